@@ -1,0 +1,68 @@
+"""What segeval raises and warns."""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType, ModuleType
+
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+class SegevalError(Exception):
+    """The base of every error that segeval raises on purpose."""
+
+
+class InputError(SegevalError, ValueError):
+    """An input or option cannot be evaluated as given."""
+
+
+class FileError(SegevalError, OSError):
+    """A file is missing or damaged, or cannot be written."""
+
+
+class ClusterError(SegevalError, ConnectionError):
+    """A Dask cluster cannot be reached, or cannot finish the scan."""
+
+
+class MissingExtraError(SegevalError, ImportError):
+    """A feature needs an optional dependency."""
+
+
+class SegevalWarning(UserWarning):
+    """A note on the inputs or the result that deserves a look before publishing."""
+
+
+def warn(notes: Iterable[str]) -> None:
+    """Issue notes as warnings that point at the caller's own line."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    for note in notes:
+        warnings.warn(note, SegevalWarning, stacklevel=level)
+
+
+def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs the '{extra}' extra ({error}). "
+            f'In the segeval checkout, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def check_choice(option: str, value: object, *choices: object) -> None:
+    if value not in choices:
+        allowed = ", ".join(map(repr, choices))
+        raise InputError(f"{option} must be one of {allowed}, not {value!r}.")
+
+
+def check_positive(option: str, value: object) -> int:
+    """The value as an int, provided that it is a whole number of at least 1."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < 1:
+        raise InputError(f"{option} must be a whole number of at least 1, not {value!r}.")
+    return int(value.__index__())

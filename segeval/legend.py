@@ -1,0 +1,93 @@
+"""What class codes mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from segeval.errors import InputError
+
+
+@dataclass(frozen=True)
+class Legend:
+    """Class names and colours by code, and the rules for scoring the classes.
+
+    Attributes:
+        names: The name of each class.
+        colours: A colour for each code, as ``#rrggbb``. Colour masks are read by them.
+        ignore: Codes that are no class: left out in the reference, a miss in a prediction.
+        exclude_from_mean: Classes that are scored, but enter no mean over classes.
+        absent_as_zero: Whether a class absent from both sides enters the pooled mean IoU and
+            mean F1 as 0, as the ADE20K and LoveDA scorers have it.
+    """
+
+    names: Mapping[int, str] = field(default_factory=dict)
+    colours: Mapping[int, str] = field(default_factory=dict)
+    ignore: frozenset[int] = frozenset()
+    exclude_from_mean: frozenset[int] = frozenset()
+    absent_as_zero: bool = False
+
+    def __post_init__(self) -> None:
+        for codes in ("ignore", "exclude_from_mean"):
+            object.__setattr__(self, codes, frozenset(map(int, getattr(self, codes))))
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        """The codes that are classes, ascending."""
+        return tuple(sorted(self.names.keys() - self.ignore))
+
+    def name(self, code: int) -> str:
+        """The class's name, or failing that its code."""
+        return self.names.get(code) or str(code)
+
+
+def merged(first: Legend, second: Legend) -> Legend:
+    """One legend for the sum of two counts, which must mean the same by each code."""
+    if first == second:
+        return first
+    for code in first.names.keys() & second.names.keys():
+        if first.names[code].casefold() != second.names[code].casefold():
+            raise InputError(
+                f"Cannot add these counts: code {code} is '{first.names[code]}' in one and "
+                f"'{second.names[code]}' in the other. Count both with the same legend."
+            )
+    for rule in ("ignore", "exclude_from_mean", "absent_as_zero"):
+        if getattr(first, rule) != getattr(second, rule):
+            raise InputError(f"Cannot add these counts: they differ in {rule}.")
+    return Legend(
+        {**second.names, **first.names},
+        {**second.colours, **first.colours},
+        first.ignore,
+        first.exclude_from_mean,
+        first.absent_as_zero,
+    )
+
+
+def code_for_name(names: Mapping[int, str], name: str) -> int | None:
+    """The one code that has this name, whatever its case and spacing."""
+
+    def plain(text: str) -> str:
+        return " ".join(text.replace("_", " ").casefold().split())
+
+    codes = [code for code, known in names.items() if plain(known) == plain(name)]
+    return codes[0] if len(codes) == 1 else None
+
+
+def to_json(legend: Legend) -> dict[str, Any]:
+    return {
+        "names": sorted(legend.names.items()),
+        "colours": sorted(legend.colours.items()),
+        "ignore": sorted(legend.ignore),
+        "exclude_from_mean": sorted(legend.exclude_from_mean),
+        "absent_as_zero": legend.absent_as_zero,
+    }
+
+
+def from_json(data: Mapping[str, Any]) -> Legend:
+    return Legend(**{**data, "names": dict(data["names"]), "colours": dict(data["colours"])})
+
+
+def hex_colour(channels: Iterable[float]) -> str:
+    red, green, blue, *_ = (round(channel) for channel in channels)
+    return f"#{red:02x}{green:02x}{blue:02x}"

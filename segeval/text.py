@@ -1,0 +1,48 @@
+"""Small pieces of English that messages share."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """'a, b, c and 4 more'."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+    return ", ".join(words)
+
+
+def plural(number: float, noun: str) -> str:
+    """'1 pixel', '2,048 classes'."""
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def percent(share: float) -> str:
+    """A share as a percentage that never rounds to none or to all."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= share < 1:
+        return ">99.9%"
+    return f"{share:.1%}"
+
+
+REASON_WORDS = {
+    "reference_nodata": "nodata in the reference",
+    "ignored": "ignored",
+    "outside": "outside the prediction",
+    "predicted_nodata": "nodata in the prediction",
+}
+
+
+def account(pixels: Mapping[str, float]) -> str:
+    """Where the pixels that are not scored went."""
+    parts = [f"{pixels[key]:,} {words}" for key, words in REASON_WORDS.items() if pixels[key]]
+    return f"Of {plural(pixels['total'], 'pixel')}, left out: {', '.join(parts) or 'none'}."
+
+
+def printable(text: object) -> str:
+    """Names stay text: no control character reaches the terminal."""
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: repr(found[0])[1:-1], str(text)
+    )
