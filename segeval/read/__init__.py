@@ -1,0 +1,1 @@
+"""Opening what users have: rasters, arrays, polygons, folders and typed tables."""

@@ -1,0 +1,216 @@
+"""Raster files and URLs, through GDAL."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioError
+
+from segeval.errors import FileError, InputError
+from segeval.grid import Grid, Window
+from segeval.legend import Legend, hex_colour
+from segeval.read.blocks import StoredBlocks
+from segeval.read.raster import Pixels, Raster, Reader
+from segeval.read.sidecars import read_sidecar, sidecars_of
+from segeval.text import listing
+
+Result = TypeVar("Result")
+
+_GDAL_ERRORS = (RasterioError, CPLE_BaseError, UnicodeDecodeError)
+_SEQUENTIAL = {"PNG", "JPEG", "GIF", "WEBP"}
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_PAUSES = (0.1, 0.3, 1.0)  # seconds before each further try of a remote read
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FileRaster(Raster):
+    path: str
+    driver: str
+    has_mask_band: bool
+    lossy: bool
+
+    def open(self) -> Reader:
+        return _FileReader(self)
+
+    def legend(self) -> tuple[Legend, list[str]]:
+        names: dict[int, str] = {}
+        colours: dict[int, str] = {}
+        notes = []
+        if self.looks == "palette":
+            with _open(self.name, self.path) as dataset:
+                colours = {code: hex_colour(rgb) for code, rgb in dataset.colormap(1).items()}
+        for path in [] if is_remote(self.path) else sidecars_of(Path(self.path)):
+            try:
+                found = read_sidecar(path, self.bands[0])
+            except InputError as error:
+                notes.append(str(error))
+                continue
+            names |= {code: name for code, name in found.names.items() if name != str(code)}
+            colours |= found.colours
+        return Legend(names, colours), notes
+
+
+def is_remote(path: str) -> bool:
+    return ("://" in path and not path.startswith(("file:", "zip:"))) or path.startswith("/vsis3")
+
+
+def describe_file(name: str) -> FileRaster:
+    """Read a raster's header."""
+    # Workers may have another working directory.
+    path = os.path.abspath(name) if os.path.exists(name) else name
+    with _open(name, path) as dataset:
+        if not dataset.count:
+            inside = f" Name one of: {listing(dataset.subdatasets)}" if dataset.subdatasets else ""
+            raise InputError(f"{name} has no raster band of its own.{inside}")
+        if "complex" in dataset.dtypes[0]:
+            raise InputError(f"{name} holds complex numbers, which are neither classes nor scores.")
+        dtype, kinds, driver = np.dtype(dataset.dtypes[0]), dataset.colorinterp, dataset.driver
+        _check_length(name, dataset, dtype)
+        alpha = dataset.count if dataset.count > 1 and kinds[-1] == ColorInterp.alpha else None
+        looks = "rgb" if kinds[:3] == _RGB and dataset.count == (alpha or 3) else "grey"
+        looks = "palette" if kinds[0] == ColorInterp.palette else looks
+        flags = set(dataset.mask_flag_enums[0])
+        has_mask_band = not flags or (
+            flags >= {MaskFlags.per_dataset} and MaskFlags.alpha not in flags
+        )
+        nodata = dataset.nodata
+        if looks == "palette" and driver in ("PNG", "GIF"):
+            nodata = None  # a transparent palette entry is still a class
+        elif MaskFlags.nodata in flags and (
+            has_mask_band or (dtype.itemsize == 8 and dtype.kind != "f")
+        ):
+            # A transparent colour, or a 64-bit tag that a float would round: GDAL's mask is exact.
+            nodata, has_mask_band = None, True
+        compression = str(dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""))
+        return FileRaster(
+            name=name,
+            path=path,
+            grid=_grid(name, dataset),
+            dtype=dtype,
+            bands=tuple(band for band in dataset.indexes if band != alpha),
+            alpha=alpha,
+            nodata=nodata,
+            block=dataset.block_shapes[0],
+            sequential=driver in _SEQUENTIAL,
+            looks=looks,
+            driver=driver,
+            has_mask_band=has_mask_band,
+            lossy=driver == "JPEG" or "JPEG" in compression,
+        )
+
+
+def _grid(name: str, dataset: Any) -> Grid:
+    transform = dataset.transform
+    if transform.is_identity and not dataset.crs:
+        return Grid(dataset.shape)
+    if transform.is_degenerate or not np.isfinite(transform[:6]).all():
+        raise FileError(f"{name} has a damaged geotransform: {transform[:6]}.")
+    crs = dataset.crs.to_wkt() if dataset.crs else None
+    return Grid(dataset.shape, transform[:6], None if str(crs).startswith("LOCAL_CS") else crs)
+
+
+def _check_length(name: str, dataset: Any, dtype: np.dtype[Any]) -> None:
+    """GDAL fills what a truncated ENVI file lacks with zeros, and says nothing."""
+    if dataset.driver == "ENVI" and os.path.isfile(dataset.name):
+        header = dataset.tags(ns="ENVI")
+        needed = dataset.width * dataset.height * dataset.count * dtype.itemsize
+        needed += int(header.get("header_offset", 0))
+        if header.get("file_compression") != "1" and os.path.getsize(dataset.name) < needed:
+            raise FileError(f"Cannot read {name}: it is truncated.")
+
+
+class _FileReader(Reader):
+    def __init__(self, raster: FileRaster) -> None:
+        self._raster = raster
+        self._dataset: Any = None
+
+    def read(self, window: Window) -> Pixels:
+        try:
+            return _persistently(self._raster.path, lambda: self._read(window))
+        except _GDAL_ERRORS as error:
+            rows, cols = window.slices
+            cause = "" if is_remote(self._raster.path) else " It is truncated or damaged."
+            raise FileError(
+                f"Cannot read {self._raster.name} at rows {rows.start}-{rows.stop - 1}, columns "
+                f"{cols.start}-{cols.stop - 1}.{cause} GDAL says: {_root_cause(error)}"
+            ) from None
+
+    def _read(self, window: Window) -> Pixels:
+        raster, dataset = self._raster, self._opened()
+        box = rasterio.windows.Window(window.col, window.row, window.width, window.height)
+        alpha = [raster.alpha] if raster.alpha and raster.use_masks else []
+        masked = None
+        try:
+            bands = dataset.read([*raster.bands, *alpha], window=box)
+            if raster.has_mask_band and raster.use_masks:
+                masked = dataset.read_masks(raster.bands[0], window=box) == 0
+        except _GDAL_ERRORS:
+            self.close()  # the handle may remember its failure
+            raise
+        return Pixels(bands[: len(raster.bands)], masked, bands[-1] == 0 if alpha else None)
+
+    def fingerprint(self, window: Window) -> Hashable | None:
+        return self._blocks.fingerprint(self._opened(), window) if self._blocks else None
+
+    @cached_property
+    def _blocks(self) -> StoredBlocks | None:
+        raster = self._raster
+        plain = raster.bands == (1,) and not raster.alpha and not raster.has_mask_band
+        if raster.driver == "GTiff" and plain and os.path.isfile(raster.path):
+            return StoredBlocks(raster.path, raster.block, raster.dtype.itemsize)
+        return None
+
+    def _opened(self) -> Any:
+        if self._dataset is None:
+            raster = self._raster
+            # The grid is known already, and looking up a CRS is most of the cost of opening.
+            options = {"GEOREF_SOURCES": "PAM"} if raster.driver == "GTiff" else {}
+            self._dataset = _open(raster.name, raster.path, driver=raster.driver, **options)
+            if self._dataset.shape != raster.grid.shape:
+                raise FileError(f"{raster.name} changed while it was being read.")
+        return self._dataset
+
+    def close(self) -> None:
+        if self._dataset is not None:
+            self._dataset.close()
+            self._dataset = None
+
+
+def _open(name: str, path: str, **options: str) -> Any:
+    try:
+        return _persistently(path, lambda: rasterio.open(path, **options))
+    except _GDAL_ERRORS as error:
+        cause = _root_cause(error)
+        if "No such file" in cause:
+            raise FileError(f"Cannot read {name}: there is no such file.") from None
+        if "not recognized as" in cause and not is_remote(path):
+            raise FileError(f"Cannot read {name}: it is not a raster, or it is damaged.") from None
+        raise FileError(f"Cannot read {name}. GDAL says: {cause}") from None
+
+
+def _persistently(path: str, attempt: Callable[[], Result]) -> Result:
+    """GDAL retries some remote requests, but not those for several ranges at once."""
+    for pause in _PAUSES if is_remote(path) else ():
+        try:
+            return attempt()
+        except _GDAL_ERRORS as error:
+            if any(f"code: {status}" in _root_cause(error) for status in (401, 403, 404)):
+                raise
+            time.sleep(pause)
+    return attempt()
+
+
+def _root_cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return " ".join(str(error).split())

@@ -1,0 +1,168 @@
+"""Settling how each side's values become classes, and what those classes are called."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from segeval.errors import InputError
+from segeval.legend import Legend, code_for_name
+from segeval.read.alignment import Placement
+from segeval.read.coding import Coding, Role
+from segeval.read.files import FileRaster
+from segeval.read.legends import Preset, load_recoding, parse_code
+from segeval.read.options import Nodata, Options, SideOptions
+from segeval.read.raster import Raster
+from segeval.read.views import choose_view, palette_of, with_all_bands
+from segeval.text import listing, plural
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A raster, how it is decoded, and how it lies on the grid that is scored."""
+
+    raster: Raster
+    coding: Coding
+    placement: Placement = Placement()
+
+
+def code_side(
+    rasters: Sequence[Raster], role: Role, options: Options, preset: Preset | None, notes: list[str]
+) -> list[Layer]:
+    """One coding for all of a side's rasters, so that a value means the same in each."""
+    side = SideOptions() if role == "zones" else options.side(role)
+    legend = preset.legend if preset and role != "zones" else Legend()
+    rasters = [with_nodata(raster, side.nodata) for raster in rasters]
+    view, rasters = choose_view(
+        rasters, role, side.band, legend, threshold=side.threshold is not None
+    )
+    if role == "zones":
+        return [Layer(raster, Coding(role, view)) for raster in rasters]
+    recode = side.recode
+    if recode is None and preset and role == "predicted" and view != "colour":
+        recode = preset.predicted_recode
+    colour = view == "colour"
+    coding = Coding(
+        role,
+        view,
+        threshold=side.threshold,
+        palette=palette_of(legend) if colour and legend.colours and not options.binary else None,
+        nodata_code=side.nodata if colour and side.nodata != "none" else None,
+        recoding=load_recoding(recode),
+        ignore=legend.ignore,
+        binary=options.binary,
+        known=frozenset(legend.classes) if legend.names else None,
+        missing_is_wrong=options.missing == "wrong",
+    )
+    notes += _format_notes(rasters, role, side)
+    return [Layer(raster, coding) for raster in rasters]
+
+
+def code_scores(rasters: Sequence[Raster], options: Options) -> list[Layer]:
+    """Scores stay as they are: a band for each class, or the one that was chosen."""
+    rasters = [with_nodata(raster, options.predicted_nodata) for raster in rasters]
+    if options.predicted_band is not None:
+        _, rasters = choose_view(
+            rasters, "predicted", options.predicted_band, Legend(), threshold=False
+        )
+    coding = Coding("predicted", "scores")
+    return [Layer(with_all_bands(raster), coding) for raster in rasters]
+
+
+def with_nodata(raster: Raster, nodata: Nodata | None) -> Raster:
+    if nodata is None:
+        return raster
+    if nodata == "none":
+        return replace(raster, nodata=None, use_masks=False)
+    return replace(raster, nodata=nodata)
+
+
+def _format_notes(rasters: Sequence[Raster], role: Role, side: SideOptions) -> list[str]:
+    files = [raster for raster in rasters if isinstance(raster, FileRaster)]
+    notes = []
+    if side.threshold is None and (lossy := [file.name for file in files if file.lossy]):
+        notes.append(
+            f"{subject(lossy)} is JPEG-compressed. That is lossy, and invents classes along edges. "
+            f"For a binary mask, pass --{role}-threshold 128."
+        )
+    keyed = [
+        f.name for f in files if f.driver == "PNG" and (f.nodata is not None or f.has_mask_band)
+    ]
+    if side.nodata is None and keyed:
+        notes.append(transparency_note(keyed, role))
+    return notes
+
+
+def transparency_note(names: Sequence[str], role: str) -> str:
+    return (
+        f"{subject(names)} has transparency, which is taken as nodata. "
+        f"If it is the background, --{role}-nodata none keeps it."
+    )
+
+
+def subject(names: Sequence[str]) -> str:
+    """One or many files, as the singular subject of a sentence."""
+    return names[0] if len(names) == 1 else f"{names[0]} (like {plural(len(names) - 1, 'other')})"
+
+
+def check_colours_meet(layers: Sequence[Layer]) -> None:
+    """Colours that no legend turns into codes can only be compared with other colours."""
+    raw = [
+        layer
+        for layer in layers
+        if layer.coding.view == "colour"
+        and layer.coding.palette is None
+        and not (layer.coding.binary or layer.coding.recoding.pairs)
+    ]
+    if raw and (len(raw) < len(layers) or raw[0].coding.known):
+        role = raw[0].coding.role
+        raise InputError(
+            f"{raw[0].raster.name} holds colours, and nothing says which class each is. Pass a "
+            f"--legend with a colour column, or --{role}-recode '#00ff00=1,...'. "
+            f"If its bands are not colours, pass --{role}-band N or --{role}-band argmax."
+        )
+
+
+def describe_classes(layers: Sequence[Layer], legend: Legend, notes: list[str]) -> Legend:
+    """The user's legend, filled in with the names and colours that come with the files."""
+    names: dict[int, str] = {}
+    colours: dict[int, str] = {}
+    for layer in layers:
+        coding = layer.coding
+        if coding.binary or coding.view != "band" or (legend.names and legend.colours):
+            continue
+        own, faults = layer.raster.legend()
+        notes += faults
+        # A recoded class is no longer what its file calls it.
+        pairs = coding.recoding.pairs
+        changed = {old for old, new in pairs.items() if old != new} | set(pairs.values())
+        colours = {c: colour for c, colour in own.colours.items() if c not in changed} | colours
+        own_names = {c: name for c, name in own.names.items() if c not in changed}
+        moved = [c for c, name in own_names.items() if code_for_name(names, name) not in (None, c)]
+        if moved and not legend.names:
+            notes.append(
+                f"{layer.raster.name} has other codes than the reference for "
+                f"{listing(own_names[code] for code in moved)}. --predicted-recode mends that."
+            )
+        names = own_names | names
+    return replace(legend, names=legend.names or names, colours=colours | dict(legend.colours))
+
+
+def labels_to_codes(labels: Sequence[object], legend: Legend, source: str) -> list[int | None]:
+    """Typed labels, which may be codes or class names, as codes. An empty label stays None."""
+    codes: dict[object, int | None] = {None: None}
+    strangers = []
+    for label in dict.fromkeys(labels).keys() - codes.keys():
+        try:
+            codes[label] = parse_code(int(label) if isinstance(label, bool) else label)
+        except InputError:
+            codes[label] = code_for_name(legend.names, str(label))
+            if codes[label] is None:
+                strangers.append(f"'{label}'")
+    if strangers:
+        known = f" The names are: {listing(legend.names.values(), 12)}." if legend.names else ""
+        raise InputError(
+            f"{source} has labels that are neither codes nor class names: "
+            f"{listing(sorted(strangers))}.{known} --legend FILE gives names their codes."
+        )
+    return [codes[label] for label in labels]
