@@ -1,0 +1,1 @@
+"""Results as text, JSON, CSV, pictures, rasters and a report."""

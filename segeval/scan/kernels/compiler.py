@@ -1,0 +1,86 @@
+"""How kernels are compiled, and the vector instructions that they share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
+
+LANES = 64
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, for the types in use, and keep the result if there is a place to."""
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        "forceinline": True,
+    }
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Function, numba.njit(**options)(function))
+
+
+@_intrinsic
+def run_ends(_: Any, array: Any, start: Any) -> Any:
+    """Bit i says whether `array[start + i]` differs from the element after it.
+
+    It reads `LANES + 1` elements. LLVM lowers the vector type to whatever the processor has.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        vector = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)
+        here = builder.gep(data, [arguments[1]])
+        after = builder.gep(here, [ir.Constant(ir.IntType(64), 1)])
+        pair = (
+            builder.load(builder.bitcast(p, vector.as_pointer()), align=1) for p in (here, after)
+        )
+        return builder.bitcast(builder.icmp_unsigned("!=", *pair), ir.IntType(LANES))
+
+    return types.uint64(array, types.uint64), generate
+
+
+@_intrinsic
+def set_bits(_: Any, bits: Any) -> Any:
+    """How many bits are set."""
+    return types.uint64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit, of which there must be one."""
+    nonzero = ir.Constant(ir.IntType(1), 1)
+    return types.uint64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], nonzero)
+
+
+@_intrinsic
+def float_bits(_: Any, value: Any) -> Any:
+    """The bit pattern of a float64."""
+    word = ir.IntType(64)
+    return types.int64(types.float64), lambda _, builder, __, args: builder.bitcast(args[0], word)
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for `array[index]` to be brought into cache. An index past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = word(0), word(3), word(1)
+        builder.call(function, [address, for_reading, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64), generate
