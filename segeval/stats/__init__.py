@@ -1,0 +1,1 @@
+"""Everything that follows from counts. Nothing here reads a file or a pixel."""

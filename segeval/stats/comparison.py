@@ -1,0 +1,113 @@
+"""`segeval.compare`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from segeval.counts import Counts, stack_along
+from segeval.errors import InputError
+from segeval.grid import Floats
+from segeval.stats.datasets import Values, class_coords, noted, to_dataset
+from segeval.stats.diagnosis import diagnose
+from segeval.stats.formulas import OVERALL, PER_CLASS, ratio
+from segeval.stats.jackknife import Block, Blocks, leave_one_out, standard_error, t_quantile
+from segeval.stats.scored import Scored, Weight, check_counts
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+STATISTICS = ("value", "se", "low", "high", "p")
+
+
+def compare(
+    counts: Counts,
+    baseline: str | None = None,
+    *,
+    block: Block | None = None,
+    confidence: float = 0.95,
+    weight: Weight = "pixels",
+) -> xr.Dataset:
+    """Each map's metrics less the baseline's, jackknifed over the same blocks and pixels.
+
+    Args:
+        counts: Counts of two or more maps.
+        baseline: The name of the map to compare with. By default the first.
+        block: As in `intervals`.
+        confidence: The intervals' level.
+        weight: Whether each pixel counts the same, or by its ground area.
+
+    Returns:
+        A variable for each metric, along ``map`` (all but the baseline) and ``statistic``: value,
+        se, low, high and p. The p-values are two-sided, and Holm-adjusted across the maps.
+        ``block_difference`` is the difference in accuracy in each block, and ``wins``, ``losses``
+        and ``ties`` count its signs.
+    """
+    check_counts(counts)
+    if len(counts.maps) < 2:
+        raise InputError("A comparison needs two or more maps, counted together.")
+    base = 0 if baseline is None else counts._map_position(baseline)
+    blocks = Blocks.choose(counts, block)
+    others = [map for map in range(len(counts.maps)) if map != base]
+    first = Scored.of(counts)
+    _, numbers = first.occupied(blocks.units.of(first.rows))
+    coords = class_coords(counts.classes, counts.legend) | {
+        "map": [counts.maps[map] for map in others],
+        "statistic": list(STATISTICS),
+        "block": [blocks.units.name(number) for number in numbers],
+    }
+
+    def at_grain(grain: int) -> xr.Dataset:
+        ours, *theirs = (Scored.of(counts, map, grain, weight) for map in (base, *others))
+        values = _differences(ours, theirs, blocks, confidence)
+        gains = np.array([_accuracy_by(s, blocks) - _accuracy_by(ours, blocks) for s in theirs])[
+            :, numbers
+        ]
+        gains[np.abs(gains) < 1e-13] = 0
+        outcomes = {"wins": gains > 0, "losses": gains < 0, "ties": gains == 0}
+        return to_dataset(values, coords, "map", "statistic").assign(
+            block_difference=(("map", "block"), gains),
+            **{name: ("map", where.sum(axis=1)) for name, where in outcomes.items()},
+        )
+
+    result = stack_along("grain", counts.grains, [at_grain(g) for g in range(len(counts.grains))])
+    notes = diagnose(counts, weight) + blocks.notes()
+    facts = blocks.facts(confidence)
+    return noted(result, counts.notes, notes, baseline=counts.maps[base], weight=weight, **facts)
+
+
+def _differences(base: Scored, others: list[Scored], blocks: Blocks, confidence: float) -> Values:
+    from scipy.special import stdtr
+
+    wholes = [scored.whole() for scored in (base, *others)]
+    replicates = [leave_one_out(scored, blocks) for scored in (base, *others)]
+    number = len(replicates[0].total)
+    quantile = t_quantile(confidence, number)
+
+    def statistics(metric: str) -> Floats:
+        value = np.array([whole[metric] - wholes[0][metric] for whole in wholes[1:]])
+        se = np.array([standard_error(r[metric] - replicates[0][metric]) for r in replicates[1:]])
+        # Without any spread, a difference is either none at all or certain.
+        t = np.where(
+            se < 1e-13, np.where(np.abs(value) < 1e-13, 0, np.inf), ratio(np.abs(value), se)
+        )
+        p = holm(2 * stdtr(max(number - 1, 1), -t))
+        return np.stack([value, se, value - quantile * se, value + quantile * se, p], axis=1)
+
+    return Values(*({name: statistics(name) for name in names} for names in (OVERALL, PER_CLASS)))
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's step-down adjustment along the first axis. NaN is no test."""
+    order = np.argsort(p, axis=0)
+    rank = np.arange(len(p)).reshape(-1, *[1] * (p.ndim - 1))
+    scaled = np.take_along_axis(p, order, axis=0) * (np.isfinite(p).sum(axis=0) - rank)
+    adjusted = np.empty_like(p)
+    np.put_along_axis(adjusted, order, np.minimum(np.maximum.accumulate(scaled), 1), axis=0)
+    return adjusted
+
+
+def _accuracy_by(scored: Scored, blocks: Blocks) -> Floats:
+    grouped = scored.grouped(blocks.units.of(scored.rows), len(blocks.units))
+    return grouped.formulas(grouped.tally(exchange=False), pooled=False).accuracy

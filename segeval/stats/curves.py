@@ -1,0 +1,214 @@
+"""`segeval.precision_recall`: curves and their areas from histograms of scores."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from segeval.counts import Counts
+from segeval.errors import InputError
+from segeval.grid import Floats
+from segeval.layout import By, Units
+from segeval.score_counts import ScoreCounts, lower_edges
+from segeval.stats.datasets import Values, class_coords, noted, to_dataset, to_unit_dataset
+from segeval.stats.formulas import Formulas, Tally, efficacy, ratio
+from segeval.table import Column, Table, translation
+from segeval.text import account, listing
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+AREAS = ("auprc", "auprc_low", "auprc_high", "baseline", "auprc_efficacy", "roc_auc")
+CRITERIA = ("mice", "f1", "balanced_accuracy")
+
+_WIDEST_QUIET_BRACKET = 0.001
+
+
+def precision_recall(scores: ScoreCounts, by: By | None = None) -> xr.Dataset:
+    """Average precision with its bounds and baseline, ROC AUC, and the best thresholds.
+
+    Args:
+        scores: From `count_scores` or `load`.
+        by: The units to score apart. These get the areas, but no curves or thresholds.
+
+    Returns:
+        Along ``label``: ``auprc``, ``auprc_low``, ``auprc_high``, ``baseline``, ``auprc_efficacy``,
+        ``roc_auc``, and ``best_mice``, ``best_f1`` and ``best_balanced_accuracy``, each with its
+        ``_threshold``. The curve is ``precision``, ``recall`` and ``threshold`` along ``point``,
+        padded with NaN. A pixel is positive when its score is at least the threshold.
+    """
+    if not isinstance(scores, ScoreCounts):
+        raise InputError(
+            f"Expected the ScoreCounts from count_scores, not {type(scores).__name__}."
+        )
+    if not scores.pixels["scored"]:
+        raise InputError(f"Nothing is left to score. {account(scores.pixels)}")
+    coords = class_coords(scores.classes, scores.legend)
+    if by is not None:
+        units = scores._layout.units(by)
+        values = areas(scores, units)
+        return noted(
+            to_unit_dataset(values, coords, units), scores.notes, curve_notes(scores, values)
+        )
+    values = areas(scores, None)
+    curves = [_curve(scores, label) for label in range(len(scores.classes))]
+    points = max(len(curve["recall"]) for curve, _ in curves)
+    dataset = to_dataset(Values(*({k: v[0] for k, v in group.items()} for group in values)), coords)
+    for name in curves[0][1]:
+        dataset[name] = "label", [best[name] for _, best in curves]
+    for name in curves[0][0]:
+        padded = [
+            np.pad(c[name], (0, points - len(c[name])), constant_values=np.nan) for c, _ in curves
+        ]
+        dataset[name] = ("label", "point"), np.array(padded)
+    return noted(dataset, scores.notes, curve_notes(scores, values))
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    """The occupied bins of many histograms, each from its highest score down."""
+
+    group: Column
+    bin: Column
+    positives: Floats
+    negatives: Floats
+    groups: int
+
+    @classmethod
+    def of(cls, table: Table, group: Column, groups: int) -> _Ranking:
+        rows = (
+            Table({"group": group, "bin": -table["bin"]}, table.amounts).where(group >= 0).summed()
+        )
+        amounts = (rows[name].astype(np.float64) for name in ("positives", "negatives"))
+        return cls(rows["group"], -rows["bin"], next(amounts), next(amounts), groups)
+
+    def total(self, amounts: Floats) -> Floats:
+        return np.bincount(self.group, amounts, self.groups).astype(np.float64)
+
+    def _running(self, amounts: Floats) -> Floats:
+        totals = self.total(amounts)
+        return np.asarray(np.cumsum(amounts) - (np.cumsum(totals) - totals)[self.group])
+
+    @cached_property
+    def true(self) -> Floats:
+        """Positives in this bin and those above it."""
+        return self._running(self.positives)
+
+    @cached_property
+    def false(self) -> Floats:
+        return self._running(self.negatives)
+
+
+def areas(scores: ScoreCounts, units: Units | None) -> Values:
+    """The `AREAS` of each class, with a leading axis of units. The whole scene is one unit."""
+    table, size = scores._pooled if units is None else scores._by_unit, len(scores.classes)
+    unit = 0 if units is None else units.of(table)
+    ranking = _Ranking.of(
+        table, unit * size + table["label"], size * (1 if units is None else len(units))
+    )
+    new, true, false = ranking.positives, ranking.true, ranking.false
+    positives, negatives = ranking.total(new), ranking.total(ranking.negatives)
+
+    def average(precision_sums: Floats) -> Floats:
+        return ratio(ranking.total(precision_sums), positives)
+
+    auprc = low = high = average(new * true / (true + false))
+    if scores._scale in ("probability", "logit"):  # the order within a bin is unknown
+        high = average(new * true / np.maximum(true + false - ranking.negatives, 1))
+        low = average(new - false * _harmonic_sum(true - new + false, new))
+    baseline = ratio(positives, positives + negatives)
+    outranked = ranking.total(ranking.negatives * (true - new / 2))
+    results = (
+        auprc,
+        np.minimum(low, auprc),
+        high,
+        baseline,
+        efficacy(auprc, baseline, ratio(negatives, positives + negatives)),
+        ratio(outranked, positives * negatives),
+    )
+    per_class = {name: array.reshape(-1, size) for name, array in zip(AREAS, results, strict=True)}
+    averaged = np.isfinite(per_class["auprc"]) & [
+        c not in scores.legend.exclude_from_mean for c in scores.classes
+    ]
+    overall = {
+        "scored": (positives + negatives)[::size].astype(np.int64),
+        "mean_auprc": ratio(np.nansum(per_class["auprc"] * averaged, axis=1), averaged.sum(axis=1)),
+    }
+    return Values(overall, per_class)
+
+
+def _harmonic_sum(start: Floats, terms: Floats) -> Floats:
+    """1/(start + 1) + ... + 1/(start + terms). A difference of digammas would cancel."""
+    head = np.minimum(terms, np.maximum(1000 - start, 0))
+    exact = np.concatenate([[0], np.cumsum(1 / np.arange(1, 1001))])
+    first = np.minimum(start, 1000).astype(np.int64)
+    low, high = start + head + 0.5, start + terms + 0.5
+    tail = np.log1p((terms - head) / low) + (1 / high**2 - 1 / low**2) / 24
+    return np.asarray(exact[first + head.astype(np.int64)] - exact[first] + tail)
+
+
+def _curve(scores: ScoreCounts, label: int) -> tuple[dict[str, Floats], dict[str, float]]:
+    """One class's curve, and its best value and threshold by each of the `CRITERIA`."""
+    table = scores._pooled.where(scores._pooled.keys["label"] == label)
+    ranking = _Ranking.of(table, np.zeros(len(table), np.int64), 1)
+    thresholds = np.concatenate([[np.inf], lower_edges(ranking.bin, scores._scale)])
+    true, false = (np.concatenate([[0], amounts]) for amounts in (ranking.true, ranking.false))
+    positives, negatives = true[-1], false[-1]
+    formulas = Formulas(
+        Tally.of_totals(
+            np.column_stack([true, negatives - false]),
+            np.tile([positives, negatives], (len(true), 1)),
+            np.column_stack([true + false, positives + negatives - true - false]),
+        )
+    )
+    best = {}
+    for name in CRITERIA:
+        values = formulas[name] if formulas[name].ndim == 1 else formulas[name][:, 0]
+        at = int(np.argmax(values))
+        found = (values[at], thresholds[at]) if positives and negatives else (np.nan, np.nan)
+        best[f"best_{name}"], best[f"best_{name}_threshold"] = found
+    curve = {"precision": formulas.precision[1:, 0], "recall": formulas.recall[1:, 0]}
+    return curve | {"threshold": thresholds[1:]}, best
+
+
+def curve_notes(scores: ScoreCounts, values: Values) -> list[str]:
+    names, per_class = np.array(scores.names), values.per_class
+    notes = []
+    if (absent := np.isnan(per_class["auprc"]).all(axis=0)).any():
+        notes.append(f"AUPRC is undefined for {listing(names[absent])}: no pixel is a positive.")
+    widths = np.nan_to_num(per_class["auprc_high"] - per_class["auprc_low"]).max(axis=0)
+    if (wide := widths > _WIDEST_QUIET_BRACKET).any():
+        notes.append(
+            f"The bounds on AUPRC are up to {widths.max():.2g} apart for {listing(names[wide])}, as "
+            "many scores share a bin. If those scores are truly tied, auprc is exact."
+        )
+    return notes
+
+
+def beside_classes(counts: Counts, map: int | None, units: Units | None) -> Values:
+    """A map's areas, lined up with the counts' own classes and units. NaN where there are none."""
+    shape = 1 if units is None else len(units), len(counts.classes)
+    per_class = {name: np.full(shape, np.nan) for name in AREAS}
+    mean = np.full(shape[0], np.nan)
+    scores = None if map is None else counts.scores.get(counts.maps[map])
+    if scores is not None and (units is None or _has_units(scores, units)):
+        own = areas(scores, None if units is None else scores._layout.units(units.by, units.extent))
+        position = translation(scores.classes, counts.classes)[: len(scores.classes)]
+        for name in AREAS:
+            per_class[name][:, position[position >= 0]] = own.per_class[name][:, position >= 0]
+        mean = own.overall["mean_auprc"]
+    return Values({"mean_auprc": mean}, per_class)
+
+
+def _has_units(scores: ScoreCounts, units: Units) -> bool:
+    ours, theirs = scores._layout, units.layout
+    if units.by == "zone":
+        return ours.zones == theirs.zones
+    if [(name, grid.shape) for name, grid in ours.images] != [
+        (n, g.shape) for n, g in theirs.images
+    ]:
+        return False
+    return units.by == "image" or (ours.tile is not None and units.side % ours.tile == 0)

@@ -1,0 +1,76 @@
+"""Giving arrays their labels and places as xarray datasets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from segeval.errors import warn
+from segeval.layout import Units
+from segeval.legend import Legend
+from segeval.table import Column, code_array
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Values(NamedTuple):
+    """Results by name. They share leading axes, and those for each class have one more."""
+
+    overall: dict[str, Column]
+    per_class: dict[str, Column]
+
+
+def class_coords(classes: Sequence[int], legend: Legend) -> dict[str, Any]:
+    coords = {"label": code_array(classes), "name": ("label", [legend.name(c) for c in classes])}
+    if legend.colours:
+        coords["colour"] = ("label", [legend.colours.get(code, "") for code in classes])
+    return coords
+
+
+def to_dataset(values: Values, coords: Mapping[str, Any], *dims: str) -> xr.Dataset:
+    import xarray as xr
+
+    overall = {name: (dims, array) for name, array in values.overall.items()}
+    per_class = {name: ((*dims, "label"), array) for name, array in values.per_class.items()}
+    return xr.Dataset(overall | per_class, coords)
+
+
+def to_unit_dataset(values: Values, coords: Mapping[str, Any], units: Units) -> xr.Dataset:
+    """Images and zones by name. The tiles of one scene as a grid, those of several as a list."""
+    layout = units.layout
+    if units.by != "tile":
+        names = layout.image_names if units.by == "image" else layout.zones
+        return to_dataset(values, {**coords, units.by: list(names)}, units.by)
+    numbers = np.arange(len(units))
+    (image, row, col), (x, y) = units.tiles(numbers), units.centres(numbers)
+    if len(layout.images) > 1:
+        places = {
+            "image": np.array(layout.image_names)[image],
+            "row": row,
+            "col": col,
+            "y": y,
+            "x": x,
+        }
+        return to_dataset(values, {**coords, **{k: ("tile", v) for k, v in places.items()}}, "tile")
+    grid, shape = layout.images[0].grid, tuple(units.shapes[0])
+    x, y, rows, cols = x.reshape(shape), y.reshape(shape), np.arange(shape[0]), np.arange(shape[1])
+    axes: dict[str, Any] = {"y": y[:, 0], "x": x[0], "row": ("y", rows), "col": ("x", cols)}
+    if grid.rotated:  # then x and y are in pixels, as no axis runs along the map's
+        axes |= {"y": (rows + 0.5) * units.side, "x": (cols + 0.5) * units.side}
+        axes |= {"yc": (("y", "x"), y), "xc": (("y", "x"), x)}
+    elif grid.crs:  # as rioxarray reads it
+        axes["spatial_ref"] = ((), 0, {"crs_wkt": grid.crs, "spatial_ref": grid.crs})
+    gridded = ({k: v.reshape(*shape, *v.shape[1:]) for k, v in group.items()} for group in values)
+    return to_dataset(Values(*gridded), {**coords, **axes}, "y", "x")
+
+
+def noted(
+    dataset: xr.Dataset, known: Iterable[str], new: Iterable[str], **attrs: Any
+) -> xr.Dataset:
+    """Record all notes in the attributes, and warn of those that the caller has not had yet."""
+    fresh = list(dict.fromkeys(new))
+    warn(fresh)
+    return dataset.assign_attrs(notes=[*known, *fresh], **attrs)

@@ -1,0 +1,71 @@
+"""`segeval.intervals`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from segeval.counts import Counts
+from segeval.grid import Floats
+from segeval.stats.datasets import Values, class_coords, noted, to_dataset
+from segeval.stats.formulas import OVERALL, PER_CLASS, lower_bound
+from segeval.stats.jackknife import Block, Blocks, leave_one_out, standard_error, t_quantile
+from segeval.stats.scored import Scored, Weight
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+STATISTICS = ("value", "se", "low", "high")
+
+
+def intervals(
+    counts: Counts,
+    *,
+    block: Block | None = None,
+    confidence: float = 0.95,
+    weight: Weight = "pixels",
+) -> xr.Dataset:
+    """Block jackknife intervals for every overall and class metric.
+
+    A wall-to-wall score has no sampling error for its own scene. The interval describes scenes
+    like it.
+
+    Args:
+        counts: From `count` or `load`.
+        block: A block's side in pixels, ``"image"`` or ``"zone"``. By default images if there are
+            ten, and otherwise the largest merged tiles of which 30 have scored pixels.
+        confidence: The intervals' level.
+        weight: Whether each pixel counts the same, or by its ground area.
+
+    Returns:
+        A variable for each metric, along ``statistic``: value, se, low and high. Below ten blocks
+        only the value is defined. The attributes give the block and the number of blocks.
+    """
+    blocks = Blocks.choose(counts, block)
+    coords = {**class_coords(counts.classes, counts.legend), "statistic": list(STATISTICS)}
+
+    def one(map: int, grain: int) -> xr.Dataset:
+        values = jackknife(Scored.of(counts, map, grain, weight), blocks, confidence)
+        return to_dataset(values, coords, "statistic")
+
+    facts = blocks.facts(confidence)
+    return noted(counts._stacked(one), counts.notes, blocks.notes(), weight=weight, **facts)
+
+
+def jackknife(scored: Scored, blocks: Blocks, confidence: float) -> Values:
+    """Each metric along a first axis of `STATISTICS`."""
+    whole, replicates = scored.whole(), leave_one_out(scored, blocks)
+    quantile = t_quantile(confidence, len(replicates.total))
+    return Values(
+        *(
+            {n: with_interval(n, whole[n], standard_error(replicates[n]), quantile) for n in names}
+            for names in (OVERALL, PER_CLASS)
+        )
+    )
+
+
+def with_interval(metric: str, value: Floats, se: Floats, quantile: float) -> Floats:
+    """The four `STATISTICS`, with the interval cut to what the metric can be."""
+    ends = np.clip([value - quantile * se, value + quantile * se], lower_bound(metric), 1)
+    return np.stack([value, se, *ends])

@@ -1,0 +1,118 @@
+"""MICE and class ICE in the manner of `sklearn.metrics`, for `make_scorer`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from segeval.errors import InputError, check_choice
+from segeval.grid import Floats
+from segeval.stats.formulas import Formulas, Tally
+
+Average = Literal["macro"] | None
+
+
+def mice_score(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
+) -> float:
+    """Map-level ICE, (accuracy − Σπ²) / (1 − Σπ²). NaN if `y_true` has one class."""
+    return float(_formulas(y_true, y_pred, sample_weight)[0].mice)
+
+
+def precision_ice_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    labels: Sequence[Hashable] | None = None,
+    average: Average = "macro",
+) -> float | Floats:
+    """(precision − π) / (1 − π) of each class, which is NaN for one that is never predicted.
+
+    Args:
+        y_true: The true labels, as numbers or strings.
+        y_pred: The predicted labels.
+        sample_weight: A weight for each sample.
+        labels: The classes to report, in this order. By default all, sorted. Pass one label to
+            score one class.
+        average: ``"macro"`` for the mean over the classes where it is defined, or None for each.
+    """
+    return _class_score("precision_ice", y_true, y_pred, sample_weight, labels, average)
+
+
+def recall_ice_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    labels: Sequence[Hashable] | None = None,
+    average: Average = "macro",
+) -> float | Floats:
+    """(recall − π) / (1 − π) of each class. The arguments are those of `precision_ice_score`."""
+    return _class_score("recall_ice", y_true, y_pred, sample_weight, labels, average)
+
+
+def _class_score(
+    metric: str,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike | None,
+    labels: Sequence[Hashable] | None,
+    average: Average,
+) -> float | Floats:
+    check_choice("average", average, "macro", None)
+    formulas, classes = _formulas(y_true, y_pred, sample_weight)
+    by_label = dict(zip(classes, formulas[metric], strict=True))
+    values = np.array(
+        [by_label.get(label, np.nan) for label in (classes if labels is None else labels)]
+    )
+    if average is None:
+        return values
+    return float(np.nanmean(values)) if np.isfinite(values).any() else float("nan")
+
+
+def _formulas(
+    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[Formulas, list[Any]]:
+    (true_classes, true), (predicted_classes, predicted) = (
+        _encoded(y_true, "y_true"),
+        _encoded(y_pred, "y_pred"),
+    )
+    weights = (
+        np.ones(len(true)) if sample_weight is None else np.asarray(sample_weight, float).ravel()
+    )
+    if not len(true) == len(predicted) == len(weights):
+        raise InputError(
+            f"The lengths differ: {len(true):,} true labels, {len(predicted):,} predicted labels "
+            f"and {len(weights):,} weights."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise InputError("sample_weight must be finite and not negative.")
+    try:
+        classes = sorted({*true_classes, *predicted_classes})
+    except TypeError:
+        raise InputError(
+            "y_true and y_pred must both hold numbers, or both hold strings."
+        ) from None
+    position = {label: index for index, label in enumerate(classes)}
+    true = np.array([position[label] for label in true_classes])[true]
+    predicted = np.array([position[label] for label in predicted_classes])[predicted]
+    sums = ((true, weights * (true == predicted)), (true, weights), (predicted, weights))
+    hits, reference, guesses = (np.bincount(*pair, len(classes)).astype(float) for pair in sums)
+    return Formulas(Tally.of_totals(hits, reference, guesses)), classes
+
+
+def _encoded(labels: ArrayLike, name: str) -> tuple[list[Any], Any]:
+    array = np.asarray(labels)
+    if not array.size or array.size != len(np.atleast_1d(array)):
+        raise InputError(f"{name} must be a list of labels, and its shape is {array.shape}.")
+    try:
+        classes, index = np.unique(array.ravel(), return_inverse=True)
+    except TypeError:
+        raise InputError(f"{name} mixes kinds of label, or has missing ones.") from None
+    if any(isinstance(label, float) and not label.is_integer() for label in classes.tolist()):
+        raise InputError(f"{name} holds fractions or NaN, which are no class labels.")
+    return classes.tolist(), index
