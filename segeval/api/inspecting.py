@@ -1,0 +1,145 @@
+"""What is in a file, and how two would be paired and aligned."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from segeval.api.counting import legend_for
+from segeval.area import SQUARE_METRES_PER_HECTARE
+from segeval.errors import InputError
+from segeval.grid import Grid
+from segeval.present.documents import Document, envelope
+from segeval.read import gdal
+from segeval.read.files import FileRaster, describe_file
+from segeval.read.folders import is_folder, list_folder
+from segeval.read.inputs import open_inputs
+from segeval.read.options import Options
+from segeval.read.vectors import is_vector, read_features, shapely
+from segeval.scan.execution import Execution
+from segeval.scan.labels import scan_alone
+from segeval.store import is_saved_run, load
+from segeval.table import sum_by
+from segeval.text import listing, plural
+
+
+def inspect(paths: Sequence[str], options: Options, execution: Execution) -> Document:
+    """Describe each input. Of two, the first is taken as the reference."""
+    notes: list[str] = []
+    with gdal.reading():
+        entries = []
+        for index, path in enumerate(paths):
+            # Each is read on its own, under the options for its side.
+            side = options.side("predicted" if index == 1 and len(paths) == 2 else "reference")
+            own: dict[str, Any] = {
+                f"{r}_{k}": v for r in ("reference", "predicted") for k, v in side._asdict().items()
+            }
+            blank = {"name": path, "classes": [], "names": [], "per_class": {}}
+            entries.append(
+                blank | _describe(path, replace(options, **own, field=None), execution, notes)
+            )
+        pairing = _pairing(paths[0], paths[1], options) if len(paths) == 2 else None
+    return envelope(entries, notes, pairing=pairing)
+
+
+def _describe(path: str, options: Options, execution: Execution, notes: list[str]) -> Document:
+    if is_vector(path):
+        features = read_features(path)
+        kinds = {
+            shape.geom_type
+            for shape in features.geometries[~shapely().is_missing(features.geometries)]
+        }
+        crs = Grid((1, 1), None, features.crs).crs_name
+        return {
+            "facts": {
+                "features": len(features.geometries),
+                "geometry": listing(sorted(kinds)),
+                "crs": crs,
+                "fields": listing(features.fields, 40),
+            }
+        }
+    if is_saved_run(path):
+        saved = load(path)
+        return {
+            "facts": {
+                "saved_run": " ".join(repr(saved).split()),
+                **{f"made_from_{i + 1}": run.inputs for i, run in enumerate(saved._runs[:3])},
+            }
+        }
+    facts: Document = {}
+    first = path
+    if is_folder(path):
+        folder = list_folder(path, options.reference_glob)
+        first = folder.full(folder.files[0])
+        facts = {"files": len(folder.files), "first_file": folder.files[0]}
+    facts |= _facts(describe_file(first))
+    try:
+        inputs = open_inputs(path, {"itself": path}, options)
+        rows, findings = scan_alone(inputs, execution)
+        findings.refuse_strays(options.legend)
+    except InputError as error:
+        return {"facts": facts | {"not_a_class_map": str(error)}}
+    notes += [note for note in inputs.notes + findings.notes() if "--predicted" not in note]
+    table, legend = rows.table, legend_for(rows.classes, inputs)
+    scored = table.where(table["reference"] >= 0)
+    per_class = {"pixels": sum_by(scored["reference"], scored["count"], len(rows.classes))}
+    if "area" in table.amounts:
+        per_class["area_ha"] = (
+            sum_by(scored["reference"], scored["area"], len(rows.classes))
+            / SQUARE_METRES_PER_HECTARE
+        )
+    facts["pixels_with_no_class"] = int(table["count"].sum() - scored["count"].sum())
+    names = [legend.name(code) for code in rows.classes]
+    return {"facts": facts, "classes": rows.classes, "names": names, "per_class": per_class}
+
+
+def _facts(raster: FileRaster) -> Document:
+    grid = raster.grid
+    return {
+        "format": raster.driver,
+        "width": grid.shape[1],
+        "height": grid.shape[0],
+        "bands": len(raster.bands),
+        "type": f"{raster.dtype}{'' if raster.looks == 'grey' else f', {raster.looks}'}",
+        "blocks": f"{raster.block[1]} × {raster.block[0]}",
+        "crs": grid.crs_name,
+        "resolution": grid.transform and "{:.9g} × {:.9g}".format(*grid.resolution),
+        "extent": grid.transform and grid.describe_extent(),
+        "nodata": "none" if raster.nodata is None else f"{raster.nodata:.10g}",
+        "mask": "alpha" if raster.alpha else "mask band" if raster.has_mask_band else None,
+    }
+
+
+def _pairing(reference: str, predicted: str, options: Options) -> Document:
+    try:
+        inputs = open_inputs(reference, {"map": predicted}, options)
+    except InputError as error:
+        return {
+            "usable": False,
+            "summary": [f"They cannot be scored as they are. {error}"],
+            "pairs": [],
+        }
+    placements = {scene.predicted[0].placement for scene in inputs.scenes}
+    summary = [f"They make {plural(len(inputs.scenes), 'pair')}."] if inputs.many else []
+    if not any(placement.note for placement in placements):
+        same = all(
+            s.predicted[0].placement.offset == (0, 0)
+            and s.predicted[0].raster.grid.shape == s.image.grid.shape
+            for s in inputs.scenes
+        )
+        summary.append(
+            "They are on the same grid, so nothing is resampled."
+            if same
+            else "They are on the same lattice with other extents: the overlap is scored, and nothing is resampled."
+        )
+
+    def short(name: str, folder: str) -> str:
+        return os.path.relpath(name, folder) if is_folder(folder) else name
+
+    pairs = [
+        [short(s.reference.raster.name, reference), short(s.predicted[0].raster.name, predicted)]
+        for s in inputs.scenes
+    ]
+    return {"usable": True, "summary": summary + inputs.notes, "pairs": pairs}

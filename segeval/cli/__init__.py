@@ -1,0 +1,64 @@
+"""The command line. Each verb parses, calls the library and prints.
+
+Numerical libraries are imported inside the verbs, so that `--help` needs none.
+"""
+
+import gc
+import io
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import segeval
+from segeval.cli.compare import compare
+from segeval.cli.curves import curves
+from segeval.cli.estimate import estimate
+from segeval.cli.evaluate import evaluate
+from segeval.cli.inspect import inspect
+from segeval.cli.matrix import matrix
+from segeval.cli.report import report
+from segeval.cli.reproducibility import reproducibility
+from segeval.errors import SegevalError, SegevalWarning
+from segeval.text import printable
+
+_INTERRUPTED = 130
+
+
+class _Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", SegevalWarning)  # each verb prints its notes itself
+                return super().invoke(ctx)
+        except SegevalError as error:
+            raise click.ClickException(printable(error)) from error
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Verbs,
+    commands=[evaluate, reproducibility, compare, report, curves, estimate, matrix, inspect],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(segeval.__version__, prog_name="segeval")
+def main() -> None:
+    """Evaluate classified rasters and segmentation masks against reference labels."""
+
+
+def run() -> None:
+    """The command as a process of its own."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Collecting cycles among the libraries' many objects would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        main(prog_name="segeval")
+    finally:
+        gc.freeze()

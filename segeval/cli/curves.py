@@ -1,0 +1,44 @@
+from typing import Any
+
+import click
+
+import segeval
+from segeval.cli.flags import SCAN, SCORES, flags, given
+from segeval.cli.steps import check_outputs, emit, open_saved, show_progress
+from segeval.errors import InputError
+
+_OPTIONS = (
+    *SCORES,
+    *(n for n in SCAN if n not in ("predicted_recode", "predicted_threshold", "missing")),
+)
+
+
+@click.command()
+@click.argument("source", metavar="SCORES")
+@flags("reference", "by", "format", "save", "report", *_OPTIONS)
+def curves(source: str, **values: Any) -> None:
+    """Give precision-recall curves, AUPRC and the best thresholds.
+
+    SCORES is a raster or folder with one band for a positive class or a band for each class, or
+    a run that this verb saved.
+    """
+    from segeval.present import documents
+
+    check_outputs([source], values)
+    if values["reference"] is not None:
+        options = given(values, "reference", *_OPTIONS)
+        scores = segeval.count_scores(scores=source, progress=show_progress(), **options)
+    else:
+        saved = open_saved([source], values, ())
+        found = [saved] if isinstance(saved, segeval.ScoreCounts) else list(saved.scores.values())
+        if len(found) != 1:
+            raise InputError(
+                f"{source} holds scores for {len(found)} maps, and this verb takes one."
+            )
+        (scores,) = found
+    document = documents.curves(scores, segeval.precision_recall(scores), values["by"])
+    if values["save"]:
+        segeval.save(scores, values["save"])
+    if values["report"]:
+        segeval.report(scores, values["report"])
+    emit(document, values["format"], "curves")

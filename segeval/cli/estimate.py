@@ -1,0 +1,58 @@
+from typing import Any
+
+import click
+
+import segeval
+from segeval.cli.flags import EXECUTION, LEGEND, flags, given
+from segeval.cli.steps import check_outputs, emit, show_progress
+
+_OPTIONS = (
+    *("strata_sizes", "hectares_per_unit", "fpc", "confidence", "weight", *LEGEND, "binary"),
+    *("reference_recode", "predicted_recode", "predicted_nodata", "predicted_band", *EXECUTION),
+)
+
+
+@click.command()
+@click.argument("predicted", required=False)
+@click.option(
+    "--samples",
+    metavar="FILE",
+    required=True,
+    help="Reference points: CSV, GeoPackage, Shapefile or GeoJSON.",
+)
+@flags(required=("field",))
+@click.option("--crs", metavar="CRS", help="The points' CRS, such as EPSG:32618. A CSV needs it.")
+@click.option(
+    "--design",
+    type=click.Choice(["stratified", "simple"]),
+    help="How the points were drawn.  [default: stratified]",
+)
+@click.option(
+    "--strata",
+    metavar="FILE",
+    help="A raster or polygons of the strata.  [default: the map's classes]",
+)
+@click.option(
+    "--strata-field",
+    metavar="NAME",
+    help="The field that names each stratum, in --strata or else in --samples.",
+)
+@click.option(
+    "--predicted-field", metavar="NAME", help="The field of map classes, in place of PREDICTED."
+)
+@flags("format", "report", *_OPTIONS)
+def estimate(predicted: str | None, **values: Any) -> None:
+    """Estimate accuracy and class areas from a sample of points.
+
+    PREDICTED is the map. By default its classes are the strata, and a scan of it sizes them.
+    """
+    from segeval.present.documents import estimates
+
+    if (predicted is None) == (values["predicted_field"] is None):
+        raise click.UsageError("Give the map as PREDICTED, or its classes with --predicted-field.")
+    check_outputs([predicted] if predicted else [], values)
+    options = given(values, *values.keys() - {"format", "report"})
+    result = segeval.estimate(predicted=predicted, progress=show_progress(), **options)
+    if values["report"]:
+        segeval.report(result, values["report"])
+    emit(estimates(result), values["format"], "estimates")

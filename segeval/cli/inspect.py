@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from segeval.cli.flags import EXECUTION, READING, flags, given
+from segeval.cli.steps import emit, show_progress
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "--format",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    help="How to print results.  [default: table]",
+)
+@flags(*READING, *EXECUTION)
+def inspect(files: tuple[str, ...], **values: Any) -> None:
+    """Show the grid, nodata and classes of files or folders.
+
+    Of two inputs the first is taken as the reference, to show how they would be paired and aligned.
+    """
+    from segeval.api import inspecting
+    from segeval.present.progress import progress_bar
+    from segeval.read.options import Options
+    from segeval.scan.execution import Execution
+
+    with progress_bar("Reading", shown=show_progress()) as advance:
+        execution = Execution(values["workers"], values["scheduler"], advance)
+        document = inspecting.inspect(files, Options(**given(values, *READING)), execution)
+    emit(document, values["format"], "inspection")

@@ -1,0 +1,51 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+import segeval
+from segeval.cli.flags import flags, given
+from segeval.cli.steps import check_outputs, emit
+
+_SAMPLE_OPTIONS = ("strata_sizes", "hectares_per_unit", "fpc", "confidence")
+
+
+@click.command()
+@click.argument("table")
+@click.option(
+    "--rows",
+    type=click.Choice(["reference", "predicted"]),
+    required=True,
+    help="What the table's rows stand for.",
+)
+@flags("format", "report", *_SAMPLE_OPTIONS)
+def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -> None:
+    """Give every metric of a typed confusion matrix.
+
+    TABLE may have class names and totals. With --strata-sizes it is a sample, stratified by
+    predicted class, and the sizes follow the order of the predicted classes in the table.
+    """
+    from segeval.present import documents
+    from segeval.read.matrices import read_matrix
+
+    options = given(values, *_SAMPLE_OPTIONS)
+    if options and "strata_sizes" not in options:
+        raise click.UsageError(
+            "--hectares-per-unit, --fpc and --confidence go with --strata-sizes."
+        )
+    check_outputs([table], values)
+    typed = read_matrix(table, predicted_in_rows=rows == "predicted")
+    counts = segeval.Counts.from_matrix(
+        typed.cells, rows=rows, classes=typed.codes, names=typed.names
+    )
+    counts = replace(counts._renamed(Path(table).stem), notes=tuple(typed.notes))
+    if isinstance(sizes := options.get("strata_sizes"), list) and len(sizes) == len(typed.codes):
+        options["strata_sizes"] = dict(zip(typed.codes, sizes, strict=True))
+    result = segeval.estimate(samples=counts, **options) if options else counts
+    if values["report"]:
+        segeval.report(result, values["report"])
+    if isinstance(result, segeval.Counts):
+        emit(documents.evaluation(result), values["format"], "typed_matrix")
+    else:
+        emit(documents.estimates(result), values["format"], "estimates")

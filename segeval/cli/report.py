@@ -1,0 +1,32 @@
+from typing import Any
+
+import click
+
+from segeval.cli.flags import SCAN, SCORES, flags, given
+from segeval.cli.steps import REPORT_SETTINGS, get_counts, print_notes, write_files
+
+
+@click.command()
+@click.argument("predicted", nargs=-1, required=True)
+@click.option("--output", "report", metavar="FILE.html", required=True, help="The report to write.")
+@flags(
+    "reference",
+    "grains",
+    "save",
+    "error_map",
+    "tile_map",
+    *SCAN,
+    "scores",
+    *SCORES,
+    *REPORT_SETTINGS,
+)
+def report(predicted: tuple[str, ...], **values: Any) -> None:
+    """Write one HTML file with every result.
+
+    PREDICTED are rasters or folders of masks, or one saved run.
+    """
+    from segeval.present.documents import notes_on
+
+    counts = get_counts(predicted, values)
+    write_files(counts, predicted, values)
+    print_notes(notes_on(counts, **given(values, "weight")))

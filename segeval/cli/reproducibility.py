@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+import segeval
+from segeval.cli.flags import OUTPUTS, SCAN, SCORES, flags, given
+from segeval.cli.steps import emit, get_counts, write_files
+
+_SETTINGS = ("weight", "min_gini", "min_scored", "confidence", "seed")
+
+
+@click.command()
+@click.argument("predicted", nargs=-1, required=True)
+@flags("reference", "extents", "grains", "format", *OUTPUTS, *SCAN, "scores", *SCORES, *_SETTINGS)
+def reproducibility(predicted: tuple[str, ...], **values: Any) -> None:
+    """Say how steady a score is across location, extent and grain.
+
+    PREDICTED are rasters or folders of masks, or one saved run.
+    """
+    from segeval.present.documents import spread
+
+    counts = get_counts(predicted, values)
+    result = segeval.reproducibility(counts, **given(values, "extents", *_SETTINGS))
+    document = spread(counts, result, sorted(set(values["grains"] or counts.grains)))
+    write_files(counts, predicted, values)
+    emit(document, values["format"], "spread")

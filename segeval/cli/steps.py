@@ -1,0 +1,203 @@
+"""The steps that verbs share: get the counts, write the files, print the result."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import segeval
+from segeval.cli.flags import EXECUTION, LEGEND, OUTPUTS, READING, SCAN, SCORES, UNITS, given
+from segeval.errors import InputError
+from segeval.output import check_target
+from segeval.text import listing, printable
+
+if TYPE_CHECKING:
+    from segeval.counts import Counts
+    from segeval.present.documents import Document
+
+Flags = dict[str, Any]
+
+_PATH_FLAGS = (
+    "reference",
+    "legend",
+    "reference_recode",
+    "predicted_recode",
+    "zones",
+    "samples",
+    "strata",
+)
+_ONLY_FOR_MAPS = (
+    "predicted_recode",
+    "predicted_band",
+    "predicted_threshold",
+    "predicted_nodata",
+    "predicted_glob",
+    "missing",
+    "align",
+)
+REPORT_SETTINGS = (
+    "baseline",
+    "extents",
+    "block",
+    "confidence",
+    "weight",
+    "min_gini",
+    "min_scored",
+    "seed",
+)
+
+
+def show_progress() -> bool:
+    return sys.stderr.isatty()
+
+
+def check_outputs(sources: Iterable[str], flags: Flags) -> None:
+    """Refuse a bad output path before the scan, not after it."""
+    inputs = [*sources, *flags.get("scores", ()), *given(flags, *_PATH_FLAGS).values()]
+    outputs = given(flags, *OUTPUTS)
+    if len({os.path.realpath(path) for path in outputs.values()}) < len(outputs):
+        raise InputError("Each output needs a path of its own.")
+    for name, path in outputs.items():
+        check_target(path, inputs, folder=name == "error_map" and not Path(path).suffix)
+
+
+def get_counts(sources: Sequence[str], flags: Flags) -> Counts:
+    """Scan the rasters, or open the saved run that stands in for them."""
+    check_outputs(sources, flags)
+    if flags["reference"] is None:
+        counts = _from_saved(sources, flags)
+    else:
+        if flags.get("by") == "zone" and flags["zones"] is None:
+            raise click.UsageError("--by zone needs --zones FILE.")
+        options = given(flags, *SCAN)
+        if extents := flags.get("extents"):
+            from segeval.layout import Layout
+
+            for extent in extents:
+                Layout((), options.setdefault("tile", min(extents))).units("tile", extent)
+        # Native pixels are always counted, since the matrix and the pixel account are of them.
+        grains = [1, *(flags.get("grains") or ())]
+        counts = segeval.count(
+            reference=flags["reference"],
+            predicted=sources,
+            grains=grains,
+            progress=show_progress(),
+            **options,
+        )
+    return _with_scores(counts, flags)
+
+
+def open_saved(sources: Sequence[str], flags: Flags, allowed: Sequence[str]) -> Any:
+    from segeval.store import is_saved_run
+
+    if len(sources) > 1 or not (is_saved_run(sources[0]) or sources[0].lower().endswith(".nc")):
+        raise click.UsageError("Missing option '--reference'. Only one saved run needs none.")
+    if needless := given(flags, *READING, *UNITS).keys() - set(allowed):
+        names = listing(f"--{name.replace('_', '-')}" for name in sorted(needless))
+        raise InputError(f"{sources[0]} is a saved run, and {names} would need the rasters.")
+    return segeval.load(sources[0])
+
+
+def _from_saved(sources: Sequence[str], flags: Flags) -> Counts:
+    counts = open_saved(sources, flags, (*LEGEND, "tile"))
+    if not isinstance(counts, segeval.Counts):
+        raise InputError(f"{sources[0]} holds scores. It goes to segeval curves, or to --scores.")
+    if absent := set(flags.get("grains") or ()) - set(counts.grains):
+        raise InputError(
+            f"{sources[0]} has the grains {listing(counts.grains)}. Grain {listing(sorted(absent))} would need the rasters."
+        )
+    if changes := given(flags, *LEGEND):
+        from segeval.api.reopening import with_legend
+        from segeval.read.options import Options
+
+        counts = with_legend(counts, Options(**changes))
+    if flags["tile"]:
+        layout = counts._layout
+        counts = counts.merge_tiles(
+            layout.units("tile", flags["tile"]).side // layout.units("tile").side
+        )
+    return counts
+
+
+def _with_scores(counts: Counts, flags: Flags) -> Counts:
+    sources = flags.get("scores", ())
+    if not sources:
+        if given(flags, *SCORES):
+            raise click.UsageError("--positive, --classes and --logits go with --scores.")
+        return counts
+    if len(sources) != len(counts.maps):
+        raise click.UsageError(
+            f"Give --scores once for each map, in this order: {listing(counts.maps)}."
+        )
+    from segeval.layout import coarse_tile
+    from segeval.store import is_saved_run
+
+    shared = [name for name in READING if name not in _ONLY_FOR_MAPS]
+    options = given(flags, *shared, "zones", "zone_field", *SCORES, *EXECUTION)
+    options |= {"align": "none"} if flags["align"] == "none" else {}
+    for name, source in zip(counts.maps, sources, strict=True):
+        if is_saved_run(source):
+            scores = segeval.load(source)
+            if not isinstance(scores, segeval.ScoreCounts):
+                raise InputError(f"{source} holds no scores. Save them with segeval curves --save.")
+        elif flags["reference"] is None:
+            raise InputError(
+                "Beside a saved run, --scores takes a file from segeval curves --save."
+            )
+        else:
+            tile = flags["tile"] or coarse_tile(
+                counts.tile, [i.grid.shape for i in counts._layout.images]
+            )
+            scores = segeval.count_scores(
+                reference=flags["reference"],
+                scores=source,
+                tile=tile,
+                progress=show_progress(),
+                **options,
+            )
+        counts = counts.with_scores(scores, map=name)
+    return counts
+
+
+def write_files(counts: Counts, sources: Sequence[str], flags: Flags) -> None:
+    if flags.get("save"):
+        segeval.save(counts, flags["save"])
+    for name in counts.maps:
+        for flag, settings in (
+            ("tile_map", given(flags, "weight")),
+            ("error_map", {"progress": show_progress()}),
+        ):
+            if flags.get(flag):
+                path = Path(flags[flag])
+                if len(counts.maps) > 1:
+                    tag = re.sub(r"[^\w.-]+", "-", name)
+                    path = path.with_name(f"{path.stem}-{tag}{path.suffix}")
+                    check_target(path, sources, folder=not path.suffix)
+                getattr(segeval, flag)(counts, path, map=name, **settings)
+    if flags.get("report"):
+        segeval.report(counts, flags["report"], **given(flags, *REPORT_SETTINGS))
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+
+
+def emit(document: Document, form: str, layout: str) -> None:
+    """Print the result, and then its notes, where they will be seen."""
+    if form == "table":
+        from segeval.present import console, terminal
+
+        console.show(getattr(terminal, layout)(document))
+    else:
+        from segeval.present.formats import write_csv, write_json
+
+        (write_json if form == "json" else write_csv)(document, sys.stdout)
+    sys.stdout.flush()
+    print_notes(document["notes"])
