@@ -22,7 +22,7 @@ Scale = Literal["probability", "logit", "unsigned", "signed"]
 BINS = 65_536
 LOGIT_SPAN = 40.0
 # A probability's bin is the leading bits of its odds as a float64: 512 bins for each doubling,
-# from 2⁻⁶⁴ to 2⁶⁴. That is a logit scale of ±44 which needs no logarithm and never swaps two scores.
+# from 2⁻⁶⁴ to 2⁶⁴. That is a logit scale of ±44, with no logarithm to round or to wait for.
 ODDS_SHIFT = 43
 ODDS_FIRST_BIN = (1023 - 64) << 9
 

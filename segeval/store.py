@@ -23,7 +23,7 @@ from segeval.table import Column, Table
 FORMAT_VERSION = 1
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-# HDF5 can hang on a damaged file, so a checksum of all its bytes follows them, where it never looks.
+# HDF5 can hang on a damaged file, so a checksum of all its bytes is appended to it.
 _SEAL = b"segeval-sha256:"
 _SEAL_LENGTH = len(_SEAL) + 64
 _AMOUNTS = ("count", "area", "positives", "negatives")
@@ -61,7 +61,8 @@ def load(path: StrPath) -> Any:
                 raise InputError(f"{path} is not a run saved by segeval.")
             if int(version) > FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format version {version}, from segeval {file.attrs['segeval_version']}. "
+                    f"{path} has format version {version}, from segeval "
+                    f"{file.attrs['segeval_version']}. "
                     f"This release reads up to version {FORMAT_VERSION}, so upgrade to a newer one."
                 )
             return _read(file)

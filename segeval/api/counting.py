@@ -209,7 +209,7 @@ def gap_notes(pixels: Mapping[str, int], *, scores: bool = False) -> list[str]:
 
 
 def _tag_notes(counts: Counts, inputs: Inputs, options: Options) -> list[str]:
-    """A nodata tag that looks like a class: another side or the legend has it, or it halves a mask."""
+    """A nodata tag looks like a class if another side has it, or it is half of a 0/1 mask."""
     rows, scene, notes = counts._rows(), inputs.scenes[0], []
     for layer in (scene.reference, *scene.predicted):
         role, tag = layer.coding.role, layer.raster.nodata

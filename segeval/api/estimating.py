@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 import segeval
-from segeval.api.frame import Frame, Sizes, sizes_for
+from segeval.api.frame import Design, Sizes, from_matrix, from_points
+from segeval.api.sampled_map import from_column, from_raster
 from segeval.counts import Counts
 from segeval.errors import InputError, check_choice
 from segeval.present.progress import progress_bar
@@ -17,8 +16,8 @@ from segeval.read.options import Nodata, Options, Source
 from segeval.read.samples import read_samples
 from segeval.read.views import Band
 from segeval.scan.execution import Execution
-from segeval.stats.scored import Scored, Weight
-from segeval.stats.survey import Strata, Survey, estimate_survey
+from segeval.stats.scored import Weight
+from segeval.stats.survey import estimate_survey
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,7 +56,7 @@ def estimate(
 
     Args:
         samples: Reference points: a CSV, GeoPackage, Shapefile or GeoJSON file, a DataFrame or a
-            dict of columns. Or a sample matrix, as `Counts`, whose strata are its predicted classes.
+            dict of columns. Or a sample matrix as `Counts`, stratified by predicted class.
         predicted: The map. It gives each point's class, and by default the strata and their sizes.
         field: The column of reference labels, which may be codes or class names.
         crs: The points' CRS. A table needs it, and it overrides a vector file's own.
@@ -84,64 +83,38 @@ def estimate(
         raise InputError(
             "A simple random sample has no strata. Drop --design simple, or the strata."
         )
+    plan = Design(design, strata_sizes, weight)
     if isinstance(samples, Counts):
-        survey = _from_matrix(samples, _simple_or(design, strata_sizes))
-        points, notes, name = samples.pixels, list(samples.notes), samples.maps[0]
+        frame = from_matrix(samples, plan)
+    elif field is None or (predicted is None) == (predicted_field is None):
+        raise InputError("Samples need a field of labels, and either a map or a predicted_field.")
     else:
-        if field is None or (predicted is None) == (predicted_field is None):
-            raise InputError(
-                "Samples need a --field of reference labels, and a map or a predicted_field."
-            )
-        wanted = {"--field": field, "predicted_field": predicted_field}
+        wanted = {"--field": field, "--predicted-field": predicted_field}
         wanted["--strata-field"] = strata_field if strata is None else None
         fields = {option: name for option, name in wanted.items() if name is not None}
-        table = read_samples(samples, fields, crs, located=predicted is not None)
-        frame = Frame(table, options, design)
+        points = read_samples(samples, fields, crs, located=predicted is not None)
         if predicted is None:
-            frame.read_predicted_field()
+            mapped = from_column(points, options)
         else:
+            zoned = (
+                options
+                if strata is None
+                else replace(options, zones=strata, zone_field=strata_field)
+            )
             with progress_bar("Sizing the strata", shown=progress) as advance:
-                zoned = replace(
-                    options, zones=strata, zone_field=None if strata is None else strata_field
+                mapped = from_raster(
+                    points, predicted, zoned, Execution(workers, scheduler, advance)
                 )
-                frame.read_map(predicted, zoned, Execution(workers, scheduler, advance), weight)
-        survey = frame.survey(strata_sizes)
-        points, notes, name = frame.account, frame.notes, frame.name
+        frame = from_points(points, mapped, options, plan)
+
+    sized = frame.survey.strata
     if hectares_per_unit is not None:
         if not hectares_per_unit > 0:
             raise InputError(f"--hectares-per-unit must be above 0, not {hectares_per_unit}.")
-        survey = replace(
-            survey,
-            strata=replace(survey.strata, hectares=survey.strata.population * hectares_per_unit),
-        )
-    result = estimate_survey(replace(survey, fpc=fpc), confidence, notes)
-    facts = {"map": name, "design": design, "segeval_version": segeval.__version__}
+        sized = replace(sized, hectares=sized.population * hectares_per_unit)
+    result = estimate_survey(replace(frame.survey, strata=sized, fpc=fpc), confidence, frame.notes)
     return (
-        result.assign(points=("reason", list(points.values())))
-        .assign_coords(reason=list(points))
-        .assign_attrs(facts)
-    )
-
-
-def _simple_or(design: str, sizes: Sizes | None) -> Sizes | None:
-    if design == "stratified" and sizes is None:
-        raise InputError("Without a map, the strata need their sizes: pass --strata-sizes.")
-    return None if design == "simple" else sizes
-
-
-def _from_matrix(counts: Counts, sizes: Sizes | None) -> Survey:
-    cells = Scored.of(counts).rows.summed("reference", "predicted")
-    if len(counts.maps) > 1 or cells["count"].dtype.kind == "f" or cells["predicted"].min() < 0:
-        raise InputError(
-            "A sample matrix must be one map's whole numbers of samples, each with a class."
-        )
-    if sizes is None:
-        one = np.ones(1)
-        return Survey(
-            cells.with_keys(stratum=0), Strata(["all"], one, one), counts.classes, counts.legend
-        )
-    population = sizes_for(sizes, counts.classes, counts.legend)
-    strata = Strata(counts.names, population, population, are_map_classes=True)
-    return Survey(
-        cells.with_keys(stratum=cells["predicted"]), strata, counts.classes, counts.legend
+        result.assign(points=("reason", list(frame.points.values())))
+        .assign_coords(reason=list(frame.points))
+        .assign_attrs(map=frame.name, design=design, segeval_version=segeval.__version__)
     )

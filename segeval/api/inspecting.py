@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from segeval.api.counting import legend_for
 from segeval.area import SQUARE_METRES_PER_HECTARE
@@ -33,13 +32,9 @@ def inspect(paths: Sequence[str], options: Options, execution: Execution) -> Doc
         for index, path in enumerate(paths):
             # Each is read on its own, under the options for its side.
             side = options.side("predicted" if index == 1 and len(paths) == 2 else "reference")
-            own: dict[str, Any] = {
-                f"{r}_{k}": v for r in ("reference", "predicted") for k, v in side._asdict().items()
-            }
+            own = replace(options.for_both_sides(side), field=None)
             blank = {"name": path, "classes": [], "names": [], "per_class": {}}
-            entries.append(
-                blank | _describe(path, replace(options, **own, field=None), execution, notes)
-            )
+            entries.append(blank | _describe(path, own, execution, notes))
         pairing = _pairing(paths[0], paths[1], options) if len(paths) == 2 else None
     return envelope(entries, notes, pairing=pairing)
 
@@ -132,7 +127,7 @@ def _pairing(reference: str, predicted: str, options: Options) -> Document:
         summary.append(
             "They are on the same grid, so nothing is resampled."
             if same
-            else "They are on the same lattice with other extents: the overlap is scored, and nothing is resampled."
+            else "They share a lattice but not an extent, so the overlap is scored as it is."
         )
 
     def short(name: str, folder: str) -> str:

@@ -105,7 +105,8 @@ def _count_histograms(
         raise InputError("Scores are counted one model at a time.")
     if options.align == "majority" or options.predicted_band == "argmax":
         raise InputError(
-            "Scores take neither a majority nor an arg-max. Use --align nearest, and all bands or one."
+            "Scores take neither a majority nor an arg-max. Use --align nearest, and all bands or "
+            "one."
         )
     with gdal.reading():
         inputs = open_inputs(reference, maps, options, scores=True)
@@ -186,7 +187,8 @@ def _band_classes(
             or (positive is not None and classes is not None)
         ):
             raise InputError(
-                f"{raster.name} has {plural(bands, 'band')}. One band takes --positive CODE, and several "
+                f"{raster.name} has {plural(bands, 'band')}. One band takes --positive CODE, and "
+                "several "
                 "take --classes with a distinct code for each. --predicted-band N picks one band."
             )
         return codes
@@ -196,7 +198,8 @@ def _band_classes(
     if bands == 1:
         if len(nonzero := set(present) - {0}) > 1 or (present != (1,) and 0 not in present):
             raise InputError(
-                f"{raster.name} has one band, and the reference has the classes {listing(present)}. "
+                f"{raster.name} has one band, and the reference has the classes "
+                f"{listing(present)}. "
                 "Say which one is scored with --positive CODE."
             )
         return (nonzero.pop() if nonzero else 1,)
@@ -206,5 +209,6 @@ def _band_classes(
         return tuple(range(bands))
     raise InputError(
         f"{raster.name} has {bands} bands, and the reference has the classes {listing(present)}. "
-        "Give the class of each band with --classes, or pick one with --predicted-band and --positive."
+        "Give the class of each band with --classes, or pick one with --predicted-band and "
+        "--positive."
     )

@@ -23,6 +23,7 @@ def curves(source: str, **values: Any) -> None:
     a run that this verb saved.
     """
     from segeval.present import documents
+    from segeval.present.terminal.curves import layout
 
     check_outputs([source], values)
     if values["reference"] is not None:
@@ -41,4 +42,4 @@ def curves(source: str, **values: Any) -> None:
         segeval.save(scores, values["save"])
     if values["report"]:
         segeval.report(scores, values["report"])
-    emit(document, values["format"], "curves")
+    emit(document, values["format"], layout)

@@ -47,6 +47,7 @@ def estimate(predicted: str | None, **values: Any) -> None:
     PREDICTED is the map. By default its classes are the strata, and a scan of it sizes them.
     """
     from segeval.present.documents import estimates
+    from segeval.present.terminal.estimates import layout
 
     if (predicted is None) == (values["predicted_field"] is None):
         raise click.UsageError("Give the map as PREDICTED, or its classes with --predicted-field.")
@@ -55,4 +56,4 @@ def estimate(predicted: str | None, **values: Any) -> None:
     result = segeval.estimate(predicted=predicted, progress=show_progress(), **options)
     if values["report"]:
         segeval.report(result, values["report"])
-    emit(estimates(result), values["format"], "estimates")
+    emit(estimates(result), values["format"], layout)

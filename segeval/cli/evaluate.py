@@ -32,10 +32,11 @@ def evaluate(predicted: tuple[str, ...], **values: Any) -> None:
     PREDICTED are rasters or folders of masks, or one saved run.
     """
     from segeval.present.documents import evaluation
+    from segeval.present.terminal.evaluation import layout
 
     counts = get_counts(predicted, values)
     document = evaluation(
         counts, **given(values, "by", "weight", "prevalence", "block", "confidence")
     )
     write_files(counts, predicted, values)
-    emit(document, values["format"], "evaluation")
+    emit(document, values["format"], layout)

@@ -50,7 +50,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "ignore": {
         "metavar": "CODES",
-        "help": "Codes that are no class, such as 0,255: left out in the reference, a miss if predicted.",
+        "help": "Codes that are no class, such as 0,255: left out in the reference, a miss if "
+        "predicted.",
     },
     "exclude_from_mean": {
         "metavar": "CODES",

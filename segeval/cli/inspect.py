@@ -22,10 +22,11 @@ def inspect(files: tuple[str, ...], **values: Any) -> None:
     """
     from segeval.api import inspecting
     from segeval.present.progress import progress_bar
+    from segeval.present.terminal.inspection import layout
     from segeval.read.options import Options
     from segeval.scan.execution import Execution
 
     with progress_bar("Reading", shown=show_progress()) as advance:
         execution = Execution(values["workers"], values["scheduler"], advance)
         document = inspecting.inspect(files, Options(**given(values, *READING)), execution)
-    emit(document, values["format"], "inspection")
+    emit(document, values["format"], layout)

@@ -27,6 +27,7 @@ def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -
     predicted class, and the sizes follow the order of the predicted classes in the table.
     """
     from segeval.present import documents
+    from segeval.present.terminal import estimates, evaluation
     from segeval.read.matrices import read_matrix
 
     options = given(values, *_SAMPLE_OPTIONS)
@@ -46,6 +47,6 @@ def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -
     if values["report"]:
         segeval.report(result, values["report"])
     if isinstance(result, segeval.Counts):
-        emit(documents.evaluation(result), values["format"], "typed_matrix")
+        emit(documents.evaluation(result), values["format"], evaluation.matrix_layout)
     else:
-        emit(documents.estimates(result), values["format"], "estimates")
+        emit(documents.estimates(result), values["format"], estimates.layout)

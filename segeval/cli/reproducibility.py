@@ -18,9 +18,10 @@ def reproducibility(predicted: tuple[str, ...], **values: Any) -> None:
     PREDICTED are rasters or folders of masks, or one saved run.
     """
     from segeval.present.documents import spread
+    from segeval.present.terminal.reproducibility import layout
 
     counts = get_counts(predicted, values)
     result = segeval.reproducibility(counts, **given(values, "extents", *_SETTINGS))
     document = spread(counts, result, sorted(set(values["grains"] or counts.grains)))
     write_files(counts, predicted, values)
-    emit(document, values["format"], "spread")
+    emit(document, values["format"], layout)

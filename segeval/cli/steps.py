@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from segeval.text import listing, printable
 if TYPE_CHECKING:
     from segeval.counts import Counts
     from segeval.present.documents import Document
+    from segeval.present.terminal.console import Block
 
 Flags = dict[str, Any]
 
@@ -110,7 +111,8 @@ def _from_saved(sources: Sequence[str], flags: Flags) -> Counts:
         raise InputError(f"{sources[0]} holds scores. It goes to segeval curves, or to --scores.")
     if absent := set(flags.get("grains") or ()) - set(counts.grains):
         raise InputError(
-            f"{sources[0]} has the grains {listing(counts.grains)}. Grain {listing(sorted(absent))} would need the rasters."
+            f"{sources[0]} has the grains {listing(counts.grains)}. Grain "
+            f"{listing(sorted(absent))} would need the rasters."
         )
     if changes := given(flags, *LEGEND):
         from segeval.api.reopening import with_legend
@@ -189,12 +191,12 @@ def print_notes(notes: Iterable[str]) -> None:
         click.echo(f"Note: {printable(note)}", err=True)
 
 
-def emit(document: Document, form: str, layout: str) -> None:
+def emit(document: Document, form: str, layout: Callable[[Document], Iterable[Block]]) -> None:
     """Print the result, and then its notes, where they will be seen."""
     if form == "table":
-        from segeval.present import console, terminal
+        from segeval.present.terminal.console import show
 
-        console.show(getattr(terminal, layout)(document))
+        show(layout(document))
     else:
         from segeval.present.formats import write_csv, write_json
 

@@ -1,4 +1,4 @@
-"""Each result as one nested document. JSON writes it as it is; CSV and the terminal read from it."""
+"""Each result as one nested document. JSON is that document, and other forms read from it."""
 
 from __future__ import annotations
 
@@ -125,7 +125,8 @@ def evaluation(
     notes += blocks.notes() if block is not None else []
     if prevalence is not None:
         notes.append(
-            "The metrics are rescaled to the class shares of --prevalence. The matrix is as counted."
+            "The metrics are rescaled to the class shares of --prevalence. The matrix is as "
+            "counted."
         )
     return envelope(entries, notes, weight=weight)
 
@@ -214,7 +215,7 @@ def differences(counts: Counts, result: xr.Dataset) -> Document:
 
 def curves(scores: ScoreCounts, result: xr.Dataset, by: By | None = None) -> Document:
     """The document of precision-recall curves, which are thinned evenly if they are long."""
-    entry = {
+    entry: Document = {
         "name": scores.name,
         "classes": scores.classes,
         "names": scores.names,

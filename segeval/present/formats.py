@@ -80,7 +80,7 @@ def _named_values(part: Document) -> tuple[Iterator[tuple[str, Any]], Iterator[t
         **{key: part[key] for key in ("scored", "units", "used") if key in part},
         "pixels": part.get("pixels", {}),
         "left_out": part.get("left_out", {}),
-        **part.get("overall", part.get("metrics")),
+        **(part["metrics"] if "metrics" in part else part["overall"]),
     }
     differences = [
         {f"{name}_difference": own for name, own in part.get(key, {}).items()}

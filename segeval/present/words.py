@@ -87,7 +87,8 @@ def explain_spread(entry: Document) -> list[str]:
     )
     mice = lead["metrics"]["mice"]
     sentences = [
-        f"Pooled MICE is {number(mice['pooled'], 3)}. Across {lead['used']:,} {describe_level(lead)} "
+        f"Pooled MICE is {number(mice['pooled'], 3)}. Across {lead['used']:,} "
+        f"{describe_level(lead)} "
         f"its median is {number(mice['median'], 3)}, and the middle half lie from "
         f"{number(mice['q1'], 3)} to {number(mice['q3'], 3)}."
     ]
@@ -126,7 +127,8 @@ def explain_spread(entry: Document) -> list[str]:
     for worst in lead["worst"][:1]:
         sentences.append(
             f"The weakest {lead['across']} for its class mix is {worst['unit']}, with MICE "
-            f"{number(worst['mice'], 3)} where its prevalence predicts {number(worst['expected_mice'], 3)}."
+            f"{number(worst['mice'], 3)} where its prevalence predicts "
+            f"{number(worst['expected_mice'], 3)}."
         )
     return sentences
 
@@ -140,12 +142,16 @@ def explain_difference(entry: Document, document: Document) -> list[str]:
     if math.isnan(gap["p"]):
         verdict = f"{name} differs from {baseline} by {size}, which these blocks cannot test."
     elif gap["p"] < alpha:
-        verdict = f"{name} is {'better' if gap['value'] > 0 else 'worse'} than {baseline}: {size} (p {p_value(gap['p'])})."
+        verdict = (
+            f"{name} is {'better' if gap['value'] > 0 else 'worse'} than {baseline}: {size} (p "
+            f"{p_value(gap['p'])})."
+        )
     else:
         verdict = f"{name} cannot be told apart from {baseline}: {size} (p {p_value(gap['p'])})."
     sentences = [
         verdict,
-        f"Of {describe_blocks(document)}, it is more accurate in {where['wins']:,} and less in {where['losses']:,}.",
+        f"Of {describe_blocks(document)}, it is more accurate in {where['wins']:,} and less in "
+        f"{where['losses']:,}.",
     ]
     for word, sign in (("higher", 1), ("lower", -1)):
         classes = zip(entry["names"], entry["class_difference"]["iou"], strict=True)

@@ -40,7 +40,7 @@ class ArrayRaster(Raster, Reader):
             block = block[self.bands[0] - 1]
         if self.lazy:
             block = block.compute(scheduler=CHUNK_SCHEDULER.get())
-        masked = None
+        masked: Any = None
         if isinstance(block, np.ma.MaskedArray) and self.use_masks:
             masked = np.ma.getmaskarray(block).reshape(-1, *window.shape).any(axis=0)
         return Pixels(np.asarray(block, self.dtype).reshape(-1, *window.shape), masked)
@@ -78,7 +78,8 @@ def describe_array(
 
     With `banded`, the axis before the rows holds bands. A DataArray is put in the order of `like`.
     """
-    labels, transform, crs, nodata = None, None, None, None
+    labels: list[str | None] = []
+    transform = crs = nodata = None
     if is_labelled(source):
         banded = banded or "band" in source.dims
         source = (
@@ -102,12 +103,12 @@ def describe_array(
     batch = source.ndim == 3 + banded
     images = [source[index] for index in range(source.shape[0])] if batch else [source]
     dtype = source.dtype.newbyteorder("=")
-    widened = {np.dtype(bool): np.dtype(np.uint8), np.dtype(np.float16): np.dtype(np.float32)}
+    widened = {"bool": np.uint8, "float16": np.float32}
     rasters = [
         ArrayRaster(
             name=f"{name} (image {index})" if batch else name,
             grid=Grid(image.shape[-2:], transform, crs if transform else None),
-            dtype=widened.get(dtype, dtype),
+            dtype=np.dtype(widened.get(dtype.name, dtype)),
             bands=tuple(range(1, image.shape[0] + 1)) if image.ndim == 3 else (1,),
             nodata=nodata,
             block=getattr(image, "chunksize", (1, image.shape[-1]))[-2:],

@@ -132,7 +132,7 @@ class _Names:
         paths = [PurePosixPath(unicodedata.normalize("NFC", f).casefold()) for f in folder.files]
         everywhere = set.intersection(*(set(path.parent.parts) for path in paths))
         self.stems = [path.stem for path in paths]
-        self.places = {
+        self.places: dict[str, list[tuple[str, ...]]] = {
             "same": [path.parent.parts for path in paths],
             "alike": [tuple(p for p in path.parent.parts if p not in everywhere) for path in paths],
             "any": [()] * len(paths),

@@ -175,7 +175,8 @@ def _check_batches(sides: Sequence[Side], *, from_folders: bool) -> None:
         if side.many or not all(r.grid.transform for r in (*side.rasters, *lead.rasters)):
             raise InputError(
                 f"{lead.label} has {plural(len(lead.rasters), 'image')} and {side.label} has "
-                f"{len(side.rasters):,}. Only georeferenced tiles can be scored against one raster. "
+                f"{len(side.rasters):,}. Only georeferenced tiles can be scored against one "
+                "raster. "
                 "If an array's first axis holds class scores, pass predicted_band='argmax'."
             )
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from segeval.errors import InputError
 from segeval.output import StrPath
@@ -16,8 +15,10 @@ from segeval.text import listing
 _TOTAL = re.compile(
     r"(row|col|column|grand|map|reference|predicted)?(totals?|sums?|all|n|σ)(samples|pixels)?"
 )
-_SUMMARY = re.compile(r"(user|producer|overall)s?(accuracy|acc)?|accuracy|ua|pa|oa|kappa")
-_ZEROS = ("-", "–", "—")
+_ACCURACY = re.compile(r"(user|producer|overall)s?(accuracy|acc)?|accuracy|ua|pa|oa|kappa")
+_NUMBER = re.compile(r"[-–—]|[+\-−']?[\d.,\s'’]*\d[.,]?([eE][+-]?\d+)?%?")
+
+Numbers = list[list[Decimal]]
 
 
 class TypedMatrix(NamedTuple):
@@ -29,192 +30,183 @@ class TypedMatrix(NamedTuple):
     notes: list[str]
 
 
-def read_matrix(path: StrPath, *, predicted_in_rows: bool) -> TypedMatrix:
-    lines = _body(read_lines(path)[0], path)
-    header, labels, lines = _take_names(lines, path)
-    texts = [line.cells for line in lines]
-    kept_rows, kept_cols = range(len(texts)), range(max(map(len, texts)))
-    rows = [i for i in kept_rows if not (labels and _is_summary(labels[i], header))]
-    cols = [
-        j for j in kept_cols if not (header and j < len(header) and _is_summary(header[j], labels))
-    ]
-    labels = labels and [labels[i] for i in rows]
-    header = header and [header[j] if j < len(header) else "" for j in cols]
-    mark = decimal_mark(texts[i][j] for i in rows for j in cols if j < len(texts[i]))
-    cells = np.array(
-        [
-            [_cell(lines[i], j, mark, path, total=_is_corner(i, j, rows, cols)) for j in cols]
-            for i in rows
-        ],
-        object,
-    )
-    cells, notes = _drop_totals(cells, labels, header, path)
-    if cells.shape[0] != cells.shape[1]:
-        raise InputError(
-            f"{path} has {cells.shape[0]} rows and {cells.shape[1]} columns of classes. A confusion "
-            "matrix must be square. Head a row or column of totals 'Total'."
+@dataclass(frozen=True)
+class _Sheet:
+    """A rectangle of typed cells, with the names beside its rows and above its columns."""
+
+    lines: list[Line]
+    row_names: list[str]
+    col_names: list[str]
+
+    def without(self, rows: set[int], cols: set[int]) -> _Sheet:
+        def kept(texts: list[str], dropped: set[int]) -> list[str]:
+            return [text for index, text in enumerate(texts) if index not in dropped]
+
+        lines = [line for index, line in enumerate(self.lines) if index not in rows]
+        return _Sheet(
+            [Line(number, kept(cells, cols)) for number, cells in lines],
+            kept(self.row_names, rows),
+            kept(self.col_names, cols),
         )
-    labels, header = labels and labels[: len(cells)], header and header[: len(cells)]
-    names = (labels or header) if predicted_in_rows else (header or labels)
-    if names and labels and header:
-        cells = cells[np.ix_(*(_order(names, own, path) for own in (labels, header)))]
-    numbers = [[int(n) if n == int(n) else float(n) for n in row] for row in cells]
-    if names and all(re.fullmatch(r"-?\d+", _key(name)) for name in names):
+
+
+def read_matrix(path: StrPath, *, predicted_in_rows: bool) -> TypedMatrix:
+    sheet = _without_accuracies(_with_names(_rectangle(read_lines(path)[0], path)))
+    if not sheet.lines or not sheet.lines[0].cells:
+        raise InputError(f"{path} holds no matrix.")
+    cells, notes = _without_totals(sheet, path)
+    size = len(cells)
+    if size != len(cells[0]):
+        raise InputError(
+            f"{path} has {size} rows and {len(cells[0])} columns of classes, and a confusion "
+            "matrix must be square. Head any row or column of totals 'Total'."
+        )
+    rows, cols = sheet.row_names[:size], sheet.col_names[:size]
+    names = (rows or cols) if predicted_in_rows else (cols or rows)
+    row_order, col_order = (_order(names, own, path) or range(size) for own in (rows, cols))
+    ordered = [[cells[row][col] for col in col_order] for row in row_order]
+    numbers = [[int(n) if n == int(n) else float(n) for n in row] for row in ordered]
+    if names and all(re.fullmatch(r"-?\d{1,20}", _key(name)) for name in names):
         return TypedMatrix(numbers, [int(_key(name)) for name in names], None, notes)
-    return TypedMatrix(numbers, list(range(1, len(cells) + 1)), names, notes)
+    return TypedMatrix(numbers, list(range(1, size + 1)), names or None, notes)
 
 
-def _is_number(text: str) -> bool:
-    return text in _ZEROS or bool(
-        re.fullmatch(r"[+\-−']?[\d.,\s'’]*\d[.,]?([eE][+-]?\d+)?%?", text)
-    )
+def _numbers_in(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
 
-def _is_summary(label: str, other_axis: list[str] | None) -> bool:
-    """Such as user's accuracy. A label that both axes have is a class, whatever it spells."""
-    return bool(_SUMMARY.fullmatch(plain(label))) and plain(label) not in map(
-        plain, other_axis or []
-    )
+def _mostly_words(cells: list[str]) -> bool:
+    return 2 * _numbers_in(cells) < sum(map(bool, cells))
 
 
-def _is_corner(row: int, col: int, rows: list[int], cols: list[int]) -> bool:
-    return (row, col) == (rows[-1], cols[-1])
-
-
-def _body(lines: list[Line], path: StrPath) -> list[Line]:
-    """From the header, if there is one, to the last row of numbers."""
+def _rectangle(lines: list[Line], path: StrPath) -> list[Line]:
+    """From the header to the last row, without titles, footnotes and empty margins."""
     if all(len(line.cells) == 1 for line in lines):  # pasted from a PDF
         lines = [Line(number, cells[0].split()) for number, cells in lines]
-    numeric = [i for i, line in enumerate(lines) if sum(map(_is_number, line.cells)) >= 2]
+    numeric = [index for index, line in enumerate(lines) if _numbers_in(line.cells) >= 2]
     if not numeric:
         raise InputError(f"{path} holds no matrix: no line has two numbers.")
     first, last = numeric[0], numeric[-1]
     width = max(len(line.cells) for line in lines[first : last + 1])
-    # A row with a typo in it is still a row, and is not to be passed over.
-    while (
-        first
-        and len(lines[first - 1].cells) == width
-        and _is_number(lines[first - 1].cells[-1]) != _is_number(lines[first - 1].cells[-2])
-    ):
+
+    def belongs(index: int, least: int) -> bool:
+        filled = sum(map(bool, lines[index].cells)) if 0 <= index < len(lines) else 0
+        return filled >= max(least, 2)
+
+    # Above lie the header, and perhaps a row with a typo in it, which must not pass for a title.
+    while belongs(first - 1, width // 2) and not _mostly_words(lines[first].cells[1:]):
         first -= 1
-    while last + 1 < len(lines) and len(lines[last + 1].cells) == width:
+    while belongs(last + 1, width):
         last += 1
-    if first and sum(map(bool, lines[first - 1].cells)) >= max(2, (width - 1) / 2):
-        first -= 1
-    lines = lines[first : last + 1]
-    # Empty margins, and a word such as "Map" beside the rows, are not the matrix.
-    while all(len(line.cells) > 2 for line in lines) and (
-        not any(line.cells[0] for line in lines)
-        or (
-            sum(bool(line.cells[0]) for line in lines[1:]) == 1
-            and not _is_number(lines[-1].cells[1])
-        )
-    ):
+    top, *rest = lines[first : last + 1]
+    if len(top.cells) == width - 1 and _are_alike(top.cells, [line.cells[0] for line in rest]):
+        top = Line(top.number, ["", *top.cells])  # as R writes it, with no corner
+    width = max(width, len(top.cells))
+    lines = [Line(number, [*cells, *[""] * width][:width]) for number, cells in (top, *rest)]
+    # An empty column, or one with only a word such as "Map" beside the rows, is a margin.
+    while len(lines) > 2 < len(lines[0].cells):
+        margin = [line.cells[0] for line in lines[1:]]
+        if _numbers_in(margin) or sum(map(bool, margin)) > 1:
+            break
+        lines = [Line(number, cells[1:]) for number, cells in lines]
+    while len(lines[0].cells) > 1 and not any(line.cells[0] for line in lines):
         lines = [Line(number, cells[1:]) for number, cells in lines]
     return lines
 
 
-def _take_names(
-    lines: list[Line], path: StrPath
-) -> tuple[list[str] | None, list[str] | None, list[Line]]:
-    """The columns' names, the rows' names, and the lines without them."""
-    top, *rest = lines
-    firsts = [line.cells[0] for line in rest]
-    words = sum(bool(cell) and not _is_number(cell) for cell in top.cells[1:])
-    worded_rows = 2 * sum(not _is_number(cell) for cell in firsts) > len(firsts)
-    own_row = _is_number(top.cells[0]) or (worded_rows and bool(top.cells[0]))
-    # Codes for names look like counts, but are the same on both axes, under a corner that is not one.
-    coded = sorted(map(_key, firsts)) == sorted(
-        map(_key, top.cells[-len(firsts) :] if firsts else [])
+def _are_alike(these: list[str], those: list[str]) -> bool:
+    def classes(names: list[str]) -> list[str]:
+        return sorted(_key(name) for name in names if not _TOTAL.fullmatch(plain(name)))
+
+    return classes(these) == classes(those)
+
+
+def _with_names(lines: list[Line]) -> _Sheet:
+    (corner, *top), side = lines[0].cells, [line.cells[0] for line in lines[1:]]
+    # Codes for names look like counts, but the corner between them does not.
+    coded = not _NUMBER.fullmatch(corner) and (not corner or _are_alike(top, side))
+    col_names = lines[0].cells if coded or _mostly_words(top) else []
+    lines = lines[1:] if col_names else lines
+    if not (coded or _mostly_words(side)):
+        return _Sheet(lines, [], col_names)
+    return replace(
+        _Sheet(lines, [], col_names).without(set(), {0}),
+        row_names=[line.cells[0] for line in lines],
     )
-    short = bool(rest) and len(top.cells) == len(rest[0].cells) - 1
-    has_header = (
-        (2 * words >= len(top.cells) - 1 > 0 and words > 0) or not own_row or (coded and short)
+
+
+def _without_accuracies(sheet: _Sheet) -> _Sheet:
+    """Papers print accuracies in the margins. A name that is on both axes is a class."""
+
+    def margins(names: list[str], across: list[str]) -> set[int]:
+        only_here = set(map(plain, names)) - set(map(plain, across))
+        return {
+            i
+            for i, name in enumerate(map(plain, names))
+            if name in only_here and _ACCURACY.fullmatch(name)
+        }
+
+    rows, cols = sheet.row_names, sheet.col_names
+    return sheet.without(margins(rows, cols), margins(cols, rows))
+
+
+def _without_totals(sheet: _Sheet, path: StrPath) -> tuple[Numbers, list[str]]:
+    """Totals are known by their name, or where there are no names by adding up."""
+    total_row, total_col = (
+        len(names) > 1 and bool(_TOTAL.fullmatch(plain(names[-1]) or "total"))
+        for names in (sheet.row_names, sheet.col_names)
     )
-    if not has_header:
-        labelled = worded_rows
-        header = None
-    else:
-        labelled = (
-            worded_rows or (coded and (short or len(top.cells) > len(rest))) or not top.cells[0]
-        )
-        labelled = (
-            labelled
-            or (len(rest[0].cells) > len(rest) and not _TOTAL.fullmatch(plain(top.cells[-1])))
-            if rest
-            else False
-        )
-        header, lines = top.cells[labelled and not short :], rest
-    if not lines:
-        raise InputError(f"{path} holds no matrix: it has a header and nothing else.")
-    if not labelled:
-        return header, None, lines
-    return header, [line.cells[0] for line in lines], [Line(n, cells[1:]) for n, cells in lines]
-
-
-def _cell(line: Line, col: int, mark: str | None, path: StrPath, *, total: bool) -> Decimal | None:
-    text = line.cells[col] if col < len(line.cells) else ""
-    if not text and total:
-        return None
-    try:
-        number = Decimal(0) if text in _ZEROS else parse_number(text.removesuffix("%"), mark)
-    except ValueError as error:
-        raise InputError(f"{path}, line {line.number}: number {col + 1} {error}") from None
-    if number < 0:
-        raise InputError(f"{path}, line {line.number}: number {col + 1} is negative: {text}.")
-    return number
-
-
-def _drop_totals(
-    cells: Any, labels: list[str] | None, header: list[str] | None, path: StrPath
-) -> tuple[Any, list[str]]:
-    """Totals are known by their names, or failing that by adding up."""
-    named = [
-        bool(names and _TOTAL.fullmatch(plain(names[-1]) or "total")) for names in (labels, header)
-    ]
-    rows, cols = cells.shape
-    blank_corner = cells[-1, -1] is None
-    unnamed = not (labels and header) and not any(named) and rows == cols > 2
-    if (
-        unnamed
-        and not _misfit(cells[:-1, :-1], cells[-1, :-1])
-        and not _misfit(cells[:-1, :-1].T, cells[:-1, -1])
+    cells, notes = _parsed(sheet, path, blank_corner=total_row or total_col), []
+    height, width = len(cells), len(cells[0])
+    if not (sheet.row_names and sheet.col_names) and min(height, width) > 1:
+        sums_down = not _misfit(_transposed([row[:-1] for row in cells]))
+        sums_across = not _misfit(cells[:-1])
+        if height == width > 2 and sums_down and sums_across:
+            total_row = total_col = True
+            notes.append(f"{path}: the last row and column add up the rest, so they are totals.")
+        # A lone unnamed total is taken for one only where that makes the matrix square.
+        total_row |= not sheet.row_names and sums_down and height - 1 == width - total_col
+        total_col |= not sheet.col_names and sums_across and width - 1 == height - total_row
+    height, width = height - total_row, width - total_col
+    for axis, totalled, lines in (
+        ("row", total_col, cells[:height]),
+        ("column", total_row, _transposed(cells)[:width]),
     ):
-        note = f"{path}: the last row and column add up the rest, so they are taken as totals."
-        return cells[:-1, :-1], [note]
-    total_row = named[0] or (
-        not labels
-        and rows == cols - named[1] + 1
-        and not _misfit(cells[:-1, : cols - named[1]], cells[-1, : cols - named[1]])
-    )
-    total_col = named[1] or (
-        not header
-        and cols == rows - total_row + 1
-        and not _misfit(cells[: rows - total_row, :-1].T, cells[: rows - total_row, -1])
-    )
-    if blank_corner and not (total_row and total_col):
-        raise InputError(f"{path}: the last number of the last row is missing.")
-    inner = cells[: rows - total_row, : cols - total_col]
-    checks = [("column", inner, cells[-1, : inner.shape[1]])] if total_row else []
-    checks += [("row", inner.T, cells[: len(inner), -1])] if total_col else []
-    for axis, parts, totals in checks:
-        if misfit := _misfit(parts, totals):
-            index, added, stated = misfit
-            raise InputError(
-                f"{path}: {axis} {index + 1} adds up to {added}, but its total says {stated}. "
-                "Mend the typo, or remove the totals."
-            )
-    return inner, []
+        if totalled and (misfit := _misfit(lines)):
+            raise InputError(f"{path}: {axis} {misfit}. Mend the typo, or remove the totals.")
+    return [row[:width] for row in cells[:height]], notes
 
 
-def _misfit(parts: Any, totals: Any) -> tuple[int, Decimal, Decimal] | None:
-    """The first column whose sum is not its total, allowing for the rounding of decimals."""
-    for index, (column, total) in enumerate(zip(parts.T, totals, strict=True)):
-        if total is None or None in column.tolist():
-            return index, Decimal(0), Decimal(0)
-        places = [n.as_tuple().exponent for n in (*column, total) if n != int(n)]
-        if abs(sum(column) - total) > sum(Decimal(10) ** place for place in places) / 2:
-            return index, sum(column), total
+def _parsed(sheet: _Sheet, path: StrPath, *, blank_corner: bool) -> Numbers:
+    mark = decimal_mark(cell for line in sheet.lines for cell in line.cells)
+
+    def number(line: Line, col: int) -> Decimal:
+        text, where = line.cells[col], f"{path}, line {line.number}: number {col + 1}"
+        is_corner = line is sheet.lines[-1] and col == len(line.cells) - 1
+        if text in ("-", "–", "—") or (blank_corner and is_corner and not text):
+            return Decimal(0)
+        try:
+            value = parse_number(text.removesuffix("%"), mark)
+        except ValueError as error:
+            raise InputError(f"{where} {error}") from None
+        if value < 0:
+            raise InputError(f"{where} is negative: {text}.")
+        return value
+
+    return [[number(line, col) for col in range(len(line.cells))] for line in sheet.lines]
+
+
+def _transposed(cells: Numbers) -> Numbers:
+    return [list(column) for column in zip(*cells, strict=True)]
+
+
+def _misfit(lines: Numbers) -> str | None:
+    """The first line whose last number is not the sum of the rest, allowing for rounding."""
+    for index, (*parts, total) in enumerate(lines):
+        places = [int(n.as_tuple().exponent) for n in (*parts, total) if n != int(n)]
+        slack = Decimal(10) ** min(places) * (len(parts) + 1) / 2 if places else 0
+        if abs(sum(parts, Decimal(0)) - total) > slack:
+            return f"{index + 1} adds up to {sum(parts)}, but its total says {total}"
     return None
 
 
@@ -223,10 +215,11 @@ def _key(name: str) -> str:
 
 
 def _order(wanted: list[str], names: list[str], path: StrPath) -> list[int]:
+    """Where each wanted name is among an axis's names, if it has any."""
     keys, own = list(map(_key, wanted)), list(map(_key, names))
-    if len(set(keys)) < len(keys) or set(keys) != set(own):
+    if names and (len(set(keys)) < len(keys) or set(keys) != set(own) or "" in keys):
         raise InputError(
             f"{path} must name each class once on each axis. One has {listing(wanted, 12)}, "
             f"and the other {listing(names, 12)}."
         )
-    return [own.index(key) for key in keys]
+    return [own.index(key) for key in keys] if names else []

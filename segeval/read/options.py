@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
 from segeval import legend as legends
@@ -76,6 +76,13 @@ class Options:
 
     def side(self, role: str) -> SideOptions:
         return SideOptions(*(getattr(self, f"{role}_{name}") for name in SideOptions._fields))
+
+    def for_both_sides(self, side: SideOptions) -> Options:
+        """The options for counting one raster against itself."""
+        roles = ("reference", "predicted")
+        return replace(
+            self, **{f"{role}_{k}": v for role in roles for k, v in side._asdict().items()}
+        )
 
     def to_json(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -71,11 +71,13 @@ class Polygons:
             values = values[owner]
         if not len(shapes) or (geos.get_dimensions(shapes) < 2).any():
             raise InputError(
-                f"{name} must hold polygons with values. For reference points, use segeval estimate."
+                f"{name} must hold polygons with values. For reference points, use segeval "
+                "estimate."
             )
         if not usable.all():
             notes.append(
-                f"{name}: passed over {plural(int((~usable).sum()), 'feature')} with no shape or no value."
+                f"{name}: passed over {plural(int((~usable).sum()), 'feature')} with no shape or "
+                "no value."
             )
         if overlaps := _count_overlaps(shapes, values):
             notes.append(
@@ -125,7 +127,7 @@ class Polygons:
             valid = geos.is_valid(dense)
             dense[valid] = geos.segmentize(dense[valid], edge)
             points, owner = geos.get_coordinates(dense, return_index=True)
-            points = np.column_stack(reproject(*points.T, self.crs, crs))
+            points = np.column_stack(reproject(points[:, 0], points[:, 1], self.crs, crs))
             lost = np.isin(np.arange(len(dense)), owner[np.isnan(points[:, 0])])
             geos.set_coordinates(dense, np.nan_to_num(points))
             dense[lost] = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,4 +90,4 @@ def is_nodata(values: NDArray[Any], nodata: float | None) -> Mask:
 def either(*masks: Mask | None) -> Mask | None:
     """The union of the masks, or None if it is empty."""
     present = [mask for mask in masks if mask is not None and mask.any()]
-    return np.logical_or.reduce(present) if len(present) > 1 else next(iter(present), None)
+    return reduce(lambda a, b: a | b, present) if present else None

@@ -12,6 +12,7 @@ import numpy as np
 from segeval.errors import InputError
 from segeval.grid import Floats
 from segeval.read.arrays import parse_crs
+from segeval.read.legends import parse_code
 from segeval.read.options import Source, is_path
 from segeval.read.tables import plain, read_records
 from segeval.read.vectors import Features, is_vector, read_features, shapely
@@ -88,3 +89,11 @@ def _from_features(features: Features, fields: Mapping[str, str], crs: str | Non
     values = {option: features.field(name, option) for option, name in fields.items()}
     per_point = {option: [column[index] for index in owner] for option, column in values.items()}
     return Samples(features.name, per_point, points[:, 0], points[:, 1], crs or features.crs)
+
+
+def as_label(value: object) -> int | str | None:
+    """A typed label as a code if it spells one, so that 10, 10.0 and '10' are the same."""
+    try:
+        return None if value is None else parse_code(value)
+    except InputError:
+        return str(value).strip()

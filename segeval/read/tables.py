@@ -69,7 +69,7 @@ def read_records(
     for lines in readings:
         for position, header in enumerate(lines):
             headings = [plain(cell) for cell in header.cells]
-            found = {}
+            found: dict[str, int] = {}
             for name, accepted in {**required, **(optional or {})}.items():
                 for heading in map(plain, accepted):
                     if heading in headings and headings.index(heading) not in found.values():
@@ -125,7 +125,7 @@ def read_lines(path: StrPath) -> list[list[Line]]:
 
 def _split(text: str, separator: str) -> list[Line]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    lines = []
+    lines: list[Line] = []
     for raw in reader:
         if any(separator in cell.partition("\n")[2] for cell in raw):
             # Such a cell has swallowed the rows after it.
@@ -190,7 +190,8 @@ def parse_number(text: str, mark: str | None = None) -> Decimal:
     if mark is None and _EITHER_MARK.fullmatch(cell):
         whole, fraction = re.split(r"[.,]", cell)
         raise ValueError(
-            f"'{text}' may mean {whole}{fraction} or {Decimal(f'{whole}.{fraction}').normalize():f}. "
+            f"'{text}' may mean {whole}{fraction} or "
+            f"{Decimal(f'{whole}.{fraction}').normalize():f}. "
             "Write it without a thousands separator, or with another number of decimals."
         )
     grouping = "." if mark == "," else ","

@@ -47,7 +47,7 @@ def to_values(pixels: Pixels, raster: Raster, coding: Coding) -> Values:
 
 def missing_in(bands: NDArray[Any], nodata: float | None) -> Mask | None:
     """Where any band is NaN, or every band has the nodata value."""
-    tagged = None if nodata is None else is_nodata(bands, nodata).all(axis=0)
+    tagged = None if nodata is None else np.asarray(is_nodata(bands, nodata).all(axis=0))
     has_nan = bands.dtype.kind == "f" and np.isnan(bands.min())
     return either(tagged, np.isnan(bands).any(axis=0) if has_nan else None)
 
@@ -102,7 +102,7 @@ def choose_view(
 
 
 def with_all_bands(raster: Raster) -> Raster:
-    """GDAL calls the fourth of four 8-bit bands alpha, unless told not to. Among scores it is not."""
+    """By default GDAL calls the fourth of four 8-bit bands alpha. Among scores it is not."""
     if raster.alpha == 4 and isinstance(raster, FileRaster) and raster.driver != "PNG":
         return replace(raster, bands=(1, 2, 3, 4), alpha=None)
     return raster

@@ -29,7 +29,7 @@ class Crossed(NamedTuple):
 
 
 def cross(axes: Sequence[Axis], edges: tuple[Column, Column]) -> Crossed:
-    """Count two or more arrays against one another. The kernel takes two, so the rest are folded."""
+    """Count arrays against one another. The kernel takes two, so any more are folded together."""
     (first, first_size), (second, second_size), *rest = axes
     if not rest and first_size * second_size <= _MOST_TABLE_CELLS:
         pairs = count_pairs(first, second, (first_size, second_size), *edges)

@@ -25,7 +25,8 @@ from segeval.table import MARKERS, UNCLASSIFIED, UNKNOWN, Column, translation
 _NAN_PATTERNS = 16  # room for nodata, for -0.0 and for NaNs, which differ in their bits
 
 
-class Plane(NamedTuple):
+@dataclass(frozen=True)
+class Plane:
     index: Column
     book: Codebook
 

@@ -33,7 +33,7 @@ def classes_at(layer: Layer, grid: Grid, x: Floats, y: Floats, crs: str | None) 
         reader = LayerReader(layer, grid, opened, Findings())
         # Block by block, so that each is decoded once.
         for point in inside[np.lexsort((cols[inside] // width, rows[inside] // height))]:
-            index, book = reader.plane(Window(int(rows[point]), int(cols[point]), 1, 1))
-            found.markers[point] = label = book.labels[index[0, 0]]
-            found.codes[point] = book.classes[label] if label >= 0 else None
+            plane = reader.plane(Window(int(rows[point]), int(cols[point]), 1, 1))
+            found.markers[point] = label = plane.book.labels[plane.index[0, 0]]
+            found.codes[point] = plane.book.classes[label] if label >= 0 else None
     return found

@@ -94,14 +94,16 @@ def locate(grid: Grid, window: Window, other: Grid) -> tuple[Column, Column]:
         interpolate_indices(axis, limit) for axis, limit in zip(nodes, limits, strict=True)
     )
 
-    corners = np.array([node_cols[1:-2, 1:-2], node_rows[1:-2, 1:-2]]) * STEP + 0.5
-    middles = np.array(grid.project(*(corners + STEP / 2), other))
+    corner_cols, corner_rows = (axis[1:-2, 1:-2] * STEP + 0.5 for axis in (node_cols, node_rows))
+    middles = np.array(grid.project(corner_cols + STEP / 2, corner_rows + STEP / 2, other))
     around = np.lib.stride_tricks.sliding_window_view(nodes, (4, 4), axis=(1, 2))
     halfway = cubic_weights(np.array(0.5))
     trusted = np.abs(around @ halfway @ halfway - middles).max(axis=0) <= _TOLERANCE
-    within = np.array(np.meshgrid(np.arange(STEP), np.arange(STEP)))
+    across, down = np.meshgrid(np.arange(STEP), np.arange(STEP))
     for band, column in np.argwhere(~trusted):
-        exact = grid.project(*(within + corners[:, band, column, None, None]), other)
+        exact = grid.project(
+            corner_cols[band, column] + across, corner_rows[band, column] + down, other
+        )
         cell = Window(band * STEP, column * STEP, STEP, STEP).slices
         for indices, position, limit in zip((cols, rows), exact, limits, strict=True):
             nudged = position + EDGE_NUDGE

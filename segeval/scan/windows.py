@@ -135,4 +135,4 @@ class Cells:
             np.minimum(np.diff(edges), self.grain) for edges in (self.rows, self.cols)
         )
         middles = ((edges[:-1] + edges[1:]) // 2 for edges in (self.rows, self.cols))
-        return (area.at(*middles) * np.outer(heights, widths)).ravel()
+        return np.ravel(area.at(*middles) * np.outer(heights, widths))

@@ -66,9 +66,10 @@ def compare(
         ]
         gains[np.abs(gains) < 1e-13] = 0
         outcomes = {"wins": gains > 0, "losses": gains < 0, "ties": gains == 0}
-        return to_dataset(values, coords, "map", "statistic").assign(
-            block_difference=(("map", "block"), gains),
-            **{name: ("map", where.sum(axis=1)) for name, where in outcomes.items()},
+        return (
+            to_dataset(values, coords, "map", "statistic")
+            .assign(block_difference=(("map", "block"), gains))
+            .assign({name: ("map", where.sum(axis=1)) for name, where in outcomes.items()})
         )
 
     result = stack_along("grain", counts.grains, [at_grain(g) for g in range(len(counts.grains))])

@@ -182,7 +182,8 @@ def curve_notes(scores: ScoreCounts, values: Values) -> list[str]:
     widths = np.nan_to_num(per_class["auprc_high"] - per_class["auprc_low"]).max(axis=0)
     if (wide := widths > _WIDEST_QUIET_BRACKET).any():
         notes.append(
-            f"The bounds on AUPRC are up to {widths.max():.2g} apart for {listing(names[wide])}, as "
+            f"The bounds on AUPRC are up to {widths.max():.2g} apart for {listing(names[wide])}, "
+            "as "
             "many scores share a bin. If those scores are truly tied, auprc is exact."
         )
     return notes

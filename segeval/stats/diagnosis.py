@@ -102,7 +102,8 @@ def _coding_fault(counts: Counts, cells: Floats) -> str | None:
     if reference.isdisjoint(predicted):
         return (
             f"The two sides share no code: the reference has {listing(sorted(reference))}, and the "
-            f"prediction {listing(sorted(predicted))}. {fault or '--predicted-recode matches them.'}"
+            f"prediction {listing(sorted(predicted))}. "
+            f"{fault or '--predicted-recode matches them.'}"
         )
     return fault
 
@@ -131,7 +132,7 @@ def _not_a_class_map(reference: set[int], predicted: set[int], matrix: Floats) -
 
 
 def _better_recoding(matrix: Floats, classes: Sequence[int]) -> str | None:
-    """A one-to-one recoding that agrees far better. Kappa tells that from merely hitting big classes."""
+    """A one-to-one recoding that agrees far better, and not just by hitting the large classes."""
     total = matrix.sum()
     accuracy, kappa = _agreement(matrix)
     if matrix.max(axis=0).sum() / total < accuracy + 0.05:

@@ -1,4 +1,4 @@
-"""The delete-one-block jackknife. Neighbouring pixels are not independent; large blocks nearly are."""
+"""The delete-one-block jackknife. Pixels are not independent, but large blocks nearly are."""
 
 from __future__ import annotations
 

@@ -88,14 +88,13 @@ def reproducibility(
             )
         )
         worst = [_worst(level) for level in levels]
-        return to_dataset(values, coords, "level", "statistic").assign(
-            units=("level", [len(units) for units in ladder]),
-            used=("level", [len(level.numbers) for level in levels]),
-            left_out=(("level", "reason"), [list(level.left_out.values()) for level in levels]),
-            **{
-                f"worst_{key}": (("level", "rank"), [own[key] for own in worst]) for key in worst[0]
-            },
-        )
+        account = {
+            "units": ("level", [len(units) for units in ladder]),
+            "used": ("level", [len(level.numbers) for level in levels]),
+            "left_out": (("level", "reason"), [list(level.left_out.values()) for level in levels]),
+        }
+        places = {f"worst_{k}": (("level", "rank"), [own[k] for own in worst]) for k in worst[0]}
+        return to_dataset(values, coords, "level", "statistic").assign(account).assign(places)
 
     result = counts._stacked(one).set_xindex("extent")
     notes = diagnose(counts, weight) + _thin_levels(result)

@@ -104,7 +104,7 @@ class Scored:
         )
 
     def formulas(self, tally: Tally, *, pooled: bool) -> Formulas:
-        """A scorer's rule for absent classes is about the whole set, so only pooled values obey it."""
+        """A scorer's rule for absent classes is about the whole set, so only that obeys it."""
         legend = self.counts.legend
         in_mean = np.array(
             [code not in legend.exclude_from_mean for code in self.counts.classes], bool

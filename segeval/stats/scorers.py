@@ -101,7 +101,7 @@ def _formulas(
     true = np.array([position[label] for label in true_classes])[true]
     predicted = np.array([position[label] for label in predicted_classes])[predicted]
     sums = ((true, weights * (true == predicted)), (true, weights), (predicted, weights))
-    hits, reference, guesses = (np.bincount(*pair, len(classes)).astype(float) for pair in sums)
+    hits, reference, guesses = (np.bincount(at, w, len(classes)).astype(float) for at, w in sums)
     return Formulas(Tally.of_totals(hits, reference, guesses)), classes
 
 

@@ -62,8 +62,10 @@ class Survey:
             raise InputError("Stratum sizes must not be negative, nor all 0.")
         if (unseen := (sampled == 0) & (sizes > 0)).any():
             raise InputError(
-                f"Stratum {listing(names[unseen])} has no sample, so nothing is known of it. Sample "
-                "it, leave it out with --ignore, or pass --design simple if the sample is not stratified."
+                f"Stratum {listing(names[unseen])} has no sample, so nothing is known of it. "
+                "Sample "
+                "it, leave it out with --ignore, or pass --design simple if the sample is not "
+                "stratified."
             )
         if (void := (sampled > 0) & (sizes == 0)).any():
             raise InputError(f"Stratum {listing(names[void])} has samples but a size of 0.")

@@ -1,7 +1,8 @@
 """Majority votes, for coarser grains and for alignment.
 
-A vote is the rank of a class, or a negative marker for a pixel that is left out. A group has a class
-when at least half of its pixels do, and otherwise takes its commonest marker. Ties go to the lowest.
+A vote is the rank of a class, or a negative marker for a pixel that is left out. A group has a
+class when at least half of its pixels do, and otherwise takes its commonest marker. Ties go to
+the lowest.
 """
 
 import numpy as np
