@@ -1,0 +1,33 @@
+"""Figures for papers and notebooks, on matplotlib.
+
+Each function returns its `Axes`, needs no display, and takes two keywords:
+
+- ``ax``: the axes to draw on. By default a new figure of a size that suits the data.
+- ``path``: a PNG, SVG or PDF file to save the figure as, whole or not at all.
+
+``map`` names one of several maps (by default the first), ``label`` is a class's code or name, and
+``extent`` is the side of a tile in pixels (by default the counts' own tile, or whole images).
+Too little data for a figure is an `InputError`.
+"""
+
+from segeval.present.plots.areas import areas
+from segeval.present.plots.classes import class_ice
+from segeval.present.plots.curves import precision_recall
+from segeval.present.plots.differences import differences
+from segeval.present.plots.matrix import confusion
+from segeval.present.plots.prevalence import against_prevalence, variance_split
+from segeval.present.plots.spread import spread_by_extent, spread_by_grain
+from segeval.present.plots.tiles import tile_map
+
+__all__ = [
+    "against_prevalence",
+    "areas",
+    "class_ice",
+    "confusion",
+    "differences",
+    "precision_recall",
+    "spread_by_extent",
+    "spread_by_grain",
+    "tile_map",
+    "variance_split",
+]

@@ -1,0 +1,1 @@
+"""Each figure as a `Chart`, which `segeval.plot` shows and the report embeds."""

@@ -1,0 +1,88 @@
+"use strict";
+
+function sortBy(header) {
+  const table = header.closest("table");
+  const ascending = header.getAttribute("aria-sort") !== "ascending";
+  for (const other of header.parentNode.cells) other.removeAttribute("aria-sort");
+  header.setAttribute("aria-sort", ascending ? "ascending" : "descending");
+  const sign = ascending ? 1 : -1;
+  const compare = (first, second) => {
+    const [a, b] = [first, second].map((row) => row.cells[header.cellIndex]);
+    const [x, y] = [a.dataset.order, b.dataset.order];
+    if (x === undefined) {
+      return sign * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+    }
+    // What is undefined comes last in either direction.
+    return x === "" || y === "" ? (x === "") - (y === "") : sign * (x - y);
+  };
+  table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
+}
+
+function tileMap(root) {
+  const data = JSON.parse(root.querySelector("script").textContent);
+  const [select, output, canvas] = ["select", "output", "canvas"].map((s) => root.querySelector(s));
+  const [bar, leastLabel, middleLabel] = root.querySelector(".scale").children;
+  const [[top, height], [left, width]] = [data.rows, data.cols].map((places) => {
+    const first = places.reduce((a, b) => Math.min(a, b));
+    return [first, places.reduce((a, b) => Math.max(a, b)) - first + 1];
+  });
+  const tileAt = new Map(data.rows.map((row, tile) => [`${row} ${data.cols[tile]}`, tile]));
+  // Several pixels to a tile, since PDF viewers blur an image that they enlarge.
+  const zoom = Math.ceil(1000 / Math.max(width, height));
+  canvas.width = width * zoom;
+  canvas.height = height * zoom;
+  canvas.style.setProperty("--aspect", width / height);
+  const hint = output.textContent;
+
+  function draw() {
+    const metric = data.metrics[select.selectedIndex];
+    const { least, shades } = data.scales[metric.name];
+    const context = canvas.getContext("2d");
+    metric.values.forEach((value, tile) => {
+      const shade = Math.round(Math.max(0, (value - least) / (1 - least)) * (shades.length - 1));
+      context.fillStyle = metric.used[tile] === "1" ? shades[shade] : data.unused;
+      context.fillRect((data.cols[tile] - left) * zoom, (data.rows[tile] - top) * zoom, zoom, zoom);
+    });
+    bar.style.background = `linear-gradient(to right, ${shades})`;
+    leastLabel.textContent = least < 0 ? `−${-least} or less` : least;
+    middleLabel.textContent = (least + 1) / 2;
+    output.textContent = hint;
+  }
+
+  function describe(row, col) {
+    let place = `Row ${row}, col ${col}`;
+    if (data.transform) {
+      const [a, b, c, d, e, f] = data.transform;
+      const [u, v] = [col, row].map((index) => (index + 0.5) * data.side);
+      const [x, y] = [a * u + b * v + c, d * u + e * v + f].map((n) => +n.toPrecision(8));
+      place += ` (x ${x}, y ${y})`;
+    }
+    const tile = tileAt.get(`${row} ${col}`);
+    if (tile === undefined) return `${place}: no scored pixel.`;
+    const metric = data.metrics[select.selectedIndex];
+    const value = metric.values[tile]?.toFixed(3) ?? "undefined";
+    const scored = data.scored[tile].toLocaleString("en");
+    const used = metric.used[tile] === "1" ? "" : ", not used";
+    return `${place}: ${metric.title} ${value}; ${scored} scored${used}.`;
+  }
+
+  function point(event) {
+    const box = canvas.getBoundingClientRect();
+    const index = (offset, length, tiles) =>
+      Math.min(tiles - 1, Math.max(0, Math.floor((offset / length) * tiles)));
+    output.textContent = describe(
+      top + index(event.clientY - box.top, box.height, height),
+      left + index(event.clientX - box.left, box.width, width),
+    );
+  }
+
+  select.addEventListener("change", draw);
+  canvas.addEventListener("pointermove", point);
+  canvas.addEventListener("pointerdown", point);
+  draw();
+}
+
+for (const button of document.querySelectorAll(".sortable thead button")) {
+  button.addEventListener("click", () => sortBy(button.parentNode));
+}
+document.querySelectorAll(".tile-map").forEach(tileMap);
