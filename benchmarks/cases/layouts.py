@@ -1,0 +1,85 @@
+"""The whole command on generated scenes of moderate size, with one thing changed at a time."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
+from benchmarks import landscapes, scenes
+from benchmarks.contenders import SCRIPT, SEGEVAL, evaluate, python_peer, script, sklearn
+from benchmarks.measure import run_command
+from benchmarks.race import Contender, Race
+
+_SIDES = (8192, 1024)  # full and quick
+_ZONES_ACROSS = 8
+
+
+def _scene(setting, layout="tiled", land=None):
+    """A name, a reference and a map."""
+    land, side = land or landscapes.dense(setting), setting.size(*_SIDES)
+    return f"{land.name}, {side:,}²", *scenes.raster_pair(setting, land, side, layout)
+
+
+def _against_script(what, name, *files):
+    return Race(f"{what}, {name}", [evaluate(*files), script(*files)])
+
+
+def dense(setting):
+    name, *pair = _scene(setting)
+    yield Race(f"Tiled, {name}", [evaluate(*pair), script(*pair), sklearn(*pair)])
+
+
+def fragmented(setting):
+    yield _against_script("Tiled", *_scene(setting, land=landscapes.fragmented(setting)))
+
+
+def noise(setting):
+    land = landscapes.noise(10, setting.size(*_SIDES))
+    yield _against_script("Tiled", *_scene(setting, land=land))
+
+
+def strips(setting):
+    yield _against_script("LZW strips", *_scene(setting, "strips"))
+
+
+def tiled_striped(setting):
+    (name, _, tiled), (_, striped, _) = _scene(setting), _scene(setting, "strips")
+    yield _against_script("A tiled map against strips", name, striped, tiled)
+
+
+def float32(setting):
+    yield _against_script("float32", *_scene(setting, "float32"))
+
+
+def three_maps(setting):
+    name, reference, predicted = _scene(setting)
+    others = [scenes.shifted_map(setting, predicted, pixels) for pixels in (1, 2)]
+    yield _against_script("Three maps", name, reference, predicted, *others)
+
+
+def zones(setting):
+    name, *pair = _scene(setting)
+    polygons = scenes.zone_polygons(setting, setting.size(*_SIDES), _ZONES_ACROSS)
+    options = ("--zones", polygons, "--zone-field", "name", "--by", "zone")
+    yield Race(
+        f"{_ZONES_ACROSS**2} zones, {name}",
+        [
+            evaluate(*pair, *options, parse=_parse_zones),
+            python_peer(SCRIPT, "script", "zones", *pair, polygons),
+        ],
+    )
+
+
+def _parse_zones(text):
+    answer = {}
+    for unit in json.loads(text)["maps"][0]["units"]:
+        answer[unit["zone"], "scored"] = unit["scored"]
+        answer[unit["zone"], "correct"] = round(unit["scored"] * unit["overall"]["accuracy"])
+    return answer
+
+
+def start_up(setting):
+    pair = scenes.raster_pair(setting, landscapes.noise(10, 256), 256)
+    # Each run starts in a new folder, so a cache at a relative path is empty.
+    cold = evaluate(*pair, name="first run, compiling", environment={"NUMBA_CACHE_DIR": "cache"})
+    usage = Contender("`--help`", partial(run_command, [*SEGEVAL, "--help"]))
+    yield Race("Start-up, a 256² pair", [evaluate(*pair), replace(cold, once=True), usage])

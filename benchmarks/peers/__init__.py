@@ -1,0 +1,1 @@
+"""What a competent user would run in segeval's place. None of these imports segeval."""

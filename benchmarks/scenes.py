@@ -1,0 +1,107 @@
+"""The raster and polygon files of each scene, written once and then cached."""
+
+import json
+from xml.sax.saxutils import escape
+
+import numpy as np
+import rasterio
+from rasterio.transform import from_origin
+
+from benchmarks.landscapes import DENSE_WINDOW, WORLDCOVER
+
+_TILED = {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "deflate"}
+LAYOUTS = {
+    "tiled": _TILED,
+    "strips": {"compress": "lzw"},
+    "float32": _TILED | {"dtype": "float32", "nodata": np.nan},
+}
+_EPSG = 32632
+_TRANSFORM = from_origin(400_000, 200_000, 10, 10)
+_PAIR = ("reference.tif", "predicted.tif")
+
+
+def raster_pair(setting, landscape, side, layout="tiled"):
+    def build(folder):
+        for name, pixels in zip(_PAIR, landscape.mirrored(side), strict=True):
+            _write(folder / name, pixels, **LAYOUTS[layout])
+
+    folder = setting.cached(f"{landscape.name.replace(' ', '-')}-{side}-{layout}", build)
+    return [folder / name for name in _PAIR]
+
+
+def shifted_map(setting, path, pixels):
+    """One more map of a scene."""
+
+    def build(folder):
+        with rasterio.open(path) as raster:
+            _write(folder / path.name, np.roll(raster.read(1), pixels, axis=1), **_TILED)
+
+    return setting.cached(f"{path.parent.name}-shifted-{pixels}", build) / path.name
+
+
+def real_raster(setting, name, quick_window):
+    """A published file as it is, or in a quick run one window of it."""
+    path = setting.real(name)
+    if not setting.quick:
+        return path
+
+    def build(folder):
+        with rasterio.open(path) as raster:
+            place = {"crs": raster.crs, "transform": raster.window_transform(quick_window)}
+            pixels = raster.read(1, window=quick_window)
+            _write(folder / path.name, pixels, nodata=raster.nodata, **place, **_TILED)
+
+    return setting.cached(f"{path.parent.name}-{path.stem}-window", build) / path.name
+
+
+def worldcover(setting):
+    return [real_raster(setting, name, DENSE_WINDOW) for name in WORLDCOVER]
+
+
+def mosaic(path, folder, rows, cols):
+    """A VRT of copies of a byte raster, side by side."""
+    with rasterio.open(path) as raster:
+        size = f'xSize="{raster.width}" ySize="{raster.height}"'
+        sources = "".join(
+            f"<SimpleSource><SourceFilename>{escape(str(path))}</SourceFilename>"
+            f'<SourceBand>1</SourceBand><SrcRect xOff="0" yOff="0" {size}/>'
+            f'<DstRect xOff="{col * raster.width}" yOff="{row * raster.height}" {size}/>'
+            "</SimpleSource>"
+            for row, col in np.ndindex(rows, cols)
+        )
+        vrt = folder / f"{path.stem}-{rows}x{cols}.vrt"
+        vrt.write_text(
+            f'<VRTDataset rasterXSize="{cols * raster.width}" rasterYSize="{rows * raster.height}">'
+            f"<SRS>{escape(raster.crs.to_wkt())}</SRS>"
+            f"<GeoTransform>{', '.join(map(str, raster.transform.to_gdal()))}</GeoTransform>"
+            f'<VRTRasterBand dataType="Byte" band="1"><NoDataValue>{raster.nodata}</NoDataValue>'
+            f"{sources}</VRTRasterBand></VRTDataset>"
+        )
+    return vrt
+
+
+def zone_polygons(setting, side, across):
+    """A lattice of crooked quadrilaterals over a generated scene."""
+
+    def build(folder):
+        lattice = np.indices((across + 1, across + 1), float)
+        lattice += np.random.default_rng(0).uniform(-0.25, 0.25, lattice.shape)
+        corners = np.stack(_TRANSFORM * tuple(lattice * side / across), axis=-1)
+        features = []
+        for i, j in np.ndindex(across, across):
+            ring = corners[[i, i + 1, i + 1, i, i], [j, j, j + 1, j + 1, j]].tolist()
+            geometry = {"type": "Polygon", "coordinates": [ring]}
+            properties = {"name": f"zone {i} {j}"}
+            features.append({"type": "Feature", "properties": properties, "geometry": geometry})
+        crs = {"type": "name", "properties": {"name": f"EPSG:{_EPSG}"}}
+        collection = {"type": "FeatureCollection", "crs": crs, "features": features}
+        (folder / "zones.geojson").write_text(json.dumps(collection))
+
+    return setting.cached(f"zones-{side}-{across}", build) / "zones.geojson"
+
+
+def _write(path, pixels, **options):
+    height, width = pixels.shape
+    profile = {"dtype": pixels.dtype, "nodata": 0, "crs": f"EPSG:{_EPSG}", "transform": _TRANSFORM}
+    with rasterio.open(path, "w", "GTiff", width, height, 1, **profile | options) as raster:
+        raster.write(pixels.astype(raster.dtypes[0], copy=False), 1)

@@ -1,0 +1,1 @@
+"""Seeded simulations, each against a truth that segeval had no part in."""
