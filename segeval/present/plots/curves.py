@@ -69,12 +69,13 @@ def curves_chart(entry: Document, colours: Sequence[str], only: int | None = Non
             # A legend's colour may be as pale as the paper.
             line.set_path_effects([withStroke(linewidth=2.2, foreground=style.MUTED)])
             ax.axhline(baseline[k], color=colours[k], linewidth=1, linestyle="--")
-            entries.append((line, f"{style.literal(entry['names'][k], 24)}: {number(auprc[k], 3)}"))
+            name = style.literal(entry["names"][k], 20)
+            entries.append((line, f"{name} (AUPRC {number(auprc[k], 3)})"))
         if others:
             entries.append((others[0], f"{len(others):,} classes with higher AUPRC"))
         entries.append((style.mark("", style.MUTED, linestyle="--"), "Baseline (prevalence)"))
         ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02), xlabel="Recall", ylabel="Precision")
-        style.frame(ax, f"{style.literal(entry['name'])}: curves and AUPRC by class", "both")
+        style.frame(ax, f"{style.literal(entry['name'])}: precision against recall", "both")
         style.key(ax, entries, 2)
 
     return Chart(draw, (5.4, 4.4 + 0.1 * len(named)))

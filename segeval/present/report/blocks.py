@@ -49,7 +49,7 @@ class Notes:
 
 @dataclass(frozen=True)
 class Command:
-    text: str
+    words: Sequence[str]
 
 
 @dataclass(frozen=True)

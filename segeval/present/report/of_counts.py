@@ -112,7 +112,7 @@ def sections(counts: Counts, settings: Settings, photograph: Photographer) -> Se
 
 def _scope(counts: Counts, weight: Weight) -> str:
     if not counts._runs:
-        return f"a total of {counts.pixels['scored']:,.10g}"
+        return f"the matrix's total of {counts.pixels['scored']:,.10g}"
     scored = plural(
         counts.pixels["scored"], f"scored {'pixel' if counts.grains[0] == 1 else 'block'}"
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 import rasterio
 
+import segeval
 from segeval.counts import Counts
 from segeval.present.report.blocks import Aside, Block, Cell, Command, Table, amount_cell
 from segeval.provenance import IN_MEMORY, Run, without_secrets
@@ -85,7 +86,7 @@ def _reproduction(commands: Sequence[list[str]], runs: Sequence[Run]) -> Iterato
     elif len(commands) > 1:
         yield f"This is the sum of {len(commands):,} scans. Each command gives one of them."
     for command in commands[:_MOST_COMMANDS]:
-        yield Command(shlex.join(map(without_secrets, command)))
+        yield Command([shlex.quote(without_secrets(word)) for word in command])
     if len(commands) > _MOST_COMMANDS:
         yield Aside(f"Only the first {_MOST_COMMANDS} are shown.")
     if any(IN_MEMORY in command for command in commands):
@@ -94,8 +95,6 @@ def _reproduction(commands: Sequence[list[str]], runs: Sequence[Run]) -> Iterato
 
 
 def versions(*counted_by: str) -> Aside:
-    import segeval
-
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "rasterio"))
     others = sorted(set(counted_by) - {segeval.__version__})
     return Aside(

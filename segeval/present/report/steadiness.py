@@ -52,6 +52,8 @@ def spread(
                     own["metrics"]["mice"],
                 )
                 for own in entry["levels"]
+                if own["grain"] == first["grain"]
+                or (own["across"], own["extent"]) == (first["across"], first["extent"])
             ],
         )
     if ladder[0].by == "tile":

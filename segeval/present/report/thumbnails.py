@@ -33,10 +33,10 @@ def worst(
     level = subject.level(units)
     positions = level.worst(WORST)
     if not len(positions):
-        yield Aside(
-            f"Of {len(level.numbers):,} used {describe(level)}, none falls below what its "
-            "prevalence predicts."
-        )
+        if len(level.numbers) < 2:
+            yield Aside(f"Too few {describe(level)} can be judged to say which are the worst.")
+        else:
+            yield Aside(f"None of the {describe(level)} falls below what its prevalence predicts.")
         return
     yield f"These {describe(level)} fall furthest below the MICE that their prevalence predicts."
     captions = [

@@ -31,6 +31,9 @@ def tile_map(subject: Subject, extent: int | None) -> Iterator[Block]:
         return
     while len(tiles.numbers) > _MOST_TILES:
         tiles = Tiles.of(subject, 2 * tiles.level.units.side)
+    if not len(tiles.level.numbers):
+        yield Aside("There is no tile map. No tile has enough scored pixels and a mix of classes.")
+        return
     metrics = main_metrics(counts)
     present = np.flatnonzero(tiles.level.whole.prevalence).tolist()
     by_class = [Metric(name, k) for k in present for name in ("recall_ice", "precision_ice")]
