@@ -79,7 +79,7 @@ def scatter_chart(name: str, level: Level, metric: Metric, position: int | None 
     x = shares.max(axis=1) if position is None else shares[:, position]
     of = f"the {level.units.by}'s largest class"
     of = of if position is None else style.literal(counts.names[position])
-    many = len(x) > _MOST_VECTOR_POINTS
+    many, pooled = len(x) > _MOST_VECTOR_POINTS, float(metric.values(level.whole))
 
     def draw(ax: Axes) -> None:
         entries: list[tuple[Artist, str]] = []
@@ -89,7 +89,8 @@ def scatter_chart(name: str, level: Level, metric: Metric, position: int | None 
             (level.expected, "x", style.ORANGE, "Predicted by prevalence alone"),
         ):
             y = metric.values(source)[used]
-            far = y < style.FLOOR
+            # For a map that is worse than chance, values down there are no outliers.
+            far = (y < style.FLOOR) & (pooled > 0)
             look: dict[str, Any] = {
                 "color": colour,
                 "ms": 2.5 if many else 4,
@@ -99,7 +100,6 @@ def scatter_chart(name: str, level: Level, metric: Metric, position: int | None 
             ax.plot(x[far], np.full(far.sum(), style.FLOOR), "v", rasterized=many, **look)
             entries.append((style.mark(marker, colour, ms=4), text))
             below |= bool(far.any())
-        pooled = float(metric.values(level.whole))
         entries.append((ax.axhline(pooled, color=style.INK, linewidth=1, ls="--"), "Pooled"))
         if below:
             entries.append((style.mark("v", style.MUTED, ms=4), "Below −1"))

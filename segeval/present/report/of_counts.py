@@ -81,7 +81,9 @@ def sections(counts: Counts, settings: Settings, photograph: Photographer) -> Se
     if len(counts.maps) > 1:
         gaps = compare(counts, settings.baseline, block=block, confidence=confidence, weight=weight)
         compared = documents.differences(counts, gaps)
-        verdicts += [explain_difference(own, compared)[0] for own in contrast.challengers(compared)]
+        verdicts += [
+            " ".join(explain_difference(own, compared)) for own in contrast.challengers(compared)
+        ]
         comparison += contrast.comparison(compared, colours)
     result: Sections = {
         "Verdict": [*verdicts, Notes(evaluation["notes"])],
