@@ -220,10 +220,10 @@ class Counts:
         facts = "".join(row(label, [text]) for label, text in self._facts().items())
         html = f"<strong>segeval.Counts</strong><table>{facts}</table>"
         if len(self.classes) <= _MOST_CLASSES_IN_HTML:
-            lines = zip(self.names, self._cells()[:, :-1].tolist(), strict=True)
+            lines = zip(self.names, self._cells().tolist(), strict=True)
             html += (
                 f"<table><caption>{escape(self.maps[0])}</caption>"
-                + row("reference ↓ predicted →", self.names, "th")
+                + row("reference ↓ predicted →", [*self.names, "unclassified"], "th")
                 + "".join(row(name, [f"{cell:,}" for cell in line]) for name, line in lines)
                 + "</table>"
             )

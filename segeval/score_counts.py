@@ -19,12 +19,13 @@ from segeval.text import listing, plural
 
 Scale = Literal["probability", "logit", "unsigned", "signed"]
 
-BINS = 65_536
+INTEGER_BINS = 2**16
+FLOAT_BINS = 2**18  # a quarter as many err by 1e-4 on calibrated scores
 LOGIT_SPAN = 40.0
-# A probability's bin is the leading bits of its odds as a float64: 512 bins for each doubling,
+# A probability's bin is the leading bits of its odds as a float64: 2,048 bins for each doubling,
 # from 2⁻⁶⁴ to 2⁶⁴. That is a logit scale of ±44, with no logarithm to round or to wait for.
-ODDS_SHIFT = 43
-ODDS_FIRST_BIN = (1023 - 64) << 9
+ODDS_SHIFT = 41
+ODDS_FIRST_BIN = (1023 - 64) << 11
 
 
 def lower_edges(bins: Column, scale: Scale) -> Floats:
@@ -33,8 +34,8 @@ def lower_edges(bins: Column, scale: Scale) -> Floats:
         odds = ((bins.astype(np.int64) + ODDS_FIRST_BIN) << ODDS_SHIFT).view(np.float64)
         return np.where(bins == 0, 0.0, odds / (1 + odds))
     if scale == "logit":
-        return np.where(bins == 0, -np.inf, (bins / BINS * 2 - 1) * LOGIT_SPAN)
-    return bins.astype(np.float64) - (BINS // 2 if scale == "signed" else 0)
+        return np.where(bins == 0, -np.inf, (bins / FLOAT_BINS * 2 - 1) * LOGIT_SPAN)
+    return bins.astype(np.float64) - (INTEGER_BINS // 2 if scale == "signed" else 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -54,7 +54,9 @@ def load(path: StrPath) -> Any:
     import h5netcdf
 
     try:
-        _check_seal(Path(path))
+        seal = _seal(Path(path))
+        if seal and seal != _checksum(Path(path), os.path.getsize(path) - _SEAL_LENGTH):
+            raise ValueError("its checksum does not match")
         with h5netcdf.File(path, "r", phony_dims="sort") as file:
             version = file.attrs.get("format_version")
             if version is None or "segeval_version" not in file.attrs:
@@ -76,11 +78,15 @@ def load(path: StrPath) -> Any:
 
 def is_saved_run(path: StrPath) -> bool:
     """Whether a file is a saved run, and not, say, a raster in NetCDF."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+    try:
+        if _seal(Path(path)):
+            return True
+        import h5py
+
+        with h5py.File(path) as file:
+            return "segeval_version" in file.attrs
+    except (OSError, InputError):
         return False
-    with open(path, "rb") as file:
-        head = file.read(2**16)
-    return head.startswith(_HDF5) and b"segeval_version" in head
 
 
 def _checksum(path: Path, length: int) -> bytes:
@@ -88,15 +94,14 @@ def _checksum(path: Path, length: int) -> bytes:
         return hashlib.sha256(file.read(length)).hexdigest().encode()
 
 
-def _check_seal(path: Path) -> None:
-    """Other tools drop the seal when they rewrite a file. The digest inside still guards it."""
+def _seal(path: Path) -> bytes:
+    """The appended checksum. Other tools drop it when they rewrite a file; the digest remains."""
     with path.open("rb") as file:
         if file.read(len(_HDF5)) != _HDF5:
             raise InputError(f"{path} is not a run saved by segeval, or it is damaged.")
-        length = file.seek(max(path.stat().st_size - _SEAL_LENGTH, 0))
-        seal = file.read()
-    if seal.startswith(_SEAL) and seal[len(_SEAL) :] != _checksum(path, length):
-        raise ValueError("its checksum does not match")
+        file.seek(max(path.stat().st_size - _SEAL_LENGTH, 0))
+        tail = file.read()
+    return tail.removeprefix(_SEAL) if tail.startswith(_SEAL) else b""
 
 
 def _digest(texts: dict[str, str], columns: dict[str, Column]) -> str:
@@ -135,7 +140,8 @@ def _write(group: Any, counts: Counts | ScoreCounts) -> None:
         facts |= {"kind": "scores", "name": counts.name, "pixels": counts.pixels}
         facts |= {"scale": counts._scale, "unit_step": counts._unit_step}
         tables = {"": counts._by_unit, "pooled_": counts._pooled}
-    texts = {name: without_secrets(json.dumps(value)) for name, value in facts.items()}
+    texts = {name: json.dumps(value) for name, value in facts.items()}
+    texts |= {name: without_secrets(texts[name]) for name in ("notes", "runs")}
     columns = {}
     for prefix, table in tables.items():
         group.dimensions[f"{prefix}entry"] = len(table) or None

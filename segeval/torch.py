@@ -22,8 +22,8 @@ class ICELoss(torch.nn.Module):
 
     Args:
         level: ``"class"`` averages `precision_ice` and `recall_ice` over the classes in the
-            target, which lifts rare classes. ``"map"`` uses MICE, which is the soft error rate
-            over a constant, and so rebalances nothing within a batch.
+            target, so each weighs about the same. ``"map"`` uses MICE, which is the soft error
+            rate over a constant, and so rebalances nothing within a batch.
         ignore_index: The target value that counts for nothing.
     """
 

@@ -38,6 +38,8 @@ def reopen(counts: Counts) -> tuple[tuple[Scene, ...], list[int]]:
     scenes = open_inputs(
         run.find(run.inputs["reference"]), maps, Options.from_json(recorded)
     ).scenes
+    if len(scenes) < len(counts.images) and len(counts.images) % len(scenes) == 0:
+        raise InputError("Only counts from one scan of files lead back to their pixels.")
     if [s.image.grid.shape for s in scenes] != [
         image.grid.shape for image in counts._layout.images
     ]:

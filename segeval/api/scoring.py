@@ -27,7 +27,7 @@ from segeval.scan.crossing import join, name_zones
 from segeval.scan.execution import Execution
 from segeval.scan.labels import scan_alone
 from segeval.scan.scores import ScoreScan
-from segeval.score_counts import BINS, Scale, ScoreCounts
+from segeval.score_counts import FLOAT_BINS, Scale, ScoreCounts
 from segeval.table import REASONS
 from segeval.text import listing, plural
 
@@ -151,7 +151,10 @@ def _count_histograms(
 def _unit_step(histograms: int) -> int:
     """Many units get wider bins, so that memory does not grow with them. Their bounds show it."""
     step = 1
-    while histograms * BINS // step > _UNIT_BINS_IN_ALL and BINS // step > _FEWEST_UNIT_BINS:
+    while (
+        histograms * FLOAT_BINS // step > _UNIT_BINS_IN_ALL
+        and FLOAT_BINS // step > _FEWEST_UNIT_BINS
+    ):
         step *= 2
     return step
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from segeval.errors import FileError, InputError
 from segeval.grid import Grid, Window
 from segeval.legend import Legend, hex_colour
 from segeval.read.blocks import StoredBlocks
+from segeval.read.png import check_png
 from segeval.read.raster import Pixels, Raster, Reader
 from segeval.read.sidecars import read_sidecar, sidecars_of
 from segeval.text import listing
@@ -133,6 +135,7 @@ class _FileReader(Reader):
     def __init__(self, raster: FileRaster) -> None:
         self._raster = raster
         self._dataset: Any = None
+        self._unchecked_png = raster.driver == "PNG" and not os.path.isfile(raster.path)
 
     def read(self, window: Window) -> Pixels:
         try:
@@ -150,8 +153,10 @@ class _FileReader(Reader):
         box = rasterio.windows.Window(window.col, window.row, window.width, window.height)
         alpha = [raster.alpha] if raster.alpha and raster.use_masks else []
         masked = None
+        careful = rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM="NO") if self._unchecked_png else None
         try:
-            bands = dataset.read([*raster.bands, *alpha], window=box)
+            with careful or nullcontext():
+                bands = dataset.read([*raster.bands, *alpha], window=box)
             if raster.has_mask_band and raster.use_masks:
                 masked = dataset.read_masks(raster.bands[0], window=box) == 0
         except _GDAL_ERRORS:
@@ -173,6 +178,8 @@ class _FileReader(Reader):
     def _opened(self) -> Any:
         if self._dataset is None:
             raster = self._raster
+            if raster.driver == "PNG" and not self._unchecked_png:
+                check_png(raster.name, raster.path)
             # The grid is known already, and looking up a CRS is most of the cost of opening.
             options = {"GEOREF_SOURCES": "PAM"} if raster.driver == "GTiff" else {}
             self._dataset = _open(raster.name, raster.path, driver=raster.driver, **options)

@@ -40,6 +40,10 @@ _RASTER_SUFFIXES = frozenset(
     ]
 )
 _TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
+# A number that names a side, and not an image: a year, an ordinal, a version or an observer.
+_SIDE_NUMBER = re.compile(
+    r"(?<!\d)(19|20)\d\d(?!\d)|\d(st|nd|rd|th)|(?<![a-z])(v|obs|observer|rater|manual|model|run)_?\d+"
+)
 _SAMPLE = 50
 
 _Key = tuple[tuple[str, ...], str]
@@ -115,14 +119,12 @@ class _Trim(NamedTuple):
     def core(self, stem: str) -> str:
         return stem.removeprefix(self.prefix).removesuffix(self.suffix)
 
-    @property
-    def numbers(self) -> list[str]:
-        """Numbers identify an image, so two sides may not trim different ones away.
-
-        Years, ordinals and the like (`_2021`, `_1st`, `_v2`) name the side, and do not count.
-        """
-        side = r"(?<!\d)((19|20)\d\d(?!\d)|\d(st|nd|rd|th))|(?<=[^\W\d_])\d+"
-        return re.findall(r"\d+", re.sub(side, " ", f"{self.prefix} {self.suffix}"))
+    def conflicts_with(self, other: _Trim) -> bool:
+        """Whether both trim numbers, and different ones, as `tile_1_` and `tile_2_` do."""
+        ours, theirs = (
+            re.findall(r"\d+", _SIDE_NUMBER.sub("", "*".join(t))) for t in (self, other)
+        )
+        return bool(ours and theirs) and ours != theirs
 
 
 class _Names:
@@ -198,8 +200,7 @@ def _likely_trims(ours: _Names, theirs: _Names) -> Iterator[tuple[_Trim, _Trim]]
     for their_trim in theirs.trims():
         cores = set(map(their_trim.core, theirs.stems))
         for our_trim, wanted in samples.items():
-            numbers = our_trim.numbers, their_trim.numbers
-            if not all(numbers) or numbers[0] == numbers[1]:
+            if not our_trim.conflicts_with(their_trim):
                 trimmed = len("".join(our_trim + their_trim))
                 ranked.append((-len(wanted & cores), trimmed, our_trim, their_trim))
     yield min(ranked)[2:]

@@ -189,7 +189,7 @@ def _align(
     notes: list[str],
 ) -> list[Scene]:
     """A scene for each of the leading side's images. A lone raster serves them all."""
-    scenes, parts = [], []
+    scenes = []
     for index, name in enumerate(lead.names):
         reference, *maps = (side[index % len(side)] for side in (references, *predicted))
         grid = reference.raster.grid
@@ -200,7 +200,6 @@ def _align(
                     tile.name, tile.grid.describe_extent(), reference.raster.name, grid
                 )
             reference, grid = replace(reference, placement=Placement(part[:2])), grid.crop(part)
-            parts.append(part)
         placed = tuple(
             replace(layer, placement=place(layer.raster, grid, reference.raster.name, align))
             for layer in maps
@@ -208,7 +207,8 @@ def _align(
         scenes.append(Scene(Image(name, grid), reference, placed))
     for position in range(len(predicted)):
         _check_placements([scene.predicted[position] for scene in scenes], scenes[0], notes)
-    if _any_overlap(parts):
+    lone = next((s[0].raster for s in (references, *predicted) if len(s) < len(lead.names)), None)
+    if lone and _any_overlap([footprint(tile.grid, lone.grid) for tile in lead.rasters]):
         notes.append(
             f"Tiles in {lead.label} overlap, and pixels that they share are counted for each."
         )
@@ -229,7 +229,8 @@ def _check_placements(layers: Sequence[Layer], first: Scene, notes: list[str]) -
         notes.append(f"{subject(names)} {alike[0].placement.note}.")
 
 
-def _any_overlap(windows: Sequence[Window]) -> bool:
+def _any_overlap(footprints: Sequence[Window | None]) -> bool:
+    windows = [window for window in footprints if window]
     starts = np.array([window[:2] for window in windows]).reshape(-1, 2)
     stops = starts + np.array([window.shape for window in windows]).reshape(-1, 2)
     return any(

@@ -72,7 +72,7 @@ def read_records(
             found: dict[str, int] = {}
             for name, accepted in {**required, **(optional or {})}.items():
                 for heading in map(plain, accepted):
-                    if heading in headings and headings.index(heading) not in found.values():
+                    if heading in headings:
                         found.setdefault(name, headings.index(heading))
             if found.keys() >= required.keys():
                 return _records(str(path), header, lines[position + 1 :], found)

@@ -13,9 +13,12 @@ from segeval.read.inputs import Inputs
 from segeval.scan.kernels.indexing import to_indices
 from segeval.scan.kernels.pairs import count_pairs
 from segeval.scan.planes import Plane
-from segeval.table import NO_ZONE, Column, Table, concat
+from segeval.table import NO_ZONE, OUTSIDE, PREDICTED_NODATA, Column, Table, concat
 
 Axis = tuple[Column, int]  # indices, and the bound below which they lie
+
+# Why a pixel has no prediction, if it has none. Among several maps the last applies.
+GAPS = np.array([0, PREDICTED_NODATA, OUTSIDE])
 
 _MOST_TABLE_CELLS = 2**25
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import threading
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
 import rasterio
@@ -28,7 +28,7 @@ Windows = Callable[[Stretch], Iterator[Window]]
 Work = Callable[[Task, Windows], Result]
 
 CONNECT_SECONDS = 5
-WORKERLESS_SECONDS = 15
+WORKERLESS_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -149,33 +149,29 @@ def _on_cluster(
     patient: bool,
 ) -> None:
     """A user's own client may be waiting for workers to start, so only that is `patient`."""
-    from distributed import KilledWorker, futures_of, wait
+    from distributed import KilledWorker, futures_of
 
     def submit(recipe: _Recipe[Result]) -> Any:
         persisted = any(array.lazy and futures_of(array.data) for array in _arrays(recipe.task))
         return client.submit(partial(_run_on_worker, recipe, persisted), pure=False)
 
     pending = {submit(recipe): number for number, recipe in enumerate(recipes)}
-    last_seen = time.monotonic()
+    done: SimpleQueue[Any] = SimpleQueue()
+    for future in pending:
+        future.add_done_callback(done.put)
     try:
         while pending:
             try:
-                done = wait(list(pending), timeout=1, return_when="FIRST_COMPLETED").done
-            except TimeoutError:
-                done = ()
-            for future in done:
-                finished(pending[future], future.result())
-                del pending[future]
-            if done or patient or client.nthreads():
-                last_seen = time.monotonic()
-            elif time.monotonic() - last_seen > WORKERLESS_SECONDS:
-                raise ClusterError(
-                    f"The cluster has had no worker for {WORKERLESS_SECONDS} seconds."
-                )
-    except FileError as error:
-        raise FileError(
-            f"On a worker: {error} Workers must see each input at the same path."
-        ) from None
+                future = done.get(timeout=WORKERLESS_SECONDS)
+            except Empty:
+                if patient or client.nthreads():
+                    continue
+                raise ClusterError("The cluster has no worker.") from None
+            if isinstance(result := future.result(), SegevalError):
+                raise result
+            finished(pending[future], result)
+            del pending[future]
+            future.release()
     except SegevalError:
         raise
     except (KilledWorker, CancelledError, OSError, ImportError) as error:
@@ -185,14 +181,20 @@ def _on_cluster(
             future.release()
 
 
-def _run_on_worker(recipe: _Recipe[Result], persisted: bool) -> Result:
-    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-    if not persisted:
-        return recipe.run(iter)
+def _run_on_worker(recipe: _Recipe[Result], persisted: bool) -> Result | SegevalError:
+    """An error comes back as a plain value, since those of GDAL behind it cannot be pickled."""
     from distributed import worker_client
 
-    # The chunks of a persisted array live on the cluster, so ask it for them.
-    with worker_client() as client:
-        context = copy_context()
-        context.run(CHUNK_SCHEDULER.set, client)
-        return context.run(recipe.run, iter)
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+    try:
+        if not persisted:
+            return recipe.run(iter)
+        # The chunks of a persisted array live on the cluster, so ask it for them.
+        with worker_client() as client:
+            context = copy_context()
+            context.run(CHUNK_SCHEDULER.set, client)
+            return context.run(recipe.run, iter)
+    except FileError as error:
+        return FileError(f"On a worker: {error} Workers must see each input at the same path.")
+    except SegevalError as error:
+        return type(error)(str(error))

@@ -21,13 +21,13 @@ class Findings:
     Attributes:
         strays: Pixels that would be scored, but whose value is no class.
         values: The distinct values so far in each raster whose type allows too many.
-        transparent: The role of each file in which alpha hid a pixel.
+        transparent: Each file in which alpha hid a pixel, with its role.
         lost: Pixels that one map has, but that another map's gaps keep from being scored.
     """
 
     strays: Counter[Stray] = field(default_factory=Counter)
     values: dict[str, set[float]] = field(default_factory=dict)
-    transparent: dict[str, str] = field(default_factory=dict)
+    transparent: set[tuple[str, str]] = field(default_factory=set)
     lost: int = 0
 
     def saw(self, name: str, values: set[float]) -> None:
@@ -64,7 +64,7 @@ class Findings:
         notes = [
             transparency_note(names, role)
             for role in ("reference", "predicted")
-            if (names := sorted(name for name, as_ in self.transparent.items() if as_ == role))
+            if (names := sorted(name for name, as_ in self.transparent if as_ == role))
         ]
         if self.lost:
             notes.append(

@@ -15,7 +15,7 @@ from segeval.counts import KEYS
 from segeval.grid import Window
 from segeval.read.coding import MOST_CODES, Codebook, too_many_codes
 from segeval.read.inputs import Inputs, Scene
-from segeval.scan.crossing import Rows, axis, cross, join, used, zone_labels
+from segeval.scan.crossing import GAPS, Rows, axis, cross, join, used, zone_labels
 from segeval.scan.execution import Execution, Windows
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.indexing import look_up
@@ -33,8 +33,6 @@ from segeval.table import (
     translation,
 )
 
-# Why some map has no prediction for a pixel. The greatest applies.
-_GAPS = np.array([0, PREDICTED_NODATA, OUTSIDE])
 _MOST_REMEMBERED = 256
 _WINDOWS_BETWEEN_JOINS = 64
 
@@ -55,7 +53,7 @@ class Stack(NamedTuple):
         )
 
     def gaps(self) -> Column:
-        """For each pixel, an index into `_GAPS` that takes all maps into account."""
+        """For each pixel, an index into `GAPS` that takes all maps into account."""
         return reduce(
             np.maximum, (look_up(_gap_of(p.book.labels), p.index) for p in self.predicted)
         )
@@ -64,7 +62,7 @@ class Stack(NamedTuple):
         """For each pixel, the marker of why it is left out, or 0 if it is scored."""
         own = np.minimum(self.reference.book.labels, 0).astype(np.int8)
         reasons = look_up(own, self.reference.index)
-        np.copyto(reasons, look_up(_GAPS.astype(np.int8), self.gaps()), where=reasons == 0)
+        np.copyto(reasons, look_up(GAPS.astype(np.int8), self.gaps()), where=reasons == 0)
         return reasons
 
     def coarsened(self, grains: Sequence[int]) -> list[Stack]:
@@ -116,7 +114,7 @@ def count_stack(stack: Stack, cells: Cells, scene: Scene, findings: Findings) ->
     ):
         # Only now does one map's validity bear on another's, and need a plane of its own.
         shared = stack.gaps()
-        context.append((shared, len(_GAPS)))
+        context.append((shared, len(GAPS)))
         crossings = [
             cross([axis(reference), *context, axis(p)], cells.local) for p in stack.predicted
         ]
@@ -130,7 +128,7 @@ def count_stack(stack: Stack, cells: Cells, scene: Scene, findings: Findings) ->
         if position == 0 and reference.book.unknown:
             totals = sum_by(indices[0], pixels, len(reference.book))
             findings.strays.update(strays_of(scene.reference, reference.book, totals))
-        reason = np.where(truth < 0, truth, _GAPS[gap].astype(truth.dtype))
+        reason = np.where(truth < 0, truth, GAPS[gap].astype(truth.dtype))
         if (stray := (guess == UNKNOWN) & (reason == 0)).any():
             book = stack.predicted[position].book
             totals = sum_by(indices[-1][stray], pixels[stray], len(book))

@@ -78,7 +78,7 @@ class LayerReader:
     def _to_values(self, pixels: Pixels) -> Values:
         raster, coding = self.layer.raster, self.layer.coding
         if either(pixels.transparent) is not None:
-            self.findings.transparent[raster.name] = coding.role
+            self.findings.transparent.add((raster.name, coding.role))
         return to_values(pixels, raster, coding)
 
     def _to_plane(self, values: Values, outside: Mask | None) -> Plane:

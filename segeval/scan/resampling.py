@@ -21,6 +21,7 @@ from segeval.scan.kernels.warping import (
 from segeval.table import Column
 
 MOST_SOURCE_PIXELS = 2**24
+_PROBE = 31  # near a cell's middle, and odd, so that a wrap of longitude cannot hide between nodes
 _TOLERANCE = 1e-5  # source pixels
 
 
@@ -95,10 +96,10 @@ def locate(grid: Grid, window: Window, other: Grid) -> tuple[Column, Column]:
     )
 
     corner_cols, corner_rows = (axis[1:-2, 1:-2] * STEP + 0.5 for axis in (node_cols, node_rows))
-    middles = np.array(grid.project(corner_cols + STEP / 2, corner_rows + STEP / 2, other))
+    middles = np.array(grid.project(corner_cols + _PROBE, corner_rows + _PROBE, other))
     around = np.lib.stride_tricks.sliding_window_view(nodes, (4, 4), axis=(1, 2))
-    halfway = cubic_weights(np.array(0.5))
-    trusted = np.abs(around @ halfway @ halfway - middles).max(axis=0) <= _TOLERANCE
+    weights = cubic_weights(np.array(_PROBE / STEP))
+    trusted = np.abs(around @ weights @ weights - middles).max(axis=0) <= _TOLERANCE
     across, down = np.meshgrid(np.arange(STEP), np.arange(STEP))
     for band, column in np.argwhere(~trusted):
         exact = grid.project(

@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from segeval.errors import InputError
 from segeval.grid import Window
 from segeval.read.inputs import Inputs
+from segeval.read.layers import Layer
 from segeval.read.raster import Mask, either
-from segeval.scan.crossing import Rows, axis, cross, join, zone_labels
+from segeval.scan.crossing import GAPS, Axis, Rows, axis, cross, join, zone_labels
 from segeval.scan.execution import Execution, Windows
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.binning import bin_floats
 from segeval.scan.kernels.indexing import look_up
-from segeval.scan.planes import SceneReader, open_scene, strays_of
+from segeval.scan.planes import Plane, SceneReader, open_scene, strays_of
 from segeval.scan.windows import Cells, Task, plan_tasks
-from segeval.score_counts import BINS, Scale
-from segeval.table import OUTSIDE, PREDICTED_NODATA, Column, Table, sum_by
+from segeval.score_counts import FLOAT_BINS, INTEGER_BINS, Scale
+from segeval.table import Column, Table, sum_by
 
 _NEGATIVE, _POSITIVE, _LEFT_OUT = range(3)
 _ROWS_BETWEEN_JOINS = 2**18
@@ -75,73 +77,76 @@ class ScoreScan:
         return result
 
     def _count(self, reader: SceneReader, window: Window, image: int, result: Histograms) -> None:
-        reference = reader.reference.plane(window)
+        reference, scores = reader.reference.plane(window), reader.predicted[0]
         zones = reader.zones.plane(window) if reader.zones else None
-        (bands, _, hidden), outside = reader.predicted[0].values(window)
-        labels, whole = reference.book.labels, Cells.of(window, None, None).local
-
-        gaps = np.zeros(window.shape, np.uint8)
-        for mask, gap in ((hidden, 1), (outside, 2)):
-            if mask is not None:
-                gaps[mask] = gap
-        _, (index, gap_index), pixels = cross([axis(reference), (gaps, 3)], whole)
-        reasons = np.where(
-            labels[index] < 0, labels[index], np.array([0, PREDICTED_NODATA, OUTSIDE])[gap_index]
-        )
-        for reason, number in zip(reasons.tolist(), pixels.tolist(), strict=True):
-            result.pixels[reason] += number
-        totals = sum_by(index, pixels, len(labels))
-        result.findings.strays.update(strays_of(reader.reference.layer, reference.book, totals))
-
+        (bands, _, hidden), outside = scores.values(window)
+        _account(reference, hidden, outside, reader.reference.layer, result)
         unseen = either(hidden, outside)
-        cells = Cells.of(window, self.tile, None)
-        name = reader.predicted[0].layer.raster.name
-        order = sorted(self.classes)
-        for code, bins in zip(self.classes, self._bins(bands, unseen, name), strict=True):
-            is_class = np.array([*(known == code for known in reference.book.classes), False])
-            truths = np.where(labels < 0, _LEFT_OUT, is_class[np.maximum(labels, -1)])
-            truth = look_up(truths.astype(bins.dtype), reference.index)
-            if unseen is not None:
-                truth[unseen] = _LEFT_OUT
-            size = 256 if bins.dtype == np.uint8 else BINS
-            _, indices, pixels = cross([(truth, 3), (bins, size)], whole)
-            label = order.index(code)
+        scene, cells = Cells.of(window, None, None), Cells.of(window, self.tile, None)
+        context = [axis(zones)] if zones else []
+        binned = self._bins(bands, unseen, scores.layer.raster.name)
+        for code, (bins, size) in zip(self.classes, binned, strict=True):
+            truth = _truth(reference, code, unseen, bins.dtype), _LEFT_OUT + 1
+            label = sorted(self.classes).index(code)
+            _, indices, pixels = cross([truth, (bins, size)], scene.local)
             result.pooled.append(Rows(_histogram(indices, pixels, label=label)))
 
-            context = [axis(zones)] if zones else []
-            coarse = bins // self.unit_step if self.unit_step > 1 else bins
-            cell, indices, pixels = cross(
-                [(truth, 3), *context, (coarse, size // self.unit_step)], cells.local
+            coarse = (
+                (bins // self.unit_step if self.unit_step > 1 else bins),
+                size // self.unit_step,
             )
+            cell, indices, pixels = cross([truth, *context, coarse], cells.local)
             indices[-1] *= self.unit_step
-            place = {
-                "image": image,
-                **cells.tiles(cell, self.tile),
-                "zone": zone_labels(zones, indices[1:]),
-            }
-            table = _histogram(indices, pixels, **place, label=label)
+            place = {"image": image, **cells.tiles(cell, self.tile)}
+            zone = zone_labels(zones, indices[1:])
+            table = _histogram(indices, pixels, **place, zone=zone, label=label)
             result.by_unit.append(Rows(table, zones=zones.book.classes if zones else ()))
 
-    def _bins(self, bands: Column, unseen: Mask | None, name: str) -> Iterator[Column]:
+    def _bins(self, bands: Column, unseen: Mask | None, name: str) -> Iterator[Axis]:
+        """Each band's bins, and how many there can be."""
         if self.scale == "logit":
-            margins = bands if len(bands) == 1 else _log_odds(bands)
-            yield from (bin_floats(margin, logits=True) for margin in margins)
+            for margins in bands if len(bands) == 1 else _log_odds(bands):
+                yield bin_floats(margins, logits=True), FLOAT_BINS
             return
         for band in bands:
-            low, high = {"probability": (0, 1), "signed": (-BINS // 2, BINS // 2 - 1)}.get(
-                self.scale, (0, BINS - 1)
-            )
             if band.dtype.kind == "f" or band.itemsize > 2:
-                shown = band if unseen is None else band[~unseen]
-                for value in (shown.min(initial=0), shown.max(initial=0)):
-                    if not low <= value <= high:
-                        raise _out_of_range(name, value, self.scale)
+                _check_range(band if unseen is None else band[~unseen], name)
             if self.scale == "probability":
-                yield bin_floats(band, logits=False)
+                yield bin_floats(band, logits=False), FLOAT_BINS
             elif self.scale == "signed":
-                yield band.astype(np.uint16) ^ np.uint16(BINS // 2)
+                yield band.astype(np.uint16) ^ np.uint16(INTEGER_BINS // 2), INTEGER_BINS
+            elif band.dtype == np.uint8:
+                yield band, 256
             else:
-                yield band if band.dtype == np.uint8 else band.astype(np.uint16, copy=False)
+                yield band.astype(np.uint16, copy=False), INTEGER_BINS
+
+
+def _account(
+    reference: Plane, hidden: Mask | None, outside: Mask | None, layer: Layer, result: Histograms
+) -> None:
+    """Add up the pixels by the reason that they are left out, and the reference's strays."""
+    gaps = np.zeros(reference.index.shape, np.uint8)
+    for gap, mask in enumerate((hidden, outside), 1):
+        if mask is not None:
+            gaps[mask] = gap
+    whole = Cells.of(Window(0, 0, *gaps.shape), None, None).local
+    _, (index, gap_index), pixels = cross([axis(reference), (gaps, len(GAPS))], whole)
+    labels = reference.book.labels[index]
+    for reason, number in zip(np.where(labels < 0, labels, GAPS[gap_index]), pixels, strict=True):
+        result.pixels[int(reason)] += int(number)
+    totals = sum_by(index, pixels, len(reference.book))
+    result.findings.strays.update(strays_of(layer, reference.book, totals))
+
+
+def _truth(reference: Plane, code: int, unseen: Mask | None, dtype: np.dtype[Any]) -> Column:
+    """Whether each pixel is a negative or a positive for this class, or is left out."""
+    labels = reference.book.labels
+    is_class = np.array([*(known == code for known in reference.book.classes), False])
+    truths = np.where(labels < 0, _LEFT_OUT, is_class[np.maximum(labels, -1)])
+    truth = look_up(truths.astype(dtype), reference.index)
+    if unseen is not None:
+        truth[unseen] = _LEFT_OUT
+    return truth
 
 
 def _histogram(indices: list[Column], pixels: Column, **keys: Column | int) -> Table:
@@ -166,13 +171,13 @@ def _log_odds(logits: Column) -> Iterator[Column]:
         yield margin - np.log(np.where(top == band, rest, 1 + rest - weight))
 
 
-def _out_of_range(name: str, value: object, scale: Scale) -> InputError:
-    if scale == "probability":
-        return InputError(
-            f"{name} holds {value!s}, which is no probability. Pass --logits if the scores are "
-            "logits, or --predicted-nodata if that value marks nodata."
-        )
-    return InputError(
-        f"{name} holds {value!s}, and integer scores must fit in 16 bits. Rescale them, or pass "
-        "--predicted-nodata if that value marks nodata."
-    )
+def _check_range(scores: Column, name: str) -> None:
+    is_float = scores.dtype.kind == "f"
+    for value in (scores.min(initial=0), scores.max(initial=0)):
+        if not 0 <= value <= (1 if is_float else INTEGER_BINS - 1):
+            fault = "which is no probability. Pass --logits if the scores are logits"
+            if not is_float:
+                fault = "and integer scores must fit in 16 bits. Rescale them"
+            raise InputError(
+                f"{name} holds {value!s}, {fault}, or pass --predicted-nodata if it marks nodata."
+            )

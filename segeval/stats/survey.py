@@ -163,4 +163,10 @@ def estimate_survey(survey: Survey, confidence: float, notes: Sequence[str]) -> 
             f"Stratum {listing(np.array(strata.names)[lone])} has one sample, and so no variance. "
             "The standard errors that depend on it are undefined."
         )
+    if (unmissed := (whole.recall == 1) & (whole.prevalence < 1)).any():
+        names = [survey.legend.name(survey.classes[k]) for k in np.flatnonzero(unmissed)]
+        notes.append(
+            f"No sample shows a missed pixel of {listing(names)}, so recall comes out as 1 with no "
+            "error. A few misses in a large stratum would change that and the area greatly."
+        )
     return noted(dataset, (), notes, confidence=confidence)

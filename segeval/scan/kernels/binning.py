@@ -1,16 +1,16 @@
-"""Putting floating-point scores into 65,536 ordered bins."""
+"""Putting floating-point scores into ordered bins."""
 
 import numpy as np
 
 from segeval.scan.kernels.compiler import float_bits, kernel
 from segeval.scan.kernels.pairs import flat
-from segeval.score_counts import BINS, LOGIT_SPAN, ODDS_FIRST_BIN, ODDS_SHIFT
+from segeval.score_counts import FLOAT_BINS, LOGIT_SPAN, ODDS_FIRST_BIN, ODDS_SHIFT
 from segeval.table import Column
 
 
 def bin_floats(scores: Column, *, logits: bool) -> Column:
     """The bin of each probability or logit. NaN gets some bin, and is for the caller to mask."""
-    bins = np.empty(scores.shape, np.uint16)
+    bins = np.empty(scores.shape, np.uint32)
     values = flat(scores, np.promote_types(scores.dtype, np.float32))
     (_bin_logits if logits else _bin_probabilities)(values, bins.reshape(-1))
     return bins
@@ -21,11 +21,11 @@ def _bin_probabilities(scores: Column, bins: Column) -> None:
     for pixel in range(scores.size):
         probability = np.float64(scores[pixel])
         key = (float_bits(probability / (1.0 - probability)) >> ODDS_SHIFT) - ODDS_FIRST_BIN
-        bins[pixel] = min(max(key, 0), BINS - 1)
+        bins[pixel] = min(max(key, 0), FLOAT_BINS - 1)
 
 
 @kernel
 def _bin_logits(scores: Column, bins: Column) -> None:
     for pixel in range(scores.size):
-        position = (scores[pixel] / LOGIT_SPAN + 1.0) * (BINS / 2)
-        bins[pixel] = min(position, BINS - 1.0) if position > 0 else 0.0
+        position = (scores[pixel] / LOGIT_SPAN + 1.0) * (FLOAT_BINS / 2)
+        bins[pixel] = min(position, FLOAT_BINS - 1.0) if position > 0 else 0.0

@@ -13,7 +13,7 @@ def to_indices(values: Column, most: int) -> tuple[Column, Column] | None:
     """The distinct values and each pixel's index among them, or None if there are over `most`."""
     bits = flat(values).view(f"u{values.itemsize}")
     most = min(most, values.size)
-    hash_bits = (4 * most).bit_length()
+    hash_bits = (4 * most + 1).bit_length()
     slots = np.zeros(2**hash_bits, np.uint32)
     distinct = np.empty(most, bits.dtype)
     indices = np.empty(values.size, np.uint16 if most < 2**16 - 2 else np.uint32)

@@ -1,0 +1,45 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("SEGEVAL_EXAMPLES", 60)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real rasters, which belong to other people and are read in place."""
+    if not os.environ.get("SEGEVAL_DATA"):
+        pytest.skip("SEGEVAL_DATA names no folder of real data")
+    return Path(os.environ["SEGEVAL_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def expected(data):
+    """Answers for the real data, computed with plain NumPy, rasterio and scikit-learn."""
+    return json.loads((data / "expected.json").read_text())
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    """Make even a tiny raster take many windows and tasks."""
+    monkeypatch.setattr("segeval.scan.windows.WINDOW_SHAPE", (16, 32))
+    monkeypatch.setattr("segeval.scan.windows._LEAST_TASK_PIXELS", 1)
+    monkeypatch.setattr("segeval.scan.windows._COST_OF_OPENING", 1)

@@ -1,0 +1,117 @@
+"""Writing test files, running the command, and naive versions to check against."""
+
+import json
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from click.testing import CliRunner
+from PIL import Image
+from rasterio.transform import Affine
+
+from segeval.cli import main
+
+ROOT = Path(__file__).parent.parent
+SCENE, MASKS = ROOT / "fixtures" / "scene", ROOT / "fixtures" / "masks"
+UTM = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 5_000_000)}
+TILED = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+
+
+def published(*kinds):
+    cases = json.loads((ROOT / "tests" / "known" / "published.json").read_text())["cases"]
+    return [case for case in cases if case["kind"] in kinds]
+
+
+def tif(path, array, dtype=None, *, mask=None, colours=None, **profile):
+    """A GeoTIFF, in UTM unless told otherwise. Lists become bytes."""
+    array = np.asarray(array, dtype or getattr(array, "dtype", np.uint8))
+    bands = array.reshape(-1, *array.shape[-2:])
+    count, height, width = bands.shape
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    size = {"count": count, "height": height, "width": width, "dtype": bands.dtype}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with rasterio.open(path, "w", **{"driver": "GTiff", **size, **UTM, **profile}) as file:
+            file.write(bands)
+            if mask is not None:
+                file.write_mask(np.asarray(mask, bool))
+            if colours:
+                file.write_colormap(1, colours)
+    return str(path)
+
+
+def png(path, array, dtype=np.uint8, *, palette=None, **options):
+    """An image as Pillow saves it, with any channels last."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    image = Image.fromarray(np.asarray(array, dtype))
+    if palette:
+        image.putpalette([channel for colour in palette for channel in colour])
+    image.save(path, **options)
+    return str(path)
+
+
+def text(path, content, encoding="utf-8"):
+    Path(path).write_bytes(content.encode(encoding))
+    return str(path)
+
+
+def patches(seed, shape, classes=4, side=5):
+    """Square patches of random classes."""
+    coarse = np.random.default_rng(seed).integers(classes, size=[-(-n // side) for n in shape])
+    return np.kron(coarse, np.ones((side, side), int))[: shape[0], : shape[1]].astype(np.uint8)
+
+
+def spoiled(labels, seed, rate=0.2, classes=None):
+    """The labels with a share of them drawn afresh."""
+    random = np.random.default_rng(seed)
+    noise = random.integers(classes or labels.max() + 1, size=labels.shape)
+    return np.where(random.random(labels.shape) < rate, noise, labels).astype(labels.dtype)
+
+
+def pairs(counts):
+    """The nonzero cells as {(reference, predicted): pixels}. Unclassified is None."""
+    cells = np.column_stack([counts.matrix().values, counts.unclassified().values])
+    codes = [*counts.classes, None]
+    return {(codes[r], codes[p]): int(cells[r, p]) for r, p in np.argwhere(cells)}
+
+
+def naive_pairs(reference, predicted):
+    return dict(
+        Counter(zip(np.ravel(reference).tolist(), np.ravel(predicted).tolist(), strict=True))
+    )
+
+
+def left_out(counts):
+    """The reasons that took any pixel, once the account is seen to add up."""
+    total, scored, *_ = counts.pixels.values()
+    reasons = {reason: n for reason, n in list(counts.pixels.items())[2:] if n}
+    assert scored + sum(reasons.values()) == total
+    return reasons
+
+
+def has_note(result, *words):
+    notes = result.attrs["notes"] if hasattr(result, "attrs") else result.notes
+    return any(all(word in note for word in words) for note in notes)
+
+
+def run(*arguments, code=0):
+    """Run the command in this process. Any traceback fails the test."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def run_json(*arguments):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not strict JSON")
+
+    return json.loads(run(*arguments, "--format", "json").stdout, parse_constant=refuse)
+
+
+def refusal(*arguments):
+    """The message of a command that must exit 1 with no result."""
+    result = run(*arguments, code=1)
+    assert result.stdout == ""
+    return result.stderr

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from segeval import count, metrics
+from segeval.read.legends import load_recoding
+from tests.helpers import has_note, patches, spoiled
+
+TRUTH = patches(0, (100, 100), 6)
+GUESS = spoiled(TRUTH, 1, 0.15)
+
+
+def scored(reference, predicted, **options):
+    return metrics(count(reference=reference, predicted=predicted, **options))
+
+
+def test_255_against_1():
+    assert has_note(scored((TRUTH > 4) * 255, GUESS > 4), "0/255", "--binary")
+    assert scored((TRUTH > 4) * 255, GUESS > 4, binary=True).attrs["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("codes", "words"),
+    [
+        ([1, 2, 3, 4, 5, 6], "off by one"),
+        ([3, 1, 0, 5, 4, 2], "seem not to match"),
+        ([1, 0, 2, 3, 4, 5], "seem not to match"),
+        ([10, 20, 30, 40, 50, 60], "share no code"),
+    ],
+)
+def test_the_recoding_that_a_note_suggests_mends_the_score(codes, words):
+    miscoded = np.array(codes)[GUESS]
+    (note,) = [note for note in scored(TRUTH, miscoded).attrs["notes"] if words in note]
+    mended = scored(TRUTH, miscoded, predicted_recode=note.rpartition(" ")[2])
+    assert (mended["accuracy"], mended.attrs["notes"]) == ((TRUTH == GUESS).mean(), [])
+
+
+@pytest.mark.parametrize("legend", [None, "cityscapes"])
+def test_cityscapes_train_ids_against_label_ids(legend):
+    train = patches(0, (100, 100), 19)
+    labels = np.vectorize(load_recoding("cityscapes-train").pairs.get)(train)
+    assert has_note(
+        scored(labels, spoiled(train, 1), legend=legend), "--predicted-recode cityscapes-train"
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_a_photograph_or_score_map(classes):
+    photograph = np.random.default_rng(0).integers(256, size=TRUTH.shape)
+    assert has_note(scored(TRUTH % classes, photograph), "photograph", "segeval curves")
+
+
+@given(
+    st.integers(0, 2**32), st.sampled_from([2, 3, 8, 40, 150]), st.floats(0.5, 0.97), st.booleans()
+)
+def test_a_correct_but_poor_map_sets_off_no_diagnosis(seed, classes, rate, lopsided):
+    truth = patches(seed, (80, 80), classes, 2)
+    if lopsided:
+        truth = np.where(patches(seed + 1, truth.shape, 10, 2) > 0, 0, truth)
+    notes = scored(truth, spoiled(truth, seed + 2, rate, classes)).attrs["notes"]
+    assert [note for note in notes if "--" in note] == []
+
+
+def test_always_predicting_the_rare_class_is_no_recoding():
+    assert not has_note(scored(TRUTH > 4, np.ones_like(TRUTH)), "recode")
+
+
+def test_the_accuracy_paradox():
+    truth = np.repeat([0, 1], [10_000, 100])
+    result = scored(truth, truth * 0)
+    assert result["accuracy"] == pytest.approx(0.9901, abs=5e-5)
+    assert has_note(result, "99.01%", "majority baseline")
+    assert not has_note(scored(truth, np.arange(10_100) > 10_050), "majority")
