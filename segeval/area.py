@@ -61,11 +61,14 @@ class GroundArea:
     probed: Floats
 
     def at(self, rows: Ints, cols: Ints) -> Floats:
-        """Square metres of one pixel, for each of these rows crossed with each of these columns."""
+        """Square metres of one pixel, at each of these rows and columns."""
         above, below, down = self.rows.neighbours(rows)
         left, right, across = self.cols.neighbours(cols)
-        lines = self.probed[above] + (self.probed[below] - self.probed[above]) * down[:, None]
-        return lines[:, left] + (lines[:, right] - lines[:, left]) * across
+        upper, lower = (
+            self.probed[row, left] * (1 - across) + self.probed[row, right] * across
+            for row in (above, below)
+        )
+        return upper + (lower - upper) * down
 
 
 @lru_cache(maxsize=16)

@@ -18,6 +18,7 @@ from segeval.provenance import input_paths
 from segeval.read import gdal
 from segeval.read.folders import is_folder
 from segeval.read.inputs import Scene
+from segeval.scan.cells import one_cell
 from segeval.scan.kernels.pairs import count_pairs
 from segeval.scan.pictures import changed, pictures_of
 from segeval.scan.windows import whole_scene
@@ -98,9 +99,8 @@ def error_map(
                     fingerprint = camera.fingerprint(window)
                     if fingerprint not in blank:
                         codes = legend.paint(camera(window))
-                        edges = (np.array([0, side]) for side in codes.shape)
                         _, code, _, pixels = count_pairs(
-                            codes, np.zeros_like(codes), (len(drawn), 1), *edges
+                            codes, np.zeros_like(codes), (len(drawn), 1), *one_cell(codes.shape)
                         )
                         drawn[code] += pixels
                         if code.any():

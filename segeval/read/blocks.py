@@ -1,7 +1,7 @@
 """Recognising repeated TIFF blocks by their stored bytes, without decoding them."""
 
+import mmap
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 from segeval.grid import Window
@@ -11,11 +11,12 @@ _LEAST_COMPRESSION = 100
 _MOST_BLOCKS = 64
 
 
-@dataclass(frozen=True)
 class StoredBlocks:
-    path: str
-    shape: tuple[int, int]
-    bytes_per_pixel: int
+    def __init__(self, path: str, shape: tuple[int, int], bytes_per_pixel: int) -> None:
+        self.path, self.shape, self.bytes_per_pixel = path, shape, bytes_per_pixel
+        # Mapped, since each read of a file would hand the GIL to another thread and wait for it.
+        with open(path, "rb") as file:
+            self.bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def fingerprint(self, dataset: Any, window: Window) -> Hashable | None:
         """The window's place in its blocks and their very bytes, so that equal means equal."""
@@ -24,20 +25,14 @@ class StoredBlocks:
         cols = range(window.col // width, (window.col + window.width - 1) // width + 1)
         if len(rows) * len(cols) > _MOST_BLOCKS:
             return None
-        spans = []
+        stored = []
         for block in (f"{col}_{row}" for row in rows for col in cols):
             # A sparse block has no size and no offset.
             size = int(dataset.get_tag_item(f"BLOCK_SIZE_{block}", "TIFF", bidx=1) or 0)
             if size * _LEAST_COMPRESSION > height * width * self.bytes_per_pixel:
                 return None
             offset = int(dataset.get_tag_item(f"BLOCK_OFFSET_{block}", "TIFF", bidx=1) or 0)
-            spans.append((offset, size))
-        stored = []
-        with open(self.path, "rb", buffering=0) as file:
-            length = file.seek(0, 2)
-            for offset, size in spans:
-                if offset + size > length:
-                    return None
-                file.seek(offset)
-                stored.append(file.read(size))
+            if offset + size > len(self.bytes):
+                return None
+            stored.append(self.bytes[offset : offset + size])
         return self.path, window.row % height, window.col % width, window.shape, tuple(stored)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Hashable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,7 @@ from segeval.errors import FileError, InputError
 from segeval.grid import Grid, Window
 from segeval.legend import Legend, hex_colour
 from segeval.read.blocks import StoredBlocks
-from segeval.read.png import check_png
+from segeval.read.png import Png, check_png, plain_png
 from segeval.read.raster import Pixels, Raster, Reader
 from segeval.read.sidecars import read_sidecar, sidecars_of
 from segeval.text import listing
@@ -38,8 +38,9 @@ _PAUSES = (0.1, 0.3, 1.0)  # seconds before each further try of a remote read
 class FileRaster(Raster):
     path: str
     driver: str
-    has_mask_band: bool
-    lossy: bool
+    has_mask_band: bool = False
+    lossy: bool = False
+    png: Png | None = None  # if it is plain enough to be decoded without GDAL
 
     def open(self) -> Reader:
         return _FileReader(self)
@@ -70,6 +71,27 @@ def describe_file(name: str) -> FileRaster:
     """Read a raster's header."""
     # Workers may have another working directory.
     path = os.path.abspath(name) if os.path.exists(name) else name
+    return _describe_png(name, path, png) if (png := plain_png(path)) else _ask_gdal(name, path)
+
+
+def _describe_png(name: str, path: str, png: Png) -> FileRaster:
+    has_alpha = png.channels in (2, 4)
+    return FileRaster(
+        name=name,
+        path=path,
+        grid=Grid((png.height, png.width)),
+        dtype=np.dtype(np.uint16 if png.depth == 16 else np.uint8),
+        bands=tuple(range(1, png.channels + 1 - has_alpha)),
+        alpha=png.channels if has_alpha else None,
+        block=(1, png.width),
+        sequential=True,
+        looks=png.looks,
+        driver="PNG",
+        png=png,
+    )
+
+
+def _ask_gdal(name: str, path: str) -> FileRaster:
     with _open(name, path) as dataset:
         if not dataset.count:
             inside = f" Name one of: {listing(dataset.subdatasets)}" if dataset.subdatasets else ""
@@ -165,14 +187,16 @@ class _FileReader(Reader):
         return Pixels(bands[: len(raster.bands)], masked, bands[-1] == 0 if alpha else None)
 
     def fingerprint(self, window: Window) -> Hashable | None:
-        return self._blocks.fingerprint(self._opened(), window) if self._blocks else None
+        dataset = self._opened()
+        return self._blocks.fingerprint(dataset, window) if self._blocks else None
 
     @cached_property
     def _blocks(self) -> StoredBlocks | None:
         raster = self._raster
         plain = raster.bands == (1,) and not raster.alpha and not raster.has_mask_band
         if raster.driver == "GTiff" and plain and os.path.isfile(raster.path):
-            return StoredBlocks(raster.path, raster.block, raster.dtype.itemsize)
+            with suppress(OSError):  # not every file system can map a file
+                return StoredBlocks(raster.path, raster.block, raster.dtype.itemsize)
         return None
 
     def _opened(self) -> Any:

@@ -90,5 +90,4 @@ def is_nodata(values: NDArray[Any], nodata: float | None) -> Mask:
 def either(*masks: Mask | None) -> Mask | None:
     """The union of the masks, or None if it is empty."""
     present = [mask for mask in masks if mask is not None and mask.any()]
-    union: Mask | None = reduce(np.logical_or, present) if present else None
-    return union
+    return np.asarray(reduce(np.logical_or, present)) if present else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.layout import MOST_UNITS, Zone
+from segeval.read.coding import Codebook
 from segeval.read.inputs import Inputs
 from segeval.scan.kernels.indexing import to_indices
 from segeval.scan.kernels.pairs import count_pairs
@@ -58,9 +59,9 @@ def axis(plane: Plane) -> Axis:
     return plane.index, len(plane.book)
 
 
-def zone_labels(zones: Plane | None, index: Sequence[Column]) -> Column | int:
-    """The zone of each row, given its index in the zones' plane, if there is one."""
-    return np.maximum(zones.book.labels[index[0]], NO_ZONE) if zones else NO_ZONE
+def zone_labels(zones: Codebook | None, index: Column) -> Column | int:
+    """The zone of each row, given its index in the zones' codebook, if there is one."""
+    return np.maximum(zones.labels[index], NO_ZONE) if zones else NO_ZONE
 
 
 class Rows(NamedTuple):

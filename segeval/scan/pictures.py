@@ -14,8 +14,8 @@ from segeval.grid import Window
 from segeval.read.inputs import Scene
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.indexing import look_up
-from segeval.scan.labels import Stack
 from segeval.scan.planes import Plane, SceneReader, open_scene
+from segeval.scan.stacks import Stack
 from segeval.table import UNCLASSIFIED, Column, translation
 
 

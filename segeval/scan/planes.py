@@ -19,6 +19,7 @@ from segeval.read.views import Values, to_values
 from segeval.scan.findings import Findings, Stray
 from segeval.scan.kernels.indexing import look_up, to_indices
 from segeval.scan.kernels.votes import vote_in_groups
+from segeval.scan.png_reader import open_reader
 from segeval.scan.resampling import MOST_SOURCE_PIXELS, locate, read_placed
 from segeval.table import MARKERS, UNCLASSIFIED, UNKNOWN, Column, translation
 
@@ -189,7 +190,7 @@ def open_scene(scene: Scene, findings: Findings) -> Iterator[SceneReader]:
     with ExitStack() as stack:
 
         def opened(layer: Layer) -> LayerReader:
-            reader = stack.enter_context(closing(layer.raster.open()))
+            reader = stack.enter_context(closing(open_reader(layer.raster)))
             return LayerReader(layer, scene.image.grid, reader, findings)
 
         zones = opened(scene.zones) if scene.zones else None

@@ -12,6 +12,7 @@ from segeval.read.layers import Layer
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.warping import EDGE_NUDGE
 from segeval.scan.planes import LayerReader
+from segeval.scan.png_reader import open_reader
 from segeval.table import OUTSIDE, Column
 
 
@@ -29,7 +30,7 @@ def classes_at(layer: Layer, grid: Grid, x: Floats, y: Floats, crs: str | None) 
     )
     found = Found([None] * len(x), np.full(len(x), OUTSIDE))
     height, width = layer.raster.block
-    with closing(layer.raster.open()) as opened:
+    with closing(open_reader(layer.raster)) as opened:
         reader = LayerReader(layer, grid, opened, Findings())
         # Block by block, so that each is decoded once.
         for point in inside[np.lexsort((cols[inside] // width, rows[inside] // height))]:

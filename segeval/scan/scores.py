@@ -14,13 +14,14 @@ from segeval.grid import Window
 from segeval.read.inputs import Inputs
 from segeval.read.layers import Layer
 from segeval.read.raster import Mask, either
+from segeval.scan.cells import Cells, cells_of, one_cell
 from segeval.scan.crossing import GAPS, Axis, Rows, axis, cross, join, zone_labels
 from segeval.scan.execution import Execution, Windows
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.binning import bin_floats
 from segeval.scan.kernels.indexing import look_up
 from segeval.scan.planes import Plane, SceneReader, open_scene, strays_of
-from segeval.scan.windows import Cells, Task, plan_tasks
+from segeval.scan.windows import Task, plan_tasks
 from segeval.score_counts import FLOAT_BINS, INTEGER_BINS, Scale
 from segeval.table import Column, Table, sum_by
 
@@ -69,36 +70,39 @@ class ScoreScan:
     def __call__(self, task: Task, windows: Windows) -> Histograms:
         result = Histograms()
         for stretch in task:
+            cells = cells_of(stretch.scene.image.grid, stretch.shape, self.tile, areas=False)
             with open_scene(stretch.scene, result.findings) as reader:
                 for window in windows(stretch):
-                    self._count(reader, window, stretch.number, result)
+                    self._count(reader, window, cells, stretch.number, result)
                     result.compact()
         result.pooled, result.by_unit = [join(result.pooled)], [join(result.by_unit)]
         return result
 
-    def _count(self, reader: SceneReader, window: Window, image: int, result: Histograms) -> None:
+    def _count(
+        self, reader: SceneReader, window: Window, cells: Cells, image: int, result: Histograms
+    ) -> None:
         reference, scores = reader.reference.plane(window), reader.predicted[0]
         zones = reader.zones.plane(window) if reader.zones else None
         (bands, _, hidden), outside = scores.values(window)
         _account(reference, hidden, outside, reader.reference.layer, result)
         unseen = either(hidden, outside)
-        scene, cells = Cells.of(window, None, None), Cells.of(window, self.tile, None)
+        top, left, across = cells.corner(window)
         context = [axis(zones)] if zones else []
         binned = self._bins(bands, unseen, scores.layer.raster.name)
         for code, (bins, size) in zip(self.classes, binned, strict=True):
             truth = _truth(reference, code, unseen, bins.dtype), _LEFT_OUT + 1
             label = sorted(self.classes).index(code)
-            _, indices, pixels = cross([truth, (bins, size)], scene.local)
+            _, indices, pixels = cross([truth, (bins, size)], one_cell(window.shape))
             result.pooled.append(Rows(_histogram(indices, pixels, label=label)))
 
             coarse = (
                 (bins // self.unit_step if self.unit_step > 1 else bins),
                 size // self.unit_step,
             )
-            cell, indices, pixels = cross([truth, *context, coarse], cells.local)
+            cell, indices, pixels = cross([truth, *context, coarse], cells.edges(window))
             indices[-1] *= self.unit_step
-            place = {"image": image, **cells.tiles(cell, self.tile)}
-            zone = zone_labels(zones, indices[1:])
+            place = {"image": image, **cells.tiles(top + cell // across, left + cell % across)}
+            zone = zone_labels(zones and zones.book, indices[1])
             table = _histogram(indices, pixels, **place, zone=zone, label=label)
             result.by_unit.append(Rows(table, zones=zones.book.classes if zones else ()))
 
@@ -129,8 +133,9 @@ def _account(
     for gap, mask in enumerate((hidden, outside), 1):
         if mask is not None:
             gaps[mask] = gap
-    whole = Cells.of(Window(0, 0, *gaps.shape), None, None).local
-    _, (index, gap_index), pixels = cross([axis(reference), (gaps, len(GAPS))], whole)
+    _, (index, gap_index), pixels = cross(
+        [axis(reference), (gaps, len(GAPS))], one_cell(gaps.shape)
+    )
     labels = reference.book.labels[index]
     for reason, number in zip(np.where(labels < 0, labels, GAPS[gap_index]), pixels, strict=True):
         result.pixels[int(reason)] += int(number)

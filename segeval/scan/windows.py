@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from segeval.area import GroundArea
 from segeval.grid import Window
 from segeval.read.arrays import ArrayRaster
 from segeval.read.inputs import Scene
-from segeval.table import Column
 
 WINDOW_SHAPE = (1024, 2048)
 _MOST_WINDOW_PIXELS = 2**25
 _TASK_PIXELS = 2**26
-_FEWEST_TASKS, _MOST_TASKS = 16, 4096
+_FEWEST_TASKS, _MOST_TASKS = 4 * (os.cpu_count() or 1), 4096
 _LEAST_TASK_PIXELS = 2**21
 _COST_OF_OPENING = 2**18  # in pixels
 
@@ -80,7 +77,7 @@ def window_shape(scene: Scene, multiple: int) -> tuple[int, int]:
     if any(isinstance(raster, ArrayRaster) and raster.lazy for raster in rasters):
         most = max(most, min(block_rows * block_cols, 2**31))  # a chunk is computed whole anyway
     if any(layer.raster.sequential for layer in scene.layers):
-        # GDAL decodes a whole PNG twice as fast as its strips.
+        # A whole PNG decodes faster than its strips.
         rows, cols = (height if height * width <= most else target // width), width
     else:
         cols = min(_round_up(WINDOW_SHAPE[1], block_cols), width, most)
@@ -90,49 +87,3 @@ def window_shape(scene: Scene, multiple: int) -> tuple[int, int]:
 
 def _round_up(length: int, step: int) -> int:
     return -(-length // step) * step
-
-
-@dataclass(frozen=True)
-class Cells:
-    """A window cut at tile edges, and wherever the area of a pixel steps."""
-
-    rows: Column
-    cols: Column
-    grain: int
-
-    @classmethod
-    def of(cls, window: Window, tile: int | None, area: GroundArea | None, grain: int = 1) -> Cells:
-        def edges(span: slice, steps: Column | None) -> Column:
-            cuts = {span.start, span.stop // grain * grain, span.stop}
-            if tile:
-                cuts.update(range(_round_up(span.start, tile), span.stop, tile))
-            if steps is not None:
-                inside = steps[slice(*np.searchsorted(steps, [span.start, span.stop]))]
-                cuts.update((inside // grain * grain).tolist())
-            return np.array(sorted(cuts))
-
-        rows, cols = window.slices
-        steps = (area.rows.edges, area.cols.edges) if area else (None, None)
-        return cls(edges(rows, steps[0]), edges(cols, steps[1]), grain)
-
-    @property
-    def local(self) -> tuple[Column, Column]:
-        """The edges in blocks from the window's corner."""
-        return -((self.rows[0] - self.rows) // self.grain), -(
-            (self.cols[0] - self.cols) // self.grain
-        )
-
-    def tiles(self, cell: Column, tile: int | None) -> dict[str, Column | int]:
-        """The tile row and column of each cell."""
-        if tile is None:
-            return {"row": 0, "col": 0}
-        band, column = np.divmod(cell, len(self.cols) - 1)
-        return {"row": (self.rows // tile)[band], "col": (self.cols // tile)[column]}
-
-    def block_areas(self, area: GroundArea) -> Column:
-        """Square metres of one block in each cell. Blocks at the scene's edges are smaller."""
-        heights, widths = (
-            np.minimum(np.diff(edges), self.grain) for edges in (self.rows, self.cols)
-        )
-        middles = ((edges[:-1] + edges[1:]) // 2 for edges in (self.rows, self.cols))
-        return np.ravel(area.at(*middles) * np.outer(heights, widths))

@@ -194,6 +194,13 @@ def test_one_side_without_georeferencing_is_paired_by_index():
     assert has_note(counts, "by index")
 
 
+def test_a_pngs_world_file_places_it():
+    text("p.pgw", "10\n0\n0\n-10\n500205\n4999995\n")
+    counts = count(reference=tif("r.tif", LABELS), predicted=png("p.png", LABELS[:, 20:]))
+    assert pairs(counts) == naive_pairs(LABELS[:, 20:], LABELS[:, 20:])
+    assert has_note(counts, "taken to share the reference's CRS")
+
+
 def test_no_overlap_gives_both_extents():
     with pytest.raises(InputError, match=r"x 500900 to 501800.*x 500000 to 500900"):
         count(reference=tif("r.tif", LABELS), predicted=tif("p.tif", LABELS, transform=grid(90)))

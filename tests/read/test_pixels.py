@@ -9,7 +9,18 @@ import rasterio
 
 import segeval
 from segeval import FileError, InputError, count
-from tests.helpers import TILED, has_note, left_out, pairs, patches, png, refusal, text, tif
+from tests.helpers import (
+    TILED,
+    has_note,
+    left_out,
+    naive_pairs,
+    pairs,
+    patches,
+    png,
+    refusal,
+    text,
+    tif,
+)
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -260,7 +271,7 @@ def test_a_truncated_file_gives_the_right_counts_or_an_error_that_names_it(kind,
 
 
 @pytest.mark.parametrize("kind", ["tiles.tif", "mask.png"])
-def test_a_flipped_byte_never_gives_a_traceback_and_is_always_caught_in_a_png(kind, here):
+def test_a_flipped_byte_never_gives_a_traceback_nor_a_wrong_count_from_a_png(kind, here):
     labels = patches(0, (96, 96), side=2)
     file = here / write_as(kind, labels)
     whole, random, refused = file.read_bytes(), np.random.default_rng(0), 0
@@ -269,11 +280,13 @@ def test_a_flipped_byte_never_gives_a_traceback_and_is_always_caught_in_a_png(ki
         damaged[position] ^= int(random.integers(1, 256))
         file.write_bytes(damaged)
         try:
-            count(reference=labels, predicted=file)
+            found = pairs(count(reference=labels, predicted=file))
         except segeval.SegevalError:
             refused += 1
+        else:
+            assert kind != "mask.png" or found == naive_pairs(labels, labels)
     # Not all of a TIFF is under a checksum that GDAL heeds.
-    assert refused >= (150 if kind == "mask.png" else 80)
+    assert refused >= (148 if kind == "mask.png" else 80)
 
 
 def test_a_png_with_sound_chunks_but_too_few_rows_is_refused(here):

@@ -1,4 +1,7 @@
+import struct
+import zlib
 from collections import Counter
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
@@ -6,11 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from segeval.grid import Window
+from segeval.read.files import describe_file
 from segeval.scan.crossing import cross
 from segeval.scan.kernels.binning import bin_floats
 from segeval.scan.kernels.indexing import look_up, to_indices
 from segeval.scan.kernels.pairs import count_pairs
 from segeval.scan.kernels.votes import vote_in_blocks, vote_in_groups
+from segeval.scan.png_reader import open_reader
 from segeval.score_counts import lower_edges
 
 seeds = st.integers(0, 2**32)
@@ -101,3 +107,33 @@ def test_bins_keep_the_order_of_scores_and_start_at_their_edges(dtype, scale):
     assert (lower_edges(bins, scale) <= scores + 1e-14).all()
     inner = bins < 2**18 - 1
     assert (scores[inner] < lower_edges(bins[inner] + 1, scale) + 1e-14).all()
+
+
+@given(
+    seeds,
+    shapes,
+    mean_runs,
+    st.sampled_from(
+        [(0, 1, 1), (0, 2, 1), (3, 4, 1), (0, 8, 1), (0, 16, 1), (4, 8, 2), (2, 8, 3), (6, 8, 4)]
+    ),
+)
+def test_pngs_with_any_filters_decode_as_gdal_decodes_them(here, seed, shape, mean_run, kind):
+    random, (colour_type, depth, channels) = np.random.default_rng(seed), kind
+    # Any bytes are valid after a filter's number. Runs of zeros are what masks mostly hold.
+    rows = runs(random, (shape[0], 1 - (-shape[1] * channels * depth // 8)), 4, mean_run)
+    rows = np.array([0, 0, 1, 200], np.uint8)[rows]
+    rows[:, 0] = random.integers(5, size=len(rows))
+    chunks = [b"IHDR" + struct.pack(">IIBBxxx", *shape[::-1], depth, colour_type)]
+    chunks += [b"PLTE" + bytes(48)] * (colour_type == 3) + [
+        b"IDAT" + zlib.compress(rows.tobytes()),
+        b"IEND",
+    ]
+    framed = (
+        (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
+    )
+    (here / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    raster, whole = describe_file("a.png"), Window(0, 0, *shape)
+    assert raster.png
+    with closing(raster.open()) as gdal:
+        for ours, theirs in zip(open_reader(raster).read(whole), gdal.read(whole), strict=True):
+            assert np.array_equal(ours, theirs)

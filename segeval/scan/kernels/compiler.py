@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,19 +16,27 @@ _intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 LANES = 64
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without importing all that compiling needs, which outlasts most scans."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
+        except (AttributeError, OSError):  # Numba has changed, or the cache is being written
+            return super().load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, for the types in use, and keep the result if there is a place to."""
-    options = {
-        "nogil": True,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-        "_nrt": False,
-        "forceinline": True,
-    }
+    # Kernels allocate nothing, so they need none of Numba's reference counting.
+    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+        compiled._cache = _QuickCache(function)
     except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(**options)(function))
+        compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
+    return cast(Function, compiled)
 
 
 @_intrinsic

@@ -29,26 +29,28 @@ def count_pairs(
 ) -> Pairs:
     """Count the pairs of two unsigned 2-D arrays, whose values must be below `sizes`."""
     assert first.shape == second.shape == (row_edges[-1], col_edges[-1])
-    assert first.size < 2**32
+    assert max(first.size, sizes[0] * sizes[1]) < 2**32
     dtype = np.promote_types(first.dtype, second.dtype)
     cells = (len(row_edges) - 1) * (len(col_edges) - 1)
     table = np.zeros(sizes[0] * sizes[1], np.uint32)
     capacity = min(first.size, cells * table.size)
-    keys, pixels = np.empty(capacity, np.uint64), np.empty(capacity, np.int64)
+    keys, pixels = np.empty((2, capacity), np.uint32)
     rows_in_cell = np.empty(cells, np.int64)
     found = _count_pairs(
         flat(first, dtype),
         flat(second, dtype),
         u64(sizes[1]),
-        row_edges.astype(np.uint64),
-        col_edges.astype(np.uint64),
+        row_edges.astype(np.uint64, copy=False),
+        col_edges.astype(np.uint64, copy=False),
         table,
         keys,
         pixels,
         rows_in_cell,
     )
-    firsts, seconds = np.divmod(keys[:found].view(np.int64), sizes[1])
-    return Pairs(np.repeat(np.arange(cells), rows_in_cell), firsts, seconds, pixels[:found].copy())
+    firsts = keys[:found] // sizes[1]
+    seconds = keys[:found] - firsts * sizes[1]  # far quicker than a remainder
+    cell = np.repeat(np.arange(cells), rows_in_cell)
+    return Pairs(cell, *(column.astype(np.int64) for column in (firsts, seconds, pixels[:found])))
 
 
 def flat(array: Column, dtype: np.dtype[np.generic] | None = None) -> Column:

@@ -1,0 +1,101 @@
+"""The cells that the kernel counts in: a scene cut at windows, tiles and steps of pixel area."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from segeval.area import GroundArea, ground_area
+from segeval.grid import Grid, Window
+from segeval.table import Column
+
+Edges = tuple[Column, Column]
+
+
+@dataclass(frozen=True)
+class _Axis:
+    edges: Column  # in pixels
+    grain: int
+    _spans: dict[int, tuple[int, Column]] = field(default_factory=dict)
+
+    @classmethod
+    def cut(
+        cls, length: int, sides: tuple[int | None, ...], steps: Column | None, grain: int
+    ) -> _Axis:
+        cuts = [np.arange(0, length, side) for side in sides if side]
+        cuts.append(np.array([length // grain * grain, length]))  # the last block may be smaller
+        if steps is not None:
+            cuts.append(steps // grain * grain)
+        return cls(np.unique(np.concatenate(cuts)), grain)
+
+    def span(self, start: int, length: int) -> tuple[int, Column]:
+        """The first cell of a window, and the window's edges in blocks from its corner."""
+        if start not in self._spans:
+            first, last = np.searchsorted(self.edges, [start, start + length]).tolist()
+            local = -((start - self.edges[first : last + 1]) // self.grain)
+            self._spans[start] = first, local.astype(np.uint64)
+        return self._spans[start]
+
+    @property
+    def middles(self) -> Column:
+        return (self.edges[:-1] + self.edges[1:]) // 2
+
+    @property
+    def block_sides(self) -> Column:
+        return np.minimum(np.diff(self.edges), self.grain)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A cell lies in one window and one tile, and its pixels have one area."""
+
+    rows: _Axis
+    cols: _Axis
+    tile: int | None
+    area: GroundArea | None
+
+    def edges(self, window: Window) -> Edges:
+        return self.rows.span(window.row, window.height)[1], self.cols.span(
+            window.col, window.width
+        )[1]
+
+    def corner(self, window: Window) -> tuple[int, int, int]:
+        """The band and column of the window's first cell, and its cells in each band."""
+        column, edges = self.cols.span(window.col, window.width)
+        return self.rows.span(window.row, window.height)[0], column, len(edges) - 1
+
+    def tiles(self, band: Column, column: Column) -> dict[str, Column | int]:
+        if self.tile is None:
+            return {"row": 0, "col": 0}
+        return {
+            "row": (self.rows.edges // self.tile)[band],
+            "col": (self.cols.edges // self.tile)[column],
+        }
+
+    def block_areas(self, band: Column, column: Column) -> Column | None:
+        """Square metres of one block in each of these cells, if the grid has a CRS."""
+        if self.area is None:
+            return None
+        # Many rows share a cell, and follow one another.
+        starts = np.flatnonzero(np.diff(band, prepend=-1) | np.diff(column, prepend=-1))
+        repeats, band, column = np.diff(starts, append=len(band)), band[starts], column[starts]
+        pixel = self.area.at(self.rows.middles[band], self.cols.middles[column])
+        return np.repeat(
+            pixel * self.rows.block_sides[band] * self.cols.block_sides[column], repeats
+        )
+
+
+@lru_cache(maxsize=32)
+def cells_of(
+    grid: Grid, window: tuple[int, int], tile: int | None, grain: int = 1, *, areas: bool = True
+) -> Cells:
+    area = ground_area(grid) if areas else None
+    steps = (area.rows.edges, area.cols.edges) if area else (None, None)
+    rows, cols = (_Axis.cut(grid.shape[i], (window[i], tile), steps[i], grain) for i in (0, 1))
+    return Cells(rows, cols, tile, area)
+
+
+def one_cell(shape: tuple[int, ...]) -> Edges:
+    return np.array([0, shape[0]], np.uint64), np.array([0, shape[1]], np.uint64)

@@ -1,0 +1,130 @@
+"""From counts of raw indices to counts of classes.
+
+Nodata, ignored codes and crosswalks apply to the few rows that the kernel returns, not to pixels.
+Rows of windows with the same codebooks are settled together, to spend little time under the GIL.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval.read.coding import Codebook
+from segeval.read.inputs import Scene
+from segeval.scan.cells import Cells, Edges
+from segeval.scan.crossing import GAPS, Crossed, Rows, axis, cross, zone_labels
+from segeval.scan.findings import Findings
+from segeval.scan.planes import strays_of
+from segeval.scan.stacks import Stack, gap_of
+from segeval.table import UNCLASSIFIED, UNKNOWN, Column, Table, sum_by, translation
+
+
+class Books(NamedTuple):
+    """What the indices of a crossing mean: reference, any zones, any shared gaps, prediction."""
+
+    map: int
+    reference: Codebook
+    zones: Codebook | None
+    shared_gaps: bool
+    predicted: Codebook
+
+
+class Raw(NamedTuple):
+    """A window's crossing for each map, and the pixels that only some of its maps have."""
+
+    crossings: list[tuple[Books, Crossed]]
+    lost: int = 0
+
+
+class Piece(NamedTuple):
+    """A crossing, and where its window lies."""
+
+    crossed: Crossed
+    image: int
+    band: int
+    column: int
+    across: int
+
+
+def cross_stack(stack: Stack, edges: Edges) -> Raw:
+    reference, zones = stack.reference, stack.zones
+    labelled = reference.book.labels >= 0
+
+    def crossed(*shared: tuple[Column, int]) -> list[tuple[Books, Crossed]]:
+        context = [axis(reference), *([axis(zones)] if zones else []), *shared]
+        return [
+            (
+                Books(map, reference.book, zones and zones.book, bool(shared), plane.book),
+                cross([*context, axis(plane)], edges),
+            )
+            for map, plane in enumerate(stack.predicted)
+        ]
+
+    crossings = crossed()
+    if len(crossings) == 1 or not any(
+        gap_of(books.predicted.labels)[own.indices[-1]][labelled[own.indices[0]]].any()
+        for books, own in crossings
+    ):
+        return Raw(crossings)
+    # Only now does one map's validity bear on another's, and need a plane of its own.
+    crossings = crossed((stack.gaps(), len(GAPS)))
+    everywhere = axis(reference), (stack.gaps(), len(GAPS)), (stack.gaps(np.minimum), len(GAPS))
+    _, (index, in_any, in_all), pixels = cross(everywhere, edges)
+    return Raw(crossings, int(pixels[labelled[index] & (in_any > 0) & (in_all == 0)].sum()))
+
+
+@lru_cache(maxsize=64)
+def _in_common(*books: Codebook) -> tuple[tuple[int, ...], list[Column]]:
+    """The classes of all these codebooks, and each one's labels as positions among them."""
+    classes = tuple(sorted({code for book in books for code in book.classes}))
+    return classes, [translation(book.classes, classes)[book.labels] for book in books]
+
+
+def settle(
+    books: Books,
+    pieces: Sequence[Piece],
+    cells: Cells,
+    grain: int,
+    scenes: dict[int, Scene],
+    findings: Findings,
+) -> Rows:
+    """Rows of classes by tile. `scenes` are by their number, to name the file of a stray value."""
+    cell, indices, pixels = (
+        np.concatenate(parts, axis=-1) for parts in zip(*(p.crossed for p in pieces), strict=True)
+    )
+    places = np.array([piece[1:] for piece in pieces]).T
+    image, top, left, across = np.repeat(
+        places, [len(piece.crossed.cell) for piece in pieces], axis=1
+    )
+    classes, (reference_labels, predicted_labels) = _in_common(books.reference, books.predicted)
+    truth, guess = reference_labels[indices[0]], predicted_labels[indices[-1]]
+    gap = indices[-2] if books.shared_gaps else gap_of(guess)
+    reason = np.where(truth < 0, truth, GAPS.astype(truth.dtype)[gap])
+
+    strays = (truth == UNKNOWN) & (books.map == grain == 0), (guess == UNKNOWN) & (reason == 0)
+    for number in np.unique(image[strays[0] | strays[1]]).tolist():
+        layers = scenes[number].reference, scenes[number].predicted[books.map]
+        sides = layers, (books.reference, books.predicted), indices[[0, -1]], strays
+        for layer, book, index, stray in zip(*sides, strict=True):
+            own = stray & (image == number)
+            findings.strays.update(
+                strays_of(layer, book, sum_by(index[own], pixels[own], len(book)))
+            )
+
+    band, column = np.divmod(cell, across)
+    band, column = band + top, column + left
+    areas = cells.block_areas(band, column)
+    amounts = {"count": pixels} | ({} if areas is None else {"area": pixels * areas})
+    table = Table({}, amounts).with_keys(
+        map=books.map,
+        grain=grain,
+        image=image,
+        **cells.tiles(band, column),
+        zone=zone_labels(books.zones, indices[1]),
+        reference=np.where(reason < 0, reason, truth),
+        predicted=np.where(reason < 0, reason, np.maximum(guess, UNCLASSIFIED)),
+    )
+    return Rows(table, classes, books.zones.classes if books.zones else ())
