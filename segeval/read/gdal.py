@@ -14,7 +14,7 @@ Settings = dict[str, Any]
 
 _DEFAULTS: Settings = {
     # Each block is used once or twice, so a larger cache would only cost memory.
-    "GDAL_CACHEMAX": 32 * 2**20,
+    "GDAL_CACHEMAX": 16 * 2**20,
     # Listing a folder at every open is quadratic in its files. Side-cars are still looked for.
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
     # Otherwise a truncated JPEG is filled with grey.

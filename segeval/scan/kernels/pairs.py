@@ -11,8 +11,9 @@ from segeval.table import Column
 u64 = np.uint64
 
 # With more runs than this in 64 pixels, visiting every pixel is quicker than finding the runs.
-_MOST_RUNS = 32
+_MOST_RUNS = 48
 _NOISY_STRETCH = 256
+_USUAL_ROWS = 2**15
 
 
 class Pairs(NamedTuple):
@@ -31,22 +32,17 @@ def count_pairs(
     assert first.shape == second.shape == (row_edges[-1], col_edges[-1])
     assert max(first.size, sizes[0] * sizes[1]) < 2**32
     dtype = np.promote_types(first.dtype, second.dtype)
-    cells = (len(row_edges) - 1) * (len(col_edges) - 1)
+    arrays = flat(first, dtype), flat(second, dtype)
+    edges = row_edges.astype(np.uint64, copy=False), col_edges.astype(np.uint64, copy=False)
     table = np.zeros(sizes[0] * sizes[1], np.uint32)
-    capacity = min(first.size, cells * table.size)
-    keys, pixels = np.empty((2, capacity), np.uint32)
+    cells = (len(row_edges) - 1) * (len(col_edges) - 1)
     rows_in_cell = np.empty(cells, np.int64)
-    found = _count_pairs(
-        flat(first, dtype),
-        flat(second, dtype),
-        u64(sizes[1]),
-        row_edges.astype(np.uint64, copy=False),
-        col_edges.astype(np.uint64, copy=False),
-        table,
-        keys,
-        pixels,
-        rows_in_cell,
-    )
+    # Only noise needs a row for every pixel, and room for that is slow to come by.
+    for room in (min(table.size + _USUAL_ROWS, first.size), first.size):
+        keys, pixels = np.empty((2, room), np.uint32)
+        found = _count_pairs(*arrays, u64(sizes[1]), *edges, table, keys, pixels, rows_in_cell)
+        if found:
+            break
     firsts = keys[:found] // sizes[1]
     seconds = keys[:found] - firsts * sizes[1]  # far quicker than a remainder
     cell = np.repeat(np.arange(cells), rows_in_cell)
@@ -72,12 +68,16 @@ def _count_pairs(
     pixels: Column,
     rows_in_cell: Column,
 ) -> np.uint64:
+    """The number of rows, or 0 if there may be no room for them."""
     width = col_edges[-1]
-    ahead = width * u64(4)  # the processor cannot foresee the jumps between a cell's rows
+    ahead = width * u64(2)  # the processor cannot foresee the jumps between a cell's rows
     found, cell = u64(0), 0
     for band in range(row_edges.size - 1):
         for column in range(col_edges.size - 1):
             found_before, left, right = found, col_edges[column], col_edges[column + 1]
+            cell_size = (row_edges[band + 1] - row_edges[band]) * (right - left)
+            if found + min(cell_size, u64(table.size)) > u64(keys.size):
+                return u64(0)
             for row in range(row_edges[band], row_edges[band + 1]):
                 start, stop = row * width + left, row * width + right
                 found = _count_span(first, second, stride, start, stop, ahead, table, keys, found)
