@@ -31,11 +31,12 @@ from benchmarks.setting import Skipped
 from benchmarks.targets import faster_than, memory_within, peak_under, pixels_within, time_within
 
 _EXACT = "exact warp"
+_FLOAT32_TOLERANCE = 128  # gval returns its counts as float32, which rounds those over 2²⁴
 _WARP_TOLERANCE = 14_000  # a thousandth of the scored pixels: more is no approximation
 
 
 def _with_raster_peers(setting, pair):
-    with_gval = gval(*pair, python=setting.gval_python)
+    with_gval = replace(gval(*pair, python=setting.gval_python), tolerance=_FLOAT32_TOLERANCE)
     return [evaluate(*pair), script(*pair), otb(*pair), grass(*pair), with_gval]
 
 

@@ -17,7 +17,7 @@ from segeval.present.progress import progress_bar
 from segeval.provenance import input_paths
 from segeval.read import gdal
 from segeval.read.folders import is_folder
-from segeval.read.inputs import Scene
+from segeval.read.scenes import Scene
 from segeval.scan.cells import one_cell
 from segeval.scan.kernels.pairs import count_pairs
 from segeval.scan.pictures import changed, pictures_of

@@ -10,8 +10,9 @@ import numpy as np
 from segeval.counts import Counts, Part
 from segeval.errors import InputError
 from segeval.provenance import IN_MEMORY
-from segeval.read.inputs import Scene, open_inputs, resolve_legend
+from segeval.read.inputs import open_inputs, resolve_legend
 from segeval.read.options import Options
+from segeval.read.scenes import Scene
 from segeval.scan.crossing import used
 from segeval.scan.pictures import changed
 from segeval.table import IGNORED, UNCLASSIFIED

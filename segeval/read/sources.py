@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import PurePath
 
 from segeval.errors import InputError
 from segeval.read.arrays import as_array, describe_array
 from segeval.read.files import describe_file
 from segeval.read.folders import Folder, Pairing, is_folder, list_folder, pair_folders
-from segeval.read.options import Source, is_path
+from segeval.read.legends import Preset
+from segeval.read.options import Options, Source, is_path
 from segeval.read.raster import Raster
 from segeval.read.vectors import is_vector
 from segeval.text import listing, plural
@@ -55,7 +57,76 @@ def name_maps(predicted: Source) -> dict[str, Source]:
     return named
 
 
-def open_folders(folders: list[Folder], *, allow_unpaired: bool, notes: list[str]) -> list[Side]:
+def open_sides(
+    reference: Source | None,
+    maps: Mapping[str, Source],
+    options: Options,
+    preset: Preset,
+    scores: bool,
+    notes: list[str],
+) -> list[Side]:
+    """The reference, unless it is None, and then each map."""
+    folders = [
+        _find_folder(source, options.predicted_glob, "predicted") for source in maps.values()
+    ]
+    if reference is not None:
+        folders.insert(0, _reference_folder(reference, options, preset))
+    found = [folder for folder in folders if folder]
+    paired = (
+        _open_folders(found, allow_unpaired=options.allow_unpaired, notes=notes) if found else []
+    )
+    sides = []
+    if reference is not None and folders.pop(0):
+        sides.append(paired.pop(0))
+    elif reference is not None:
+        banded = options.reference_band is not None
+        sides.append(open_single(reference, "the reference", banded=banded, like=None, notes=notes))
+    for (name, source), folder in zip(maps.items(), folders, strict=True):
+        if folder:
+            sides.append(paired.pop(0))
+            continue
+        label = f"the {'scores' if scores else 'prediction'}" if len(maps) == 1 else f"map '{name}'"
+        banded = options.predicted_band is not None
+        if scores and not is_path(source):
+            banded |= as_array(source, label).ndim > 2 + bool(sides and sides[0].many)
+        sides.append(open_single(source, label, banded=banded, like=reference, notes=notes))
+    _check_batches(sides, from_folders=bool(found))
+    return sides
+
+
+def _reference_folder(reference: Source, options: Options, preset: Preset) -> Folder | None:
+    """The reference's files. A benchmark keeps several kinds in one folder, and scores one."""
+    folder = _find_folder(reference, options.reference_glob, "reference")
+    if (
+        folder
+        and preset.reference_glob
+        and not (options.reference_glob or options.reference_recode)
+    ):
+        official = tuple(file for file in folder.files if fnmatch(file, preset.reference_glob))
+        return replace(folder, files=official or folder.files)
+    return folder
+
+
+def _check_batches(sides: Sequence[Side], *, from_folders: bool) -> None:
+    for side in sides:
+        if from_folders and side.many and not os.path.isdir(side.label):
+            raise InputError(
+                f"Of a folder and a batch ({side.label}), only one has names to pair by."
+            )
+    lead = max(sides, key=lambda side: len(side.rasters))
+    for side in sides:
+        if len(side.rasters) == len(lead.rasters):
+            continue
+        if side.many or not all(r.grid.transform for r in (*side.rasters, *lead.rasters)):
+            raise InputError(
+                f"{lead.label} has {plural(len(lead.rasters), 'image')} and {side.label} has "
+                f"{len(side.rasters):,}. Only georeferenced tiles can be scored against one "
+                "raster. "
+                "If an array's first axis holds class scores, pass predicted_band='argmax'."
+            )
+
+
+def _open_folders(folders: list[Folder], *, allow_unpaired: bool, notes: list[str]) -> list[Side]:
     """The files that every folder has, in the order and under the names of the first."""
     first, *others = folders
     pairings = [pair_folders(first, other) for other in others]
@@ -100,7 +171,7 @@ def _check_pairing(first: Folder, other: Folder, pairing: Pairing, allow: bool) 
     return notes
 
 
-def find_folder(source: Source, glob: str | None, role: str) -> Folder | None:
+def _find_folder(source: Source, glob: str | None, role: str) -> Folder | None:
     if is_folder(source):
         return list_folder(os.fspath(source), glob)
     if glob:

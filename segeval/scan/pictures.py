@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.grid import Window
-from segeval.read.inputs import Scene
+from segeval.read.scenes import Scene
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.indexing import look_up
 from segeval.scan.planes import Plane, SceneReader, open_scene

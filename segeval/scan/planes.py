@@ -12,9 +12,9 @@ import numpy as np
 
 from segeval.grid import Grid, Window
 from segeval.read.coding import MOST_CODES, Codebook, Coding, too_many_codes
-from segeval.read.inputs import Scene
 from segeval.read.layers import Layer
 from segeval.read.raster import Mask, Pixels, Reader, either, is_nodata
+from segeval.read.scenes import Scene
 from segeval.read.views import Values, to_values
 from segeval.scan.findings import Findings, Stray
 from segeval.scan.kernels.indexing import look_up, to_indices

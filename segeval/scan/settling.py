@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.read.coding import Codebook
-from segeval.read.inputs import Scene
+from segeval.read.scenes import Scene
 from segeval.scan.cells import Cells, Edges
 from segeval.scan.crossing import GAPS, Crossed, Rows, axis, cross, zone_labels
 from segeval.scan.findings import Findings

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from segeval.grid import Window
 from segeval.read.arrays import ArrayRaster
-from segeval.read.inputs import Scene
+from segeval.read.scenes import Scene
 
 WINDOW_SHAPE = (1024, 2048)
 _MOST_WINDOW_PIXELS = 2**25

@@ -31,6 +31,7 @@ PAIR = (SCENE / "smooth.tif", "--reference", SCENE / "reference.tif")
 BOTH = (SCENE / "speckled.tif", *PAIR)
 SCORES = ("--scores", SCENE / "water-scores.tif", "--positive", 5)
 FOLDERS = (MASKS / "coarse", "--reference", MASKS / "reference", "--legend", MASKS / "legend.csv")
+TYPED_MATRIX = ",{0},b\n{0},5,1\nb,2,2".format("A class with a really very long name indeed")
 COMMANDS = {
     "evaluate": ("evaluate", *PAIR, *SCORES, "--weight", "pixels", "--by", "tile", "--tile", 256),
     "by area": ("evaluate", *BOTH, "--weight", "area", "--prevalence", "equal"),
@@ -65,11 +66,7 @@ COMMANDS = {
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_verb_fits_80_columns_and_its_csv_agrees_with_its_json(name):
-    text(
-        "m.csv",
-        ",A class with a really very long name indeed,b\nA class with a really very long name "
-        "indeed,5,1\nb,2,2",
-    )
+    text("m.csv", TYPED_MATRIX)
     table, document = run(*COMMANDS[name]).stdout, run_json(*COMMANDS[name])
     assert max(map(len, table.splitlines())) <= 80
     assert "…" not in table

@@ -209,6 +209,12 @@ def test_no_overlap_gives_both_extents():
 @pytest.mark.parametrize("side", ["reference", "predicted"])
 def test_each_tile_of_a_folder_is_scored_against_its_own_part(side):
     tif("tiles/z.tif", LABELS[:30, :40])
+    assert (
+        count(
+            **{"reference": tif("whole.tif", LABELS), "predicted": "whole.tif", side: "tiles"}
+        ).pixels["total"]
+        == 1200
+    )
     tif("tiles/a.tif", LABELS[30:, 50:], transform=grid(50, 30))
     maps = {"reference": tif("whole.tif", LABELS), "predicted": "whole.tif", side: "tiles"}
     result = segeval.metrics(count(**maps), by="image")

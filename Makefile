@@ -1,0 +1,34 @@
+# Each target sets up what it needs in a virtual environment, and leaves the git tree clean.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test check
+
+demo: $(VENV)/.demo
+	$(BIN)/segeval evaluate fixtures/scene/smooth.tif \
+		--reference fixtures/scene/reference.tif --legend fixtures/scene/legend.csv
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+check: $(VENV)/.check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/.demo: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --upgrade "pip>=25.1"
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.demo
+	$(INSTALL) --editable ".[vector,cluster]" --group test
+	touch $@
+
+$(VENV)/.check: $(VENV)/.test
+	$(INSTALL) --group check
+	touch $@
