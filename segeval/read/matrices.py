@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 from segeval.errors import InputError
 from segeval.output import StrPath
-from segeval.read.tables import Line, decimal_mark, parse_number, plain, read_lines
+from segeval.read.tables import (
+    Line,
+    Reading,
+    decimal_mark,
+    parse_number,
+    plain,
+    read_lines,
+    thousands_mark,
+)
 from segeval.text import listing
 
 _TOTAL = re.compile(
@@ -51,10 +59,13 @@ class _Sheet:
 
 
 def read_matrix(path: StrPath, *, predicted_in_rows: bool) -> TypedMatrix:
-    sheet = _without_accuracies(_with_names(_rectangle(read_lines(path)[0], path)))
+    reading = read_lines(path)[0]
+    sheet = _without_margins(_with_names(_rearranged(_rectangle(reading.lines, path))))
     if not sheet.lines or not sheet.lines[0].cells:
         raise InputError(f"{path} holds no matrix.")
-    cells, notes = _without_totals(sheet, path)
+    mark, mark_notes = _decimal_mark(sheet, reading, path)
+    cells, notes = _without_totals(sheet, mark, path)
+    notes += mark_notes
     size = len(cells)
     if size != len(cells[0]):
         raise InputError(
@@ -121,6 +132,20 @@ def _are_alike(these: list[str], those: list[str]) -> bool:
     return classes(these) == classes(those)
 
 
+def _rearranged(lines: list[Line]) -> list[Line]:
+    """With the column of class names first and that of totals last, wherever they were."""
+    (_, header), *body = lines
+
+    def place(col: int) -> int:
+        column = [line.cells[col] for line in body]
+        if _mostly_words(column) and _are_alike(column, header[:col] + header[col + 1 :]):
+            return 0
+        return 2 if _TOTAL.fullmatch(plain(header[col])) and len(header[col]) > 3 else 1
+
+    order = sorted(range(len(header)), key=place)
+    return [Line(number, [cells[col] for col in order]) for number, cells in lines]
+
+
 def _with_names(lines: list[Line]) -> _Sheet:
     (corner, *top), side = lines[0].cells, [line.cells[0] for line in lines[1:]]
     # Codes for names look like counts, but the corner between them does not.
@@ -135,8 +160,8 @@ def _with_names(lines: list[Line]) -> _Sheet:
     )
 
 
-def _without_accuracies(sheet: _Sheet) -> _Sheet:
-    """Papers print accuracies in the margins. A name that is on both axes is a class."""
+def _without_margins(sheet: _Sheet) -> _Sheet:
+    """Papers print accuracies and remarks there. A name that is on both axes is a class."""
 
     def margins(names: list[str], across: list[str]) -> set[int]:
         only_here = set(map(plain, names)) - set(map(plain, across))
@@ -147,16 +172,29 @@ def _without_accuracies(sheet: _Sheet) -> _Sheet:
         }
 
     rows, cols = sheet.row_names, sheet.col_names
-    return sheet.without(margins(rows, cols), margins(cols, rows))
+    remarks = {
+        col
+        for col, name in enumerate(cols if rows else ())
+        if _key(name) not in map(_key, rows) and not _numbers_in([c[col] for _, c in sheet.lines])
+    }
+    return sheet.without(margins(rows, cols), margins(cols, rows) | remarks)
 
 
-def _without_totals(sheet: _Sheet, path: StrPath) -> tuple[Numbers, list[str]]:
+def _decimal_mark(sheet: _Sheet, reading: Reading, path: StrPath) -> tuple[str | None, list[str]]:
+    cells = [cell for line in sheet.lines for cell in line.cells]
+    if (mark := decimal_mark(cells)) or not (thousands := thousands_mark(cells)):
+        return mark or reading.usual_mark, []
+    note = f"{path}: '{thousands}' is read as a thousands separator, as the other cells are whole."
+    return "," if thousands == "." else ".", [note]
+
+
+def _without_totals(sheet: _Sheet, mark: str | None, path: StrPath) -> tuple[Numbers, list[str]]:
     """Totals are known by their name, or where there are no names by adding up."""
     total_row, total_col = (
         len(names) > 1 and bool(_TOTAL.fullmatch(plain(names[-1]) or "total"))
         for names in (sheet.row_names, sheet.col_names)
     )
-    cells, notes = _parsed(sheet, path, blank_corner=total_row or total_col), []
+    cells, notes = _parsed(sheet, mark, path, blank_corner=total_row or total_col), []
     height, width = len(cells), len(cells[0])
     if not (sheet.row_names and sheet.col_names) and min(height, width) > 1:
         sums_down = not _misfit(_transposed([row[:-1] for row in cells]))
@@ -177,9 +215,7 @@ def _without_totals(sheet: _Sheet, path: StrPath) -> tuple[Numbers, list[str]]:
     return [row[:width] for row in cells[:height]], notes
 
 
-def _parsed(sheet: _Sheet, path: StrPath, *, blank_corner: bool) -> Numbers:
-    mark = decimal_mark(cell for line in sheet.lines for cell in line.cells)
-
+def _parsed(sheet: _Sheet, mark: str | None, path: StrPath, *, blank_corner: bool) -> Numbers:
     def number(line: Line, col: int) -> Decimal:
         text, where = line.cells[col], f"{path}, line {line.number}: number {col + 1}"
         is_corner = line is sheet.lines[-1] and col == len(line.cells) - 1

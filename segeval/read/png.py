@@ -76,7 +76,7 @@ def inflate(name: str, path: str, png: Png) -> bytes:
     size = png.height * (png.row_bytes + 1)
     inflater, compressed = zlib.decompressobj(), b"".join(check_png(name, path))
     try:
-        rows = inflater.decompress(compressed, size + 1)
+        rows: bytes = inflater.decompress(compressed, size + 1)
     except zlib.error as error:
         raise FileError(f"Cannot read {name}: it is damaged ({error}).") from None
     if len(rows) != size or not inflater.eof:

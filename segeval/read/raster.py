@@ -84,7 +84,7 @@ def is_nodata(values: NDArray[Any], nodata: float | None) -> Mask:
     if 3e38 < abs(nodata) < 3.5e38:  # float32's extreme, which tags spell to few digits
         return missing | (values < -3e38 if nodata < 0 else values > 3e38)
     with np.errstate(over="ignore"):
-        return missing | np.asarray(values == values.dtype.type(nodata))
+        return np.asarray(missing | (values == values.dtype.type(nodata)))
 
 
 def either(*masks: Mask | None) -> Mask | None:

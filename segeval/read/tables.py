@@ -26,6 +26,18 @@ class Line(NamedTuple):
     cells: list[str]
 
 
+class Reading(NamedTuple):
+    """A table's lines that hold anything, as one separator splits them."""
+
+    lines: list[Line]
+    separator: str
+
+    @property
+    def usual_mark(self) -> str | None:
+        """Where commas part the cells, a point is a decimal mark."""
+        return "." if self.separator == "," else None
+
+
 @dataclass(frozen=True)
 class Records:
     """The lines under a header, by column."""
@@ -33,6 +45,7 @@ class Records:
     source: str
     line_numbers: list[int]
     columns: dict[str, list[str]]
+    usual_mark: str | None
 
     def fault(self, row: int, text: str) -> InputError:
         return InputError(f"{self.source}, line {self.line_numbers[row]}: {text}")
@@ -40,20 +53,21 @@ class Records:
     def numbers(self, *names: str) -> list[list[Decimal]]:
         """These columns as numbers, with one decimal mark for them all."""
         mark = decimal_mark(cell for name in names for cell in self.columns[name])
+        mark = mark or self.usual_mark
         return [[self._number(name, row, mark) for row in range(len(self))] for name in names]
 
     def codes(self, name: str) -> list[int]:
         (numbers,) = self.numbers(name)
         for row, number in enumerate(numbers):
             if number != int(number):
-                raise self.fault(row, f"the {name} {number} is not a whole number.")
+                raise self.fault(row, f"the '{name}' cell {number} is not a whole number.")
         return [int(number) for number in numbers]
 
     def _number(self, name: str, row: int, mark: str | None) -> Decimal:
         try:
             return parse_number(self.columns[name][row], mark)
         except ValueError as error:
-            raise self.fault(row, f"the {name} {error}") from None
+            raise self.fault(row, f"the '{name}' cell {error}") from None
 
     def __len__(self) -> int:
         return len(self.line_numbers)
@@ -66,8 +80,8 @@ def read_records(
 ) -> Records:
     """Read the wanted columns, each under the first of its accepted headings that is there."""
     readings = read_lines(path)
-    for lines in readings:
-        for position, header in enumerate(lines):
+    for reading in readings:
+        for position, header in enumerate(reading.lines):
             headings = [plain(cell) for cell in header.cells]
             found: dict[str, int] = {}
             for name, accepted in {**required, **(optional or {})}.items():
@@ -75,16 +89,17 @@ def read_records(
                     if heading in headings:
                         found.setdefault(name, headings.index(heading))
             if found.keys() >= required.keys():
-                return _records(str(path), header, lines[position + 1 :], found)
+                return _records(str(path), reading, position, found)
     wanted = listing(f"'{accepted[0]}'" for accepted in required.values())
-    widest = max(readings[0][:10], key=lambda line: len(line.cells))
+    widest = max(readings[0].lines[:10], key=lambda line: len(line.cells))
     raise InputError(
         f"{path} needs a header with the columns {wanted}. "
         f"Line {widest.number} has: {listing(widest.cells, 12)}."
     )
 
 
-def _records(source: str, header: Line, body: list[Line], found: dict[str, int]) -> Records:
+def _records(source: str, reading: Reading, start: int, found: dict[str, int]) -> Records:
+    header, *body = reading.lines[start:]
     headings = [plain(cell) for cell in header.cells]
     for index in found.values():
         if headings.count(headings[index]) > 1:
@@ -102,11 +117,11 @@ def _records(source: str, header: Line, body: list[Line], found: dict[str, int])
         name: [line.cells[index] if index < len(line.cells) else "" for line in body]
         for name, index in found.items()
     }
-    return Records(source, [line.number for line in body], columns)
+    return Records(source, [line.number for line in body], columns, reading.usual_mark)
 
 
-def read_lines(path: StrPath) -> list[list[Line]]:
-    """The lines that hold anything, as split by each separator, the likeliest reading first."""
+def read_lines(path: StrPath) -> list[Reading]:
+    """The table as each separator splits it, the likeliest reading first."""
     text = read_text(path)
     declared = re.match(r'"?sep=(.)"?\s*\n', text)
     if declared:
@@ -114,13 +129,14 @@ def read_lines(path: StrPath) -> list[list[Line]]:
     readings = []
     for separator in declared[1] if declared else "\t;|,":
         try:
-            readings.append(_split(text, separator))
+            readings.append(Reading(_split(text, separator), separator))
         except csv.Error as error:
             raise InputError(f"{path} cannot be read as a table: {error}.") from error
-    if not any(readings):
+    readings = [reading for reading in readings if reading.lines]
+    if not readings:
         raise InputError(f"{path} is empty.")
     # A comma comes last among equals, since it may be a decimal mark.
-    return sorted(filter(None, readings), key=lambda lines: -sum(len(c) > 1 for _, c in lines))
+    return sorted(readings, key=lambda own: -sum(len(cells) > 1 for _, cells in own.lines))
 
 
 def _split(text: str, separator: str) -> list[Line]:
@@ -179,6 +195,15 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
             elif not _EITHER_MARK.fullmatch(cell):
                 marks.add(used[-1])
     return marks.pop() if len(marks) == 1 else None
+
+
+def thousands_mark(cells: Iterable[str]) -> str | None:
+    """The one mark in cells such as 1,650, if all the others are whole and not all of them 0."""
+    compact = list(map(_compact, cells))
+    others = [cell for cell in compact if not _EITHER_MARK.fullmatch(cell)]
+    marks = set(re.findall(r"[.,]", "".join(compact)))
+    whole = not re.search(r"[.,]", "".join(others)) and re.search(r"[1-9]", "".join(others))
+    return marks.pop() if whole and len(marks) == 1 else None
 
 
 def parse_number(text: str, mark: str | None = None) -> Decimal:

@@ -40,7 +40,7 @@ class _Axis:
 
     @property
     def middles(self) -> Column:
-        return (self.edges[:-1] + self.edges[1:]) // 2
+        return np.asarray((self.edges[:-1] + self.edges[1:]) // 2)
 
     @property
     def block_sides(self) -> Column:

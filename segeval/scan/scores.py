@@ -102,7 +102,7 @@ class ScoreScan:
             cell, indices, pixels = cross([truth, *context, coarse], cells.edges(window))
             indices[-1] *= self.unit_step
             place = {"image": image, **cells.tiles(top + cell // across, left + cell % across)}
-            zone = zone_labels(zones and zones.book, indices[1])
+            zone = zone_labels(zones.book if zones else None, indices[1])
             table = _histogram(indices, pixels, **place, zone=zone, label=label)
             result.by_unit.append(Rows(table, zones=zones.book.classes if zones else ()))
 

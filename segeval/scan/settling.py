@@ -57,7 +57,7 @@ def cross_stack(stack: Stack, edges: Edges) -> Raw:
         context = [axis(reference), *([axis(zones)] if zones else []), *shared]
         return [
             (
-                Books(map, reference.book, zones and zones.book, bool(shared), plane.book),
+                Books(map, reference.book, zones.book if zones else None, bool(shared), plane.book),
                 cross([*context, axis(plane)], edges),
             )
             for map, plane in enumerate(stack.predicted)

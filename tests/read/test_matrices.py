@@ -23,6 +23,8 @@ def read(content):
         ("65,0;4,0;22\n6;81;5\n0;11;85", None),
         ("65,4,22,91\n6,81,5,92\n0,11,85,96\n71,96,112,279", None),
         ("65,4,22,91\n6,81,5,92\n0,11,85,96", None),
+        ("Total,a,b,c,Class\n91,65,4,22,a\n92,6,81,5,b\n96,0,11,85,c", "abc"),
+        (",a,b,c,Remark\na,65,4,22,ok\nb,6,81,5\nc,0,11,85,ok", "abc"),
         ("a,b,c\n65,4,22\n6,81,5\n0,11,85", "abc"),
         ("a,65,4,22\nb,6,81,5\nc,0,11,85", "abc"),
         ("a,b,c\na,65,4,22\nb,6,81,5\nc,0,11,85", "abc"),
@@ -41,6 +43,13 @@ def test_a_matrix_is_read_as_papers_print_it(content, names):
     assert (matrix.cells, matrix.names) == (CELLS, names and list(names))
 
 
+@pytest.mark.parametrize("content", ['"1,650",4\n6,81', "1.650;4\n6;81"])
+def test_thousands_among_whole_counts_are_read_so_with_a_note(content):
+    matrix = read(content)
+    assert (matrix.cells, len(matrix.notes)) == ([[1650, 4], [6, 81]], 1)
+    assert read("1.650,4.5\n6,81").cells == [[1.65, 4.5], [6, 81]]
+
+
 def test_codes_for_names_are_not_taken_for_counts():
     matrix = read("map,30,10,20,Total\n10,22,65,4,91\n20,5,6,81,92\n30,85,0,11,96")
     assert (matrix.cells, matrix.codes) == (CELLS, [10, 20, 30])
@@ -56,7 +65,7 @@ def test_codes_for_names_are_not_taken_for_counts():
         ("1,2\n3,O", "line 2: number 2 'O' is not a number"),
         (",a,b\na,1,2\nc,3,4", "each class once"),
         (",a,b,Total\na,1,2,3\nb,3,4,9", "row 2 adds up to 7, but its total says 9"),
-        ("1.234;2\n3;4", "may mean 1234 or 1.234"),
+        ("1.234;0\n0;4.000", "may mean 1234 or 1.234"),
         ("hello", "holds no matrix"),
     ],
 )

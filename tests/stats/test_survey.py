@@ -5,6 +5,7 @@ import pyproj
 import pytest
 
 from segeval import Counts, InputError, estimate
+from segeval.read.samples import read_samples
 from tests.helpers import has_note, published, run_json, text, tif
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -111,6 +112,13 @@ def test_labels_may_be_names_and_left_out_points_are_named():
 def test_a_class_that_the_sample_never_saw_missed_gets_a_note():
     assert has_note(sampled(POINTS[:3] + POINTS[4:]), "missed pixel of 2")
     assert sampled().attrs["notes"] == []
+
+
+def test_degrees_to_three_places_are_not_taken_for_thousands():
+    points = read_samples(
+        text("s.csv", "lon,lat,c\n15.123,45.678,1\n"), {"--field": "c"}, None, located=True
+    )
+    assert (points.x[0], points.y[0]) == (15.123, 45.678)
 
 
 def test_multipoints_in_another_crs():
