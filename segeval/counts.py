@@ -17,6 +17,7 @@ from segeval.errors import InputError, check_choice
 from segeval.grid import Grid
 from segeval.layout import UNIT_KEYS, Image, Layout, Zone
 from segeval.legend import Legend
+from segeval.matrix import by_labels, checked
 from segeval.provenance import Run
 from segeval.score_counts import ScoreCounts
 from segeval.table import REASONS, Column, Table, code_array, concat, sum_by
@@ -80,13 +81,16 @@ class Counts:
         """Counts from a confusion matrix of pixels, samples, areas or proportions.
 
         Args:
-            matrix: A square table with no totals.
+            matrix: A square table with no totals. A DataFrame or DataArray is read by its labels.
             rows: Which side the rows stand for. A swap changes ICE, so there is no default.
             classes: The code of each row and column. By default 0, 1, 2 and so on.
             names: The name of each row and column.
         """
         check_choice("rows", rows, "reference", "predicted")
-        cells = _checked_matrix(matrix)
+        matrix, own_codes, own_names = by_labels(matrix, rows)
+        classes = own_codes if classes is None else classes
+        names = own_names if names is None else names
+        cells = checked(matrix)
         codes = tuple(range(len(cells))) if classes is None else tuple(map(int, classes))
         for what, labels in (("classes", codes), ("names", codes if names is None else names)):
             if len(labels) != len(cells) or len(set(labels)) != len(cells):
@@ -314,23 +318,3 @@ def stack_along(name: str, labels: Sequence[Any], parts: list[xr.Dataset]) -> xr
         parts, name, data_vars="all", coords="minimal", compat="override", join="exact"
     )
     return whole.assign_coords({name: list(labels)})
-
-
-def _checked_matrix(matrix: ArrayLike) -> Column:
-    try:
-        cells = np.asarray(matrix)
-        cells = cells if cells.dtype.kind in "iu" else cells.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError("A confusion matrix must be a square table of numbers.") from error
-    if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
-        size = " × ".join(map(str, cells.shape))
-        raise InputError(f"A confusion matrix must be square, and this one is {size}.")
-    for fault, bad in (("not a number", ~np.isfinite(cells)), ("negative", cells < 0)):
-        for row, col in np.argwhere(bad):
-            raise InputError(
-                f"The matrix cell in row {row + 1}, column {col + 1} is {fault}: {cells[row, col]}."
-            )
-    if not cells.any():
-        raise InputError("The confusion matrix holds nothing but zeros.")
-    whole = (cells == np.round(cells)).all() and cells.sum(dtype=np.float64) < 2**63
-    return cells.astype(np.int64 if whole else np.float64)

@@ -66,3 +66,9 @@ def check_positive(option: str, value: object) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < 1:
         raise InputError(f"{option} must be a whole number of at least 1, not {value!r}.")
     return int(value.__index__())
+
+
+def positive_integers(option: str, values: object) -> tuple[int, ...]:
+    """One whole number of at least 1, or several, in ascending order."""
+    listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+    return tuple(sorted({check_positive(f"Each of {option}", own) for own in listed or [values]}))

@@ -73,6 +73,12 @@ class Grid:
         return self.transform is not None and bool(self.transform[1] or self.transform[3])
 
     @property
+    def in_degrees(self) -> bool:
+        return (
+            self.crs is not None and self.crs.startswith("GEOG") and '"degree"' in self.crs.lower()
+        )
+
+    @property
     def resolution(self) -> tuple[float, float]:
         """A pixel's width and height."""
         a, b, _, d, e, _ = self.transform or IDENTITY
@@ -110,10 +116,9 @@ class Grid:
     def locate(self, x: ArrayLike, y: ArrayLike, crs: str | None) -> Points:
         """Fractional columns and rows of points given in any CRS."""
         x, y = reproject(x, y, crs, self.crs)
-        if self.crs and self.crs.startswith("GEOG") and '"degree"' in self.crs.lower():
-            # A longitude names the same meridian as itself plus 360.
+        if self.in_degrees:  # a longitude names the same meridian as itself plus 360
             west, _, east, _ = self.bounds
-            x = x - 360 * np.round((x - (west + east) / 2) / 360)
+            x = x - 360 * np.round((x - (west + east) / 2) / (360 + 1e-6))
         return self.to_pixel(x, y)
 
     def project(self, cols: ArrayLike, rows: ArrayLike, onto: Grid) -> Points:

@@ -47,7 +47,7 @@ def merged(first: Legend, second: Legend) -> Legend:
     if first == second:
         return first
     for code in first.names.keys() & second.names.keys():
-        if first.names[code].casefold() != second.names[code].casefold():
+        if folded(first.names[code]) != folded(second.names[code]):
             raise InputError(
                 f"Cannot add these counts: code {code} is '{first.names[code]}' in one and "
                 f"'{second.names[code]}' in the other. Count both with the same legend."
@@ -64,13 +64,14 @@ def merged(first: Legend, second: Legend) -> Legend:
     )
 
 
+def folded(name: str) -> str:
+    """A class name without the case and spacing that people vary."""
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
 def code_for_name(names: Mapping[int, str], name: str) -> int | None:
     """The one code that has this name, whatever its case and spacing."""
-
-    def plain(text: str) -> str:
-        return " ".join(text.replace("_", " ").casefold().split())
-
-    codes = [code for code, known in names.items() if plain(known) == plain(name)]
+    codes = [code for code, known in names.items() if folded(known) == folded(name)]
     return codes[0] if len(codes) == 1 else None
 
 

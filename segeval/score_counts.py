@@ -17,7 +17,9 @@ from segeval.provenance import Run
 from segeval.table import Column, Table, concat
 from segeval.text import listing, plural
 
-Scale = Literal["probability", "logit", "unsigned", "signed"]
+# The scale of scores is one of these, or the name of an integer type.
+FLOAT_SCALES = ("probability", "logit")
+SIGNED_SCALES = ("int8", "int16")  # shifted, so that no bin is negative
 
 INTEGER_BINS = 2**16
 FLOAT_BINS = 2**18  # a quarter as many err by 1e-4 on calibrated scores
@@ -28,14 +30,14 @@ ODDS_SHIFT = 41
 ODDS_FIRST_BIN = (1023 - 64) << 11
 
 
-def lower_edges(bins: Column, scale: Scale) -> Floats:
+def lower_edges(bins: Column, scale: str) -> Floats:
     """The least score that falls in each bin."""
     if scale == "probability":
         odds = ((bins.astype(np.int64) + ODDS_FIRST_BIN) << ODDS_SHIFT).view(np.float64)
         return np.where(bins == 0, 0.0, odds / (1 + odds))
     if scale == "logit":
         return np.where(bins == 0, -np.inf, (bins / FLOAT_BINS * 2 - 1) * LOGIT_SPAN)
-    return bins.astype(np.float64) - (INTEGER_BINS // 2 if scale == "signed" else 0)
+    return bins.astype(np.float64) - (INTEGER_BINS // 2 if scale in SIGNED_SCALES else 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +60,7 @@ class ScoreCounts:
     legend: Legend
     pixels: dict[str, int]
     notes: tuple[str, ...]
-    _scale: Scale
+    _scale: str
     _pooled: Table  # label, bin -> positives, negatives
     _by_unit: Table  # the same for each unit, in bins that are `_unit_step` times as wide
     _unit_step: int

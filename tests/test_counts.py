@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -95,3 +96,16 @@ def test_keys_too_wide_for_one_integer_still_sum():
         {"a": wide, "b": wide, "c": np.array([1, 1, 1, 2])}, {"n": np.array([1, 2, 4, 8])}
     )
     assert table.summed()["n"].tolist() == [2, 8, 5]
+
+
+def test_a_labelled_matrix_is_read_by_its_labels():
+    truth, guess = np.array([1, 1, 2, 3]), np.array([2, 2, 3, 4])
+    counts = Counts.from_matrix(pd.crosstab(truth, guess, margins=True), rows="reference")
+    assert pairs(counts) == naive_pairs(truth, guess)
+    assert pairs(Counts.from_matrix(counts.matrix().T, rows="predicted")) == pairs(counts)
+    with pytest.raises(InputError, match="labelled 'predicted'"):
+        Counts.from_matrix(counts.matrix().T, rows="reference")
+    named = Counts.from_matrix(
+        pd.DataFrame([[1, 5], [7, 2]], ["a", "b"], ["b", "a"]), rows="reference"
+    )
+    assert (named.names, named.matrix().values.tolist()) == (("a", "b"), [[5, 1], [2, 7]])

@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
-
-import segeval
+from segeval.api.scanning import (
+    check_scored,
+    choose_tile,
+    gap_notes,
+    legend_for,
+    record_run,
+    tag_notes,
+)
 from segeval.counts import Counts, Part
-from segeval.errors import InputError, check_positive, warn
-from segeval.layout import Layout, check_tile, default_tile
-from segeval.legend import Legend
+from segeval.errors import positive_integers, warn
+from segeval.layout import Layout
 from segeval.present.progress import progress_bar
-from segeval.provenance import Run
 from segeval.read import gdal
 from segeval.read.alignment import Align
 from segeval.read.inputs import Inputs, open_inputs
 from segeval.read.legends import Codes, LegendSource, RecodeSource
-from segeval.read.options import Nodata, Options, Source, source_to_json
-from segeval.read.polygons import PolygonRaster
+from segeval.read.options import Nodata, Options, Source
 from segeval.read.sources import name_maps
 from segeval.read.views import Band
-from segeval.scan.crossing import name_zones
+from segeval.scan.crossing import name_zones, used
 from segeval.scan.execution import Execution
 from segeval.scan.labels import scan_labels
 from segeval.table import UNCLASSIFIED
-from segeval.text import account, listing, percent, plural
 
 
 def count(
@@ -56,7 +56,7 @@ def count(
     zones: Source = None,
     zone_field: str | None = None,
     tile: int | None = None,
-    grains: Iterable[int] | None = None,
+    grains: int | Iterable[int] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -114,13 +114,9 @@ def count_maps(
     options: Options,
     execution: Execution,
     tile: int | None = None,
-    grains: Iterable[int] | None = None,
+    grains: int | Iterable[int] | None = None,
 ) -> Counts:
-    sides = (
-        (1,) if grains is None else tuple(sorted({check_positive("A grain", g) for g in grains}))
-    )
-    if not sides:
-        raise InputError("grains must list at least one grain.")
+    sides = positive_integers("--grains", 1 if grains is None else grains)
     with gdal.reading():
         inputs = open_inputs(reference, maps, options)
         tile = choose_tile(inputs, tile, sides)
@@ -140,95 +136,39 @@ def count_maps(
         _runs=(record_run(reference, "predicted", maps, options.to_json() | recorded),),
     )
     pixels = counts.pixels
-    if not pixels["scored"] and not (inputs.many and inputs.scenes[0].image.name is None):
-        raise nothing_to_score(pixels, inputs)
+    check_scored(pixels, inputs)
     notes = [
         *inputs.notes,
         *findings.notes(),
         *gap_notes(pixels),
         *_tag_notes(counts, inputs, options),
+        *_threshold_notes(counts, options),
     ]
     return replace(counts, notes=tuple(dict.fromkeys(notes)))
 
 
-def choose_tile(inputs: Inputs, tile: int | None, grains: tuple[int, ...]) -> int | None:
-    shapes = [scene.image.grid.shape for scene in inputs.scenes]
-    if tile is not None:
-        return check_tile(tile, shapes, grains)
-    return None if inputs.many else default_tile(shapes[0], grains)
-
-
-def legend_for(classes: tuple[int, ...], inputs: Inputs) -> Legend:
-    """The names and colours of these classes only. A class that is a colour is named by it."""
-    legend, coding = inputs.legend, inputs.scenes[0].reference.coding
-    names, colours = legend.names, legend.colours
-    if coding.view == "colour" and not (coding.palette or coding.binary or coding.recoding.pairs):
-        names = colours = {code: f"#{code:06x}" for code in classes}
-    return replace(
-        legend,
-        names={code: names[code] for code in classes if code in names},
-        colours={code: colours[code] for code in classes if code in colours},
-    )
-
-
-def record_run(
-    reference: Source, role: str, maps: Mapping[str, Source], options: dict[str, object]
-) -> Run:
-    sources = {name: source_to_json(source) for name, source in maps.items()}
-    inputs = {"reference": source_to_json(reference), role: sources}
-    return Run(
-        segeval.__version__,
-        inputs,
-        {k: v for k, v in options.items() if v is not None},
-        os.getcwd(),
-    )
-
-
-def nothing_to_score(pixels: Mapping[str, int], inputs: Inputs) -> InputError:
-    scene = inputs.scenes[0]
-    names = listing(layer.raster.name for layer in scene.predicted)
-    return InputError(
-        f"Nothing is left to score in {names} against {scene.reference.raster.name}. "
-        f"{account(pixels)} Check --ignore, --reference-nodata and --predicted-nodata."
-    )
-
-
-def gap_notes(pixels: Mapping[str, int], *, scores: bool = False) -> list[str]:
-    """Notes on labelled pixels that go unscored for want of a prediction."""
-    labelled = pixels["scored"] + pixels["outside"] + pixels["predicted_nodata"]
-    remedy = "" if scores else " --missing wrong counts them as misses."
-    gaps = {
-        "outside": "lie outside the prediction, and are left out.",
-        "predicted_nodata": f"are nodata in the prediction, and are left out.{remedy}",
+def _tag_notes(counts: Counts, inputs: Inputs, options: Options) -> Iterator[str]:
+    rows, pixels = counts._table, counts.pixels
+    misses = options.missing == "wrong" and (rows.keys["predicted"] == UNCLASSIFIED).any()
+    sides = {
+        "reference": (pixels["reference_nodata"], [s.reference for s in inputs.scenes]),
+        "predicted": (
+            pixels["predicted_nodata"] or misses,
+            [p for s in inputs.scenes for p in s.predicted],
+        ),
     }
-    return [
-        f"{plural(pixels[reason], 'labelled pixel')} ({percent(pixels[reason] / labelled)}) {text}"
-        for reason, text in gaps.items()
-        if pixels[reason] > 0.01 * labelled
-    ]
+    for role, (has_gaps, layers) in sides.items():
+        if has_gaps and options.side(role).nodata is None:
+            yield from tag_notes(layers, counts.classes, set(used(counts.classes, rows.keys[role])))
 
 
-def _tag_notes(counts: Counts, inputs: Inputs, options: Options) -> list[str]:
-    """A nodata tag looks like a class if another side has it, or it is half of a 0/1 mask."""
-    rows, scene, notes = counts._rows(), inputs.scenes[0], []
-    for layer in (scene.reference, *scene.predicted):
-        role, tag = layer.coding.role, layer.raster.nodata
-        if (
-            tag is None
-            or options.side(role).nodata is not None
-            or isinstance(layer.raster, PolygonRaster)
-        ):
-            continue
-        dropped = counts.pixels["reference_nodata"]
-        if role == "predicted":
-            dropped = counts.pixels["predicted_nodata"] + int(
-                rows["count"][rows["predicted"] == UNCLASSIFIED].sum()
-            )
-        own = {counts.classes[label] for label in np.unique(rows.keys[role]) if label >= 0}
-        is_class = tag in counts.classes and tag not in layer.coding.recoding.pairs.values()
-        if dropped and (is_class or (len(own) == 1 and {tag, *own} in ({0, 1}, {0, 255}))):
-            notes.append(
-                f"{layer.raster.name} tags {tag:g} as nodata, but {tag:g} looks like a class. "
-                f"If it is one, pass --{role}-nodata none."
-            )
-    return notes
+def _threshold_notes(counts: Counts, options: Options) -> Iterator[str]:
+    """A threshold that suits one map may be above every value of another."""
+    if options.predicted_threshold is not None and counts.pixels["scored"]:
+        for map, name in enumerate(counts.maps):
+            if 1 not in used(counts.classes, counts._rows(map).keys["predicted"]):
+                yield (
+                    f"No pixel of {name} reaches --predicted-threshold "
+                    f"{options.predicted_threshold:g}, "
+                    "which applies to every map, so it is all 0."
+                )

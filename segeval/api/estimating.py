@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import segeval
 from segeval.api.frame import Design, Sizes, from_matrix, from_points
+from segeval.api.reopening import with_legend
 from segeval.api.sampled_map import from_column, from_raster
 from segeval.counts import Counts
 from segeval.errors import InputError, check_choice
@@ -85,7 +86,17 @@ def estimate(
         )
     plan = Design(design, strata_sizes, weight)
     if isinstance(samples, Counts):
-        frame = from_matrix(samples, plan)
+        changes = options.to_json()
+        if (
+            predicted is not None
+            or strata is not None
+            or changes.keys() - {"legend", "exclude_from_mean"}
+        ):
+            raise InputError(
+                "A sample matrix takes strata_sizes, a legend and exclude_from_mean, but no map, "
+                "strata or option that changes codes."
+            )
+        frame = from_matrix(with_legend(samples, options) if changes else samples, plan)
     elif field is None or (predicted is None) == (predicted_field is None):
         raise InputError("Samples need a field of labels, and either a map or a predicted_field.")
     else:

@@ -27,7 +27,7 @@ _LEFT_OUT = {
     "reference_nodata": "with no label",
     "ignored": "with an ignored label",
     "outside": "outside the map",
-    "predicted_nodata": "on nodata in the map",
+    "predicted_nodata": "where the map has nodata or an ignored code",
 }
 
 
@@ -67,6 +67,11 @@ def from_points(samples: Samples, mapped: SampledMap, options: Options, design: 
         samples.fields["--field"], "reference", mapped.legend, options, samples.name
     )
     kept, points, notes = _sort_out(reference, mapped, samples.name)
+    if repeats := len(samples.x) - len(set(zip(samples.x, samples.y, strict=True))):
+        notes.append(
+            f"{samples.name} repeats the place of an earlier point {plural(repeats, 'time')}. "
+            "Each counts as a sample, which narrows the intervals if they are mere copies."
+        )
     pairs = [(reference[index], mapped.predicted[index]) for index in kept]
     seen = {code for pair in pairs for code in pair if code is not None}
     declared = resolve_legend(options).legend.classes

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from segeval.api.counting import legend_for
+from segeval.api.scanning import legend_for
 from segeval.area import SQUARE_METRES_PER_HECTARE
 from segeval.errors import InputError
 from segeval.grid import Grid
@@ -103,7 +103,11 @@ def _facts(raster: FileRaster) -> Document:
         "resolution": grid.transform and "{:.9g} × {:.9g}".format(*grid.resolution),
         "extent": grid.transform and grid.describe_extent(),
         "nodata": "none" if raster.nodata is None else f"{raster.nodata:.10g}",
-        "mask": "alpha" if raster.alpha else "mask band" if raster.has_mask_band else None,
+        "mask": "alpha"
+        if raster.alpha
+        else "mask band"
+        if raster.has_mask_band or raster.nodata_in_mask
+        else None,
     }
 
 

@@ -64,7 +64,9 @@ def with_legend(counts: Counts, options: Options) -> Counts:
         ignored[np.maximum(table[side], -1)] for side in ("reference", "predicted")
     )
     if (reference | predicted).any() and (counts.grains != (1,) or counts.scores):
-        raise InputError("Ignoring a class changes grains and AUPRC, which then need the rasters.")
+        raise InputError(
+            "In a run with scores or coarser grains, ignoring a class needs the rasters."
+        )
     table = table.with_keys(
         reference=np.where(reference, IGNORED, table["reference"]),
         predicted=np.where(

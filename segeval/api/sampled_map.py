@@ -11,7 +11,7 @@ from segeval.area import SQUARE_METRES_PER_HECTARE
 from segeval.counts import Counts
 from segeval.errors import InputError
 from segeval.grid import Grid
-from segeval.legend import Legend
+from segeval.legend import Legend, folded
 from segeval.read import gdal
 from segeval.read.inputs import open_inputs, resolve_legend
 from segeval.read.layers import labels_to_codes
@@ -64,7 +64,8 @@ def from_column(samples: Samples, options: Options) -> SampledMap:
     legend, typed = resolve_legend(options).legend, samples.fields["--predicted-field"]
     labels = {as_label(label) for label in (*samples.fields["--field"], *typed)} - {None}
     if not legend.names and all(isinstance(label, str) for label in labels):
-        legend = replace(legend, names=dict(enumerate(sorted(map(str, labels)), 1)))
+        spellings = {folded(label): label for label in sorted(map(str, labels), reverse=True)}
+        legend = replace(legend, names=dict(enumerate(sorted(spellings.values()), 1)))
     codes = typed_codes(typed, "predicted", legend, options, samples.name)
     predicted = [None if code in legend.ignore else code for code in codes]
     return SampledMap("map", legend, predicted, [False] * len(codes))

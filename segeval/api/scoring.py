@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from segeval.api.counting import (
+from segeval.api.scanning import (
+    check_scored,
     choose_tile,
     gap_notes,
     legend_for,
-    nothing_to_score,
     record_run,
+    tag_notes,
 )
 from segeval.errors import InputError, warn
 from segeval.layout import Layout, coarse_tile, count_tiles
@@ -27,7 +28,7 @@ from segeval.scan.crossing import join, name_zones
 from segeval.scan.execution import Execution
 from segeval.scan.labels import scan_alone
 from segeval.scan.scores import ScoreScan
-from segeval.score_counts import FLOAT_BINS, Scale, ScoreCounts
+from segeval.score_counts import FLOAT_BINS, FLOAT_SCALES, ScoreCounts
 from segeval.table import REASONS
 from segeval.text import listing, plural
 
@@ -116,17 +117,24 @@ def _count_histograms(
         side = choose_tile(inputs, tile, (1,))
         side = coarse_tile(side, shapes) if tile is None else side
         units = count_tiles(shapes, side) if side else len(shapes)
-        step = _unit_step(units * len(codes)) if scale in ("probability", "logit") else 1
+        step = _unit_step(units * len(codes)) if scale in FLOAT_SCALES else 1
         found = ScoreScan(codes, scale, side, step).run(inputs, execution)
     found.findings.refuse_strays(options.legend)
     pixels = {"total": found.pixels.total(), "scored": found.pixels[0]}
     pixels |= {reason: found.pixels[marker] for reason, marker in REASONS.items()}
-    if not pixels["scored"] and not (inputs.many and inputs.scenes[0].image.name is None):
-        raise nothing_to_score(pixels, inputs)
+    check_scored(pixels, inputs)
     by_unit, zones = name_zones(join(found.by_unit), inputs)
     recorded = options.to_json() | {"tile": side, "logits": logits or None}
     recorded |= {"positive": codes[0]} if len(codes) == 1 else {"classes": list(codes)}
     notes = [*inputs.notes, *found.findings.notes(), *gap_notes(pixels, scores=True)]
+    if pixels["reference_nodata"] and options.reference_nodata is None:
+        references = (scene.reference for scene in inputs.scenes)
+        notes += tag_notes(references, {*codes, *inputs.declared, *found.classes}, found.classes)
+    if logits and options.predicted_band is not None:
+        notes.append(
+            "One band of logits is ranked as it is. If the bands are those of a softmax, leave "
+            "out --predicted-band, since a class's score then depends on them all."
+        )
     tag = inputs.scenes[0].predicted[0].raster.nodata
     if pixels["predicted_nodata"] and tag in (0, 1, 255) and options.predicted_nodata is None:
         notes.append(
@@ -159,7 +167,7 @@ def _unit_step(histograms: int) -> int:
     return step
 
 
-def _scale(inputs: Inputs, logits: bool) -> Scale:
+def _scale(inputs: Inputs, logits: bool) -> str:
     first, *others = (scene.predicted[0].raster for scene in inputs.scenes)
     for other in others:
         same_type = other.dtype == first.dtype or other.dtype.kind == first.dtype.kind == "f"
@@ -174,7 +182,7 @@ def _scale(inputs: Inputs, logits: bool) -> Scale:
         raise InputError(
             f"{first.name} holds integers, whose scale a softmax would need. Drop --logits."
         )
-    return "signed" if first.dtype.kind == "i" and first.dtype.itemsize <= 2 else "unsigned"
+    return first.dtype.name
 
 
 def _band_classes(
@@ -191,22 +199,27 @@ def _band_classes(
         ):
             raise InputError(
                 f"{raster.name} has {plural(bands, 'band')}. One band takes --positive CODE, and "
-                "several "
-                "take --classes with a distinct code for each. --predicted-band N picks one band."
+                "several take --classes with a distinct code for each. --predicted-band N picks "
+                "one band."
             )
         return codes
     present = inputs.declared
     if len(present) != max(bands, 2):
         present = scan_alone(inputs, replace(execution, progress=lambda *_: None))[0].classes
+    present = present or (0,)
     if bands == 1:
         if len(nonzero := set(present) - {0}) > 1 or (present != (1,) and 0 not in present):
             raise InputError(
                 f"{raster.name} has one band, and the reference has the classes "
-                f"{listing(present)}. "
-                "Say which one is scored with --positive CODE."
+                f"{listing(present)}. Say which one is scored with --positive CODE."
             )
         return (nonzero.pop() if nonzero else 1,)
     if len(present) == bands:
+        if not inputs.declared and present[-1] - present[0] >= bands:
+            inputs.notes.append(
+                f"The bands of {raster.name} are taken to be the classes {listing(present, 12)}, "
+                "in that order. If they are not, pass --classes or --ignore."
+            )
         return present
     if 0 in present and np.isin(present, range(bands)).all():
         return tuple(range(bands))

@@ -7,6 +7,7 @@ import gc
 import io
 import sys
 import warnings
+from collections import Counter
 from typing import Any
 
 import click
@@ -29,6 +30,18 @@ _INTERRUPTED = 130
 class _Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Click would keep only the last of a repeated flag, and say nothing."""
+        name, verb, rest = super().resolve_command(ctx, args)
+        if verb is not None:
+            lenient = click.Context(verb, ctx, name, resilient_parsing=True)
+            *_, seen = verb.make_parser(lenient).parse_args(list(rest))
+            for flag, times in Counter(seen).items():
+                if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
+                    advice = "Give it once. A list takes commas."
+                    raise click.UsageError(f"{flag.opts[0]} is repeated. {advice}", lenient)
+        return name, verb, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -45,6 +45,7 @@ def estimate(predicted: str | None, **values: Any) -> None:
     """Estimate accuracy and class areas from a sample of points.
 
     PREDICTED is the map. By default its classes are the strata, and a scan of it sizes them.
+    The population is what it maps, so an ignored code in it is left out like its nodata.
     """
     from segeval.present.documents import estimates
     from segeval.present.terminal.estimates import layout

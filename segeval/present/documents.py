@@ -87,6 +87,8 @@ def notes_on(counts: Counts, weight: Weight = "pixels") -> list[str]:
     notes = [*counts.notes, *diagnose(counts, weight)]
     for scores in counts.scores.values():
         notes += curve_notes(scores, areas(scores, None))
+    if counts.scores and weight == "area":
+        notes.append("AUPRC counts pixels, so it is not given with --weight area.")
     if (grain := counts.grains[0]) != 1:
         notes.append(f"These counts are of blocks of {grain} × {grain} pixels, not of pixels.")
     return notes
@@ -126,7 +128,7 @@ def evaluation(
     if prevalence is not None:
         notes.append(
             "The metrics are rescaled to the class shares of --prevalence. The matrix is as "
-            "counted."
+            "counted, and there are no intervals and no AUPRC."
         )
     return envelope(entries, notes, weight=weight)
 

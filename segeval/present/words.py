@@ -88,8 +88,8 @@ def explain_spread(entry: Document) -> list[str]:
     mice = lead["metrics"]["mice"]
     sentences = [
         f"Pooled MICE is {number(mice['pooled'], 3)}. Across {lead['used']:,} "
-        f"{describe_level(lead)} "
-        f"its median is {number(mice['median'], 3)}, and the middle half lie from "
+        f"{describe_level(lead)} its median is {number(mice['median'], 3)}, and the middle half "
+        "lie from "
         f"{number(mice['q1'], 3)} to {number(mice['q3'], 3)}."
     ]
     if mice["pooled"] - mice["median"] > 0.1:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.grid import Floats, Grid, Window
+from segeval.grid import Floats, Grid, Window, reproject
 from segeval.read.raster import Raster
 
 Align = Literal["nearest", "majority", "none"]
@@ -38,9 +38,7 @@ def place(raster: Raster, grid: Grid, reference_name: str, align: Align) -> Plac
         if not overlaps:
             return _by_index(raster, grid, reference_name)
         note = "is taken to share the reference's CRS, which only one of them states"
-    cols, rows = grid.lattice(5)
-    their_cols, their_rows = grid.project(cols, rows, own)
-    shifts = np.stack([their_rows - rows, their_cols - cols]).reshape(2, -1)
+    shifts = _shifts(grid, own)
     offset = np.round(shifts[:, :1])
     if np.abs(shifts - offset).max() <= _ROUNDING:
         return Placement((int(offset[0, 0]), int(offset[1, 0])), None, overlaps, note)
@@ -53,6 +51,16 @@ def place(raster: Raster, grid: Grid, reference_name: str, align: Align) -> Plac
     method = "nearest neighbour" if align == "nearest" else "majority"
     resampled = f"is resampled onto the reference grid by {method}: {difference}"
     return Placement((0, 0), align, overlaps, f"{note}, and {resampled}" if note else resampled)
+
+
+def _shifts(grid: Grid, own: Grid) -> Floats:
+    """How many rows and columns further on each of some points of `grid` lies in `own`."""
+    cols, rows = grid.lattice(5)
+    their_cols, their_rows = own.to_pixel(*reproject(*grid.to_world(cols, rows), grid.crs, own.crs))
+    span = np.ptp([*their_cols.ravel(), 0, own.shape[1]]) - 2 * _ROUNDING
+    if own.in_degrees and span * own.resolution[0] > 360:  # the two meet round the back
+        their_cols, their_rows = grid.project(cols, rows, own)
+    return np.stack([their_rows - rows, their_cols - cols]).reshape(2, -1)
 
 
 def _by_index(raster: Raster, grid: Grid, reference_name: str) -> Placement:
@@ -69,13 +77,20 @@ def _difference(own: Grid, grid: Grid, remainders: Floats) -> str:
         down, across = np.abs(remainders[:, 0])
         return f"it is shifted by {across:.2g} of a pixel across and {down:.2g} down"
     x, y = grid.to_world(*grid.lattice(2))
-    moved = np.subtract(grid.locate(x, y, own.crs), grid.to_pixel(x, y))
+    moved = np.subtract(grid.to_pixel(*reproject(x, y, own.crs, grid.crs)), grid.to_pixel(x, y))
     if not np.abs(moved).max() <= _ROUNDING:
         return f"its CRS is {own.crs_name}, not {grid.crs_name}"
     if not np.allclose(own.resolution, grid.resolution, rtol=_ROUNDING / max(grid.shape), atol=0):
         ours, theirs = ("{:.9g} × {:.9g}".format(*g.resolution) for g in (own, grid))
         return f"its resolution is {ours}, not {theirs}"
-    return "it is rotated against the reference" if own.rotated or grid.rotated else "it is flipped"
+    if own.rotated or grid.rotated:
+        return "it is rotated against the reference"
+    steps = [g.to_world([0, 1], [0, 1]) for g in (own, grid)]
+    return (
+        "it is flipped"
+        if (np.diff(steps).prod(axis=0) < 0).any()
+        else "its longitudes wrap elsewhere"
+    )
 
 
 def footprint(part: Grid, whole: Grid) -> Window | None:
@@ -85,7 +100,12 @@ def footprint(part: Grid, whole: Grid) -> Window | None:
     our_cols, our_rows = whole.lattice(17)
     back_cols, back_rows = whole.project(our_cols, our_rows, part)
     height, width = part.shape
-    under = (back_cols > 0) & (back_cols < width) & (back_rows > 0) & (back_rows < height)
+    under = (
+        np.minimum(
+            np.minimum(back_cols, width - back_cols), np.minimum(back_rows, height - back_rows)
+        )
+        > _ROUNDING
+    )
     cols = np.append(cols[np.isfinite(cols)], our_cols[under])
     rows = np.append(rows[np.isfinite(rows)], our_rows[under])
     if not cols.size:

@@ -25,6 +25,7 @@ Role = Literal["reference", "predicted", "zones"]
 View = Literal["band", "colour", "argmax", "scores"]
 
 MOST_CODES = 4096
+GREY = 0x010101  # a grey level times this is its colour
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,21 @@ class Coding:
         if self.role != "predicted":
             return REFERENCE_NODATA
         return UNCLASSIFIED if self.missing_is_wrong else PREDICTED_NODATA
+
+    @property
+    def keeps_colours(self) -> bool:
+        """Whether each colour is a class, for want of anything that turns colours into codes."""
+        return self.view == "colour" and not (self.palette or self.binary or self.recoding.pairs)
+
+    def class_of_tag(self, tag: float) -> int | None:
+        """The class that a nodata tag would be if it were not nodata."""
+        if not float(tag).is_integer() or self.view == "argmax":
+            return None
+        value, pairs = int(tag) * (GREY if self.view == "colour" else 1), self.recoding.pairs
+        if value not in pairs and value in pairs.values() and not self.palette:
+            return None  # the code is taken for another class only after the tag has applied
+        code = self._decode(value)
+        return code if isinstance(code, int) else None
 
     def codebook(self, values: NDArray[Any], nodata: float | None) -> Codebook:
         """The meaning of these distinct values, which must have passed `check_whole`."""
@@ -126,10 +142,9 @@ class Coding:
                 f"If it marks nodata, pass --{self.role}-nodata={huge[0]!s}"
             )
         if (fractions := values[values != np.floor(values)]).size:
-            raise InputError(
-                f"{name} holds fractions, such as {fractions[0]:g}, so it is not a class "
-                f"map. Scores go to segeval curves, or take --{self.role}-threshold."
-            )
+            fault = f"{name} holds fractions, such as {fractions[0]:g}, so it is not a class map."
+            remedy = f"Scores go to segeval curves, or take --{self.role}-threshold."
+            raise InputError(fault if self.role == "zones" else f"{fault} {remedy}")
 
 
 def too_many_codes(name: str) -> InputError:

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,13 +45,22 @@ class FileRaster(Raster):
     def open(self) -> Reader:
         return _FileReader(self)
 
+    def only(self, band: int) -> Raster:
+        if self.driver in ("GTiff", "PNG"):  # their bands are all alike
+            return super().only(band)
+        return replace(
+            Raster.only(_ask_gdal(self.name, self.path, band), band), use_masks=self.use_masks
+        )
+
     def legend(self) -> tuple[Legend, list[str]]:
         names: dict[int, str] = {}
         colours: dict[int, str] = {}
         notes = []
         if self.looks == "palette":
             with _open(self.name, self.path) as dataset:
-                colours = {code: hex_colour(rgb) for code, rgb in dataset.colormap(1).items()}
+                colours = {
+                    code: hex_colour(rgb) for code, rgb in dataset.colormap(self.bands[0]).items()
+                }
         for path in [] if is_remote(self.path) else sidecars_of(Path(self.path)):
             try:
                 found = read_sidecar(path, self.bands[0])
@@ -91,30 +100,30 @@ def _describe_png(name: str, path: str, png: Png) -> FileRaster:
     )
 
 
-def _ask_gdal(name: str, path: str) -> FileRaster:
+def _ask_gdal(name: str, path: str, band: int = 1) -> FileRaster:
+    """The header, with the type, nodata and mask of this band."""
     with _open(name, path) as dataset:
         if not dataset.count:
             inside = f" Name one of: {listing(dataset.subdatasets)}" if dataset.subdatasets else ""
             raise InputError(f"{name} has no raster band of its own.{inside}")
         if "complex" in dataset.dtypes[0]:
             raise InputError(f"{name} holds complex numbers, which are neither classes nor scores.")
-        dtype, kinds, driver = np.dtype(dataset.dtypes[0]), dataset.colorinterp, dataset.driver
+        dtype, kinds, driver = (
+            np.dtype(dataset.dtypes[band - 1]),
+            dataset.colorinterp,
+            dataset.driver,
+        )
         _check_length(name, dataset, dtype)
         alpha = dataset.count if dataset.count > 1 and kinds[-1] == ColorInterp.alpha else None
         looks = "rgb" if kinds[:3] == _RGB and dataset.count == (alpha or 3) else "grey"
-        looks = "palette" if kinds[0] == ColorInterp.palette else looks
-        flags = set(dataset.mask_flag_enums[0])
-        has_mask_band = not flags or (
-            flags >= {MaskFlags.per_dataset} and MaskFlags.alpha not in flags
-        )
-        nodata = dataset.nodata
+        looks = "palette" if kinds[band - 1] == ColorInterp.palette else looks
+        flags, nodata = set(dataset.mask_flag_enums[band - 1]), dataset.nodatavals[band - 1]
+        has_mask_band = flags <= {MaskFlags.per_dataset}
+        rounded = dtype.kind in "iu" and (nodata is None or abs(nodata) >= 2**53)
+        # A transparent colour has a value for each band, and a float rounds a 64-bit tag.
+        nodata_in_mask = MaskFlags.nodata in flags and (MaskFlags.per_dataset in flags or rounded)
         if looks == "palette" and driver in ("PNG", "GIF"):
-            nodata = None  # a transparent palette entry is still a class
-        elif MaskFlags.nodata in flags and (
-            has_mask_band or (dtype.itemsize == 8 and dtype.kind != "f")
-        ):
-            # A transparent colour, or a 64-bit tag that a float would round: GDAL's mask is exact.
-            nodata, has_mask_band = None, True
+            nodata, nodata_in_mask = None, False  # a transparent palette entry is still a class
         compression = str(dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", ""))
         return FileRaster(
             name=name,
@@ -123,7 +132,8 @@ def _ask_gdal(name: str, path: str) -> FileRaster:
             dtype=dtype,
             bands=tuple(band for band in dataset.indexes if band != alpha),
             alpha=alpha,
-            nodata=nodata,
+            nodata=None if nodata_in_mask else nodata,
+            nodata_in_mask=nodata_in_mask,
             block=dataset.block_shapes[0],
             sequential=driver in _SEQUENTIAL,
             looks=looks,
@@ -179,7 +189,7 @@ class _FileReader(Reader):
         try:
             with careful or nullcontext():
                 bands = dataset.read([*raster.bands, *alpha], window=box)
-            if raster.has_mask_band and raster.use_masks:
+            if raster.nodata_in_mask or (raster.has_mask_band and raster.use_masks):
                 masked = dataset.read_masks(raster.bands[0], window=box) == 0
         except _GDAL_ERRORS:
             self.close()  # the handle may remember its failure

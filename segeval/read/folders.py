@@ -44,6 +44,7 @@ _TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 _SIDE_NUMBER = re.compile(
     r"(?<!\d)(19|20)\d\d(?!\d)|\d(st|nd|rd|th)|(?<![a-z])(v|obs|observer|rater|manual|model|run)_?\d+"
 )
+_SIDE_WORD = re.compile(r"^\*$|gt|truth|true|ref|label|mask|ann|seg|target|manual|(?<![a-z])1st")
 _SAMPLE = 50
 
 _Key = tuple[tuple[str, ...], str]
@@ -67,7 +68,7 @@ class Pairing(NamedTuple):
     pairs: dict[str, str]  # reference file -> predicted file
     missing: list[str]
     extra: list[str]
-    rule: str  # empty if the names are the same
+    doubtful: bool  # whether what was trimmed may tell images apart, and not just sides
 
 
 def is_folder(source: object) -> bool:
@@ -187,7 +188,7 @@ def pair_folders(reference: Folder, predicted: Folder) -> Pairing:
         pairs,
         [file for file in reference.files if file not in pairs],
         sorted(set(predicted.files) - set(pairs.values())),
-        "" if our_trim == their_trim else f"{'*'.join(our_trim)} with {'*'.join(their_trim)}",
+        our_trim != their_trim and (len(pairs) == 1 or not _SIDE_WORD.search("*".join(our_trim))),
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from segeval.errors import InputError
 from segeval.legend import Legend, code_for_name
 from segeval.read.alignment import Placement
-from segeval.read.coding import Coding, Role
+from segeval.read.coding import GREY, Coding, Role
 from segeval.read.files import FileRaster
 from segeval.read.legends import Preset, load_recoding, parse_code
 from segeval.read.options import Nodata, Options, SideOptions
@@ -32,49 +32,66 @@ def code_side(
     """One coding for all of a side's rasters, so that a value means the same in each."""
     side = SideOptions() if role == "zones" else options.side(role)
     legend = preset.legend if preset and role != "zones" else Legend()
-    rasters = [with_nodata(raster, side.nodata) for raster in rasters]
+    stored = rasters
+    if side.nodata == "none":  # before the view is chosen, since hidden pixels have no say in it
+        stored = [with_nodata(raster, "none") for raster in rasters]
     view, rasters = choose_view(
-        rasters, role, side.band, legend, threshold=side.threshold is not None
+        stored, role, side.band, legend, threshold=side.threshold is not None
     )
     if role == "zones":
         return [Layer(raster, Coding(role, view)) for raster in rasters]
     recode = side.recode
     if recode is None and preset and role == "predicted" and view != "colour":
         recode = preset.predicted_recode
-    colour = view == "colour"
+    palette = palette_of(legend) if view == "colour" and legend.colours else None
+    # Among colours, a nodata value is a code of the legend. Without one it is a grey, or a colour.
+    value = None if side.nodata == "none" else side.nodata
+    as_code = view == "colour" and value is not None and (palette is not None or value > 255)
+    rasters = [with_nodata(raster, float("nan") if as_code else side.nodata) for raster in rasters]
+    recoding = load_recoding(recode)
+    if view == "band" and rasters[0].looks == "rgb":  # equal channels, so a grey is one number
+        greys = {code // GREY: new for code, new in recoding.pairs.items() if code % GREY == 0}
+        recoding = replace(recoding, pairs={**greys, **recoding.pairs})
     coding = Coding(
         role,
         view,
         threshold=side.threshold,
-        palette=palette_of(legend) if colour and legend.colours and not options.binary else None,
-        nodata_code=side.nodata if colour and side.nodata != "none" else None,
-        recoding=load_recoding(recode),
+        palette=palette,
+        nodata_code=value if as_code else None,
+        recoding=recoding,
         ignore=legend.ignore,
         binary=options.binary,
         known=frozenset(legend.classes) if legend.names else None,
         missing_is_wrong=options.missing == "wrong",
     )
     notes += _format_notes(rasters, role, side)
+    if view == "colour" and not palette:
+        notes += [
+            f"These masks hold colours, so --ignore {code} means #{code:06x}, a blue. "
+            f"For a grey, pass --ignore '#{code * GREY:06x}'."
+            for code in legend.ignore
+            if 0 < code < 256
+        ]
     return [Layer(raster, coding) for raster in rasters]
 
 
 def code_scores(rasters: Sequence[Raster], options: Options) -> list[Layer]:
     """Scores stay as they are: a band for each class, or the one that was chosen."""
-    rasters = [with_nodata(raster, options.predicted_nodata) for raster in rasters]
+    rasters = list(map(with_all_bands, rasters))
     if options.predicted_band is not None:
         _, rasters = choose_view(
             rasters, "predicted", options.predicted_band, Legend(), threshold=False
         )
     coding = Coding("predicted", "scores")
-    return [Layer(with_all_bands(raster), coding) for raster in rasters]
+    return [Layer(with_nodata(raster, options.predicted_nodata), coding) for raster in rasters]
 
 
 def with_nodata(raster: Raster, nodata: Nodata | None) -> Raster:
     if nodata is None:
         return raster
     if nodata == "none":
-        return replace(raster, nodata=None, use_masks=False)
-    return replace(raster, nodata=nodata)
+        return replace(raster, nodata=None, nodata_in_mask=False, use_masks=False)
+    return replace(raster, nodata=nodata, nodata_in_mask=False)
 
 
 def _format_notes(rasters: Sequence[Raster], role: Role, side: SideOptions) -> list[str]:
@@ -86,7 +103,7 @@ def _format_notes(rasters: Sequence[Raster], role: Role, side: SideOptions) -> l
             f"For a binary mask, pass --{role}-threshold 128."
         )
     keyed = [
-        f.name for f in files if f.driver == "PNG" and (f.nodata is not None or f.has_mask_band)
+        f.name for f in files if f.driver == "PNG" and (f.nodata is not None or f.nodata_in_mask)
     ]
     if side.nodata is None and keyed:
         notes.append(transparency_note(keyed, role))
@@ -107,13 +124,7 @@ def subject(names: Sequence[str]) -> str:
 
 def check_colours_meet(layers: Sequence[Layer]) -> None:
     """Colours that no legend turns into codes can only be compared with other colours."""
-    raw = [
-        layer
-        for layer in layers
-        if layer.coding.view == "colour"
-        and layer.coding.palette is None
-        and not (layer.coding.binary or layer.coding.recoding.pairs)
-    ]
+    raw = [layer for layer in layers if layer.coding.keeps_colours]
     if raw and (len(raw) < len(layers) or raw[0].coding.known):
         role = raw[0].coding.role
         raise InputError(

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from segeval.errors import InputError
+from segeval.legend import folded
 from segeval.output import StrPath
 from segeval.read.tables import (
     Line,
@@ -247,7 +248,7 @@ def _misfit(lines: Numbers) -> str | None:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"(?<=\d)[.,]0+$", "", " ".join(name.casefold().replace("_", " ").split()))
+    return re.sub(r"(?<=\d)[.,]0+$", "", folded(name))
 
 
 def _order(wanted: list[str], names: list[str], path: StrPath) -> list[int]:

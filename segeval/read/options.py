@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from segeval import legend as legends
@@ -64,6 +66,8 @@ class Options:
             if band is not None and band != "argmax":
                 object.__setattr__(self, f"{role}_band", check_positive(f"--{role}-band", band))
             if threshold is not None:
+                if not isinstance(threshold, Real) or not math.isfinite(threshold):
+                    raise InputError(f"--{role}-threshold takes a number, not {threshold!r}.")
                 object.__setattr__(self, f"{role}_threshold", float(threshold))
                 object.__setattr__(self, "binary", True)
         if self.zone_field is not None and self.zones is None:
@@ -101,7 +105,7 @@ class Options:
                 )
             elif isinstance(value, Legend):
                 value = legends.to_json(value)
-            elif isinstance(value, float) and not abs(value) < float("inf"):
+            elif isinstance(value, float) and not math.isfinite(value):
                 value = str(value)
             if value != option.default:
                 recorded[name] = value

@@ -23,6 +23,7 @@ from segeval.read.polygons import PolygonRaster, Polygons
 from segeval.read.scenes import Scene, check_placements
 from segeval.read.sources import Side, open_single
 from segeval.read.vectors import is_vector, read_features
+from segeval.text import plural
 
 
 def burn_reference(
@@ -34,7 +35,15 @@ def burn_reference(
     if options.reference_nodata is not None:
         codes = [None if code == options.reference_nodata else code for code in codes]
     grids = [(raster.grid, raster.name) for raster in maps.rasters]
-    rasters = _burn(Polygons.coded(features, codes), grids, notes)
+    polygons = Polygons.coded(features, codes)
+    rasters = _burn(polygons, grids, notes)
+    (height, width), boxes = rasters[0].grid.shape, rasters[0].boxes
+    within = ((boxes[:, :2] > -1) & (boxes[:, 2:] < (width + 1, height + 1))).all(axis=1).sum()
+    if not maps.many and (beyond := len(polygons.shapes) - int(within)) > 0:
+        notes.append(
+            f"The map does not cover all of {plural(beyond, 'polygon')} in {features.name}. "
+            "What lies beyond it is not scored, and is not in the pixel account."
+        )
     return code_side(rasters, "reference", replace(options, reference_nodata=None), preset, notes)
 
 

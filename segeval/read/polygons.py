@@ -92,9 +92,15 @@ class Polygons:
         if self.crs and not grid.transform:
             raise InputError(f"{raster_name} has no georeferencing to place {self.name} by.")
         geos, shapes = shapely(), self._projected(grid.crs)
-        near = _touching(geos.bounds(shapes), grid.bounds)
-        shapes = geos.transform(shapes[near], lambda xy: np.column_stack(grid.to_pixel(*xy.T)))
-        codes = self.codes[near]
+        # In degrees, a polygon also lies one turn of the globe to either side.
+        turns = np.array([-360, 0, 360] if grid.in_degrees else [0])
+        boxes = geos.bounds(shapes)[:, None] + turns[:, None] * (1, 0, 1, 0)
+        near, turn = np.divmod(
+            np.flatnonzero(_touching(boxes.reshape(-1, 4), grid.bounds)), len(turns)
+        )
+        shapes, codes = shapes[near], self.codes[near]
+        (x, y), owner = (own.T for own in geos.get_coordinates(shapes, return_index=True))
+        geos.set_coordinates(shapes, np.column_stack(grid.to_pixel(x + turns[turn][owner], y)))
         nodata = int(codes.max()) + 1 if len(codes) else 0
         small = codes.min(initial=0) >= 0 and nodata < 256
         return PolygonRaster(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -47,6 +47,7 @@ class Raster(ABC):
         bands: The bands to read, from 1.
         alpha: The band that says which pixels are transparent.
         nodata: The value that marks nodata, in all the bands at once.
+        nodata_in_mask: Whether the tag is no single float, so that only GDAL's mask can apply it.
         use_masks: Whether mask bands and alpha apply.
         block: The rows and columns that are stored, and so decoded, together.
         sequential: Whether it can only be read from the top.
@@ -59,6 +60,7 @@ class Raster(ABC):
     bands: tuple[int, ...] = (1,)
     alpha: int | None = None
     nodata: float | None = None
+    nodata_in_mask: bool = False
     use_masks: bool = True
     block: tuple[int, int] = (1, 1)
     sequential: bool = False
@@ -66,6 +68,10 @@ class Raster(ABC):
 
     @abstractmethod
     def open(self) -> Reader: ...
+
+    def only(self, band: int) -> Raster:
+        """The same source, reading one band."""
+        return replace(self, bands=(band,), alpha=None if band == self.alpha else self.alpha)
 
     def legend(self) -> tuple[Legend, list[str]]:
         """The class names and colours that come with the source, and notes on reading them."""

@@ -15,6 +15,7 @@ from segeval.read.layers import (
     subject,
 )
 from segeval.read.sources import Side
+from segeval.text import percent
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,13 @@ def align_scenes(
     if lone and _any_overlap([footprint(tile.grid, lone.grid) for tile in lead.rasters]):
         notes.append(
             f"Tiles in {lead.label} overlap, and pixels that they share are counted for each."
+        )
+    whole, covered = references[0].raster, sum(scene.image.grid.size for scene in scenes)
+    if lone_reference and covered < whole.grid.size:
+        notes.append(
+            f"The tiles in {lead.label} cover {percent(covered / whole.grid.size)} of "
+            f"{whole.name}. "
+            "The rest of it is not scored, and is not in the pixel account."
         )
     return scenes
 

@@ -121,8 +121,7 @@ def _check_batches(sides: Sequence[Side], *, from_folders: bool) -> None:
             raise InputError(
                 f"{lead.label} has {plural(len(lead.rasters), 'image')} and {side.label} has "
                 f"{len(side.rasters):,}. Only georeferenced tiles can be scored against one "
-                "raster. "
-                "If an array's first axis holds class scores, pass predicted_band='argmax'."
+                "raster. If an array's first axis holds class scores, pass predicted_band='argmax'."
             )
 
 
@@ -165,9 +164,9 @@ def _check_pairing(first: Folder, other: Folder, pairing: Pairing, allow: bool) 
         )
     notes = [f"{missing} They are not scored."] if pairing.missing else []
     notes += [f"{extra} They are not scored."] if pairing.extra else []
-    if pairing.rule and len(pairing.pairs) == 1:
-        ((ours, theirs),) = pairing.pairs.items()
-        notes.append(f"Only one pair shows the naming rule, so check it: {ours} with {theirs}.")
+    if pairing.doubtful:
+        ours, theirs = next(iter(pairing.pairs.items()))
+        notes.append(f"Files of different names are paired, such as {ours} with {theirs}.")
     return notes
 
 

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from segeval.errors import InputError
 from segeval.grid import Window
 from segeval.legend import Legend
-from segeval.read.coding import Coding, Role, View
+from segeval.read.coding import GREY, Coding, Role, View
 from segeval.read.files import FileRaster
 from segeval.read.raster import Mask, Pixels, Raster, either, is_nodata
 
 Band = int | Literal["argmax"]
 
-_GREY = 0x010101
 _STRIP_PIXELS = 2**22
 
 
@@ -109,13 +108,11 @@ def with_all_bands(raster: Raster) -> Raster:
 
 
 def _with_band(raster: Raster, band: int) -> Raster:
-    if band == raster.alpha:
-        return replace(raster, bands=(band,), alpha=None)
-    if band not in raster.bands:
+    if band not in (*raster.bands, raster.alpha):
         raise InputError(
             f"{raster.name} has no band {band}: its bands are 1 to {len(raster.bands)}."
         )
-    return replace(raster, bands=(band,))
+    return raster.only(band)
 
 
 def _several_bands(raster: Raster, role: Role) -> InputError:
@@ -137,9 +134,9 @@ def _holds_colours(rasters: Sequence[Raster], palette: dict[int, int | None]) ->
                 shown = pixels.bands if hidden is None else pixels.bands[:, ~hidden]
                 if (shown[0] != shown[1:]).any():
                     return True
-                if palette and all(grey * _GREY in palette for grey in greys):
+                if palette and all(grey * GREY in palette for grey in greys):
                     greys.update(np.unique(shown[0]).tolist())
-    return bool(greys) and all(grey * _GREY in palette for grey in greys)
+    return bool(greys) and all(grey * GREY in palette for grey in greys)
 
 
 def _strips(raster: Raster) -> Iterator[Pixels]:

@@ -13,6 +13,8 @@ from segeval.table import Column
 
 Edges = tuple[Column, Column]
 
+_MOST_PROBES = 16
+
 
 @dataclass(frozen=True)
 class _Axis:
@@ -38,9 +40,9 @@ class _Axis:
             self._spans[start] = first, local.astype(np.uint64)
         return self._spans[start]
 
-    @property
-    def middles(self) -> Column:
-        return np.asarray((self.edges[:-1] + self.edges[1:]) // 2)
+    def within(self, share: float) -> Column:
+        """The pixel that lies this far through each cell."""
+        return np.asarray(self.edges[:-1] + np.diff(self.edges) * share, np.int64)
 
     @property
     def block_sides(self) -> Column:
@@ -81,7 +83,13 @@ class Cells:
         # Many rows share a cell, and follow one another.
         starts = np.flatnonzero(np.diff(band, prepend=-1) | np.diff(column, prepend=-1))
         repeats, band, column = np.diff(starts, append=len(band)), band[starts], column[starts]
-        pixel = self.area.at(self.rows.middles[band], self.cols.middles[column])
+        # Area may step inside a block, so a coarser grain takes the mean over several pixels.
+        probes = min(self.rows.grain, _MOST_PROBES)
+        shares = (np.arange(probes) + 0.5) / probes
+        areas = [
+            self.area.at(self.rows.within(s)[band], self.cols.within(s)[column]) for s in shares
+        ]
+        pixel = np.mean(areas, axis=0)
         return np.repeat(
             pixel * self.rows.block_sides[band] * self.cols.block_sides[column], repeats
         )

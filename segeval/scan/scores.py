@@ -15,14 +15,14 @@ from segeval.read.inputs import Inputs
 from segeval.read.layers import Layer
 from segeval.read.raster import Mask, either
 from segeval.scan.cells import Cells, cells_of, one_cell
-from segeval.scan.crossing import GAPS, Axis, Rows, axis, cross, join, zone_labels
+from segeval.scan.crossing import GAPS, Axis, Rows, axis, cross, join, used, zone_labels
 from segeval.scan.execution import Execution, Windows
 from segeval.scan.findings import Findings
 from segeval.scan.kernels.binning import bin_floats
 from segeval.scan.kernels.indexing import look_up
 from segeval.scan.planes import Plane, SceneReader, open_scene, strays_of
 from segeval.scan.windows import Task, plan_tasks
-from segeval.score_counts import FLOAT_BINS, INTEGER_BINS, Scale
+from segeval.score_counts import FLOAT_BINS, INTEGER_BINS, SIGNED_SCALES
 from segeval.table import Column, Table, sum_by
 
 _NEGATIVE, _POSITIVE, _LEFT_OUT = range(3)
@@ -36,12 +36,14 @@ class Histograms:
     pooled: list[Rows] = field(default_factory=list)
     by_unit: list[Rows] = field(default_factory=list)
     pixels: Counter[int] = field(default_factory=Counter)  # by marker; 0 for those scored
+    classes: set[int] = field(default_factory=set)  # those that the reference has
     findings: Findings = field(default_factory=Findings)
 
     def absorb(self, other: Histograms) -> None:
         self.pooled += other.pooled
         self.by_unit += other.by_unit
         self.pixels.update(other.pixels)
+        self.classes |= other.classes
         self.findings.absorb(other.findings)
         self.compact()
 
@@ -58,7 +60,7 @@ class ScoreScan:
     """The work of one task. `classes` has the code of each band."""
 
     classes: tuple[int, ...]
-    scale: Scale
+    scale: str
     tile: int | None
     unit_step: int
 
@@ -117,7 +119,7 @@ class ScoreScan:
                 _check_range(band if unseen is None else band[~unseen], name)
             if self.scale == "probability":
                 yield bin_floats(band, logits=False), FLOAT_BINS
-            elif self.scale == "signed":
+            elif self.scale in SIGNED_SCALES:
                 yield band.astype(np.uint16) ^ np.uint16(INTEGER_BINS // 2), INTEGER_BINS
             elif band.dtype == np.uint8:
                 yield band, 256
@@ -139,6 +141,7 @@ def _account(
     labels = reference.book.labels[index]
     for reason, number in zip(np.where(labels < 0, labels, GAPS[gap_index]), pixels, strict=True):
         result.pixels[int(reason)] += int(number)
+    result.classes.update(used(reference.book.classes, labels))
     totals = sum_by(index, pixels, len(reference.book))
     result.findings.strays.update(strays_of(layer, reference.book, totals))
 

@@ -14,7 +14,7 @@ from segeval.read.scenes import Scene
 WINDOW_SHAPE = (1024, 2048)
 _MOST_WINDOW_PIXELS = 2**25
 _TASK_PIXELS = 2**26
-_FEWEST_TASKS, _MOST_TASKS = 4 * (os.cpu_count() or 1), 4096
+_FEWEST_TASKS, _MOST_TASKS = 2 * (os.cpu_count() or 1), 4096
 _LEAST_TASK_PIXELS = 2**21
 _COST_OF_OPENING = 2**18  # in pixels
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from segeval.counts import Counts
 from segeval.errors import InputError
 from segeval.grid import Floats
 from segeval.layout import By, Units
-from segeval.score_counts import ScoreCounts, lower_edges
+from segeval.score_counts import FLOAT_SCALES, ScoreCounts, lower_edges
 from segeval.stats.datasets import Values, class_coords, noted, to_dataset, to_unit_dataset
-from segeval.stats.formulas import Formulas, Tally, efficacy, ratio
+from segeval.stats.formulas import Formulas, Tally, efficacy, in_mean, ratio
 from segeval.table import Column, Table, translation
 from segeval.text import account, listing
 
@@ -116,7 +117,7 @@ def areas(scores: ScoreCounts, units: Units | None) -> Values:
         return ratio(ranking.total(precision_sums), positives)
 
     auprc = low = high = average(new * true / (true + false))
-    if scores._scale in ("probability", "logit"):  # the order within a bin is unknown
+    if scores._scale in FLOAT_SCALES:  # the order within a bin is unknown
         high = average(new * true / np.maximum(true + false - ranking.negatives, 1))
         low = average(new - false * _harmonic_sum(true - new + false, new))
     baseline = ratio(positives, positives + negatives)
@@ -130,9 +131,7 @@ def areas(scores: ScoreCounts, units: Units | None) -> Values:
         ratio(outranked, positives * negatives),
     )
     per_class = {name: array.reshape(-1, size) for name, array in zip(AREAS, results, strict=True)}
-    averaged = np.isfinite(per_class["auprc"]) & [
-        c not in scores.legend.exclude_from_mean for c in scores.classes
-    ]
+    averaged = np.isfinite(per_class["auprc"]) & in_mean(scores.classes, scores.legend)
     overall = {
         "scored": (positives + negatives)[::size].astype(np.int64),
         "mean_auprc": ratio(np.nansum(per_class["auprc"] * averaged, axis=1), averaged.sum(axis=1)),
@@ -179,12 +178,13 @@ def curve_notes(scores: ScoreCounts, values: Values) -> list[str]:
     notes = []
     if (absent := np.isnan(per_class["auprc"]).all(axis=0)).any():
         notes.append(f"AUPRC is undefined for {listing(names[absent])}: no pixel is a positive.")
+    if (alone := (per_class["baseline"] == 1).all(axis=0)).any():
+        notes.append(f"AUPRC is 1 for {listing(names[alone])} only because no pixel is a negative.")
     widths = np.nan_to_num(per_class["auprc_high"] - per_class["auprc_low"]).max(axis=0)
     if (wide := widths > _WIDEST_QUIET_BRACKET).any():
         notes.append(
             f"The bounds on AUPRC are up to {widths.max():.2g} apart for {listing(names[wide])}, "
-            "as "
-            "many scores share a bin. If those scores are truly tied, auprc is exact."
+            "as many scores share a bin. If those scores are truly tied, auprc is exact."
         )
     return notes
 
@@ -195,21 +195,44 @@ def beside_classes(counts: Counts, map: int | None, units: Units | None) -> Valu
     per_class = {name: np.full(shape, np.nan) for name in AREAS}
     mean = np.full(shape[0], np.nan)
     scores = None if map is None else counts.scores.get(counts.maps[map])
-    if scores is not None and (units is None or _has_units(scores, units)):
-        own = areas(scores, None if units is None else scores._layout.units(units.by, units.extent))
-        position = translation(scores.classes, counts.classes)[: len(scores.classes)]
-        for name in AREAS:
-            per_class[name][:, position[position >= 0]] = own.per_class[name][:, position >= 0]
-        mean = own.overall["mean_auprc"]
+    if scores is None or (units is not None and not _has_units(scores, units)):
+        return Values({"mean_auprc": mean}, per_class)
+    own = areas(scores, None if units is None else scores._layout.units(units.by, units.extent))
+    unit = np.arange(shape[0])
+    if units is not None and units.by == "zone":
+        unit = _positions(scores._layout.zones, units.layout.zones)
+    label = _positions(scores.classes, counts.classes)
+    for name in AREAS:
+        shared = own.per_class[name][np.ix_(unit >= 0, label >= 0)]
+        per_class[name][np.ix_(unit[unit >= 0], label[label >= 0])] = shared
+    mean[unit[unit >= 0]] = own.overall["mean_auprc"][unit >= 0]
     return Values({"mean_auprc": mean}, per_class)
+
+
+def notes_by_unit(counts: Counts, units: Units) -> list[str]:
+    """Why AUPRC is missing for these units, or is known only loosely."""
+    notes = []
+    for scores in counts.scores.values():
+        if not _has_units(scores, units):
+            notes.append(
+                f"AUPRC is not given by {units.by}{f' of {units.extent}' if units.extent else ''}, "
+                "as the scores were counted in other units. Pass the same --tile and --zones for "
+                "both."
+            )
+            continue
+        own = areas(scores, scores._layout.units(units.by, units.extent))
+        notes += [f"By {units.by}: {note}" for note in curve_notes(scores, own)]
+    return notes
+
+
+def _positions(these: Sequence[Any], among: Sequence[Any]) -> Column:
+    return translation(these, among)[: len(these)]
 
 
 def _has_units(scores: ScoreCounts, units: Units) -> bool:
     ours, theirs = scores._layout, units.layout
     if units.by == "zone":
-        return ours.zones == theirs.zones
-    if [(name, grid.shape) for name, grid in ours.images] != [
-        (n, g.shape) for n, g in theirs.images
-    ]:
-        return False
-    return units.by == "image" or (ours.tile is not None and units.side % ours.tile == 0)
+        return bool(ours.zones)
+    images = [[(name, grid.shape) for name, grid in own.images] for own in (ours, theirs)]
+    tiled = ours.tile is not None and (units.extent or 0) % ours.tile == 0
+    return images[0] == images[1] and (units.by == "image" or tiled)

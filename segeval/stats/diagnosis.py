@@ -9,6 +9,7 @@ import numpy as np
 from segeval.counts import Counts
 from segeval.grid import Floats
 from segeval.layout import Units
+from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.scored import Scored, Weight
 from segeval.table import NO_ZONE
@@ -38,10 +39,10 @@ def paradox(whole: Formulas) -> list[str]:
     accuracy, baseline = float(whole.accuracy), float(whole.majority_baseline)
     if accuracy > baseline + 1e-14 or whole.error_rate == 0:
         return []
+    lesson = " This is the accuracy paradox, so judge by balanced accuracy and the class ICEs."
     return [
         f"Accuracy, {accuracy:.2%}, does not beat the majority baseline: always predicting the "
-        f"largest class scores {baseline:.2%}. This is the accuracy paradox, so judge by "
-        "balanced accuracy and the class ICEs."
+        f"largest class scores {baseline:.2%}.{lesson * (accuracy >= 0.5)}"
     ]
 
 
@@ -50,13 +51,7 @@ def unit_notes(counts: Counts, units: Units) -> list[str]:
     notes = []
     if units.by == "zone" and (pixels := rows["count"][rows["zone"] == NO_ZONE].sum().item()):
         notes.append(f"{plural(pixels, 'scored pixel')} in no zone enter only the pooled values.")
-    for scores in counts.scores.values():
-        if units.by == "tile" and (scores.tile is None or units.side % scores.tile):
-            notes.append(
-                f"AUPRC is not given by tile: its own tile, {scores.tile or 'the whole image'}, "
-                f"does not divide {units.side}. Pass the same --tile for both."
-            )
-    return notes
+    return notes + notes_by_unit(counts, units)
 
 
 def _class_notes(counts: Counts, whole: Formulas) -> list[str]:
@@ -82,11 +77,11 @@ def _coding_fault(counts: Counts, cells: Floats) -> str | None:
     """The likeliest way in which the two sides code their classes differently, if they seem to."""
     matrix, codes = cells[:, :-1], np.array(counts.classes, object)
     reference, predicted = set(codes[cells.sum(axis=1) > 0]), set(codes[matrix.sum(axis=0) > 0])
-    if {frozenset(reference - {0}), frozenset(predicted - {0})} == {
-        frozenset({1}),
-        frozenset({255}),
-    }:
-        return "One side is coded 0/255 and the other 0/1. --binary takes every code but 0 as 1."
+    if (reference | predicted) - {0} == {1, 255} and reference - {0} != predicted - {0}:
+        return (
+            "Some masks are coded 0/255 and others 0/1. --binary takes every code but 0 as 1. "
+            "If 255 is unlabelled, pass --ignore 255."
+        )
     unclassified = cells[:, -1].sum() / cells.sum()
     if unclassified > 1 / 3 and counts.legend.ignore:
         is_cityscapes = counts.legend.names.get(7) == "road"
@@ -99,6 +94,8 @@ def _coding_fault(counts: Counts, cells: Floats) -> str | None:
         return None
     fault = None if counts.legend.names else _not_a_class_map(reference, predicted, matrix)
     fault = fault or _better_recoding(matrix, counts.classes)
+    if fault and "=" in fault and any("predicted_recode" in run.options for run in counts._runs):
+        fault += " applied after the recoding that you gave. Merge the two into one."
     if reference.isdisjoint(predicted):
         return (
             f"The two sides share no code: the reference has {listing(sorted(reference))}, and the "

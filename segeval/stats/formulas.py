@@ -6,6 +6,7 @@ What is undefined is NaN. No epsilon is added.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from segeval.grid import Floats
+from segeval.legend import Legend
 
 MEANS = ("mean_iou", "mean_f1", "mean_precision_ice", "mean_recall_ice")
 OVERALL = (
@@ -83,6 +85,10 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
 def efficacy(value: Floats, baseline: Floats, headroom: Floats) -> Floats:
     """(value − baseline) / (1 − baseline), given 1 − baseline without its rounding."""
     return ratio(value - baseline, headroom)
+
+
+def in_mean(classes: Sequence[int], legend: Legend) -> NDArray[np.bool_]:
+    return np.array([code not in legend.exclude_from_mean for code in classes], bool)
 
 
 def _sum(values: Floats) -> Floats:

@@ -67,6 +67,7 @@ class Blocks:
             if self.units.layout.tile
             else " --tile N gives more."
         )
+        remedy = "" if self.units.by == "zone" else remedy
         blocks = describe_blocks(self.facts(0))
         return [
             f"An interval takes {FEWEST_BLOCKS} blocks, and these counts have {blocks}.{remedy}"

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from segeval.counts import Counts
-from segeval.errors import InputError
+from segeval.errors import InputError, positive_integers
 from segeval.grid import Floats
 from segeval.layout import Units
-from segeval.stats.curves import beside_classes
+from segeval.stats.curves import beside_classes, notes_by_unit
 from segeval.stats.datasets import Values, class_coords, noted, to_dataset
 from segeval.stats.diagnosis import diagnose
 from segeval.stats.jackknife import check_confidence
@@ -36,7 +36,7 @@ _MOST_RUNGS = 6
 def reproducibility(
     counts: Counts,
     *,
-    extents: Iterable[int] | None = None,
+    extents: int | Iterable[int] | None = None,
     weight: Weight = "pixels",
     min_gini: float | None = None,
     min_scored: float = LEAST_SCORED,
@@ -98,14 +98,16 @@ def reproducibility(
 
     result = counts._stacked(one).set_xindex("extent")
     notes = diagnose(counts, weight) + _thin_levels(result)
+    notes += [note for units in ladder for note in notes_by_unit(counts, units)][:1]
     return noted(result, counts.notes, notes, weight=weight, confidence=confidence, seed=seed)
 
 
-def choose_levels(counts: Counts, extents: Iterable[int] | None = None) -> list[Units]:
+def choose_levels(counts: Counts, extents: int | Iterable[int] | None = None) -> list[Units]:
     """Tiles at each extent, then images if there are several, then zones if there are any."""
     layout = counts._layout
     ladder = [
-        layout.units("tile", extent) for extent in sorted(set(() if extents is None else extents))
+        layout.units("tile", extent)
+        for extent in (() if extents is None else positive_integers("--extents", extents))
     ]
     if not ladder and layout.tile:
         scored = Scored.of(counts).rows.summed("image", "row", "col")

@@ -11,7 +11,7 @@ import numpy as np
 from segeval.counts import Counts
 from segeval.errors import InputError, check_choice
 from segeval.grid import Floats
-from segeval.stats.formulas import Formulas, Tally, ratio
+from segeval.stats.formulas import Formulas, Tally, in_mean, ratio
 from segeval.table import Column, Table, sum_by
 from segeval.text import account, listing
 
@@ -106,10 +106,9 @@ class Scored:
     def formulas(self, tally: Tally, *, pooled: bool) -> Formulas:
         """A scorer's rule for absent classes is about the whole set, so only that obeys it."""
         legend = self.counts.legend
-        in_mean = np.array(
-            [code not in legend.exclude_from_mean for code in self.counts.classes], bool
+        return Formulas(
+            tally, in_mean(self.counts.classes, legend), pooled and legend.absent_as_zero
         )
-        return Formulas(tally, in_mean, pooled and legend.absent_as_zero)
 
     def whole(self) -> Formulas:
         """The metrics of all the rows together."""
@@ -141,6 +140,8 @@ class Scored:
             wanted = dict.fromkeys(self.counts.classes, 0.0) | dict(
                 zip(wanted.classes, theirs, strict=True)
             )
+        if not isinstance(wanted, Mapping):
+            raise InputError("prevalence must be 'equal', a dict of shares by code, or Counts.")
         present = {code for code, total in zip(self.counts.classes, totals, strict=True) if total}
         if lacking := sorted(
             code for code, share in wanted.items() if share and code not in present

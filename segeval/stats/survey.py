@@ -19,7 +19,7 @@ from segeval.grid import Floats
 from segeval.legend import Legend
 from segeval.stats.datasets import Values, class_coords, noted, to_dataset
 from segeval.stats.diagnosis import paradox
-from segeval.stats.formulas import OVERALL, PER_CLASS, Formulas, Tally, ratio
+from segeval.stats.formulas import OVERALL, PER_CLASS, Formulas, Tally, in_mean, ratio
 from segeval.stats.intervals import STATISTICS, with_interval
 from segeval.stats.jackknife import check_confidence
 from segeval.table import Column, Table, code_array, sum_by
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # A fourth-order central difference: steps as shares of a cell, and their weights.
 _STEP = 1e-3
+_NOISE = 1e-11  # what it leaves of a standard error of 0
 _STENCIL = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 
 
@@ -63,8 +64,8 @@ class Survey:
         if (unseen := (sampled == 0) & (sizes > 0)).any():
             raise InputError(
                 f"Stratum {listing(names[unseen])} has no sample, so nothing is known of it. "
-                "Sample "
-                "it, leave it out with --ignore, or pass --design simple if the sample is not "
+                "Sample it, leave it out with --ignore, or pass --design simple if the sample is "
+                "not "
                 "stratified."
             )
         if (void := (sampled > 0) & (sizes == 0)).any():
@@ -110,10 +111,10 @@ def estimate_survey(survey: Survey, confidence: float, notes: Sequence[str]) -> 
     shares = strata.sizes / (strata.sizes.sum() or 1)
     mass = survey.mass(shares)
     population = survey.matrix(mass)
-    in_mean = np.array([code not in survey.legend.exclude_from_mean for code in survey.classes])
+    rules = in_mean(survey.classes, survey.legend), survey.legend.absent_as_zero
     exchanged = np.minimum(population, population.T).sum(axis=1) - population.diagonal()
     totals = population.diagonal(), population.sum(axis=1), population.sum(axis=0)
-    whole = Formulas(Tally(*totals, exchanged), in_mean)
+    whole = Formulas(Tally(*totals, exchanged), *rules)
 
     is_reference, is_predicted = (
         np.eye(size)[survey.cells[side]] for side in ("reference", "predicted")
@@ -125,7 +126,7 @@ def estimate_survey(survey: Survey, confidence: float, notes: Sequence[str]) -> 
             Tally.of_totals(
                 *(t + times * step * d for t, d in zip(totals, directions, strict=True))
             ),
-            in_mean,
+            *rules,
         )
         for times in _STENCIL
     }
@@ -138,7 +139,7 @@ def estimate_survey(survey: Survey, confidence: float, notes: Sequence[str]) -> 
         # With the map's classes as strata, a class's precision rests on its own stratum alone.
         alone = name == "precision" and strata.are_map_classes
         se = survey.standard_error(influence, shares, own_stratum=alone)
-        return with_interval(name, whole[name], se, quantile)
+        return with_interval(name, whole[name], np.where(se < _NOISE, 0, se), quantile)
 
     values = Values(*({name: statistics(name) for name in names} for names in (OVERALL, PER_CLASS)))
     values.per_class["proportion"] = values.per_class["prevalence"]

@@ -167,6 +167,7 @@ def test_names_stay_text_in_the_terminal_and_in_csv():
         ("evaluate", *PAIR, "--prevalence", "1,2"),
         ("reproducibility", *PAIR, "--grains", "two"),
         ("compare", *PAIR),
+        ("evaluate", *PAIR, "--ignore", 1, "--ignore", 2),
         ("matrix", "m.csv"),
     ],
 )

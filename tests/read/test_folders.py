@@ -145,3 +145,14 @@ def test_the_pooled_mean_iou_and_the_mean_over_images_differ():
 )
 def test_maps_are_named_by_the_shortest_end_that_tells_them_apart(paths, names):
     assert list(name_maps(paths)) == names
+
+
+@pytest.mark.parametrize(
+    ("reference", "noted"),
+    [("val_0.png val_1.png", True), ("gt_0.png gt_1.png", False), ("0.png 1.png", False)],
+)
+def test_a_doubtful_naming_rule_is_shown(reference, noted):
+    assert (
+        has_note(count(**folders(reference, "train_0.png train_1.png")), "with train_0.png")
+        == noted
+    )

@@ -220,7 +220,7 @@ def test_each_tile_of_a_folder_is_scored_against_its_own_part(side):
     result = segeval.metrics(count(**maps), by="image")
     assert result["scored"].to_series().to_dict() == {"a": 1600, "z": 1200}
     assert (result["accuracy"] == 1).all()
-    assert result.attrs["notes"] == []
+    assert has_note(result, "cover 44.4%") == (side == "predicted")
     tif("tiles/b.tif", LABELS[20:40, :40], transform=grid(0, 20))
     assert has_note(count(**maps), "overlap")
 
@@ -260,6 +260,7 @@ def test_polygons_as_the_reference_and_as_zones(file, crs):
     inside = IN_TRIANGLE | IN_BOX
     assert pairs(counts) == naive_pairs(np.where(IN_BOX, 300, 2)[inside], LABELS[inside])
     assert left_out(counts) == {"reference_nodata": (~inside).sum()}
+    assert has_note(counts, "does not cover all of 1 polygon")
 
     zoned = count(reference=predicted, predicted=predicted, zones=file, zone_field="name")
     result = segeval.metrics(zoned, by="zone")
@@ -360,3 +361,39 @@ def test_hectares_are_true_ground_areas_whatever_the_tile(name):
 def test_weighting_by_area_needs_a_crs():
     with pytest.raises(InputError, match="needs a reference with a CRS"):
         segeval.metrics(count(reference=LABELS, predicted=LABELS), weight="area")
+
+
+def globe(west=-180, size=10):
+    return {"crs": "EPSG:4326", "transform": Affine(size, 0, west, 0, -size, 90)}
+
+
+@pytest.mark.parametrize("side", ["reference", "predicted"])
+def test_a_part_of_the_globe_is_on_its_lattice_even_at_the_date_line(side):
+    world = patches(0, (18, 36), side=1)
+    tif("tiles/east.tif", world[:, 30:], **globe(120 + 1e-9))
+    maps = {"reference": tif("w.tif", world, **globe()), "predicted": "w.tif", "align": "none"}
+    for part in ("tiles", "tiles/east.tif"):
+        assert pairs(count(**maps | {side: part})) == naive_pairs(world[:, 30:], world[:, 30:])
+    assert count(**maps | {side: "tiles"}).pixels["total"] == 18 * 6
+
+
+def test_polygons_west_of_greenwich_meet_a_raster_from_0_to_360():
+    pytest.importorskip("pyogrio")
+    ring = [[-20, 0], [30, 0], [30, 10], [-20, 10], [-20, 0]]
+    feature = {
+        "type": "Feature",
+        "properties": {"id": 1},
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+    }
+    world = tif("w.tif", np.ones((18, 36), "u1"), **globe(0))
+    assert pairs(
+        count(reference=text("v.geojson", json.dumps(feature)), field="id", predicted=world)
+    ) == {(1, 1): 5}
+
+
+def test_blocks_of_coarse_pixels_keep_their_area():
+    file = tif("r.tif", np.ones((21, 9), "u1"), **globe(size=1))
+    areas = segeval.metrics(count(reference=file, predicted=file, grains=[1, 2, 4]))[
+        "reference_area_ha"
+    ]
+    np.testing.assert_allclose(areas, areas[0].item())

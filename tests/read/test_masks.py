@@ -181,3 +181,55 @@ def test_real_colour_masks_are_read_by_their_legend(data):
             for f, table in zip(files, (recode, codes), strict=True)
         )
         assert pairs(counts) == naive_pairs(truth, guess)
+
+
+def test_colours_become_codes_before_nodata_ignore_and_binary():
+    legend = Legend(
+        {0: "a", 1: "b", 255: "void"}, {0: "#00ff00", 1: "#ffffff", 255: "#ff0000"}, {255}
+    )
+    maps = {
+        "reference": png("r.png", [[GREEN, WHITE, RED]]),
+        "predicted": [[0, 1, 1]],
+        "legend": legend,
+    }
+    for options in ({"binary": True}, {"reference_nodata": 255}):
+        assert pairs(count(**maps, **options)) == {(0, 0): 1, (1, 1): 1}
+
+
+def test_a_small_ignored_number_among_bare_colours_gets_a_note():
+    maps = {"reference": png("r.png", [[RED, WHITE]]), "predicted": "r.png"}
+    assert has_note(count(**maps, ignore=255), "#0000ff", "#ffffff")
+    assert (
+        count(**maps, ignore="#ffffff").names
+        == count(**maps, reference_nodata=255).names
+        == ("#ff0000",)
+    )
+
+
+def test_each_band_has_its_own_nodata():
+    tif("r.tif", [[0, 1, 255]])
+    source = '<SimpleSource><SourceFilename relativeToVRT="1">r.tif</SourceFilename></SimpleSource>'
+    band = (
+        '<VRTRasterBand dataType="Byte"><NoDataValue>{}</NoDataValue>' + source + "</VRTRasterBand>"
+    )
+    bands = band.format(0) + band.format(255)
+    file = text("r.vrt", f'<VRTDataset rasterXSize="3" rasterYSize="1">{bands}</VRTDataset>')
+    assert (
+        count(reference=file, reference_band=2, predicted=[[0, 1, 1]]).pixels["reference_nodata"]
+        == 1
+    )
+    assert count(reference=file, reference_band=2, predicted=[[0, 1, 1]]).classes == (0, 1)
+
+
+def test_a_grey_may_be_recoded_as_a_colour():
+    counts = count(
+        reference=png("r.png", [[WHITE, BLACK]]), predicted=[[6, 0]], reference_recode="#ffffff=6"
+    )
+    assert pairs(counts) == {(6, 6): 1, (0, 0): 1}
+
+
+def test_a_threshold_that_blanks_one_of_several_maps_gets_a_note():
+    counts = count(
+        reference=[0, 1], predicted={"mask": [0, 1], "score": [9, 200]}, predicted_threshold=128
+    )
+    assert (has_note(counts, "No pixel of mask"), len(counts.notes)) == (True, 1)

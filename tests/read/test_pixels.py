@@ -305,3 +305,43 @@ def test_a_truncated_png_inside_an_archive_is_refused(here):
         archive.writestr("mask.png", whole[: len(whole) // 2])
     with pytest.raises(FileError, match=r"mask\.png"):
         count(reference="mask.png", predicted="/vsizip/masks.zip/mask.png")
+
+
+@pytest.mark.parametrize("tag", [0, -(2**63)])
+def test_a_64_bit_tag_is_exact_and_can_be_replaced(tag):
+    maps = {"reference": tif("r.tif", [[tag, tag + 1, 9]], "i8"), "predicted": [[9, 9, 9]]}
+    band = f'<PAMRasterBand band="1"><NoDataValue>{tag}</NoDataValue></PAMRasterBand>'
+    text("r.tif.aux.xml", f"<PAMDataset>{band}</PAMDataset>")
+    assert pairs(count(**maps)) == {(tag + 1, 9): 1, (9, 9): 1}
+    assert pairs(count(**maps, reference_nodata=9)) == {(tag, 9): 1, (tag + 1, 9): 1}
+
+
+def test_a_tag_that_is_a_class_is_noted_in_any_file_after_a_recoding_and_for_scores():
+    tif("r/a.tif", [[0, 1]])
+    tagged = tif("r/b.tif", [[0, 1]], nodata=0)
+    assert has_note(count(reference="r", predicted="r"), "b.tif", "--reference-nodata none")
+    assert has_note(
+        count(reference=[[7, 7]], predicted=tagged, predicted_recode="0=7"),
+        "--predicted-nodata none",
+    )
+    scores = segeval.count_scores(reference=tagged, scores=[[0.9, 0.1]])
+    assert has_note(scores, "--reference-nodata none")
+    assert has_note(segeval.precision_recall(scores), "no pixel is a negative")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"grains": []},
+        {"grains": "2"},
+        {"tile": 1.5},
+        {"predicted_threshold": "x"},
+        {"predicted_threshold": np.nan},
+        {"workers": 0},
+        {"missing": "skip"},
+        {"reference_nodata": "x"},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(InputError):
+        count(reference=[1], predicted=[1], **options)

@@ -184,3 +184,26 @@ def test_auprc_stands_beside_ice_in_metrics_and_reproducibility():
         label=1, statistic="median"
     )
     np.testing.assert_allclose(spread, [np.nan, precision_recall(scores, "tile")["auprc"].median()])
+
+
+def test_zones_are_matched_by_name_and_loose_bounds_by_unit_get_a_note():
+    truth, logits = model(confidence=1e-3)
+    zones = patches(0, truth.shape, 3, 100)
+    scores = count_scores(
+        reference=truth, scores=logits, logits=True, zones=np.maximum(zones, 1), tile=8
+    )
+    result = segeval.metrics(
+        segeval.count(reference=truth, predicted=truth, zones=zones).with_scores(scores), "zone"
+    )
+    assert result["baseline"].sel(label=1, zone=2) == pytest.approx(truth[zones == 2].mean())
+    assert has_note(result, "By zone", "bounds")
+
+
+def test_one_of_four_byte_bands_and_notes_on_what_is_assumed(here):
+    scores = np.random.default_rng(0).integers(256, size=(4, 9, 9)).astype("u1")
+    truth = patches(0, (9, 9), 2, 1)
+    check(curves(truth, tif("s.tif", scores), predicted_band=2), truth, scores[1])
+    assert has_note(curves(truth, scores / 9.0, predicted_band=2, logits=True), "softmax")
+    assert has_note(curves(truth * 255, scores[:2]), "0, 255", "--classes")
+    with pytest.raises(InputError, match="uint8 scores and uint16"):
+        sum(count_scores(reference=truth, scores=scores[0].astype(dtype)) for dtype in ("u1", "u2"))

@@ -17,6 +17,7 @@ def scored(reference, predicted, **options):
 
 def test_255_against_1():
     assert has_note(scored((TRUTH > 4) * 255, GUESS > 4), "0/255", "--binary")
+    assert has_note(scored([TRUTH > 4] * 2, [GUESS > 4, (GUESS > 4) * 255]), "--binary")
     assert scored((TRUTH > 4) * 255, GUESS > 4, binary=True).attrs["notes"] == []
 
 

@@ -114,6 +114,10 @@ def test_a_class_that_the_sample_never_saw_missed_gets_a_note():
     assert sampled().attrs["notes"] == []
 
 
+def test_copied_points_get_a_note():
+    assert has_note(sampled(POINTS * 2), "earlier point 7 times")
+
+
 def test_degrees_to_three_places_are_not_taken_for_thousands():
     points = read_samples(
         text("s.csv", "lon,lat,c\n15.123,45.678,1\n"), {"--field": "c"}, None, located=True
@@ -183,3 +187,14 @@ def test_typed_strata_sizes_follow_the_predicted_classes_in_the_table():
     assert dict(zip(entry["names"], entry["per_class"]["area_ha"], strict=True)) == pytest.approx(
         {"a": 0.55, "b": 0.35}
     )
+
+
+def test_a_sample_matrix_heeds_its_options_or_refuses_them():
+    given = {
+        "samples": Counts.from_matrix([[3, 1], [1, 2]], rows="predicted"),
+        "strata_sizes": [2, 1],
+    }
+    result = estimate(**given, exclude_from_mean=0, legend={0: "a", 1: "b"})
+    assert (result["mean_iou"][0], result["name"][0]) == (result["iou"][0, 1], "a")
+    with pytest.raises(InputError, match="changes codes"):
+        estimate(**given, ignore=0)
