@@ -144,7 +144,7 @@ def test_nan_scores_are_counted_and_a_class_without_positives_is_undefined():
         "predicted_nodata": 1,
     }
     result = precision_recall(counts)
-    assert result[["auprc", "best_f1", "roc_auc"]].to_array().isnull().all()
+    assert result[["auprc", "best_f1", "roc_auc"]].to_dataarray().isnull().all()
     assert has_note(result, "undefined for 1")
 
 
