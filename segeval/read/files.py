@@ -3,35 +3,36 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import RasterioError
 
 from segeval.errors import FileError, InputError
 from segeval.grid import Grid, Window
 from segeval.legend import Legend, hex_colour
 from segeval.read.blocks import StoredBlocks
+from segeval.read.opening import (
+    GDAL_ERRORS,
+    is_remote,
+    open_dataset,
+    persistently,
+    root_cause,
+    stands_alone,
+)
 from segeval.read.png import Png, check_png, plain_png
 from segeval.read.raster import Pixels, Raster, Reader
 from segeval.read.sidecars import read_sidecar, sidecars_of
 from segeval.text import listing
 
-Result = TypeVar("Result")
-
-_GDAL_ERRORS = (RasterioError, CPLE_BaseError, UnicodeDecodeError)
 _SEQUENTIAL = {"PNG", "JPEG", "GIF", "WEBP"}
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_PAUSES = (0.1, 0.3, 1.0)  # seconds before each further try of a remote read
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +41,7 @@ class FileRaster(Raster):
     driver: str
     has_mask_band: bool = False
     lossy: bool = False
+    alone: bool = False  # remote, and known to have no side-car
     png: Png | None = None  # if it is plain enough to be decoded without GDAL
 
     def open(self) -> Reader:
@@ -57,7 +59,7 @@ class FileRaster(Raster):
         colours: dict[int, str] = {}
         notes = []
         if self.looks == "palette":
-            with _open(self.name, self.path) as dataset:
+            with open_dataset(self.name, self.path, alone=self.alone) as dataset:
                 colours = {
                     code: hex_colour(rgb) for code, rgb in dataset.colormap(self.bands[0]).items()
                 }
@@ -70,10 +72,6 @@ class FileRaster(Raster):
             names |= {code: name for code, name in found.names.items() if name != str(code)}
             colours |= found.colours
         return Legend(names, colours), notes
-
-
-def is_remote(path: str) -> bool:
-    return ("://" in path and not path.startswith(("file:", "zip:"))) or path.startswith("/vsis3")
 
 
 def describe_file(name: str) -> FileRaster:
@@ -102,7 +100,8 @@ def _describe_png(name: str, path: str, png: Png) -> FileRaster:
 
 def _ask_gdal(name: str, path: str, band: int = 1) -> FileRaster:
     """The header, with the type, nodata and mask of this band."""
-    with _open(name, path) as dataset:
+    alone = stands_alone(path)
+    with open_dataset(name, path, alone=alone) as dataset:
         if not dataset.count:
             inside = f" Name one of: {listing(dataset.subdatasets)}" if dataset.subdatasets else ""
             raise InputError(f"{name} has no raster band of its own.{inside}")
@@ -138,6 +137,7 @@ def _ask_gdal(name: str, path: str, band: int = 1) -> FileRaster:
             sequential=driver in _SEQUENTIAL,
             looks=looks,
             driver=driver,
+            alone=alone,
             has_mask_band=has_mask_band,
             lossy=driver == "JPEG" or "JPEG" in compression,
         )
@@ -171,13 +171,13 @@ class _FileReader(Reader):
 
     def read(self, window: Window) -> Pixels:
         try:
-            return _persistently(self._raster.path, lambda: self._read(window))
-        except _GDAL_ERRORS as error:
+            return persistently(self._raster.path, lambda: self._read(window))
+        except GDAL_ERRORS as error:
             rows, cols = window.slices
             cause = "" if is_remote(self._raster.path) else " It is truncated or damaged."
             raise FileError(
                 f"Cannot read {self._raster.name} at rows {rows.start}-{rows.stop - 1}, columns "
-                f"{cols.start}-{cols.stop - 1}.{cause} GDAL says: {_root_cause(error)}"
+                f"{cols.start}-{cols.stop - 1}.{cause} GDAL says: {root_cause(error)}"
             ) from None
 
     def _read(self, window: Window) -> Pixels:
@@ -191,7 +191,7 @@ class _FileReader(Reader):
                 bands = dataset.read([*raster.bands, *alpha], window=box)
             if raster.nodata_in_mask or (raster.has_mask_band and raster.use_masks):
                 masked = dataset.read_masks(raster.bands[0], window=box) == 0
-        except _GDAL_ERRORS:
+        except GDAL_ERRORS:
             self.close()  # the handle may remember its failure
             raise
         return Pixels(bands[: len(raster.bands)], masked, bands[-1] == 0 if alpha else None)
@@ -216,7 +216,9 @@ class _FileReader(Reader):
                 check_png(raster.name, raster.path)
             # The grid is known already, and looking up a CRS is most of the cost of opening.
             options = {"GEOREF_SOURCES": "PAM"} if raster.driver == "GTiff" else {}
-            self._dataset = _open(raster.name, raster.path, driver=raster.driver, **options)
+            self._dataset = open_dataset(
+                raster.name, raster.path, alone=raster.alone, driver=raster.driver, **options
+            )
             if self._dataset.shape != raster.grid.shape:
                 raise FileError(f"{raster.name} changed while it was being read.")
         return self._dataset
@@ -225,33 +227,3 @@ class _FileReader(Reader):
         if self._dataset is not None:
             self._dataset.close()
             self._dataset = None
-
-
-def _open(name: str, path: str, **options: str) -> Any:
-    try:
-        return _persistently(path, lambda: rasterio.open(path, **options))
-    except _GDAL_ERRORS as error:
-        cause = _root_cause(error)
-        if "No such file" in cause:
-            raise FileError(f"Cannot read {name}: there is no such file.") from None
-        if "not recognized as" in cause and not is_remote(path):
-            raise FileError(f"Cannot read {name}: it is not a raster, or it is damaged.") from None
-        raise FileError(f"Cannot read {name}. GDAL says: {cause}") from None
-
-
-def _persistently(path: str, attempt: Callable[[], Result]) -> Result:
-    """GDAL retries some remote requests, but not those for several ranges at once."""
-    for pause in _PAUSES if is_remote(path) else ():
-        try:
-            return attempt()
-        except _GDAL_ERRORS as error:
-            if any(f"code: {status}" in _root_cause(error) for status in (401, 403, 404)):
-                raise
-            time.sleep(pause)
-    return attempt()
-
-
-def _root_cause(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    return " ".join(str(error).split())

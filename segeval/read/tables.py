@@ -126,12 +126,20 @@ def read_lines(path: StrPath) -> list[Reading]:
     declared = re.match(r'"?sep=(.)"?\s*\n', text)
     if declared:
         text = "\n" * declared[0].count("\n") + text[declared.end() :]
-    readings = []
+    readings, faults = [], {}
     for separator in declared[1] if declared else "\t;|,":
         try:
             readings.append(Reading(_split(text, separator), separator))
         except csv.Error as error:
-            raise InputError(f"{path} cannot be read as a table: {error}.") from error
+            faults[separator] = error
+
+    def lines_with(separator: str) -> int:
+        return sum(separator in line for line in text.splitlines())
+
+    # Under the wrong separator, any quote may seem to be open.
+    for separator, fault in faults.items():
+        if all(lines_with(separator) > lines_with(own.separator) for own in readings):
+            raise InputError(f"{path} cannot be read as a table: {fault}.")
     readings = [reading for reading in readings if reading.lines]
     if not readings:
         raise InputError(f"{path} is empty.")

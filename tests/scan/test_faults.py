@@ -25,7 +25,18 @@ from segeval.read.inputs import open_inputs
 from segeval.read.options import Options
 from segeval.scan.execution import Execution
 from segeval.scan.windows import plan_tasks
-from tests.helpers import SCENE, naive_pairs, pairs, patches, refusal, run_json, spoiled, text, tif
+from tests.helpers import (
+    ROOT,
+    SCENE,
+    naive_pairs,
+    pairs,
+    patches,
+    refusal,
+    run_json,
+    spoiled,
+    text,
+    tif,
+)
 
 TRUTH = patches(0, (2048, 4096), side=7)
 GUESS = spoiled(TRUTH, 1, 0.01)
@@ -52,11 +63,12 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         self.do_GET()
 
     def do_GET(self):
-        server, body = self.server, self.server.body
+        server = self.server
+        body = server.side_car if self.path.endswith(".aux.xml") else server.body
         with server.lock:
             server.requests += 1
             status = server.fault(server.requests, self) or (
-                200 if self.path.endswith(".tif") else 404
+                200 if body and self.path.endswith((".tif", ".aux.xml")) else 404
             )
         span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         start, end = (int(span[1]), min(int(span[2]) + 1, len(body))) if span else (0, len(body))
@@ -82,7 +94,7 @@ def serving(path, fault=lambda number, request: None):
         open(path, "rb") as file,
     ):
         vars(server).update(
-            body=file.read(), fault=fault, requests=0, sent=[], lock=threading.Lock()
+            body=file.read(), side_car=b"", fault=fault, requests=0, sent=[], lock=threading.Lock()
         )
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
@@ -143,6 +155,25 @@ def test_a_server_that_stays_down_gives_an_error_and_no_score(files, when):
         result = command("evaluate", url, "--reference", files["reference"])
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith(f"Error: Cannot read {url}")
+
+
+def test_a_remote_side_car_still_applies(here):
+    tif("p.tif", [[1, 2]])
+    band = '<PAMRasterBand band="1"><NoDataValue>2</NoDataValue></PAMRasterBand>'
+    text("p.tif.aux.xml", f"<PAMDataset>{band}</PAMDataset>")
+    with serving("p.tif") as (url, server):
+        server.side_car = (here / "p.tif.aux.xml").read_bytes()
+        assert remote_pairs(url, {"reference": tif("r.tif", [[1, 2]])}) == {(1, 1): 1}
+
+
+def test_a_remote_cog_is_read_without_holding_the_gil(files):
+    script = (
+        "import sys, segeval; from tests.scan.test_faults import serving\n"
+        "with serving(sys.argv[1]) as (url, _): segeval.count(reference=url, predicted=url)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script, files["predicted"]], cwd=ROOT, check=True, timeout=90
+    )
 
 
 def test_secrets_in_a_url_are_not_saved(files, here):
