@@ -169,7 +169,7 @@ class Counts:
 
     def with_scores(self, scores: ScoreCounts, *, map: str | None = None) -> Counts:
         """These counts with score counts beside one map (by default the first), to add AUPRC."""
-        name = self.maps[0 if map is None else self._map_position(map)]
+        name = self.maps[self._map_position(map)]
         notes = self.notes + scores.notes
         if strangers := set(scores.classes) - set(self.classes):
             notes += (f"Classes {listing(sorted(strangers))} have scores but no scored pixels.",)
@@ -275,8 +275,10 @@ class Counts:
             lambda map, grain: xr.Dataset({name: (dims, pick(self._cells(map, grain)))}, coords)
         )[name]
 
-    def _map_position(self, name: str) -> int:
-        """A map by its name, or by the path that it was read from."""
+    def _map_position(self, name: str | None) -> int:
+        """A map by its name, or by the path that it was read from. None is the first."""
+        if name is None:
+            return 0
         paths = self._runs[0].inputs.get("predicted", {}) if self._runs else {}
         for known in (
             name,

@@ -141,14 +141,16 @@ def count_maps(
         *inputs.notes,
         *findings.notes(),
         *gap_notes(pixels),
-        *_tag_notes(counts, inputs, options),
+        *_tag_notes(counts, pixels, inputs, options),
         *_threshold_notes(counts, options),
     ]
     return replace(counts, notes=tuple(dict.fromkeys(notes)))
 
 
-def _tag_notes(counts: Counts, inputs: Inputs, options: Options) -> Iterator[str]:
-    rows, pixels = counts._table, counts.pixels
+def _tag_notes(
+    counts: Counts, pixels: Mapping[str, int], inputs: Inputs, options: Options
+) -> Iterator[str]:
+    rows = counts._table
     misses = options.missing == "wrong" and (rows.keys["predicted"] == UNCLASSIFIED).any()
     sides = {
         "reference": (pixels["reference_nodata"], [s.reference for s in inputs.scenes]),

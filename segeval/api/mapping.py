@@ -50,9 +50,7 @@ def tile_map(
             "A tile map covers one scene. For many images, use --by tile with CSV or JSON."
         )
     units = counts._layout.units("tile")
-    overall, per_class = measure(
-        counts, 0 if map is None else counts._map_position(map), 0, units, weight=weight
-    )
+    overall, per_class = measure(counts, counts._map_position(map), 0, units, weight=weight)
     bands = {name: overall[name] for name in (*OVERALL, "scored")}
     if len(bands) + len(PER_CLASS) * len(counts.classes) <= _MOST_BANDS:
         for name in PER_CLASS:
@@ -80,7 +78,7 @@ def error_map(
         progress: Show a progress bar on standard error.
     """
     check_counts(counts)
-    position = 0 if map is None else counts._map_position(map)
+    position = counts._map_position(map)
     inputs = list(input_paths(counts._runs))
     with gdal.reading(), progress_bar("Drawing errors", shown=progress) as advance:
         scenes, layers = reopen(counts)

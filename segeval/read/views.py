@@ -76,10 +76,11 @@ def choose_view(
 ) -> tuple[View, list[Raster]]:
     """Decide, once for all of a side's rasters, how bands become values, and which to read."""
     if band == "argmax":
-        for raster in map(with_all_bands, rasters):
+        rasters = list(map(with_all_bands, rasters))
+        for raster in rasters:
             if len(raster.bands) < 2:
                 raise InputError(f"{raster.name} has one band, so there is no arg-max to take.")
-        return "argmax", list(map(with_all_bands, rasters))
+        return "argmax", rasters
     if band is not None:
         return "band", [_with_band(raster, band) for raster in rasters]
     for raster in rasters:

@@ -70,8 +70,9 @@ def cross_stack(stack: Stack, edges: Edges) -> Raw:
     ):
         return Raw(crossings)
     # Only now does one map's validity bear on another's, and need a plane of its own.
-    crossings = crossed((stack.gaps(), len(GAPS)))
-    everywhere = axis(reference), (stack.gaps(), len(GAPS)), (stack.gaps(np.minimum), len(GAPS))
+    shared = stack.gaps(), len(GAPS)
+    crossings = crossed(shared)
+    everywhere = axis(reference), shared, (stack.gaps(np.minimum), len(GAPS))
     _, (index, in_any, in_all), pixels = cross(everywhere, edges)
     return Raw(crossings, int(pixels[labelled[index] & (in_any > 0) & (in_all == 0)].sum()))
 

@@ -47,7 +47,7 @@ def compare(
     check_counts(counts)
     if len(counts.maps) < 2:
         raise InputError("A comparison needs two or more maps, counted together.")
-    base = 0 if baseline is None else counts._map_position(baseline)
+    base = counts._map_position(baseline)
     blocks = Blocks.choose(counts, block)
     others = [map for map in range(len(counts.maps)) if map != base]
     first = Scored.of(counts)

@@ -38,7 +38,7 @@ class Subject:
     @classmethod
     def of(cls, counts: Counts, map: str | None) -> Subject:
         check_counts(counts)
-        return cls(counts, 0 if map is None else counts._map_position(map))
+        return cls(counts, counts._map_position(map))
 
     @property
     def name(self) -> str:
