@@ -78,6 +78,9 @@ class _Verbs(click.Group):
         matrix,
         inspect,
     ],
+    epilog="""\b
+Start with:  segeval evaluate map.tif --reference ref.tif
+Each verb's flags and examples:  segeval VERB --help""",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(segeval.__version__, prog_name="segeval")

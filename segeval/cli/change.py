@@ -6,17 +6,24 @@ import segeval
 from segeval.cli.flags import BY_ZONE, EXECUTION, ONE_MAP, flags, keywords
 from segeval.cli.inputs import with_own_options
 from segeval.cli.outputs import check_outputs, emit, show_progress, write_dataset
+from segeval.cli.verb import verb
 
 _OPTIONS = (
     *("bands", "zones", "zone_field", "by", "change_map"),
     *(*ONE_MAP, "predicted_threshold", "for", "align", *EXECUTION),
 )
 _IGNORE = {
-    "help": "What is no class, such as 0,Cloud. A pixel that has it at either date is left out."
+    "help": "Codes or names that are not classes. A pixel with one at either date is left out."
 }
 
 
-@click.command()
+@verb(
+    lead=("legend", "zones", "zone_field", "change_map", "tables", "report"),
+    examples=(
+        "2013.tif 2022.tif --legend legend.csv --change-map change.tif",
+        "2013.tif 2022.tif --zones zones.gpkg --zone-field name --tables change.xlsx",
+    ),
+)
 @click.argument("predicted", nargs=-1, required=True, metavar="MAP...")
 @flags("format", "report", "tables", "layer", *_OPTIONS, by=BY_ZONE, ignore=_IGNORE)
 def change(predicted: tuple[str, ...], **values: Any) -> None:

@@ -5,11 +5,19 @@ import click
 from segeval.cli.flags import CHOICE, OUTPUTS, SCAN, TESTING, flags, given
 from segeval.cli.inputs import get_counts, maps_and_models
 from segeval.cli.outputs import emit, judged, write_files
+from segeval.cli.verb import verb
 
 _FAIL_IF = {"help": "Exit with 3 if this holds of a difference, as in 'mean_iou<-0.005'."}
 
 
-@click.command()
+@verb(
+    lead=("reference", "legend", "ignore", "metric", "model", "fail_if", "format"),
+    examples=(
+        "unet/ segformer/ --reference masks/ --ignore 255 --metric mean_iou",
+        "--model unet='runs/unet_*' --model segformer='runs/segformer_*' --reference masks/",
+        "old.nc new.nc --fail-if 'mean_iou<-0.005'",
+    ),
+)
 @click.argument("predicted", nargs=-1, metavar="BASELINE OTHER...")
 @flags(
     "reference",

@@ -7,13 +7,17 @@ from segeval.cli.flags import SCAN, SCORES, SPATIAL, flags, keywords
 from segeval.cli.inputs import check_units, is_live, map_arguments, with_own_options
 from segeval.cli.outputs import check_outputs, emit, judged, show_progress, write_tables
 from segeval.cli.saved_runs import open_saved
+from segeval.cli.verb import verb
 from segeval.errors import InputError
 
 _ONLY_FOR_CLASSES = ("predicted_recode", "predicted_threshold", "missing", *SPATIAL[1:])
 _OPTIONS = (*SCORES, *(name for name in SCAN if name not in _ONLY_FOR_CLASSES))
 
 
-@click.command()
+@verb(
+    lead=("reference", "positive", "logits", "ignore", "report"),
+    examples=("probabilities.tif --reference ref.tif --positive 5",),
+)
 @click.argument("source", metavar="SCORES", required=False)
 @flags("reference", "by", "format", "fail_if", "save", "report", "tables", *_OPTIONS)
 def curves(source: str | None, **values: Any) -> None:

@@ -6,6 +6,7 @@ import segeval
 from segeval.cli.flags import BY_ZONE, CHOICE, EXECUTION, ONE_MAP, flags, keywords
 from segeval.cli.inputs import with_own_options
 from segeval.cli.outputs import check_outputs, emit, judged, show_progress, write_dataset
+from segeval.cli.verb import verb
 
 _POINTS = (
     "x_field",
@@ -22,16 +23,24 @@ _DESIGN = (
 )
 _RESULTS = ("zones", "zone_field", "by", "baseline", "confidence", "interval", "weight")
 _OPTIONS = (*_POINTS, *_DESIGN, *_RESULTS, *ONE_MAP, "exclude_from_mean", "for", *EXECUTION)
-_ZONE_FIELD = {"help": "The field of zones, in --zones or else in --samples."}
+_ZONE_FIELD = {"help": "The field that names the zones, in --zones or else in --samples."}
+_FIELD = {"help": "The column that holds each point's true class."}
 
 
-@click.command()
+@verb(
+    lead=("samples", "field", "legend", "zones", "zone_field", "tables", "report"),
+    examples=(
+        "map.tif --samples labelled.csv --field reference --tables accuracy.xlsx",
+        "map.tif --samples labelled.csv --field reference --zones zones.tif",
+    ),
+)
 @click.argument("predicted", nargs=-1)
 @flags(
     *("format", *CHOICE, "fail_if", "report", "tables", "layer", *_OPTIONS),
     required=("samples", "field"),
     by=BY_ZONE,
     zone_field=_ZONE_FIELD,
+    field=_FIELD,
 )
 def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     """Estimate accuracy and class areas from a sample of points.

@@ -5,12 +5,20 @@ import click
 from segeval.cli.flags import CHOICE, OUTPUTS, SCAN, SCORES, TESTING, flags, given
 from segeval.cli.inputs import get_counts, maps_and_models
 from segeval.cli.outputs import emit, judged, write_files
+from segeval.cli.verb import verb
 from segeval.text import as_flag, listing
 
 _SETTINGS = (*TESTING, "prevalence")
 
 
-@click.command()
+@verb(
+    lead=("reference", "legend", "ignore", "by", "report", "save", "format"),
+    examples=(
+        "map.tif --reference ref.tif --legend legend.csv --report report.html",
+        "unet/ segformer/ --reference masks/ --ignore 255 --metric mean_iou",
+        "map.tif --reference ref.tif --zones zones.gpkg --zone-field name --by zone",
+    ),
+)
 @click.argument("predicted", nargs=-1)
 @flags(
     "reference",

@@ -2,20 +2,18 @@ from typing import Any
 
 import click
 
-from segeval.cli.flags import EXECUTION, FLAGS, READING, flags, keywords
+from segeval.cli.flags import EXECUTION, READING, flags, keywords
 from segeval.cli.inputs import with_own_options
 from segeval.cli.outputs import emit, show_progress
+from segeval.cli.verb import verb
 from segeval.output.writers import WRITERS
 
-_FORMAT: dict[str, Any] = FLAGS["format"] | {
-    "type": click.Choice([f for f in WRITERS if f != "csv"])
-}
+_FORMAT = {"type": click.Choice([form for form in WRITERS if form != "csv"])}
 
 
-@click.command()
+@verb(lead=("legend", "format"), examples=("map.tif", "masks/ unet/"))
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--format", **_FORMAT)
-@flags(*READING, *EXECUTION)
+@flags("format", *READING, *EXECUTION, format=_FORMAT)
 def inspect(files: tuple[str, ...], **values: Any) -> None:
     """Show the grid, nodata and classes of files or folders.
 

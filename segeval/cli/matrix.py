@@ -7,12 +7,19 @@ import click
 import segeval
 from segeval.cli.flags import flags, given
 from segeval.cli.outputs import check_outputs, emit, judged, write_dataset
+from segeval.cli.verb import verb
 from segeval.paths import split_member
 
 _SAMPLE_OPTIONS = ("strata_sizes", "hectares_per_unit", "fpc", "confidence", "interval")
 
 
-@click.command()
+@verb(
+    lead=("rows", "strata_sizes", "format"),
+    examples=(
+        "matrix.csv --rows predicted",
+        "matrix.csv --rows predicted --strata-sizes 200000,150000 --hectares-per-unit 0.09",
+    ),
+)
 @click.argument("table")
 @flags("format", "metrics", "fail_if", "report", "tables", *_SAMPLE_OPTIONS, required=("rows",))
 def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -> None:

@@ -5,10 +5,17 @@ import click
 from segeval.cli.flags import CHOICE, REPORT_SETTINGS, SCAN, SCORES, TESTING, flags, given
 from segeval.cli.inputs import get_counts, maps_and_models
 from segeval.cli.outputs import print_notes, write_files
+from segeval.cli.verb import verb
 from segeval.notes import as_texts
 
 
-@click.command()
+@verb(
+    lead=("report", "reference", "legend", "ignore", "metric", "photos"),
+    examples=(
+        "map.tif --reference ref.tif --legend legend.csv --output report.html",
+        "old.nc new.nc --metric mean_iou --output report.html",
+    ),
+)
 @click.argument("predicted", nargs=-1)
 @click.option("--output", "report", metavar="FILE.html", required=True, help="The report to write.")
 @flags("reference", "model", "grains", "save", "tables", "layer", "error_map", "tile_map", *SCAN)

@@ -5,11 +5,19 @@ import click
 from segeval.cli.flags import CHOICE, OUTPUTS, SCAN, SCORES, TESTING, flags, given
 from segeval.cli.inputs import get_counts, maps_and_models
 from segeval.cli.outputs import emit, judged, write_files
+from segeval.cli.verb import verb
 
 _SETTINGS = ("weight", "min_gini", "min_scored", "confidence", "interval", "seed", *CHOICE)
 
 
-@click.command()
+@verb(
+    lead=("reference", "legend", "metric", "zones", "zone_field", "group", "tile_map", "report"),
+    examples=(
+        "map.tif --reference ref.tif --tile-map tiles.tif",
+        "map.tif --reference ref.tif --extents 32,64,128 --grains 1,2,4",
+        "unet/ --reference masks/ --group cities.csv --metric mean_iou",
+    ),
+)
 @click.argument("predicted", nargs=-1)
 @flags(
     "reference",

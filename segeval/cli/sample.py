@@ -6,6 +6,7 @@ import click
 import segeval
 from segeval.cli.flags import EXECUTION, ONE_MAP, flags, keywords
 from segeval.cli.outputs import check_outputs, emit, show_progress, write_dataset
+from segeval.cli.verb import verb
 
 _OPTIONS = (
     *("output", "size", "target_se", "target_area", "expected_accuracy", "expected_share"),
@@ -15,7 +16,13 @@ _OPTIONS = (
 _SEED = {"help": "The same seed gives the same points.  [default: 0]"}
 
 
-@click.command()
+@verb(
+    lead=("output", "size", "target_se", "legend", "mask", "blind", "seed"),
+    examples=(
+        "map.tif --target-se 0.015 --expected-accuracy 0.85",
+        "map.tif --size 600 --legend legend.csv --blind --output points.gpkg",
+    ),
+)
 @click.argument("predicted", metavar="MAP")
 @flags(*_OPTIONS, "format", "tables", seed=_SEED)
 def sample(predicted: str, **values: Any) -> None:

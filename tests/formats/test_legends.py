@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import segeval
 from segeval import InputError, count
-from segeval.cli.flags import FLAGS
+from segeval.cli.flag_table import FLAGS
 from segeval.formats.legends.codes import parse_codes
 from segeval.formats.legends.load import load_legend, preset_names
 from segeval.formats.legends.recodings import load_recoding
