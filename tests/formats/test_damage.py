@@ -191,3 +191,15 @@ def test_a_remote_world_file_places_the_map(suffix):
         result = command("evaluate", url, "--reference", tif("r.tif", TRUTH))
     assert f"{96 * 96:,} scored pixels" in result.stdout
     assert "1.0000" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("driver", "name", "pixels"), [("EHdr", "p.bil", "p.bil"), ("RRASTER", "p.grd", "p.gri")]
+)
+def test_a_small_raw_raster_that_is_cut_short_is_an_error(driver, name, pixels):
+    truth, guess = TRUTH[:64, :64], GUESS[:64, :64]
+    rasterio.shutil.copy(tif("whole.tif", guess), name, driver=driver)
+    assert pairs(count(reference=truth, predicted=name)) == naive_pairs(truth, guess)
+    os.truncate(pixels, guess.size * 2 // 3)
+    with pytest.raises(FileError, match="truncated"):
+        count(reference=truth, predicted=name)

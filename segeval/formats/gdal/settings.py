@@ -21,6 +21,8 @@ _DEFAULTS: GdalSettings = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
     # Otherwise a truncated JPEG is filled with grey.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+    # Otherwise a truncated raw raster is filled with zeros.
+    "GDAL_ONE_BIG_READ": "NO",
     "GDAL_HTTP_MAX_RETRY": "3",
     "GDAL_HTTP_RETRY_DELAY": "0.1",
     "GDAL_HTTP_CONNECTTIMEOUT": "10",
