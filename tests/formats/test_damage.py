@@ -1,5 +1,6 @@
 """Damaged, replaced and repeated bytes: a count is right, or it is an error."""
 
+import gzip
 import os
 from pathlib import Path
 
@@ -203,3 +204,18 @@ def test_a_small_raw_raster_that_is_cut_short_is_an_error(driver, name, pixels):
     os.truncate(pixels, guess.size * 2 // 3)
     with pytest.raises(FileError, match="truncated"):
         count(reference=truth, predicted=name)
+
+
+@pytest.mark.parametrize("cut_before_packing", [False, True])
+def test_a_gzipped_envi_file_that_is_cut_short_is_an_error(cut_before_packing):
+    packed = gzip.compress(GUESS.tobytes())
+    cut = gzip.compress(GUESS[:-1].tobytes()) if cut_before_packing else packed[:-200]
+    for name, data in ("whole", packed), ("cut", cut):
+        rasterio.shutil.copy(tif("p.tif", GUESS), f"{name}.dat", driver="ENVI")
+        os.remove(f"{name}.dat.aux.xml")
+        Path(f"{name}.dat").write_bytes(data)
+        with open(f"{name}.hdr", "a") as header:
+            header.write("file compression = 1\n")
+    assert pairs(count(reference=TRUTH, predicted="whole.dat")) == naive_pairs(TRUTH, GUESS)
+    with pytest.raises(FileError, match=r"cut\.dat: it is truncated"):
+        count(reference=TRUTH, predicted="cut.dat")

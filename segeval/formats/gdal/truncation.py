@@ -1,7 +1,9 @@
 """Noticing a file that was cut short, in the formats where GDAL would pad it with zeros."""
 
+import gzip
 import math
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
@@ -25,8 +27,13 @@ def _pixel_bytes(dataset: Any) -> int:
 
 def _envi(dataset: Any, file: BinaryIO, length: int) -> bool:
     header = dataset.tags(ns="ENVI")
-    needed = _pixel_bytes(dataset) + int(header.get("header_offset", 0))
-    return header.get("file_compression") == "1" or length >= needed
+    if header.get("file_compression") == "1":
+        file.seek(0)
+        try:  # this tests the checksum too
+            length = gzip.GzipFile(fileobj=file, mode="rb").seek(0, os.SEEK_END)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise OSError("it is truncated or damaged") from None
+    return length >= _pixel_bytes(dataset) + int(header.get("header_offset", 0))
 
 
 def _netcdf(dataset: Any, file: BinaryIO, length: int) -> bool:
