@@ -219,3 +219,29 @@ def test_a_gzipped_envi_file_that_is_cut_short_is_an_error(cut_before_packing):
     assert pairs(count(reference=TRUTH, predicted="whole.dat")) == naive_pairs(TRUTH, GUESS)
     with pytest.raises(FileError, match=r"cut\.dat: it is truncated"):
         count(reference=TRUTH, predicted="cut.dat")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("from_the_bottom", [False, True])
+def test_a_vrt_of_bare_pixels_is_read_unless_they_are_cut_short(from_the_bottom, nested):
+    os.mkdir("maps")
+    stored = (GUESS[::-1] if from_the_bottom else GUESS).astype("<i2")
+    Path("maps/p.bin").write_bytes(b"head" + stored.tobytes())
+    start, step = (4 + 95 * 256, -256) if from_the_bottom else (4, 256)
+    Path("maps/p.vrt").write_text(
+        '<VRTDataset rasterXSize="128" rasterYSize="96">'
+        '<VRTRasterBand dataType="Int16" band="1" subClass="VRTRawRasterBand">'
+        '<SourceFilename relativeToVRT="1">p.bin</SourceFilename><ByteOrder>LSB</ByteOrder>'
+        f"<ImageOffset>{start}</ImageOffset><LineOffset>{step}</LineOffset>"
+        "</VRTRasterBand></VRTDataset>"
+    )
+    Path("outer.vrt").write_text(
+        '<VRTDataset rasterXSize="128" rasterYSize="96"><VRTRasterBand dataType="Int16" band="1">'
+        '<SimpleSource><SourceFilename relativeToVRT="1">maps/p.vrt</SourceFilename>'
+        "</SimpleSource></VRTRasterBand></VRTDataset>"
+    )
+    inputs = {"reference": TRUTH, "predicted": "outer.vrt" if nested else "maps/p.vrt"}
+    assert pairs(count(**inputs)) == naive_pairs(TRUTH, GUESS)
+    os.truncate("maps/p.bin", 3 + stored.nbytes)
+    with pytest.raises(FileError, match=r"p\.bin, which is truncated"):
+        count(**inputs)

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+import numpy as np
 import rasterio
 
 from segeval.errors import require
@@ -16,6 +17,7 @@ from segeval.paths import is_remote
 from segeval.text import distinct
 
 _SELF_CONTAINED = (".tif", ".tiff", ".png")
+_RAW_BAND = "VRTRawRasterBand"
 
 
 class VrtSource(NamedTuple):
@@ -31,19 +33,36 @@ class VrtSource(NamedTuple):
 
 def vrt_sources(dataset: Any, bands: Collection[int] | None = None) -> list[VrtSource]:
     """What these bands, by default all, and the masks of a virtual dataset are made from."""
-    if not (xml := dataset.tags(ns="xml:VRT").get("xml:VRT")):
-        return []
-    root, found = ElementTree.fromstring(xml), []
+    root, found = _vrt_xml(dataset), []
     unread = [
         b for b in root.findall("VRTRasterBand") if bands and int(b.get("band", 1)) not in bands
     ]
     for element in (element for child in root if child not in unread for element in child.iter()):
         for name in (*element.findall("SourceFilename"), *element.findall("SourceDataset")):
-            path = name.text or ""
-            if name.get("relativeToVRT") == "1":
-                path = _beside(dataset.files[0], path)
-            found.append(VrtSource(path, _box(element, "SrcRect"), _box(element, "DstRect")))
+            if element.get("subClass") != _RAW_BAND:
+                boxes = _box(element, "SrcRect"), _box(element, "DstRect")
+                found.append(VrtSource(_named(name, dataset), *boxes))
     return list(distinct(found))
+
+
+def raw_files(dataset: Any) -> Iterator[tuple[str, int]]:
+    """The files of bare pixels that a VRT reads, which are no datasets, and the bytes it needs."""
+    for band in _vrt_xml(dataset).iterfind(f".//*[@subClass='{_RAW_BAND}']"):
+        start, *steps = (int(band.findtext(f"{of}Offset", 0)) for of in ("Image", "Line", "Pixel"))
+        last = start + int(np.maximum(steps, 0) @ np.subtract(dataset.shape, 1))
+        bits = int(re.sub(r"\D", "", band.get("dataType", "")) or 8)
+        yield from (
+            (_named(name, dataset), last + bits // 8) for name in band.iter("SourceFilename")
+        )
+
+
+def _vrt_xml(dataset: Any) -> ElementTree.Element:
+    return ElementTree.fromstring(dataset.tags(ns="xml:VRT").get("xml:VRT") or "<none/>")
+
+
+def _named(name: ElementTree.Element, vrt: Any) -> str:
+    path = name.text or ""
+    return _beside(vrt.files[0], path) if name.get("relativeToVRT") == "1" else path
 
 
 def files_of(dataset: Any, seen: Collection[str] = ()) -> list[str]:

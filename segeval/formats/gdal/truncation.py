@@ -9,8 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from segeval.formats.gdal.sources import raw_files
 from segeval.formats.gdal.tiff import read_exactly
-from segeval.formats.gdal.vsi import open_bytes
+from segeval.formats.gdal.vsi import open_bytes, vsi_name
 
 
 def check_length(dataset: Any) -> None:
@@ -19,6 +20,10 @@ def check_length(dataset: Any) -> None:
         with open_bytes(dataset.files[0]) as file:
             if not is_whole(dataset, file, file.seek(0, os.SEEK_END)):
                 raise OSError("it is truncated")
+    for path, needed in raw_files(dataset):
+        with open_bytes(vsi_name(path)) as file:
+            if file.seek(0, os.SEEK_END) < needed:
+                raise OSError(f"its pixels are in {path}, which is truncated")
 
 
 def _pixel_bytes(dataset: Any) -> int:
