@@ -54,6 +54,7 @@ class Sheet:
     rows: list[list[str]] | None = None
     notes: list[Note] = field(default_factory=list)
     may_be_prose: bool = False  # set by a reader that would accept any lines of text
+    fault: str = ""  # why its cells cannot be trusted, which matters only if it is the one read
 
     def note(self, kind: str, text: str, remedy: str = "") -> None:
         self.notes.append(Note(kind, text, remedy, scope=self.name))
@@ -79,9 +80,9 @@ def read_table(source: StrPath, parse: Callable[[Sheet], Result], notes: list[No
         try:
             parsed.append((sheet, parse(sheet)))
         except InputError as error:
-            if len(sheets) == 1:
+            if len(sheets) == 1 and not sheet.fault:
                 raise
-            faults.append(str(error))
+            faults.append(sheet.fault or str(error))
     if not parsed:
         raise InputError(f"No sheet of {path} can be used. {' '.join(faults[:4])}")
     parsed = [(sheet, result) for sheet, result in parsed if not sheet.may_be_prose] or parsed
@@ -89,6 +90,8 @@ def read_table(source: StrPath, parse: Callable[[Sheet], Result], notes: list[No
     if rivals:
         names = listing((each.name for each, _ in parsed), 12)
         raise InputError(f"{path} has several sheets that may be meant. Name one: {names}")
+    if sheet.fault:
+        raise InputError(sheet.fault)
     if others := [each.name.removeprefix(f"{path}:") for each in sheets if each is not sheet]:
         text = f"{sheet.name} is read, as no other sheet ({listing(others)}) holds such a table."
         notes.append(Note("other sheets", text))
@@ -107,11 +110,18 @@ def _open_sheets(source: StrPath) -> list[Sheet]:
         raise
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
-    sheets = [
-        Sheet(f"{path}:{name}", _cleaned("\n".join(map("\t".join, rows))), rows)
-        for name, rows in books.items()
-    ]
-    return [sheet for sheet in sheets if sheet.text.strip()] or [Sheet(str(source), "")]
+    sheets = [_workbook_sheet(f"{path}:{name}", *cells) for name, cells in books.items()]
+    return [each for each in sheets if each.text.strip() or each.fault] or [Sheet(str(source), "")]
+
+
+def _workbook_sheet(name: str, rows: list[list[str]], unknown: workbook.Unknown) -> Sheet:
+    sheet = Sheet(name, _cleaned("\n".join(map("\t".join, rows))), rows)
+    if unknown.uncalculated:
+        sheet.fault = (
+            f"{name} has formulas that were never calculated, in {listing(unknown.uncalculated)}. "
+            "Open it in a spreadsheet program, recalculate all cells, and save it."
+        )
+    return sheet
 
 
 def _is_binary_workbook(path: str) -> bool:
