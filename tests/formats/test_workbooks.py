@@ -6,6 +6,7 @@ import pytest
 
 from segeval import InputError
 from segeval.formats.matrices.read import read_matrix
+from segeval.formats.tables.points import Wanted, read_samples
 from tests.helpers import workbook
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -48,3 +49,11 @@ def test_the_stored_result_of_a_formula_is_read(value, pending):
 def test_formulas_on_a_sheet_that_is_not_read_do_no_harm(source):
     workbook("m.xlsx", about="Total,=1+1", counts=MATRIX.replace("=10+20", "30"))
     assert read_matrix(source, "predicted").cells == [[50, 30], [4, 60]]
+
+
+def test_a_note_names_the_cells_that_hold_errors():
+    cell = b'<c r="C2" t="e"><f>NA()</f><v>#N/A</v></c>'
+    path = saved(cell, pending=False, points="id,map,label\n1,1,=10+20\n2,1,2")
+    samples = read_samples(path, Wanted({"--field": "label"}, located=False), None)
+    assert samples.fields["--field"] == [None, "2"]
+    assert any("#N/A are read as empty: C2." in str(note) for note in samples.notes)

@@ -121,6 +121,9 @@ def _workbook_sheet(name: str, rows: list[list[str]], unknown: workbook.Unknown)
             f"{name} has formulas that were never calculated, in {listing(unknown.uncalculated)}. "
             "Open it in a spreadsheet program, recalculate all cells, and save it."
         )
+    if unknown.errors:
+        text = f"cells with an error such as #N/A are read as empty: {listing(unknown.errors)}."
+        sheet.note("error cells", text)
     return sheet
 
 

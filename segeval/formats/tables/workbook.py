@@ -16,6 +16,7 @@ SUFFIXES = (".xlsx", ".xlsm", ".xls")
 MOST_BYTES, MOST_CELLS = 100 * MEGABYTE, 10_000_000
 # A cell that is only formatted closes its own tag, and takes no room.
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
+_ERROR_CELL = re.compile(rb"""[<:]c(?=[^>]*?\st=["']e["'])[^>]*?\sr=["'](\w+)""")
 # A formula's cell, its type and its stored result.
 _FORMULA = re.compile(
     rb"""[<:]c(?=[^>]*?\sr=["'](\w+))(?=[^>]*?\st=["'](\w+)|)[^>]*>\s*"""
@@ -27,6 +28,7 @@ class Unknown(NamedTuple):
     """The cells of a sheet, such as B2, whose values the file does not hold."""
 
     uncalculated: Sequence[str] = ()
+    errors: Sequence[str] = ()
 
 
 def read_workbook(path: str, wanted: str | None) -> dict[str, tuple[list[list[str]], Unknown]]:
@@ -89,7 +91,7 @@ def _unknown_cells(xml: bytes, is_pending: bool) -> Unknown:
         for cell, kind, value in _FORMULA.findall(xml)
         if (is_pending and value in (b"", b"0")) or not (value or kind in (b"str", b"inlineStr"))
     ]
-    return Unknown(uncalculated)
+    return Unknown(uncalculated, [cell.decode() for cell in _ERROR_CELL.findall(xml)])
 
 
 def _check_size(path: str, xml: bytes) -> None:
