@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from segeval.errors import FileError, InputError, ignoring, require
 from segeval.formats.archives import list_members, member_path
 from segeval.formats.gdal.dataset import reading
-from segeval.formats.gdal.vsi import open_bytes, vsi_name
+from segeval.formats.gdal.vsi import open_bytes, pyogrio_name, vsi_name
 from segeval.formats.tables.sheets import plain
 from segeval.geo.crs import parse_crs
 from segeval.geo.shapes import shapely
@@ -73,6 +73,7 @@ def describe(source: str) -> Features | None:
             return None
         file, layer = member_path(file, member), layer if suffix == ".kmz" else None
     pyogrio = require("pyogrio", extra="vector", purpose=f"Reading {source}")
+    file = pyogrio_name(file)
     try:
         with ignoring(RuntimeWarning), ignoring(UserWarning):  # they would quote a URL's secrets
             layers = (

@@ -13,6 +13,7 @@ import rasterio
 
 from segeval.errors import require
 from segeval.formats.gdal.dataset import GDAL_ERRORS
+from segeval.formats.gdal.vsi import pyogrio_name
 from segeval.paths import is_remote
 from segeval.text import distinct
 
@@ -100,7 +101,7 @@ def _indexed_tiles(path: str, dataset: Any) -> list[str]:
     if index.lower().endswith((".gti", ".xml")):
         index = _as_it_was_meant(ElementTree.parse(index).findtext("IndexDataset", ""), index)
     pyogrio = require("pyogrio", extra="vector", purpose=f"Listing the tiles of {path}")
-    *_, fields = pyogrio.raw.read(index, read_geometry=False)
+    *_, fields = pyogrio.raw.read(pyogrio_name(index), read_geometry=False)
     names = (name for field in fields for name in field.tolist() if isinstance(name, str))
     return [index, *(_as_it_was_meant(name, index) for name in names)]
 

@@ -5,7 +5,9 @@ import io
 import os
 from typing import BinaryIO, cast
 
+from segeval.errors import FileError
 from segeval.formats.gdal.library import gdal
+from segeval.paths import StrPath, is_remote
 
 _BUFFER = 2**16
 _PREFIXES = {"s3": "/vsis3/", "gs": "/vsigs/", "az": "/vsiaz/", "oss": "/vsioss/"}
@@ -17,6 +19,19 @@ def vsi_name(path: str) -> str:
     if scheme in ("http", "https", "ftp"):
         return f"/vsicurl/{path}"
     return _PREFIXES[scheme] + rest if scheme in _PREFIXES else path
+
+
+def pyogrio_name(path: StrPath) -> str:
+    """A name that pyogrio passes on unchanged. It parses any other as a URL, even a local one."""
+    from pyogrio.util import vsi_path
+
+    name = vsi_name(os.fspath(path))
+    if not is_remote(name) and (taken := vsi_path(name)) != name:
+        raise FileError(
+            f"Cannot use {name}, as the library for vector files would take it for {taken}. "
+            "Choose a path that has no '!' or ';', and does not start with '//'."
+        )
+    return name
 
 
 def open_bytes(path: str, *, buffered: bool = True) -> BinaryIO:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segeval.errors import FileError, ignoring, require
+from segeval.formats.gdal.vsi import pyogrio_name
 from segeval.geo.shapes import shapely
 from segeval.model.table import Column
 from segeval.output.files import check_output, write_output
@@ -28,17 +29,20 @@ class Layer(NamedTuple):
 
 
 def vector_library(path: StrPath) -> ModuleType:
-    return require("pyogrio", extra="vector", purpose=f"Writing {path}")
+    """pyogrio, provided that it would write this very file."""
+    pyogrio = require("pyogrio", extra="vector", purpose=f"Writing {path}")
+    pyogrio_name(Path(path).resolve())
+    return pyogrio
 
 
 def check_layer_file(path: StrPath, sources: Iterable[str]) -> None:
     """A GeoPackage may hold any number of other layers, so only an earlier result is replaced."""
     check_output(path, "layer", sources)
     pyogrio = vector_library(path)
-    if not Path(path).exists():
+    if not (file := Path(path).resolve()).exists():
         return
     try:
-        layers = [pyogrio.read_info(path, name) for name, _ in pyogrio.list_layers(path)]
+        layers = [pyogrio.read_info(file, name) for name, _ in pyogrio.list_layers(file)]
     except RuntimeError:
         layers = []
     if not layers or any(layer["layer_metadata"] != _MAKER for layer in layers):
