@@ -111,6 +111,12 @@ def _vector_member(archive: str, wanted: str | None) -> str | None:
 
 def _read_layer(pyogrio: ModuleType, file: str, layer: str | None) -> Features:
     meta, ids, wkb, values = pyogrio.raw.read(file, layer=layer, force_2d=True, return_fids=True)
+    info = pyogrio.read_info(file, layer=layer)
+    if len(ids) < info["features"] and _has_lost_features(file, info["features"]):
+        raise FileError(
+            f"Cannot read {shown(file)}: it is truncated or damaged, as only {len(ids):,} of its "
+            f"{info['features']:,} features are there."
+        )
     fields = dict(zip(meta["fields"], values, strict=True))
     for name, stated in zip(meta["fields"], meta["dtypes"], strict=True):
         if stated == "int64" and (np.abs(fields[name]) >= 2**53).any():
@@ -164,6 +170,14 @@ def _exact_integers(
         file, layer=layer, columns=[name], where=filled, read_geometry=False, return_fids=True
     )
     return np.array([*map(dict(zip(found, values.tolist(), strict=True)).get, ids)], object)
+
+
+def _has_lost_features(file: str, stated: int) -> bool:
+    """Whether fewer features mean damage. Deleted records count too, and other totals go stale."""
+    for suffix in (".dbf", ".DBF") if file.lower().endswith(".shp") else ():
+        with suppress(OSError), open_bytes(file[:-4] + suffix) as table:
+            return int.from_bytes(table.read(8)[4:], "little") < stated
+    return without_query(file).lower().endswith(".fgb")
 
 
 def _is_cut_short(shapefile: str) -> bool:

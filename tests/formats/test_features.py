@@ -1,6 +1,7 @@
 """Vector files: the right one is read, with all its features and fields."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,29 @@ def test_other_punctuation_in_a_path_does_no_harm():
     os.mkdir("a;b #1")
     write_layers([Layer("zones", POINTS, None, {"label": [1, 2, 3]})], "a;b #1/z.gpkg", [])
     assert describe("a;b #1/z.gpkg").field("label", "") == [1, 2, 3]
+
+
+def test_a_flatgeobuf_that_is_cut_anywhere_in_its_last_feature_is_an_error():
+    path = vector("p.fgb", POINTS, label=[1, 2, 3])
+    assert sorted(describe(path).field("label", "")) == [1, 2, 3]
+    for _ in range(25):
+        os.truncate(path, os.path.getsize(path) - 4)
+        with pytest.raises(FileError, match=r"p\.fgb"):
+            describe(path)
+
+
+@pytest.mark.parametrize("source", ["maps/p.shp", "maps.zip"])
+def test_a_shapefile_may_have_deleted_records_but_not_lost_ones(source):
+    os.mkdir("maps")
+    vector("maps/p.shp", POINTS, label=[1, 2, 3])
+    sound = Path("maps/p.dbf").read_bytes()
+
+    def labels_with(at, byte):
+        Path("maps/p.dbf").write_bytes(sound[:at] + byte + sound[at + 1 :])
+        shutil.make_archive("maps", "zip", "maps")
+        return describe(source).field("label", "")
+
+    header, record = sound[8], sound[10]
+    assert labels_with(header + 2 * record, b"*") == [1, 2]
+    with pytest.raises(FileError, match="only 2 of its 3 features"):
+        labels_with(4, b"\2")
