@@ -33,6 +33,7 @@ class Features:
     Attributes:
         may_be_pixels: Whether the CRS is only GeoJSON's default, which tools for labelling
             pictures do not mean.
+        key: The field that is the file's primary key, if GDAL keeps it apart from the others.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Features:
     fields: dict[str, NDArray[Any]]
     may_be_pixels: bool = False
     notes: tuple[Note, ...] = ()
+    key: str = ""
 
     def field(self, name: str | None, option: str) -> list[Any]:
         """A field's values, None where they are null. Its name may be in any case."""
@@ -121,6 +123,9 @@ def _read_layer(pyogrio: ModuleType, file: str, layer: str | None) -> Features:
     for name, stated in zip(meta["fields"], meta["dtypes"], strict=True):
         if stated == "int64" and (np.abs(fields[name]) >= 2**53).any():
             fields[name] = _exact_integers(pyogrio, file, layer, name, ids)
+    key = "" if plain(info["fid_column"]) in map(plain, fields) else info["fid_column"]
+    if key:
+        fields[key] = ids
     geometries = shapely().from_wkb(wkb) if wkb is not None else np.empty(0, object)
     crs = parse_crs(meta["crs"]) if meta["crs"] and "Undefined" not in meta["crs"] else None
     may_be_pixels = False
@@ -128,7 +133,7 @@ def _read_layer(pyogrio: ModuleType, file: str, layer: str | None) -> Features:
         # Degrees would put a whole scene inside a pixel or two of a picture.
         west, south, east, north = shapely().total_bounds(geometries)
         may_be_pixels = bool(min(east - west, north - south) >= 2 and min(west, south) > -2)
-    return Features(file, geometries, crs, fields, may_be_pixels)
+    return Features(file, geometries, crs, fields, may_be_pixels, key=key)
 
 
 def _joined(parts: Mapping[Any, Features], name: str) -> Features:

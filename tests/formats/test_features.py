@@ -4,10 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from segeval import FileError
 from segeval.formats.features import describe
+from segeval.formats.tables.points import Wanted, read_samples
 from segeval.output.writers.vectors import Layer, write_layers
 from tests.helpers import vector
 
@@ -63,3 +65,18 @@ def test_a_shapefile_may_have_deleted_records_but_not_lost_ones(source):
     assert labels_with(header + 2 * record, b"*") == [1, 2]
     with pytest.raises(FileError, match="only 2 of its 3 features"):
         labels_with(4, b"\2")
+
+
+@pytest.mark.parametrize(("key", "ids"), [("id", [5, 7, 9]), ("fid", ["a", "b", "c"])])
+def test_the_primary_key_of_a_geopackage_is_a_field(key, ids):
+    pyogrio.raw.write(
+        "p.gpkg",
+        shapely.to_wkb(POINTS),
+        [np.array([5, 7, 9]), np.array(["a", "b", "c"], object)],
+        [key, "name"],
+        geometry_type="Point",
+        crs="EPSG:4326",
+        layer_options={"FID": key},
+    )
+    assert describe("p.gpkg").field(key, "--zone-field") == [5, 7, 9]
+    assert read_samples("p.gpkg", Wanted({"--field": "name"}, located=True), None).ids == ids

@@ -196,7 +196,9 @@ def _unplaced(
     def tells_apart(cells: list[Any]) -> bool:
         return len(set(cells) - {None}) == size
 
-    found = [cells for _, cells in columns(_ID_HEADINGS) if tells_apart(cells)]
+    # A key such as fid is the file's own numbering, and would displace the user's names.
+    named = [name for name in _ID_HEADINGS if name == "id" or name != plain(table.key)]
+    found = [cells for _, cells in columns(named) if tells_apart(cells)]
     # Numbers come first, as GDAL gives a KML file's points ids of its own, such as 'points.1'.
     ids = min(found, key=lambda cells: as_number(cells[0]) is None, default=None)
     ids = ids and [cell if (n := as_number(cell)) is None else n for cell in ids]
