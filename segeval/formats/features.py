@@ -54,6 +54,10 @@ class Features:
                 f"{listing(self.fields, 20) or 'no fields'}."
             )
         values = self.fields[name if name in self.fields else near[0]].tolist()
+        if any(isinstance(value, np.ndarray) and value.ndim for value in values):
+            raise InputError(
+                f"The field '{name}' of {self.name} holds lists. Each feature needs one value."
+            )
         return [None if _is_null(value) else value for value in values]
 
 

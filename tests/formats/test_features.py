@@ -1,5 +1,6 @@
 """Vector files: the right one is read, with all its features and fields."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from segeval import FileError
+from segeval import FileError, InputError
 from segeval.formats.features import describe
 from segeval.formats.tables.points import Wanted, read_samples
 from segeval.output.writers.vectors import Layer, write_layers
@@ -80,3 +81,13 @@ def test_the_primary_key_of_a_geopackage_is_a_field(key, ids):
     )
     assert describe("p.gpkg").field(key, "--zone-field") == [5, 7, 9]
     assert read_samples("p.gpkg", Wanted({"--field": "name"}, located=True), None).ids == ids
+
+
+def test_a_field_of_lists_is_refused_only_if_it_is_used():
+    point = {"type": "Point", "coordinates": [10, 50]}
+    feature = {"type": "Feature", "geometry": point, "properties": {"votes": [1, 2], "label": 1}}
+    Path("p.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
+    features = describe("p.geojson")
+    assert features.field("label", "--field") == [1]
+    with pytest.raises(InputError, match=r"'votes' of p\.geojson holds lists"):
+        features.field("votes", "--field")
