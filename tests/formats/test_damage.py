@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,18 @@ from segeval.api.count import count_maps
 from segeval.formats.gdal.tiff import read_directories
 from segeval.inputs.keywords import parse_request
 from segeval.scan.execution import Execution
-from tests.helpers import TILED, command, naive_pairs, pairs, patches, python, spoiled, tif, vrt
+from tests.helpers import (
+    TILED,
+    command,
+    naive_pairs,
+    pairs,
+    patches,
+    png,
+    python,
+    spoiled,
+    tif,
+    vrt,
+)
 from tests.server import serving
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -245,3 +257,13 @@ def test_a_vrt_of_bare_pixels_is_read_unless_they_are_cut_short(from_the_bottom,
     os.truncate("maps/p.bin", 3 + stored.nbytes)
     with pytest.raises(FileError, match=r"p\.bin, which is truncated"):
         count(**inputs)
+
+
+def test_a_png_whose_deflate_checksum_fails_is_called_damaged():
+    data = bytearray(Path(png("p.png", GUESS)).read_bytes())
+    start, end = data.rindex(b"IDAT"), data.rindex(b"IEND") - 8
+    data[end - 1] ^= 1
+    data[end : end + 4] = zlib.crc32(data[start:end]).to_bytes(4)
+    Path("p.png").write_bytes(data)
+    with pytest.raises(FileError, match="damaged, as its pixels do not unpack correctly"):
+        count(reference=TRUTH, predicted="p.png")

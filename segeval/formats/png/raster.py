@@ -87,7 +87,9 @@ def _decode(rasters: Sequence[PngRaster]) -> Column:
     filtered = np.empty((len(rasters) * png.height, shape[1]), np.uint8)
     corners = [(top, 0) for top in range(0, len(filtered), png.height)]
     if not inflate_into(filtered, streams, corners, shape):
-        raise FileError(f"Cannot read {name}: it is damaged, as its pixels do not match its size.")
+        raise FileError(
+            f"Cannot read {name}: it is damaged, as its pixels do not unpack correctly."
+        )
     if (rows := unfilter(filtered, png.height, max(png.channels * png.depth // 8, 1))) is None:
         raise FileError(f"Cannot read {name}: it is damaged, as a row has no valid filter.")
     if png.depth == 16:
