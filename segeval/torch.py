@@ -90,6 +90,8 @@ class ICELoss(torch.nn.Module):
         """The logits with an axis of classes, and where each of those classes is the target."""
         # Sums over a batch overflow float16, and lose their small terms in bfloat16.
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+        if not target.is_floating_point():
+            target = target.long()  # torch has few operations on uint16 and wider
         if logits.shape == target.shape and _is_one_hot(target):
             target = torch.where(
                 target.sum(dim=1) > 0, target.float().argmax(dim=1), self.ignore_index

@@ -111,3 +111,12 @@ def test_one_foreground_pixel_gives_a_bounded_loss(level, most):
     target = torch.zeros(8, 256, 256, dtype=torch.long)
     target[0, 0, 0] = 1
     assert 0 < segeval.torch.ICELoss(level)(torch.zeros(8, 2, 256, 256), target) < most
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "uint32", "uint64", "uint8", "bool"])
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_a_target_of_any_integer_type_gives_the_same_loss(dtype, one_hot):
+    logits, loss = noise(2, 2, 3, 4), segeval.torch.ICELoss("f1")
+    target = torch.arange(24).reshape(2, 3, 4) % 2
+    given = torch.stack([1 - target, target], dim=1) if one_hot else target
+    assert loss(logits, given.to(getattr(torch, dtype))) == loss(logits, target)
