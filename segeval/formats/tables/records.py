@@ -109,11 +109,20 @@ def no_header(sheet: Sheet, *wanted: str) -> InputError:
     )
 
 
-def records_in(sheet: Sheet, is_value: Callable[[str], object] = is_number) -> Records:
+def records_in(
+    sheet: Sheet,
+    is_value: Callable[[str], object] = is_number,
+    hints: Sequence[re.Pattern[str]] = (),
+) -> Records:
     """The records of a table whose headings, if it has any, are not known.
 
     Titles are narrower than the records. A header has no value, where the records have some.
+    Nor has a first record whose value is mistyped, so a line that fits `hints` is preferred.
     """
+
+    def is_hinted(line: Line) -> bool:
+        return any(hint.search(plain(cell)) for hint in hints for cell in line.cells)
+
     reading = sheet.readings[0]
     lines = [line for line in reading.lines if not _is_comment(line)] or reading.lines
     usual = Counter(line.filled for line in lines[::-1]).most_common(1)[0][0]
@@ -122,7 +131,7 @@ def records_in(sheet: Sheet, is_value: Callable[[str], object] = is_number) -> R
     first = next((n for n in with_values if n >= start), start)
     has_header = first > start
     if has_header:
-        start = max(range(start, first), key=lambda n: (lines[n].filled, n))
+        start = max(range(start, first), key=lambda n: (lines[n].filled, is_hinted(lines[n]), n))
     if start:
         sheet.note("title", f"the table is taken to start at line {lines[start].number}.")
     if has_header:

@@ -42,7 +42,7 @@ def read_sizes(path: StrPath, notes: list[Note]) -> list[StratumSize]:
 
 
 def _read(sheet: Sheet) -> list[StratumSize]:
-    records = _upright(records_in(sheet))
+    records = _upright(records_in(sheet, hints=[_KEY, *_SIZES]))
     numeric = records.mostly(is_number)
     # Surveys write N for a stratum's size, and n for its sample.
     named = [col for col in numeric if re.fullmatch(r"(?i:size)|N_?h", records.heading(col))]
