@@ -52,3 +52,18 @@ def small_windows(tune):
     """Make even a tiny raster take many windows, merges and tasks."""
     tune(window_shape=(16, 32), least_task_pixels=1, cost_of_opening=1, rows_between_merges=20)
     tune(most_pixels_without_dask=0)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Two worker processes that listen on this machine only."""
+    distributed = pytest.importorskip("distributed")
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, silence_logs=50, **local
+    ) as own:
+        yield own

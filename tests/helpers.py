@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 import warnings
 from collections import Counter
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,24 @@ def tif(path, array, dtype=None, *, mask=None, colours=None, **profile):
             if colours:
                 file.write_colormap(1, colours)
     return str(path)
+
+
+def at(row, col):
+    """The transform of a raster that starts at this pixel of the usual grid."""
+    return UTM["transform"] * Affine.translation(col, row)
+
+
+def cut(folder, labels, rows, cols, overlap=0, **profile):
+    """Tiles between these rows and columns. Each reaches `overlap` pixels into the next."""
+    shutil.rmtree(folder, ignore_errors=True)
+    edges = (
+        pairwise([0, *cuts, side])
+        for cuts, side in zip((rows, cols), labels.shape[-2:], strict=True)
+    )
+    for number, ((top, bottom), (left, right)) in enumerate(product(*edges)):
+        part = labels[..., top : bottom + overlap, left : right + overlap]
+        tif(f"{folder}/{number:02}.tif", part, transform=at(top, left), **profile)
+    return folder
 
 
 def png(path, array, dtype=np.uint8, *, palette=None, **options):

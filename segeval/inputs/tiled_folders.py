@@ -84,6 +84,6 @@ def _covers(grid: Grid, other: Grid) -> bool:
         return False
     sides = zip(other.shape, window.shape, grid.shape, strict=True)
     return all(
-        side - covered < side / min(side, ours) + (not same_crs(grid.crs, other.crs))
+        side - covered < max(covered / ours, 1) + (not same_crs(grid.crs, other.crs))
         for side, covered, ours in sides
     )

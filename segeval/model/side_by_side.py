@@ -32,8 +32,9 @@ def side_by_side(runs: Mapping[str, CountData]) -> CountData:
     """Raise unless every run scored the same pixels of the same reference as the first."""
     if len(runs) < 2:
         raise InputError("It takes two runs or more to set them side by side.")
-    if all(len(data.layout.images) == 1 for data in runs.values()) and (
-        len({frozenset(data.layout.image_names) for data in runs.values()}) > 1
+    layouts = [data.layout for data in runs.values()]
+    if all(len(own.images) == 1 for own in layouts) and (
+        len({frozenset(own.images[0].files or own.image_names) for own in layouts}) > 1
     ):
         runs = {name: _as_one_image(data) for name, data in runs.items()}
     every, first = list(runs.values()), next(iter(runs))

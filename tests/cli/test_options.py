@@ -7,6 +7,8 @@ import json
 import os
 import re
 import shlex
+import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -96,7 +98,7 @@ EXAMPLES = {
     "min_scored": ("0.9", "--ignore 1"),
     "seed": ("1", "--interval wald"),
     "interval": ("wald", SIZES),
-    "model": ("m=p.tif",),
+    "model": ("m={p}",),
     "reference": ("q.tif",),
     "samples": ("fewer.csv",),
     "crs": ("EPSG:4807",),
@@ -134,7 +136,7 @@ EXAMPLES = {
 # These say how to run or print, and their own tests show that they change no number.
 OF_RUNNING = {"workers", "scheduler", "format"}
 BY_VERB = {
-    ("compare", "model"): ("a=p.tif --model b=q.tif",),
+    ("compare", "model"): ("a={p} --model b={q}",),
     ("report", "photos"): ("q.tif", "--metric mice"),
     ("curves", "fail_if"): ("mean_auprc>2",),
     ("curves", "pairs"): ("scores.csv", "", {"s": "", "r": None}),
@@ -229,15 +231,17 @@ def _in_folder(folder, monkeypatch):
     os.makedirs("out", exist_ok=True)
 
 
-def words(verb, option, *, given, line=None):
-    """The verb's line, with the example's other flags that it has and perhaps the option."""
-    example = BY_VERB.get((verb, option), EXAMPLES[option])
-    value, others, files = (*example, *("", {})[len(example) - 1 :])
-    line = (line or LINES[verb]).format(**FILES | files)
-    line = line.replace("--reference None", "")
+def words(verb, *options, given):
+    """The verb's line, with the examples' other flags that it has and perhaps the options."""
+    files, others, own = dict(FILES), "", []
+    for option in options:
+        example = BY_VERB.get((verb, option), EXAMPLES[option])
+        value, more, its_files = (*example, *("", {})[len(example) - 1 :])
+        files, others = files | its_files, f"{others} {more}"
+        own.append(f"--{option.replace('_', '-')} {value}")
+    line = LINES[verb].format(**files).replace("--reference None", "")
     start, *flags = re.split(r" (?=--)", f"{line} {others}")
-    if given:
-        flags.append(f"--{option.replace('_', '-')} {value}")
+    flags += [flag.format(**files) for flag in own] * given
     known = {param.opts[0] for param in main.commands[verb].params}
     latest = {_name_of(flag): flag for flag in flags if flag.split()[0] in known}
     return [verb, *shlex.split(" ".join([start, *latest.values()]))]
@@ -252,10 +256,14 @@ def _content(file):
     return file.read_text() if file.suffix == ".csv" else b"image/jpeg" in file.read_bytes()
 
 
+def empty_out():
+    shutil.rmtree("out")
+    os.mkdir("out")
+
+
 def outcome(arguments):
     """The numbers that a command gives and the files that it writes, or None if it is refused."""
-    for old in Path("out").iterdir():
-        old.unlink()
+    empty_out()
     form = [] if arguments[0] == "report" else ["--format", "json"]
     result = CliRunner().invoke(main, [*arguments, *form], catch_exceptions=False)
     if result.exit_code:
@@ -276,6 +284,32 @@ def test_an_option_changes_the_result_or_is_refused(verb, option):
         assert "has no effect" in run(*words(verb, option, given=True)).stderr
     elif changed is not None:
         assert changed != without
+
+
+# The options that choose what is read or measured. The others only act on the counts.
+COMBINED = {
+    "evaluate": "mask zones group pairs tile by block model erode tolerance boundary objects "
+    "scores weight prevalence align missing binary metric error_map tile_map layer save",
+    "reproducibility": "mask zones group pairs model grains extents erode tolerance boundary "
+    "objects scores weight metric tables",
+    "estimate": "mask zones strata design drawn cluster_field weight_field alternate_field fpc "
+    "strata_sizes baseline weight ignore layer",
+}
+
+
+@pytest.mark.parametrize("verb", COMBINED)
+def test_two_options_work_together_or_are_refused_by_name(verb):
+    unnamed = []
+    for pair in combinations(COMBINED[verb].split(), 2):
+        empty_out()
+        arguments = words(verb, *pair, given=True)
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        message = result.stderr.rpartition("Error: ")[2]
+        # A message may speak of "a tile map", or name the flag that would make the pair work.
+        names = [*(name.replace("_", " ") for name in pair), "tile N", "strata sizes"]
+        if result.exit_code and not any(name in message.replace("-", " ") for name in names):
+            unnamed.append(f"{shlex.join(arguments)}: {message}")
+    assert not unnamed, "".join(unnamed)
 
 
 RULES = [

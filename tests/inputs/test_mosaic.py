@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from itertools import pairwise, product
 
 import numpy as np
 import pyproj
@@ -19,7 +18,9 @@ from segeval import InputError, count
 from tests.helpers import (
     TILED,
     UTM,
+    at,
     command,
+    cut,
     has_note,
     left_out,
     naive_pairs,
@@ -38,23 +39,6 @@ pytestmark = pytest.mark.usefixtures("here")
 TRUTH = patches(0, (70, 90)) + 1
 GUESS = spoiled(TRUTH - 1, 1) + 1
 RIGHT = naive_pairs(TRUTH, GUESS)
-
-
-def at(row, col):
-    return UTM["transform"] * Affine.translation(col, row)
-
-
-def cut(folder, labels, rows, cols, overlap=0, **profile):
-    """Tiles between these rows and columns. Each reaches `overlap` pixels into the next."""
-    shutil.rmtree(folder, ignore_errors=True)
-    edges = (
-        pairwise([0, *cuts, side])
-        for cuts, side in zip((rows, cols), labels.shape[-2:], strict=True)
-    )
-    for number, ((top, bottom), (left, right)) in enumerate(product(*edges)):
-        part = labels[..., top : bottom + overlap, left : right + overlap]
-        tif(f"{folder}/{number:02}.tif", part, transform=at(top, left), **profile)
-    return folder
 
 
 @pytest.fixture
@@ -307,3 +291,9 @@ def test_the_tiles_of_a_mask_unite():
         count(reference=tif("r.tif", [[1] * 5]), predicted="r.tif", mask="mask").pixels["scored"]
         == 4
     )
+
+
+@pytest.mark.parametrize("cols", [[1], [89], [44]])
+def test_a_tile_that_shares_a_name_but_not_all_its_ground_is_part_of_a_mosaic(cols):
+    reference = cut("ref", TRUTH, [], [45] * (cols == [44]))
+    assert pairs(count(reference=reference, predicted=cut("map", GUESS, [], cols))) == RIGHT

@@ -177,17 +177,14 @@ def test_an_object_that_winds_through_many_windows_is_one_for_any_workers(tune):
         assert all_scores(cut).identical(all_scores(whole))
 
 
-def test_a_cluster_of_processes_gives_the_same(tune):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_of_processes_gives_the_same(cluster, tune):
     truth, guess = winding_pair()
     files = {"reference": tif("r.tif", truth, **TILED), "predicted": tif("p.tif", guess, **TILED)}
     expected = [all_scores(segeval.count(**files, **own)) for own in (EVERYTHING, {"erode": 1})]
     tune(window_shape=(16, 32), least_task_pixels=1, cost_of_opening=1)
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        for options, scores in zip((EVERYTHING, {"erode": 1}), expected, strict=True):
-            counts = segeval.count(**files, **options, scheduler=cluster.scheduler_address)
-            assert all_scores(counts).identical(scores)
+    for options, scores in zip((EVERYTHING, {"erode": 1}), expected, strict=True):
+        counts = segeval.count(**files, **options, scheduler=cluster.scheduler_address)
+        assert all_scores(counts).identical(scores)
 
 
 def cut_up(folder, labels, side):

@@ -154,20 +154,6 @@ def test_the_users_gdal_settings_reach_threads_and_the_cache_is_left_as_it_was(f
     assert rasterio.env.get_gdal_config("GDAL_CACHEMAX") == cache
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, silence_logs=50, **local
-    ) as own:
-        yield own
-
-
 def test_the_same_call_runs_on_an_active_client_or_an_address(cluster, files, right, monkeypatch):
     with cluster.get_client() as client:
         assert pairs(count(**files)) == right
