@@ -15,7 +15,12 @@ from segeval.inputs.grouping import described, recorded_group
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.spec import Align, Band, Nodata, Request, Resize
-from segeval.measures.checks import check_scored, suspect_class_notes, suspect_nodata_notes
+from segeval.measures.checks import (
+    check_not_train_ids,
+    check_scored,
+    suspect_class_notes,
+    suspect_nodata_notes,
+)
 from segeval.measures.checksums import ReferenceChecksums
 from segeval.measures.confusion import Confusion
 from segeval.measures.rows import Rows, concat_rows, name_zones
@@ -245,6 +250,7 @@ def _erosion_notes(eroded: set[int], data: CountData, plan: ScanPlan) -> Iterato
 def _check_counts(data: CountData, plan: ScanPlan) -> Iterator[Note]:
     pixels, keys = data.pixels, data.table.keys
     check_scored(pixels, plan)
+    check_not_train_ids(data, plan)
     yield from suspect_class_notes(plan, used(data.classes, keys["reference"], keys["predicted"]))
     misses = plan.request.rules.missing_is_wrong and (keys["predicted"] == UNCLASSIFIED).any()
     for role in ("reference", "predicted"):

@@ -1,11 +1,16 @@
 """Checks on a finished scan: was anything scored, and was the right thing left out?"""
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import compress
+
+import numpy as np
 
 from segeval.errors import InputError
 from segeval.formats.legends.labels import is_unclassified
+from segeval.formats.legends.recodings import load_recoding
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
+from segeval.model.data import CountData
 from segeval.model.markers import pixel_account
 from segeval.notes import Note
 from segeval.text import distinct, listing
@@ -14,7 +19,7 @@ from segeval.text import distinct, listing
 def check_scored(pixels: Mapping[str, int], plan: ScanPlan) -> None:
     """Raise if no pixel was scored. Batches are exempt, so that an empty one stops no training."""
     scene = plan.scenes[0]
-    if not pixels["scored"] and not (plan.many and scene.image.name is None):
+    if not pixels["scored"] and not _is_batch(plan):
         names = listing(layer.raster.name for layer in scene.predicted)
         raise InputError(
             f"Nothing is left to score in {names} against {scene.name}. "
@@ -22,6 +27,29 @@ def check_scored(pixels: Mapping[str, int], plan: ScanPlan) -> None:
             f"Check {'--mask, ' * bool(scene.mask)}{'--erode, ' * bool(scene.erode)}--ignore, "
             "--reference-nodata and --predicted-nodata."
         )
+
+
+def check_not_train_ids(data: CountData, plan: ScanPlan) -> None:
+    """Raise if a map is still in a benchmark's train ids, under which any model scores near 0."""
+    preset = plan.request.rules.preset
+    if preset.training_coding is None or _is_batch(plan):
+        return
+    label_ids = load_recoding(preset.training_coding).pairs
+    agrees_if_recoded = np.equal.outer(data.classes, [label_ids.get(c) for c in data.classes])
+    for map, (name, source) in enumerate(plan.request.maps.items()):
+        matrix = data.matrix(map)[:, :-1]
+        codes = set(compress(data.classes, matrix.sum(axis=0)))
+        fits_better = matrix[agrees_if_recoded].sum() > matrix.trace()
+        if source.recode is None and codes <= label_ids.keys() and fits_better:
+            raise InputError(
+                f"{name} seems to hold train ids, and --legend {preset.name} expects label ids. "
+                f"Pass --predicted-recode {preset.training_coding}, or --predicted-recode none if "
+                "they are label ids."
+            )
+
+
+def _is_batch(plan: ScanPlan) -> bool:
+    return plan.many and plan.scenes[0].image.name is None
 
 
 def suspect_nodata_notes(

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segeval import count, metrics
+from segeval import InputError, count, metrics
 from segeval.formats.legends.recodings import load_recoding
 from tests.helpers import has_note, patches, spoiled
 
@@ -37,13 +37,16 @@ def test_the_recoding_that_a_note_suggests_mends_the_score(codes, words):
     assert (mended["accuracy"], mended.attrs["notes"]) == ((TRUTH == GUESS).mean(), [])
 
 
-@pytest.mark.parametrize("legend", [None, "cityscapes"])
-def test_cityscapes_train_ids_against_label_ids(legend):
+def test_cityscapes_train_ids_against_label_ids():
     train = patches(0, (100, 100), 19)
     labels = np.vectorize(load_recoding("cityscapes-train").pairs.get)(train)
-    assert has_note(
-        scored(labels, spoiled(train, 1), legend=legend), "--predicted-recode cityscapes-train"
-    )
+    guess, advice = spoiled(train, 1), "--predicted-recode cityscapes-train"
+    assert has_note(scored(labels, guess), advice)
+    with pytest.raises(InputError, match=advice):
+        scored(labels, guess, legend="cityscapes")
+    assert has_note(scored(labels, guess, legend="cityscapes", predicted_recode="none"), advice)
+    assert has_note(scored(labels[None], guess[None], legend="cityscapes"), advice)  # a batch
+    assert scored(labels, 0 * guess, legend="cityscapes")["accuracy"] == 0
 
 
 @pytest.mark.parametrize("classes", [2, 6])

@@ -26,6 +26,7 @@ class Preset:
 
     Attributes:
         masked_as: A class whose code exports also write where they have no data.
+        training_coding: The built-in coding that models are trained in, if it is another.
     """
 
     legend: Legend
@@ -33,6 +34,7 @@ class Preset:
     predicted_recode: str | None = None
     reference_glob: str | None = None
     masked_as: int | None = None
+    training_coding: str | None = None
 
 
 def preset_names() -> list[str]:
