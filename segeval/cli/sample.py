@@ -33,10 +33,12 @@ def sample(predicted: str, **values: Any) -> None:
     """
     from segeval.output.sample_documents import sample_plan
     from segeval.output.views.sample import layout
+    from segeval.output.writers.points import label_columns
 
     if values["blind"] and not values["output"]:
         raise click.UsageError("--blind is about the file of points, so it needs --output.")
     check_outputs([predicted], values)
     result = segeval.sample(predicted, progress=show_progress(), **keywords(values, *_OPTIONS))
     write_dataset(result, values, document := sample_plan(result))
-    emit(document, values["format"], partial(layout, output=values["output"]))
+    view = partial(layout, output=values["output"], labels=label_columns(result))
+    emit(document, values["format"], view)

@@ -1,6 +1,6 @@
 """Scanning one map with no reference, for the sizes of its classes and zones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,14 +14,18 @@ from segeval.measures.checks import suspect_class_notes, suspect_nodata_notes
 from segeval.measures.class_sizes import ClassSizes
 from segeval.measures.rows import name_zones
 from segeval.model.layout import Zone
-from segeval.model.markers import PREDICTED_NODATA, REFERENCE_NODATA
+from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA
+from segeval.model.table import Table
 from segeval.model.transitions import covers_of
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
+from segeval.text import percent
 
 Sizes = dict[Any, float]
+_NODATA = REFERENCE_NODATA, PREDICTED_NODATA
+_NOTABLE_HOLE = 0.01
 
 
 class MapSizes(NamedTuple):
@@ -78,9 +82,10 @@ def scan_map(
         )
     rows, zones = name_zones(rows, plan)
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
-    if np.isin(rows.table["reference"], (REFERENCE_NODATA, PREDICTED_NODATA)).any():
+    if np.isin(rows.table["reference"], _NODATA).any():
         known = {*rows.classes, *plan.declared}
         notes += suspect_nodata_notes(plan, "predicted", known, rows.classes)
+    notes += _unmapped_notes(rows.table) if plan.request.mask else ()
     table = rows.table.where(rows.table["reference"] >= 0).summed("zone", "reference")
     keys = [
         (zones[zone] if zone >= 0 else None, rows.classes[label])
@@ -89,3 +94,15 @@ def scan_map(
     hectares = table["area"] / SQUARE_METRES_PER_HECTARE if "area" in table.amounts else ()
     pixels = dict(zip(keys, table["count"].tolist(), strict=True))
     return MapSizes(pixels, dict(zip(keys, hectares, strict=False)), zones), notes, results
+
+
+def _unmapped_notes(table: Table) -> Iterator[Note]:
+    """A lost tile leaves a hole in the study area, of which a sample can say nothing."""
+    label, pixels = table["reference"], table["count"]
+    unmapped = pixels[np.isin(label, (*_NODATA, OUTSIDE))].sum()
+    if (share := unmapped / pixels[label != MASKED].sum()) > _NOTABLE_HOLE:
+        text = (
+            f"{percent(share)} of the pixels in --mask have no data in the map, and are neither "
+            "sampled nor estimated."
+        )
+        yield Note("unmapped ground", text, "Check that no tile is missing.")

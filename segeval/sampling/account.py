@@ -24,10 +24,15 @@ _LEFT_OUT = {
 
 
 class Account(NamedTuple):
-    """For each point, "scored" or the reason that it is not; and whether it has a class's label."""
+    """For each point, "scored" or the reason that it is not.
+
+    Attributes:
+        is_answered: Whether its label says all that is needed. An ignored label does so only
+            where a map has no class either, and elsewhere it is as good as none.
+    """
 
     status: Column
-    is_labelled: Column
+    is_answered: Column
     notes: list[Note]
 
     @classmethod
@@ -53,7 +58,7 @@ class Account(NamedTuple):
                 notes.append(Note(reason, text))
         if not (status == "scored").any():
             raise InputError(f"Nothing is left to score. {' '.join(as_texts(notes))}")
-        return cls(status, ~(applies[1] | applies[2]), notes)
+        return cls(status, ~applies[1] & (~applies[2] | applies[4]), notes)
 
     def totals(self, *, has_mask: bool) -> dict[str, int]:
         reasons = [key for key in ("scored", *_LEFT_OUT) if has_mask or key != "masked"]

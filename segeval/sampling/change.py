@@ -26,9 +26,17 @@ BEFORE = "--before-field"
 
 def with_transitions(samples: Samples, legend: Legend) -> Samples:
     """The points with their labels at two dates made into one, if they have two."""
+    covers = covers_of(legend)
     if BEFORE not in samples.fields:
+        given = {folded(str(own)) for own in samples.fields["--field"] if as_number(own) is None}
+        if plain := [cover for cover in covers if folded(cover) in given]:
+            raise InputError(
+                f"On a change map a label is a transition, such as "
+                f"'{transition_name(plain[0], covers[-1])}', and {samples.name} has "
+                f"'{plain[0]}'. Name the column of labels at the earlier date with {BEFORE}."
+            )
         return samples
-    if not (covers := covers_of(legend)):
+    if not covers:
         raise InputError(f"{BEFORE} needs a change map, with the .aux.xml that names its classes.")
     dates = zip(samples.fields[BEFORE], samples.fields["--field"], strict=True)
     names = [

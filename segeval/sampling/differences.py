@@ -7,6 +7,7 @@ from segeval.sampling.point_intervals import PointIntervals, without_noise
 from segeval.sampling.survey import Weights
 from segeval.stats.formulas import ratio
 from segeval.stats.proportions import NO_SPREAD, around
+from segeval.stats.student import t_p_value
 
 
 def difference(ours: PointIntervals, base: PointIntervals, metric: str) -> Floats:
@@ -36,10 +37,10 @@ def difference(ours: PointIntervals, base: PointIntervals, metric: str) -> Float
 
 
 def _p_value(weights: Weights, t: Floats) -> Floats:
-    from scipy.special import ndtr, stdtr
+    from scipy.special import ndtr
 
     survey = weights.survey
-    return np.asarray(2 * (stdtr(survey.freedom, -t) if survey.has_plots else ndtr(-t)))
+    return t_p_value(t, survey.freedom) if survey.has_plots else np.asarray(2 * ndtr(-t))
 
 
 def _of_accuracy(ours: PointIntervals, base: PointIntervals) -> tuple[Floats, Floats]:
@@ -57,9 +58,9 @@ def _of_accuracy(ours: PointIntervals, base: PointIntervals) -> tuple[Floats, Fl
 def _with_half_a_unit(weights: Weights, gains: Floats, sign: int) -> tuple[float, float]:
     """The mean gain and its standard error, if the heaviest stratum had half a unit more."""
     survey, strata = weights.survey, len(weights.sizes)
-    heft = np.nan_to_num(ratio(weights.sizes * weights.unseen_extent, survey.sampled))
-    heft *= survey.correction > 0
-    heaviest, half = int(heft.argmax()), 0.5 * heft.any()
+    unit_weight = np.nan_to_num(ratio(weights.sizes * weights.unseen_extent, survey.sampled))
+    unit_weight *= survey.correction > 0
+    heaviest, half = int(unit_weight.argmax()), 0.5 * unit_weight.any()
     stratum, alike = np.append(survey.units.stratum, heaviest), np.append(survey.units.alike, half)
     extent = np.append(survey.units.totals(weights.extent), weights.unseen_extent[heaviest])
     gained = survey.units.totals(gains * weights.extent)

@@ -14,6 +14,7 @@ from segeval.measures.draw import Candidates, Draw, smallest
 from segeval.measures.map_alone import scan_map
 from segeval.measures.points import Places
 from segeval.model.table import Column, code_array
+from segeval.model.transitions import covers_of
 from segeval.notes import Note
 from segeval.sampling.frames import WHOLE_MAP
 from segeval.sampling.sample_plan import Goal, SamplePlan, plan_sample
@@ -80,6 +81,7 @@ def draw_sample(plan: ScanPlan, goal: Goal, seed: int, execution: Execution) -> 
         notes.append(Note("several CRSs", text))
     facts = {"design": goal.design, "seed": seed, "confidence": goal.confidence, "crs": crs or ""}
     result = _dataset(planned, points, per_class, coords)
+    result.encoding["is_of_change"] = bool(covers_of(plan.legend))
     return noted(result, (), [*notes, *planned.notes], target=planned.target, **facts)
 
 

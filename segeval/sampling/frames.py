@@ -87,7 +87,9 @@ def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
     own = Frame.of_classes(map).whole() if is_simple else Frame.of_classes(map)
     pairs = enumerate(zip(strata, own.strata, map.predicted, strict=True))
     others = [at for at, (drawn, found, code) in pairs if drawn != found or code is None]
-    if own.pixels == pixels and not others:
+    ignored = map.legend.ignore  # such a stratum is no part of the population any more
+    kept = {stratum: size for stratum, size in pixels.items() if stratum not in ignored}
+    if own.pixels == kept and all(strata[at] in ignored for at in others):
         return own
     if (
         own.pixels == pixels

@@ -23,6 +23,7 @@ from segeval.sampling.frames import Frame
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.plots import as_groups
 from segeval.sampling.survey import Survey
+from segeval.stats.formulas import ratio
 from segeval.text import listing
 
 ZONE = "--zone-field"
@@ -109,6 +110,7 @@ class Regions:
             )
         if lost := survey.cells["count"][survey.is_inside & (survey.cells["zone"] < 0)].sum():
             yield Note("in no zone", f"Points in no zone count only for the whole map: {lost:,}.")
+        yield from self._size_notes(survey)
         present = survey.sampled > 0 if self.strata_shares is None else self.strata_shares > 0
         unseen = present & ~sampled & sampled.any(axis=1, keepdims=True)
         pairs = zip(self.names, unseen, strict=True)
@@ -119,3 +121,16 @@ class Regions:
                 f"them out: {listing(gaps, 12)}."
             )
             yield Note("strata with no point", text)
+
+    def _size_notes(self, survey: Survey) -> Iterator[Note]:
+        """How many points fall in a zone is a matter of chance, and so is its estimated size."""
+        if self.mapped_hectares is None or (weights := survey.in_hectares()) is None:
+            return
+        found = np.bincount(survey.cells["zone"] + 1, weights.mass, len(self.names) + 1)[1:]
+        shares = zip(self.names, ratio(found, self.mapped_hectares[0].sum(axis=1)), strict=True)
+        if far := [f"{zone} ({own:.0%})" for zone, own in shares if own and abs(own - 1) > 0.1]:
+            text = (
+                "A zone's areas rest on the points that happened to fall in it. As a share of its "
+                f"true size, they add up to: {listing(far, 12)}."
+            )
+            yield Note("size of a zone", text, "Quote them with their intervals.")

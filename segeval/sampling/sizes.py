@@ -37,7 +37,10 @@ def match_sizes(
     if not any(labels for labels, _ in sizes):
         if len(sizes) not in (len(keys), len(needed)):
             strata = listing((names[position] for position in needed), 12)
-            raise InputError(f"There are {len(sizes)} strata sizes for the strata {strata}.")
+            raise InputError(
+                f"There are {len(sizes)} strata sizes, but the design and any ignored classes "
+                f"leave these strata: {strata}. Give --strata-sizes one size for each."
+            )
         found[slice(None) if len(sizes) == len(keys) else needed] = [size for _, size in sizes]
         return found
 

@@ -91,7 +91,7 @@ def from_points(
 
     # A point of the frame that some map lacks still counts, as one that adds to no total.
     in_frame = np.array([code is not None or not frame.is_first_map for code in maps[0].predicted])
-    is_used = scored | (account.is_labelled & in_frame & bool(maps[0].sizes.pixels))
+    is_used = scored | (account.is_answered & in_frame & bool(maps[0].sizes.pixels))
     at, first = np.flatnonzero(is_used), replace(maps[0], classes=classes)
     stratified = stratify(samples, frame, at, plots, first, design, notes)
     zones, zone = zones_of(samples, maps[0])
@@ -154,7 +154,8 @@ def _classes(
         )
     mapped = {code for map in maps for code in map.classes}
     if mapped and (unmapped := sorted(seen - mapped)):
-        text = f"The samples have labels that the map never uses: {listing(unmapped)}."
+        names = listing(map(maps[0].legend.name, unmapped))
+        text = f"The samples have labels that the map never uses: {names}."
         notes.append(Note("unmapped labels", text))
     return tuple(sorted(seen.union(mapped, declared)))
 

@@ -1,11 +1,13 @@
 """Drawing points, writing them, and reading them back."""
 
 import csv
+import os
 import shutil
 
 import numpy as np
 import pytest
 import rasterio
+import shapely
 import xarray as xr
 from rasterio.transform import Affine
 from scipy.stats import chisquare
@@ -16,6 +18,7 @@ from tests.helpers import (
     ROOT,
     TILED,
     UTM,
+    cut,
     has_note,
     patches,
     refusal,
@@ -306,3 +309,44 @@ def test_an_edited_x_gets_a_note():
     columns["x"][4] = float(columns["x"][4]) + 30
     result = estimate(samples=write("q.csv", columns), predicted="map.tif", field="reference")
     assert has_note(result, "x and y disagree for id 5 ")
+
+
+def test_ignoring_a_stratum_gives_what_it_does_for_points_that_record_no_design():
+    points = sample(map_file(), **FEW)
+    at = pixels_of(points)
+    points["truth"] = "id", np.where(MAP[at] == 4, 4, TRUTH[at])  # the whole stratum is right
+    given = {"predicted": "map.tif", "field": "truth", "ignore": 4}
+    bare = {name: points[name].values for name in ("x", "y", "truth")}
+    drawn, typed = (
+        estimate(samples=points, **given),
+        estimate(samples=bare, crs=UTM["crs"], **given),
+    )
+    xr.testing.assert_allclose(drawn["area_ha"], typed["area_ha"])
+    # On another map the stratum stays, and its points add nothing.
+    other = tif("other.tif", np.where(WEST & (MAP == 1), 2, MAP).astype(np.uint8), nodata=0)
+    found = estimate(samples=points, **given | {"predicted": other})["area"]
+    np.testing.assert_allclose(found.sel(statistic="value"), typed["area"].sel(statistic="value"))
+
+
+def test_a_tile_that_is_missing_from_the_study_area_gets_a_note():
+    tiles, mask = cut("tiles", TRUTH, [30, 60], [65]), tif("mask.tif", np.ones_like(TRUTH))
+    assert not has_note(sample(tiles, mask=mask, **FEW), "--mask")
+    os.remove("tiles/02.tif")
+    assert has_note(sample(tiles, mask=mask, **FEW), "16.7% of the pixels in --mask")
+    for name in ("00", "04"):  # so that the mosaic ends before the outline does
+        os.remove(f"tiles/{name}.tif")
+    outline = vector(
+        "outline.gpkg", [shapely.box(500_000, 4_999_100, 501_300, 5_000_000)], UTM["crs"]
+    )
+    assert has_note(sample(tiles, mask=outline, **FEW), "does not cover all of 1 polygon")
+
+
+def test_a_zone_whose_estimated_size_is_far_from_its_true_one_gets_a_note():
+    points, zones = sample(map_file(), **FEW), np.where(WEST, 1, 2).astype(np.uint8)
+    at = pixels_of(points)
+    zones[*(axis[:10] for axis in at)] = 3  # ten pixels, all of which were drawn
+    labelled = points.assign(truth=("id", TRUTH[at]))
+    result = estimate(
+        samples=labelled, predicted="map.tif", field="truth", zones=tif("z.tif", zones)
+    )
+    assert has_note(result, "true size", f"3 ({points['weight'][:10].mean().item():.0%})")

@@ -1,5 +1,7 @@
 """Change between dates, its map, and estimates from a sample of that map."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
@@ -210,3 +212,12 @@ def test_a_continents_hectares_are_never_cut():
     shown, (step,) = run(*line).stdout, run_json(*line)["transitions"]
     assert f"{step['per_class']['swap_ha'][0]:,.0f}" in shown
     assert "…" not in shown
+
+
+def test_a_sample_of_change_asks_for_a_label_at_each_date():
+    points = labelled_change()
+    shown = run("sample", "c.tif", "--min-per-stratum", 10, "--output", "p.csv").stdout
+    assert "--before-field before --field reference" in " ".join(shown.split())
+    assert ",before,reference," in Path("p.csv").read_text()
+    with pytest.raises(InputError, match=r"has 'Forest'.* with --before-field"):
+        segeval.estimate(samples=points, predicted="c.tif", field="now")

@@ -45,12 +45,18 @@ def _check_new(path: StrPath) -> None:
         )
 
 
+def label_columns(sample: xr.Dataset) -> tuple[str, ...]:
+    """The columns that are left to fill in."""
+    return ("before", "reference") if sample.encoding["is_of_change"] else ("reference",)
+
+
 def write_points(sample: xr.Dataset, path: StrPath, sources: Sequence[str]) -> None:
     columns: dict[str, Any] = {name: sample[name].values for name in ("id", "x", "y")}
     columns |= {name: sample[name].values.round(_PLACES) for name in ("lon", "lat")}
     if "weight" in sample:
         columns |= {"stratum": sample["point_stratum"].values, "weight": sample["weight"].values}
-    columns["reference"] = np.full(sample.sizes["id"], None)
+    for label in label_columns(sample):
+        columns[label] = np.full(sample.sizes["id"], None)
     columns[DESIGN_COLUMN] = sample[DESIGN_COLUMN].values
     suffix = Path(path).suffix.lower()
     if suffix == ".kml":
