@@ -47,7 +47,9 @@ def compare(predicted: tuple[str, ...], **values: Any) -> None:
     if len(predicted) == 1 and values["reference"] and not values["model"]:
         raise click.UsageError("A comparison needs two or more maps.")
     if values["by"] and values["model"]:
-        raise click.UsageError("--by compares single maps, and --model their means. Drop one.")
+        raise click.UsageError(
+            "--by compares single maps, and --model their means. Drop one, or use segeval evaluate."
+        )
     maps, values["models"] = maps_and_models(predicted, values)
     counts = get_counts(maps, values)
     document = comparison_of(

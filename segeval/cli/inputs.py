@@ -106,6 +106,7 @@ def maps_and_models(
     models: dict[str, list[str]] = {}
     for name, pattern in flags["model"]:
         paths = [] if flags["pairs"] else find_maps(pattern)
+        paths = [own for path in paths for own in _maps_within(path, sources) or [path]]
         paths = list(filter(is_saved_run, paths)) if are_saved else paths
         if not (paths or sources or flags["pairs"]):
             raise InputError(f"No file or folder matches '{pattern}', of --model {name}.")
@@ -118,8 +119,17 @@ def maps_and_models(
     return maps, models or None
 
 
+def _maps_within(folder: str, maps: Sequence[str]) -> list[str]:
+    """A run's folder stands for its predictions, if those were given as a map."""
+    return [
+        map
+        for map in maps
+        if PurePath(os.path.abspath(map)).is_relative_to(os.path.abspath(folder))
+    ]
+
+
 def with_own_options(paths: Sequence[str], flags: Flags) -> list[Source]:
-    """Each map with what `--for` gives it. A map goes by its name or by its path."""
+    """Each map with what `--for` gives it. A map goes by its name, a part of that, or its path."""
     own: dict[str, dict[str, Any]] = {path: {} for path in paths}
     named = map_arguments(paths, flags) if flags["for"] else {}
     for map, (key, value) in flags["for"]:
@@ -130,8 +140,10 @@ def with_own_options(paths: Sequence[str], flags: Flags) -> list[Source]:
             or os.path.abspath(map) == os.path.abspath(path)
         ]
         exact = [path for path in by_path if PurePath(path) == PurePath(map)]
-        if len(found := exact or ([named[map]] if map in named else by_path)) != 1:
-            raise click.UsageError(f"--for {map} names no one map. The maps are {listing(named)}.")
+        by_part = [path for name, path in named.items() if map in name.split("/")]
+        if len(found := exact or ([named[map]] if map in named else by_path or by_part)) != 1:
+            maps = listing(named, 40)
+            raise click.UsageError(f"--for {map} names no one map. The maps are {maps}.")
         if key in own[found[0]]:
             raise click.UsageError(f"--for {map} has {key} twice.")
         own[found[0]][key] = value

@@ -177,5 +177,5 @@ def emit(document: Document, form: str, layout: Callable[[Document], Iterable[Bl
         from segeval.output.gate import explain_failure
 
         for check in failed:
-            click.echo(printable(explain_failure(check)), err=True)
+            click.echo(printable(explain_failure(check, document)), err=True)
         raise click.exceptions.Exit(_GATE_FAILED)

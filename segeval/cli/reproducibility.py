@@ -8,6 +8,7 @@ from segeval.cli.outputs import emit, judged, write_files
 from segeval.cli.verb import verb
 
 _SETTINGS = ("weight", "min_gini", "min_scored", "confidence", "interval", "seed", *CHOICE)
+_METRIC = {"help": "The metric to judge places by, such as mean_iou or iou:Car.  [default: mice]"}
 
 
 @verb(
@@ -31,9 +32,10 @@ _SETTINGS = ("weight", "min_gini", "min_scored", "confidence", "interval", "seed
     "scores",
     *SCORES,
     *_SETTINGS,
+    metric=_METRIC,
 )
 def reproducibility(predicted: tuple[str, ...], **values: Any) -> None:
-    """Say how steady a score is across location, extent and grain.
+    """Say how steady a score is from place to place, and where it fails.
 
     PREDICTED are rasters or folders of masks, or saved runs.
     """

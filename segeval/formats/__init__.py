@@ -45,7 +45,8 @@ def open_rasters(path: str) -> list[Raster]:
         if is_saved_run(path):
             raise InputError(
                 f"{path} is a saved run, and not a raster. "
-                "It stands in for the maps and the reference, so give it alone."
+                "Give it without --reference. To set another map beside it, --save that map's "
+                "run too, and give both runs."
             ) from None
         raise
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.base import Pixels, Raster, Reader, is_nodata
+from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type
 from segeval.formats.legends.sidecars import flag_names
 from segeval.formats.stamps import stamp
 from segeval.formats.tensors import is_tensor, to_numpy
@@ -23,11 +23,6 @@ from segeval.text import distinct, listing
 
 _Y_NAMES = ("y", "lat", "latitude", "northing", "row", "rows", "height")
 _X_NAMES = ("x", "lon", "longitude", "easting", "col", "column", "columns", "width")
-_WIDENED: dict[np.dtype[Any], np.dtype[Any]] = {
-    np.dtype(bool): np.dtype(np.uint8),
-    np.dtype(np.float16): np.dtype(np.float32),
-}
-
 # Who computes a Dask array's chunks. By default the task that reads them, being one of many.
 CHUNK_SCHEDULER: ContextVar[object] = ContextVar("chunk_scheduler", default="synchronous")
 
@@ -145,11 +140,11 @@ def describe_array(
         )
     batch = source.ndim == 3 + banded
     first = source[0] if batch else source
-    dtype, lazy = source.dtype.newbyteorder("="), hasattr(source, "__dask_graph__")
+    lazy = hasattr(source, "__dask_graph__")
     raster = ArrayRaster(
         name=name,
         grid=Grid(first.shape[-2:], transform, crs if transform else None),
-        dtype=_WIDENED.get(dtype, dtype),
+        dtype=readable_type(source.dtype),
         bands=tuple(range(1, first.shape[0] + 1)) if first.ndim == 3 else (1,),
         block=getattr(first, "chunksize", (1, first.shape[-1]))[-2:],
         in_memory=not lazy,

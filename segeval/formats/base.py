@@ -142,6 +142,12 @@ class Raster(ABC):
         return Legend()
 
 
+def readable_type(stored: np.dtype[Any]) -> np.dtype[Any]:
+    """The type that an array's values are read as. The kernels take neither bools nor halves."""
+    wider = {"bool": "uint8", "float16": "float32"}
+    return np.dtype(wider.get(stored.name, stored.name))
+
+
 def is_nodata(values: NDArray[Any], nodata: float | None) -> Mask:
     """Where values equal the nodata value, or are NaN."""
     if values.dtype.kind != "f":

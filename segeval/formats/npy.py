@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from segeval.errors import FileError, InputError
 from segeval.formats.archives import list_members, open_archive
-from segeval.formats.base import Pixels, Raster, Reader
+from segeval.formats.base import Pixels, Raster, Reader, readable_type
 from segeval.formats.gdal.dataset import reading
 from segeval.formats.gdal.sources import on_disk
 from segeval.formats.gdal.vsi import open_bytes, vsi_name
@@ -21,8 +21,6 @@ from segeval.formats.stamps import stamp
 from segeval.geo.grid import Grid, Window
 from segeval.paths import absolute, shown, split_member
 from segeval.text import listing
-
-_WIDENED = {"bool": np.uint8, "float16": np.float32}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,7 +95,7 @@ def describe(source: str) -> list[Raster]:
         name=shown(source),
         format="NumPy",
         grid=Grid((shape[-2], shape[-1])),
-        dtype=np.dtype(_WIDENED.get(dtype.name, dtype.newbyteorder("="))),
+        dtype=readable_type(dtype),
         bands=tuple(range(1, shape[-3] + 1)) if len(shape) > 2 else (1,),
         sequential=member is not None or not os.path.isfile(path),
         stamps=tuple(map(stamp, filter(None, [on_disk(path)]))),

@@ -11,6 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from segeval.errors import InputError
 
+Floats = NDArray[np.float64]
+Points = tuple[Floats, Floats]
+
+EARTH_RADIUS = 6_378_137.0
+
 
 def parse_crs(text: object) -> str:
     """Any spelling of a CRS, as WKT."""
@@ -20,12 +25,6 @@ def parse_crs(text: object) -> str:
         return str(CRS.from_user_input(text).to_wkt())
     except ValueError as error:
         raise InputError(f"'{text}' is not a CRS. Write it like EPSG:32618.") from error
-
-
-Floats = NDArray[np.float64]
-Points = tuple[Floats, Floats]
-
-EARTH_RADIUS = 6_378_137.0
 
 
 def reproject(x: ArrayLike, y: ArrayLike, source: str | None, target: str | None) -> Points:

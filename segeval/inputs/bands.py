@@ -157,6 +157,8 @@ def _several_bands(raster: Raster, role: Role) -> InputError:
     return NotAClassMapError(
         f"{raster.name} has {len(raster.bands)} bands of {raster.dtype}, which are not mask "
         f"colours. Choose one with --{role}-band N, or for class scores --{role}-band argmax."
+        + " For one map of several, write --for MAP band=argmax."
+        * (role == "predicted")
     )
 
 

@@ -118,6 +118,9 @@ def plan_scenes(request: Request) -> ScanPlan:
     for images, own in layers.items():
         scenes = _with_source(scenes, images, own, rules, notes)
 
+    if rules.resize and not any(note.kind == "resized" for note in notes):
+        text = "--resize has no effect, as each map has its reference's size or is georeferenced."
+        notes.append(Note("no effect", text))
     stored = [
         own[0].raster.legend([]).names for each, own in layers.items() if each.role == "zones"
     ]
@@ -158,7 +161,7 @@ def _with_source(
 ) -> list[Scene]:
     is_paired = images.role == "predicted" and scenes[0].layers and not images.is_mosaic
     shapes = zip(images.rasters, scenes, strict=False)
-    if is_paired and (rules.resize or any(r.grid.shape != s.image.grid.shape for r, s in shapes)):
+    if is_paired and any(raster.grid.shape != scene.image.grid.shape for raster, scene in shapes):
         from segeval.inputs.resizing import resized_layers
 
         layers = resized_layers(layers, scenes, rules, notes)

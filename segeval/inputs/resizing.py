@@ -49,9 +49,6 @@ def resized_layers(
             text = f"is resized {sizes} ({rules.resize})."
             changes.append(Note("resized", text, files=(stored.name,)))
         found.append(layer)
-    if rules.resize and not changes:
-        text = "has the reference's size or is georeferenced, so --resize has no effect on it."
-        changes.append(Note("no effect", text, files=(layers[0].raster.name,)))
     notes += one_of_each_kind(changes)
     return found
 

@@ -70,7 +70,7 @@ class Vector:
         polygons = Polygons.coded(self.features, codes)
         rasters = polygons.on_each([(scene.image.grid, first.label) for scene in scenes], notes)
         if (
-            self.role == "reference"
+            self.role != "zones"
             and len(scenes) == 1
             and (beyond := polygons.count_beyond(rasters[0]))
         ):

@@ -19,6 +19,7 @@ COUNTED_ELSEWHERE = -8  # ground that a later tile of a mosaic covers too, and c
 NEAR_EDGE = -9
 MARKERS = 9
 NO_ZONE = -1
+NO_CLASS = "no class"  # what `UNCLASSIFIED` is called beside the classes' names
 
 # In order of precedence: a pixel takes the first reason that applies.
 REASONS = {

@@ -178,11 +178,7 @@ def _level(units: Units, spread: Spread, grain: int) -> Document:
         statistics = dict(zip(SPREAD_STATISTICS, values, strict=True))
         return statistics | {"used": int(statistics["used"])}
 
-    keys = [k for k in ("unit", "x", "y", "mice", "expected_mice", "value") if k in spread.worst]
-    worst, (overall, per_class) = (
-        zip(*map(spread.worst.__getitem__, keys), strict=True),
-        spread.values,
-    )
+    worst, (overall, per_class) = zip(*spread.worst.values(), strict=True), spread.values
     return {
         "across": units.by,
         "grain": grain,
@@ -191,9 +187,10 @@ def _level(units: Units, spread: Spread, grain: int) -> Document:
         "used": spread.used,
         "min_gini": spread.min_gini,
         "left_out": dict(spread.left_out),
+        "left_out_errors": spread.left_out_errors._asdict(),
         "metrics": {name: named(values.tolist()) for name, values in overall.items()},
         "per_class": {name: [*map(named, values.T.tolist())] for name, values in per_class.items()},
-        "worst": [dict(zip(keys, unit, strict=True)) for unit in worst],
+        "worst": [dict(zip(spread.worst, unit, strict=True)) for unit in worst],
     }
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.output.choice import check_present, parse, value_of
+from segeval.output.choice import check_present, named, parse, value_of
 from segeval.output.documents import Document
 from segeval.output.verdicts import baseline_entry, challengers
-from segeval.stats.chosen import split_metric
+from segeval.stats.chosen import ChosenMetric, split_metric
 
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # The last sign is the rule's, since a class's name may hold one too.
@@ -35,14 +35,13 @@ class Rule(NamedTuple):
 
 def with_gate(document: Document, rules: Iterable[str], *, of_differences: bool) -> Document:
     """Test each map, or each model's mean. With `of_differences`, test it less the baseline."""
-    base, first = baseline_entry(document) if of_differences else None, document["maps"][0]
+    base = baseline_entry(document) if of_differences else None
     models = document.get("models", [])
     in_models = {run for model in models for run in model["runs"]}
     alone = [entry for entry in document["maps"] if entry["name"] not in in_models]
     checks = []
     for text, name, sign, limit in map(Rule.parse, rules):
-        metric = parse(document, name).of_one_class(first["classes"], first["names"])
-        check_present(document, metric)
+        check_present(document, metric := _metric_of(document, name))
         for entry in challengers(document) if base else [*models, *alone]:
             value = value_of(entry, metric) - (value_of(base, metric) if base else 0)
             # Rounding must not decide a value that lies on the limit.
@@ -54,8 +53,18 @@ def with_gate(document: Document, rules: Iterable[str], *, of_differences: bool)
     return document | {"fail_if": checks}
 
 
-def explain_failure(check: Document) -> str:
+def explain_failure(check: Document, document: Document) -> str:
+    """It names the class, since a code may not be the one that the user had in mind."""
+    metric = named(document, _metric_of(document, Rule.parse(check["rule"]).metric))
     value = np.format_float_positional(check["value"], 6, fractional=False, trim="-")
-    what = f"its difference from {check['baseline']}" if "baseline" in check else "its value"
+    against = f" less that of {check['baseline']}" if "baseline" in check else ""
     said = "undefined" if isnan(check["value"]) else value
-    return f"Failed: {check['name']} meets --fail-if '{check['rule']}', as {what} is {said}."
+    return (
+        f"Failed: {check['name']} meets --fail-if '{check['rule']}', as its {metric}{against} "
+        f"is {said}."
+    )
+
+
+def _metric_of(document: Document, name: str) -> ChosenMetric:
+    first = document["maps"][0]
+    return parse(document, name).of_one_class(first["classes"], first["names"])

@@ -1,6 +1,7 @@
 """The leaderboard of a result with several maps or models, as a part of its document."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from segeval.output.choice import lead_metric, shown_class_metrics, shown_metric
 from segeval.output.documents import Document
 from segeval.stats.block_intervals import Jackknife
 from segeval.stats.chosen import ChosenMetric, has_foreground
-from segeval.stats.leaderboard import standings
+from segeval.stats.leaderboard import rare_classes, standings
 from segeval.stats.models import Model
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import HEADLINES, METRICS
@@ -34,9 +35,8 @@ def with_leaderboard(document: Document, data: CountData, settings: Mapping[str,
 
     jackknife = Jackknife.of(data, **{k: v for k, v in settings.items() if k != "prevalence"})
     can_test = jackknife.blocks.enough and "prevalence" not in settings
-    table = standings(
-        columns, values[shown], [Model.of(jackknife, p) for p in positions if can_test]
-    )
+    models = [Model.of(jackknife, own) for own in positions if can_test]
+    table = standings(columns, values[shown], models)
     labels, names = [metric.label(data.classes) for metric in columns], list(runs)
     rows = [
         {
@@ -45,7 +45,9 @@ def with_leaderboard(document: Document, data: CountData, settings: Mapping[str,
         }
         for n in np.argsort(-values[0] * METRICS[columns[0].name].better, kind="stable")
     ]
-    return document | {"leaderboard": {"metric": labels[0], **jackknife.facts, "rows": rows}}
+    rare = list(compress(data.classes, rare_classes(models[0]))) if models else []
+    board = {"metric": labels[0], **jackknife.facts, "rare_classes": rare, "rows": rows}
+    return document | {"leaderboard": board}
 
 
 def class_metrics(document: Document) -> list[str]:

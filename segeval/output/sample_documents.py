@@ -87,9 +87,8 @@ def estimates(result: xr.Dataset) -> Document:
                 for own in [zonal.sel(zone=zone)]
             ]
         entries.append(entry)
-    settings = {key: result.attrs[key] for key in ("design", "sampling_unit")}
-    if "baseline" in result.attrs:
-        settings |= {key: result.attrs[key] for key in ("baseline", "confidence")}
+    keys = "design", "sampling_unit", "baseline", "confidence", "interval"
+    settings = {key: result.attrs[key] for key in keys if key in result.attrs}
     return envelope(entries, result.attrs["notes"], **settings)
 
 

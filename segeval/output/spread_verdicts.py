@@ -1,8 +1,9 @@
 """What a reproducibility analysis says, in plain sentences."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from segeval.model.layout import SUBSETS
 from segeval.output.choice import (
     given_metric,
     named,
@@ -18,6 +19,7 @@ from segeval.stats.reproducibility.variance import FEWEST_UNITS
 from segeval.text import distinct
 
 _MICE = ChosenMetric("mice")
+_NOTABLE_SHARE_OF_ERRORS = 0.2
 
 
 def leading_level(levels: Sequence[Document]) -> Document:
@@ -51,8 +53,8 @@ def _share_elsewhere(levels: Sequence[Document], metric: ChosenMetric, name: str
         if has_share(level, metric)
     ]
     if not shares:
-        return "That share depends on the size of the unit. Smaller --extents show by how much."
-    return f"That share depends on the size of the unit: for {name} it is {', '.join(shares)}."
+        return "That share depends on the size of the place. Count at smaller --extents to see how."
+    return f"That share depends on the size of the place: for {name} it is {', '.join(shares)}."
 
 
 def explain_runs(model: Document, document: Document) -> list[str]:
@@ -79,13 +81,35 @@ def explain_runs(model: Document, document: Document) -> list[str]:
     return sentences
 
 
+def named_levels(levels: Sequence[Document]) -> list[Document]:
+    """The zones and the groups, at the first grain. Whoever names them wants to hear of them."""
+    return [
+        own for own in levels if own["across"] in SUBSETS and own["grain"] == levels[0]["grain"]
+    ]
+
+
+def explain_steadiest(entries: Sequence[Document], document: Document) -> str:
+    """Which of several maps varies least. They share their units, as those follow the reference."""
+    metric = given_metric(document) or _MICE
+    levels = {entry["name"]: leading_level(entry["levels"]) for entry in entries}
+    deviations = ((spread_of(level, metric)["sd"], name) for name, level in levels.items())
+    if len(ranked := sorted(own for own in deviations if math.isfinite(own[0]))) < 2:
+        return "There are too few places to say which map is the steadiest."
+    (least, steadiest), (most, other) = ranked[0], ranked[-1]
+    return (
+        f"Across {describe_level(levels[other])}, the standard deviation of "
+        f"{named(document, metric)} is least for {steadiest} ({number(least, 3)}) and most for "
+        f"{other} ({number(most, 3)}). That difference is not tested."
+    )
+
+
 def explain_spread(entry: Document, document: Document) -> list[str]:
     """What a reproducibility analysis of one map says."""
     metric = given_metric(document) or _MICE
     name = named(document, metric)
     levels = [level for level in entry["levels"] if spread_of(level, metric)["used"] > 1]
     if not levels:
-        return ["There are too few units with more than one class to say how steady the score is."]
+        return ["There are too few places with more than one class to say how steady the score is."]
     finest = [level for level in levels if level["grain"] == levels[0]["grain"]]
     lead = leading_level(levels)
     own = spread_of(lead, metric)
@@ -97,8 +121,60 @@ def explain_spread(entry: Document, document: Document) -> list[str]:
     if metric == _MICE and own["pooled"] - own["median"] > 0.1:
         sentences.append(
             "The pooled value is well above the typical one, since it also rewards telling whole "
-            "regions apart, and units of nearly one class count in it."
+            "regions apart, and places of nearly one class count in it."
         )
+    sentences += explain_places(entry, document)
+    sentences += _explain_share(lead, finest, metric, name)
+    if len(tiles := [level for level in finest if level["extent"]]) > 1:
+        small, large = (number(spread_of(tiles[at], metric)["sd"], 3) for at in (0, -1))
+        sentences.append(
+            f"The standard deviation of {name} is {small} in tiles of {tiles[0]['extent']:,} "
+            f"pixels, and {large} in tiles of {tiles[-1]['extent']:,}."
+        )
+    if (coarsest := entry["levels"][-1])["grain"] != lead["grain"]:
+        pooled = number(spread_of(coarsest, metric)["pooled"], 3)
+        sentences.append(f"At grain {coarsest['grain']}, pooled {name} is {pooled}.")
+    return sentences
+
+
+def explain_places(entry: Document, document: Document) -> Iterator[str]:
+    """Where one map does worst: among its tiles or images, its zones and its groups."""
+    metric, lead = given_metric(document) or _MICE, leading_level(entry["levels"])
+    for level in (lead, *(own for own in named_levels(entry["levels"]) if own is not lead)):
+        if (own := spread_of(level, metric))["used"] < 2:
+            continue
+        kind, unseen = level["across"], level["left_out_errors"]
+        if kind in SUBSETS:
+            yield (
+                f"Across {own['used']:,} {kind}s, {named(document, metric)} runs from "
+                f"{number(own['min'], 3)} to {number(own['max'], 3)}, with a standard deviation "
+                f"of {number(own['sd'], 3)}."
+            )
+        if unseen["share"] >= _NOTABLE_SHARE_OF_ERRORS:
+            yield (
+                f"{unseen['share']:.0%} of all errors lie in {kind}s that the spread leaves out, "
+                f"as nearly one class or barely scored. Of those, {unseen['unit']} has the most, "
+                f"with an accuracy of {number(unseen['accuracy'], 3)}.{_confusion(unseen)}"
+            )
+        for worst in level["worst"][:1]:
+            yield (
+                f"Of all {kind}s, even those left out, the worst is {worst['unit']}, at "
+                f"{number(worst['value'], 3)}."
+                if "value" in worst
+                else f"Of the {kind}s in the spread, the weakest for its mix of classes is "
+                f"{worst['unit']}, with MICE {number(worst['mice'], 3)} where that mix predicts "
+                f"{number(worst['expected_mice'], 3)}."
+            ) + _confusion(worst)
+
+
+def _confusion(unit: Document) -> str:
+    return f" Its largest error is {unit['largest_confusion']}." * bool(unit["largest_confusion"])
+
+
+def _explain_share(
+    lead: Document, levels: Sequence[Document], metric: ChosenMetric, name: str
+) -> Iterator[str]:
+    own = spread_of(lead, metric)
     if has_share(lead, metric):
         rivals = (each for each in map(ChosenMetric, lead["metrics"]) if each != metric)
         others = ", ".join(
@@ -106,36 +182,13 @@ def explain_spread(entry: Document, document: Document) -> list[str]:
             for each in rivals
             if has_share(lead, each)
         )
-        sentences.append(
+        yield (
             f"In {describe_level(lead)}, class prevalence is associated with "
             f"{own['prevalence_share']:.0%} of the variance of {name} "
             f"({own['prevalence_share_low']:.0%} to {own['prevalence_share_high']:.0%})"
             + (f", against {others}." if others else ".")
+            + " The rest is the map's own unevenness, and noise."
         )
-        sentences.append(_share_elsewhere([v for v in finest if v is not lead], metric, name))
+        yield _share_elsewhere([level for level in levels if level is not lead], metric, name)
     elif own["used"] < FEWEST_UNITS:
-        sentences.append("That is too few units to say how much of the variation is prevalence.")
-    for groups in (spread_of(level, metric) for level in finest if level["across"] == "group"):
-        sentences.append(
-            f"Across {groups['used']:,} groups it runs from {number(groups['min'], 3)} to "
-            f"{number(groups['max'], 3)}, with a standard deviation of {number(groups['sd'], 3)}."
-        )
-    if len(tiles := [level for level in finest if level["extent"]]) > 1:
-        small, large = (number(spread_of(tiles[at], metric)["sd"], 3) for at in (0, -1))
-        sentences.append(
-            f"Its standard deviation is {small} in tiles of {tiles[0]['extent']:,} pixels, and "
-            f"{large} in tiles of {tiles[-1]['extent']:,}."
-        )
-    if (coarsest := entry["levels"][-1])["grain"] != lead["grain"]:
-        pooled = number(spread_of(coarsest, metric)["pooled"], 3)
-        sentences.append(f"At grain {coarsest['grain']}, pooled {name} is {pooled}.")
-    for worst in lead["worst"][:1]:
-        sentences.append(
-            f"Of all {lead['across']}s, even those that are not used above, the worst is "
-            f"{worst['unit']}, at {number(worst['value'], 3)}."
-            if "value" in worst
-            else f"The weakest {lead['across']} for its class mix is {worst['unit']}, with MICE "
-            f"{number(worst['mice'], 3)} where its prevalence predicts "
-            f"{number(worst['expected_mice'], 3)}."
-        )
-    return sentences
+        yield "There are too few places to say how much of the variation is prevalence."

@@ -15,6 +15,7 @@ from segeval.output.documents import Document
 from segeval.output.words import interval_title, number, p_value, phrase, span
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import describe_blocks
+from segeval.stats.proportions import MEANS
 from segeval.stats.registry import HEADLINES, METRICS
 from segeval.text import and_listing, listing, percent, plural
 
@@ -44,6 +45,8 @@ def _judgement(entry: Document, document: Document, metric: ChosenMetric) -> str
         return f"{name} and {baseline} do not both have a value of {words}."
     if METRICS[metric.name].needs == "scores":
         return f"{name} differs from {baseline} by {size}, for which there is no test."
+    if math.isnan(gap["p"]) and gap["thin"] and metric.name in MEANS and "leaderboard" in document:
+        return f"{name} differs from {baseline} by {size}, a thin mean that only the ranking tests."
     if math.isnan(gap["p"]):
         evidence = "runs and " * ("runs" in entry) + document.get("sampling_unit", "block")
         return f"{name} differs from {baseline} by {size}, which these {evidence}s cannot test."
@@ -58,8 +61,10 @@ def explain_difference(entry: Document, document: Document) -> list[str]:
     metric, base = lead_metric(document), baseline_entry(document)
     alpha, units = 1 - document["confidence"], f"{document.get('sampling_unit', 'block')}s"
     gain = difference_of(entry, base, metric)["value"] * METRICS[metric.name].better
-    is_foreground = metric.position is not None and "metric" not in document
-    sentences = [_judgement(entry, document, each) for each in (metric, *[_MICE] * is_foreground)]
+    beside = [_MICE] if metric.position is not None and "metric" not in document else []
+    if "population_matrix" in entry and metric == _MICE:  # which is what such studies quote
+        beside.append(ChosenMetric("accuracy"))
+    sentences = [_judgement(entry, document, each) for each in (metric, *beside)]
     gaps = {each: difference_of(entry, base, ChosenMetric(each))["value"] for each in HEADLINES}
     if against := [
         f"{phrase(each)} ({number(value, sign='+')})"
@@ -111,13 +116,16 @@ def explain_accuracy(entry: Document, document: Document, scope: str) -> str:
     iou = np.where(per_class["prevalence"] > 0, per_class["iou"], np.nan)
     if np.isfinite(iou).sum() > 1 and np.nanmin(iou) < np.nanmax(iou):
         worst = np.nanargmin(iou)
+        recall, precision = (per_class[name][worst] for name in ("recall", "precision"))
         sentences.append(
             f"By IoU its weakest class is {entry['names'][worst]} ({number(iou[worst], 3)}), of "
-            f"which it finds {percent(per_class['recall'][worst])}."
+            f"which it finds {percent(recall)}."
         )
+        if precision < recall:
+            sentences.append(f"Only {percent(precision)} of what it calls that class is right.")
         if intervals and intervals["per_class"]["iou"]["thin"][worst]:
             sentences.append(
-                "That score is thin: too little of the class was seen to be sure of it."
+                "That score is thin: the class, or its errors, lie in only a few places."
             )
     return " ".join(sentences)
 

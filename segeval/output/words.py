@@ -7,14 +7,12 @@ from typing import Any
 from segeval.output.documents import Document
 from segeval.stats.registry import METRICS
 
-NO_CLASS = "no class"
-THIN_MARK, TIE_MARK = "~", "†"
+THIN_MARK, TIE_MARK = "≈", "†"
 THIN_MEANING = (
-    f"{THIN_MARK} marks a thin score. Its hits or its errors come from too few blocks or sample "
-    "points (in effect under five), so its interval is rough. A difference in a thin class or "
-    "mean is not tested."
+    f"{THIN_MARK} marks a thin score, whose interval is only rough. Nearly all its hits, or nearly "
+    "all its errors, come from fewer than five images, blocks or sample points. A mean is thin if "
+    "one of its classes is."
 )
-
 _TITLES = {
     "crs": "CRS",
     "area_ha": "area, ha",
@@ -80,7 +78,7 @@ def describe_place(unit: Document) -> str:
 
 
 def describe_left_out(level: Document) -> str:
-    words = _LEFT_OUT | {"pure": f"nearly one class (G < {level['min_gini']:.3g})"}
+    words = _LEFT_OUT | {"pure": f"nearly one class (--min-gini {level['min_gini']:.3g})"}
     reasons = [f"{n:,} {words[reason]}" for reason, n in level["left_out"].items() if n]
     used = f"{level['used']:,} of {level['units']:,} used"
     return f"{used}; left out: {', '.join(reasons)}" if reasons else used

@@ -60,13 +60,17 @@ def paradox(whole: Formulas) -> Iterator[Note]:
 def unit_notes(
     data: CountData, units: Units, prevalence: Prevalence | None = None
 ) -> Iterator[Note]:
-    rows = ScoredRows.of(data).rows
-    if units.by == "zone" and (pixels := rows["count"][rows["zone"] == NO_ZONE].sum().item()):
-        text = f"{plural(pixels, 'scored pixel')} in no zone enter only the pooled values."
-        yield Note("in no zone", text)
+    yield from no_zone_notes(data) if units.by == "zone" else ()
     yield from notes_by_unit(data, units)
     if isinstance(prevalence, str):
         yield from _unequal_class_notes(data, units)
+
+
+def no_zone_notes(data: CountData) -> Iterator[Note]:
+    rows = ScoredRows.of(data).rows if data.layout.zones else None
+    if rows and (pixels := rows["count"][rows["zone"] == NO_ZONE].sum().item()):
+        text = f"{plural(pixels, 'scored pixel')} in no zone enter only the pooled values."
+        yield Note("in no zone", text)
 
 
 def _class_notes(data: CountData, whole: Formulas) -> Iterator[Note]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from segeval.geo.crs import Floats
+from segeval.model.table import Column
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.comparison import holm
 from segeval.stats.models import DIFFERENCE_STATISTICS, Model
@@ -36,6 +37,11 @@ def standings(
         return _gap(models[model], models[best], name)
 
     return [_ranked(*column, models, gap) for column in zip(metrics, values, strict=True)]
+
+
+def rare_classes(model: Model) -> Column:
+    """Whether each class is in the reference, but in too few of its blocks to be tested."""
+    return np.asarray(model.is_thin("prevalence") & (model.runs[0].whole.prevalence > 0))
 
 
 def _ranked(

@@ -87,8 +87,8 @@ def measure(
         for side in ("reference", "predicted"):
             per_class[f"{side}_area_ha"] = scored.by_class(scored.rows[side], hectares)
     as_counted = weight == "pixels" and prevalence is None and data.grains[grain] == 1
-    further = further_values(data, map if as_counted else None, units)
-    values = MetricValues(overall | further.overall, per_class | further.per_class)
+    of_scores = metrics_of_scores(data, map if as_counted else None, units)
+    values = MetricValues(overall | of_scores.overall, per_class | of_scores.per_class)
     if units is not None:
         return values
     values = values.mapped(lambda array: array[0])
@@ -111,7 +111,7 @@ def _mean_where_defined(by_image: Column) -> Column:
     return ratio(np.nansum(by_image, axis=0), np.isfinite(by_image).sum(axis=0))
 
 
-def further_values(data: CountData, map: int | None, units: Units | None) -> MetricValues:
+def metrics_of_scores(data: CountData, map: int | None, units: Units | None) -> MetricValues:
     """The metrics of scores, if the counts have any.
 
     They count native pixels as they are. Under any other weighting `map` is None, and they are NaN.

@@ -63,6 +63,11 @@ def _matching(data: CountData, pattern: str) -> list[int]:
                 n for n, each in enumerate(spellings) if matches(each[kind], wanted[kind])
             ]:
                 return found
+    # A name such as 'all/unet/preds' also goes by any of its parts.
+    if found := [
+        n for n, name in enumerate(data.maps) if fnmatchcase(f"/{name}/", f"*/{pattern}/*")
+    ]:
+        return found
     raise InputError(f"No map matches '{pattern}'. The maps are {listing(data.maps, 12)}.")
 
 
@@ -89,7 +94,8 @@ def model_notes(data: CountData, runs: RunsByModel) -> Iterator[Note]:
         yield Note("two runs", text, advice)
     used = {map for own in runs.values() for map in own}
     if others := [name for map, name in enumerate(data.maps) if map not in used]:
-        yield Note("in no model", f"No model has {listing(others)} among its runs.")
+        text = f"No model has {listing(others)} among its runs."
+        yield Note("in no model", text, "--model NAME=MAP ranks one too.")
 
 
 @dataclass(frozen=True)

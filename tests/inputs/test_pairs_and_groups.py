@@ -191,7 +191,7 @@ def test_reproducibility_gives_the_spread_across_groups():
     right = (MAPS["unet"] == TRUTH).reshape(SITES, -1).mean(axis=1)
     assert (level["across"], level["units"]) == ("group", SITES)
     assert level["metrics"]["accuracy"]["sd"] == pytest.approx(right.std(ddof=1))
-    assert "Across 12 groups it runs from" in " ".join(run(*line).stdout.split())
+    assert "Across 12 groups, MICE runs from" in " ".join(run(*line).stdout.split())
 
 
 def test_a_large_group_has_intervals_and_tests_of_its_own_images():

@@ -83,7 +83,7 @@ def test_one_class_leaves_sections_that_say_what_they_lack():
     page = report(segeval.count(reference=np.ones((4, 4), int), predicted=np.ones((4, 4), int)))
     assert "There are no intervals" in section(page, "headline-metrics")
     assert "There is no tile map" in section(page, "tile-map")
-    assert "too few units" in section(page, "reproducibility")
+    assert "too few places" in section(page, "reproducibility")
     assert "Too few tiles" in section(page, "worst-tiles")
 
 

@@ -1,5 +1,7 @@
 """The leaderboard, and the user's choice of metrics."""
 
+import os
+
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
@@ -76,7 +78,7 @@ def test_a_thin_class_does_not_leave_a_mean_untested():
     expected = segeval.compare(without)["mean_iou"].sel(statistic="p").item()
     assert row["p"].sel(metric="mean_iou").item() == pytest.approx(expected)
     assert row["standing"].sel(metric="iou:19").item() == "untested"
-    assert "without any rare class" in " ".join(str(board).split())
+    assert "without the rare classes" in " ".join(str(board).split())
 
 
 def test_a_map_that_never_finds_a_common_class_is_behind():
@@ -184,3 +186,35 @@ def test_json_has_the_keys_of_a_flag_only_when_it_is_given():
 @pytest.mark.parametrize("verb", ["evaluate", "reproducibility"])
 def test_a_metric_that_cannot_rank_is_refused(verb, metric, cause):
     assert cause in refusal(verb, saved(maps=MAPS["m3"]), "--metric", metric)
+
+
+def test_models_by_group_are_one_table_of_their_means():
+    line = saved(group=["north", "south", "south"] * 10), "--by", "group", "--metric", "accuracy"
+    models = "--model", "a=m[345]", "--model", "b=m[678]"
+    right = np.mean([MAPS[f"m{k}"] == TRUTH for k in (3, 4, 5)], axis=(0, 2, 3))
+    north, south = right[::3].mean(), np.delete(right, np.s_[::3]).mean()
+    assert f" a {north:.4f} {south:.4f} b " in words("evaluate", *line, *models)
+    rows = run_csv("evaluate", *line, *models)
+    assert {row["map"] for row in rows if row["model"] == "a"} == {"", "m3", "m4", "m5"}
+
+
+def test_a_thin_mean_names_the_classes_that_its_test_leaves_out():
+    truth = np.minimum(TRUTH, 2)
+    truth[0, :4, :4] = 3
+    maps = {name: spoiled(truth, 1, rate, 3) for name, rate in (("good", 0.1), ("bad", 0.3))}
+    line = "compare", saved(truth, maps, legend=dict(enumerate(["a", "b", "c", "tram"])))
+    assert "leaving out tram" in words(*line, "--metric", "miou")
+    assert run_json(*line, "--metric", "miou")["leaderboard"]["rare_classes"] == [3]
+
+
+def test_a_map_goes_by_a_part_of_its_name_and_one_resized_map_gets_one_note():
+    np.save("masks.npy", TRUTH[0])
+    for name, labels in (("small", TRUTH[0, ::4, ::4]), ("shifted", TRUTH[0] + 1)):
+        os.mkdir(name)
+        np.save(f"{name}/preds.npy", labels)
+    line = "small/preds.npy", "shifted/preds.npy", "--reference", "masks.npy", "--resize", "nearest"
+    recode = "recode=" + ",".join(f"{k + 1}={k}" for k in range(19))
+    result = run_json("evaluate", *line, "--for", "shifted", recode, "--model", "m=shifted")
+    assert [own["overall"]["accuracy"] for own in result["maps"]] == [1, 1]
+    assert result["models"][0]["runs"] == ["shifted/preds"]
+    assert sum("resize" in note for note in result["notes"]) == 1

@@ -142,7 +142,9 @@ def test_each_verb_takes_models_from_files_or_from_a_saved_run(verb, runs):
     assert second["overall"]["accuracy"]["value"] == pytest.approx(SCORES["b"].mean())
     rows = run_csv(verb, *LINE)
     (sd,) = (
-        float(row["value"]) for row in rows if (row["model"], row["metric"]) == ("b", "mice_sd")
+        float(row["value"])
+        for row in rows
+        if (row["model"], row["map"], row["metric"]) == ("b", "", "mice_sd")
     )
     assert sd == second["overall"]["mice"]["sd"]
     assert f"{sd:.4f}" in run(verb, *LINE).stdout

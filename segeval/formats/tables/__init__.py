@@ -1,1 +1,1 @@
-"""Tables that people type or export: matrices and sample points."""
+"""Tables that people type or export: their cells, and points, pairs and sizes in them."""

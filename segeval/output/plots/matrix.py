@@ -14,6 +14,7 @@ from matplotlib.ticker import PercentFormatter
 from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts
 from segeval.model.layout import Zone
+from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
 from segeval.output.plots.areas import dataset_colours, estimate_entry
@@ -21,7 +22,6 @@ from segeval.output.plots.chart import Chart
 from segeval.output.plots.style import INK, class_colours, frame, literal, name_classes, pitch
 from segeval.output.plots.subject import view_of
 from segeval.output.sample_documents import kind_of
-from segeval.output.words import NO_CLASS
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:

@@ -65,7 +65,8 @@ class Tiles:
         self.places = self.level.units.tiles(self.numbers)[1:]  # each one's row and column
 
     def used(self, metric: ChosenMetric) -> Column:
-        if is_count(metric.name):  # it holds in any tile, and most of all on empty ground
+        # These hold in any tile, and they alone show what is invented on empty ground.
+        if is_count(metric.name) or metric.name in ("accuracy", "error_rate"):
             return np.ones(len(self.numbers), bool)
         return np.isin(self.numbers, self.level.numbers[self.level.judged(metric)])
 

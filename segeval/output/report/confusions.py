@@ -6,9 +6,9 @@ import numpy as np
 
 from segeval.model.data import CountData
 from segeval.model.layout import Units
+from segeval.model.markers import NO_CLASS
 from segeval.model.table import Column, Table
 from segeval.output.blocks import Block, Widget, aside
-from segeval.output.words import NO_CLASS
 from segeval.text import printable
 
 _UNITS_OF_A_CELL = 5

@@ -39,7 +39,7 @@ from segeval.output.report.provenance import reproduce_counts
 from segeval.output.report.spread import model_blocks, spread_blocks
 from segeval.output.report.tile_map import tile_map_blocks
 from segeval.output.report.worst_units import worst_units
-from segeval.output.spread_verdicts import explain_runs
+from segeval.output.spread_verdicts import explain_places, explain_runs
 from segeval.output.verdicts import (
     challengers,
     explain_accuracy,
@@ -55,6 +55,7 @@ from segeval.output.views.leaderboard import (
     leaderboard_table,
 )
 from segeval.output.views.parts import describe_widths_of
+from segeval.output.views.reproducibility import side_by_side
 from segeval.output.words import interval_title
 from segeval.stats.evaluation import evaluate
 from segeval.stats.jackknife import Blocks, describe_blocks
@@ -132,7 +133,10 @@ def counts_report(data: CountData, settings: Mapping[str, Any]) -> Report:
             yield from curve_blocks(entry, class_colours(scores.classes, by_code))
 
     scope = _scope(data, evaluation["weight"])
-    verdicts: list[Block] = [prose(explain_accuracy(entry, evaluation, scope)) for entry in entries]
+    verdicts: list[Block] = [
+        prose(explain_accuracy(entry, evaluation, scope), *explain_places(by_place, spread))
+        for entry, by_place in zip(entries, spread["maps"], strict=True)
+    ]
     of_models: list[Block] = []
     notes = [*evaluation["notes"], *as_texts(seed_notes(**given("seed", "interval")))]
     if models is not None:
@@ -183,9 +187,12 @@ def counts_report(data: CountData, settings: Mapping[str, Any]) -> Report:
     sections["Reproducibility"] = [prose("A matrix alone cannot say where its errors lie.")]
     sections |= {"Comparison": comparison, "Precision-recall": each_map(curves)}
     if data.runs:
-        sections["Reproducibility"] = each_map(
-            lambda view: spread_blocks(view, levels, spread, with_charts=view.name in charted)
-        )
+        sections["Reproducibility"] = [
+            *side_by_side(spread["maps"], spread),
+            *each_map(
+                lambda view: spread_blocks(view, levels, spread, with_charts=view.name in charted)
+            ),
+        ]
         thumbnails = Thumbnails(data)
         sections[f"Worst {levels[0].by}s"] = each_map(
             lambda view: worst_units(

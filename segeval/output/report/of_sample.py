@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from segeval.model.table import Column
 from segeval.output.blocks import Block, Folded, Sections, aside, prose
 from segeval.output.choice import shown_class_metrics, with_choice
 from segeval.output.documents import Document
@@ -24,6 +25,7 @@ from segeval.output.sample_documents import estimates
 from segeval.output.verdicts import challengers, explain_accuracy, explain_difference
 from segeval.output.views import estimate as view
 from segeval.output.views.comparison import against_baseline
+from segeval.output.views.olofsson import olofsson_tables
 from segeval.output.views.parts import class_table
 from segeval.stats.registry import metric_names
 from segeval.text import listing
@@ -56,7 +58,7 @@ def sample_report(result: xr.Dataset, **choice: Any) -> Report:
         yield from class_figures(entry, colours)
 
     def matrices(entry: Document) -> Iterator[Block]:
-        for name, cells in view.matrices(entry).items():
+        for name, cells in _matrices(entry).items():
             yield figure(name, matrix_chart, cells, entry["names"], colours, name)
             yield exact_matrix("As numbers", entry, cells, len(entries))
         if "area_ha" in entry["matrix"]:
@@ -77,6 +79,7 @@ def sample_report(result: xr.Dataset, **choice: Any) -> Report:
             ),
             aside(_METHODS[first["intervals"]["interval"]]),
         ],
+        "Tables to publish": each_of(entries, olofsson_tables),
         "Change": each_of(entries if "change" in first else [], view.change_estimates),
         "Areas": each_of(entries, areas),
         "Classes": each_of(entries, classes),
@@ -90,3 +93,10 @@ def sample_report(result: xr.Dataset, **choice: Any) -> Report:
     return Report(
         f"Estimates for {listing((entry['name'] for entry in entries), 3)}", sections, by_code
     )
+
+
+def _matrices(entry: Document) -> dict[str, Column]:
+    return {
+        "Sample matrix, in points": entry["matrix"]["counts"],
+        "Population matrix, in proportions": entry["population_matrix"],
+    }

@@ -10,7 +10,7 @@ import matplotlib.style
 import numpy as np
 
 from segeval.errors import InputError, ignoring
-from segeval.model.markers import REASON_WORDS
+from segeval.model.markers import NO_CLASS, REASON_WORDS
 from segeval.model.table import Column
 from segeval.output.blocks import (
     Block,
@@ -29,7 +29,6 @@ from segeval.output.plots.chart import Chart, figure_of
 from segeval.output.plots.classes import class_chart, present_classes
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import amount_cell, class_cells
-from segeval.output.words import NO_CLASS
 from segeval.text import percent
 
 # Text stays text, so that the browser finds a font for names in any script.

@@ -15,7 +15,7 @@ from segeval.output.report.parts import (
 )
 from segeval.output.spread_verdicts import explain_spread, leading_level
 from segeval.output.views.models import describe_method, deviation_tables, model_tables
-from segeval.output.views.reproducibility import lead_across_levels, spread_tables
+from segeval.output.views.reproducibility import other_levels, spread_tables
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.models import RunsByModel
 from segeval.stats.registry import metric_names
@@ -49,8 +49,7 @@ def spread_blocks(
         "Pooled values are of all scored pixels. The prevalence share is the part of the variance "
         "that is associated with class prevalence, which need not be its cause."
     )
-    if len(entry["levels"]) > 1:
-        yield lead_across_levels(entry, document)
+    yield from other_levels(entry, document)
     if not with_charts:
         return
     first, metrics = Level(view, levels[0]), main_metrics(view.data)

@@ -14,7 +14,7 @@ from segeval.inputs.photos import Photos
 from segeval.measures.scored_pixels import ScoredPixels
 from segeval.measures.thumbnails import Thumbnails
 from segeval.model.layout import Units
-from segeval.model.markers import UNCLASSIFIED
+from segeval.model.markers import NO_CLASS, UNCLASSIFIED
 from segeval.model.table import Column
 from segeval.output.blocks import Block, Widget, aside, prose
 from segeval.output.choice import given_metric, named
@@ -22,9 +22,9 @@ from segeval.output.documents import Document
 from segeval.output.plots.subject import describe_units
 from segeval.output.report.parts import data_address
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
-from segeval.output.words import NO_CLASS, number
+from segeval.output.words import number
 from segeval.stats.reproducibility.levels import Level
-from segeval.stats.reproducibility.result import WORST
+from segeval.stats.reproducibility.worst import WORST
 
 _RIGHT, _WRONG, _NO_CLASS = "#dedede", "#d55e00", "#3d3d3d"
 _MOST_IN_ONE_KEY, _MOST_IN_A_KEY_OF_ONE_UNIT = 20, 8

@@ -17,6 +17,9 @@ def named_values(part: Document) -> tuple[Iterator[tuple[str, Any]], Iterator[tu
         **{key: part[key] for key in ("scored", "units", "used", "min_gini") if key in part},
         "pixels": part["pixels"] if isinstance(part.get("pixels"), dict) else {},  # not a matrix
         "left_out": part.get("left_out", {}),
+        "left_out_error": {
+            k: v for k, v in part.get("left_out_errors", {}).items() if k == "share"
+        },
         **(part.get("metrics") or part.get("overall", {})),
     }
     differences = [

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from segeval.model.markers import NO_CLASS
 from segeval.output.documents import Document
 from segeval.output.tables.data_table import DataTable, Record
 from segeval.output.tables.flat import named_values, place_of
 from segeval.output.tables.matrices import Rows, olofsson, stacked, with_totals
-from segeval.output.words import NO_CLASS
 
 Parts = Iterable[tuple[Record, Document]]  # each with the columns that say whose it is
 

@@ -1,5 +1,6 @@
 """The result of `segeval compare`."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -66,7 +67,10 @@ def describe_tests(document: Document) -> list[str]:
     kind = "models" if "models" in document else "maps"
     adjustment = f"The p-values are Holm-adjusted across the {kind}, and the intervals are not."
     scope = describe_method(document) if "models" in document else document["scope"]
-    return [*[adjustment] * (len(challengers(document)) > 1), scope]
+    gaps = (gap for entry in challengers(document) for gap in entry["difference"].values())
+    untested = "A thin difference has no p. For a thin mean, quote the test of the ranking."
+    has_untested = any(gap["thin"] and math.isnan(gap["p"]) for gap in gaps)
+    return [*[adjustment] * (len(challengers(document)) > 1), *[untested] * has_untested, scope]
 
 
 def against_baseline(entry: Document, document: Document) -> Iterator[Block]:

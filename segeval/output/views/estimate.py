@@ -15,7 +15,8 @@ from segeval.output.choice import (
 from segeval.output.documents import Document
 from segeval.output.verdicts import challengers, explain_difference
 from segeval.output.views.comparison import against_baseline
-from segeval.output.views.parts import amount_cell, class_cells, marked, matrix_blocks
+from segeval.output.views.olofsson import by_map_class, olofsson_tables
+from segeval.output.views.parts import amount_cell, class_cells, marked
 from segeval.output.words import interval_title, number, title
 from segeval.stats.registry import HEADLINES
 from segeval.text import plural
@@ -32,21 +33,22 @@ _TITLES = {
 
 
 def layout(document: Document) -> Iterator[Block]:
+    for entry in challengers(document):
+        yield prose(*explain_difference(entry, document))
     for entry in document["maps"]:
         yield Heading(f"{entry['name']}: from {describe_sample(document)}")
         yield from overall_estimates(entry, document)
         if "change" in entry:
             yield from change_estimates(entry)
+        yield from olofsson_tables(entry)
+        yield from by_map_class("Sample matrix, in points", entry, entry["matrix"]["counts"])
+        yield Heading("Each class with its standard errors")
         yield from area_estimates(entry)
         yield from accuracy_estimates(entry, document)
-        for (name, cells), form in zip(matrices(entry).items(), (",", ".4f"), strict=True):
-            yield from matrix_blocks(name, entry, cells, form)
         yield from zone_estimates(entry)
     yield strata_table(document)
     for entry in challengers(document):
         yield from against_baseline(entry, document)
-    for entry in challengers(document):
-        yield prose(*explain_difference(entry, document))
 
 
 def describe_sample(document: Document) -> str:
@@ -58,13 +60,6 @@ def describe_sample(document: Document) -> str:
     plots = plural(sum(int(stratum["samples"]) for stratum in entry["strata"]), "plot")
     units = f"{plots} with {points}" if document["sampling_unit"] == "plot" else points
     return f"a {design} sample of {units}"
-
-
-def matrices(entry: Document) -> dict[str, Column]:
-    return {
-        "Sample matrix, in points": entry["matrix"]["counts"],
-        "Population matrix, in proportions": entry["population_matrix"],
-    }
 
 
 def overall_estimates(entry: Document, document: Document, more: Sequence[str] = ()) -> list[Block]:
@@ -88,7 +83,7 @@ def _areas(entry: Document) -> Block:
 
 
 def zone_estimates(entry: Document) -> Iterator[Block]:
-    """The accuracy of each zone that has points, and then its areas."""
+    """The accuracy of each zone that has points, and then its areas or its change."""
     if not (zones := [entry | zone for zone in entry.get("units", ()) if zone["scored"]]):
         return
     yield Heading(f"{entry['name']} by zone")
@@ -104,8 +99,13 @@ def zone_estimates(entry: Document) -> Iterator[Block]:
             for zone in zones
         )
         yield table(rows, sortable=True)
-    headed = (block for zone in zones for block in (Heading(str(zone["zone"])), _areas(zone)))
-    yield Folded("The areas of each zone", list(headed))
+    areas: list[Block] = []
+    for zone in zones:  # a change map has too many transitions to list for each
+        areas += (
+            Heading(str(zone["zone"])),
+            *(change_estimates(zone) if "change" in zone else [_areas(zone)]),
+        )
+    yield Folded("The areas of each zone", areas)
 
 
 def change_estimates(entry: Document) -> Iterator[Block]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from segeval.model.markers import pixel_account
+from segeval.model.layout import SUBSETS
+from segeval.model.markers import NO_CLASS, pixel_account
 from segeval.model.spatial import MEASURES
 from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Row, prose, table
@@ -30,8 +31,8 @@ from segeval.output.views.parts import (
     matrix_blocks,
     metric_cell,
 )
-from segeval.output.views.units import all_units
-from segeval.output.words import NO_CLASS, interval_title, number, title
+from segeval.output.views.units import all_units, maps_by_subset
+from segeval.output.words import interval_title, number, title
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import describe_blocks
 from segeval.stats.registry import HEADLINES, METRICS, metric_names
@@ -47,9 +48,13 @@ def layout(document: Document) -> Iterator[Block]:
     in_models = {run for model in document.get("models", ()) for run in model["runs"]}
     first, is_brief = document["maps"][0], has_many(document)
     yield from leaderboard(document)
+    is_by_subset = (
+        "leaderboard" in document and "units" in first and first["units"].units.by in SUBSETS
+    )
+    yield from maps_by_subset(document) if is_by_subset else ()
     for entry in document["maps"]:
         is_summed_up = entry["name"] in in_models or (is_brief and not in_models)
-        if is_summed_up and "units" not in entry:
+        if is_summed_up and (is_by_subset or "units" not in entry):
             continue
         scored = plural(entry["pixels"]["scored"], "scored pixel")
         yield Heading(f"{entry['name']}: {scored}{by_area}")

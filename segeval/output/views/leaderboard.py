@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, aside
-from segeval.output.choice import named, parse, titled, value_of
+from segeval.output.choice import named, parse, statistics_of, titled, value_of
 from segeval.output.documents import Document
 from segeval.output.leaderboard import MOST_CLASSES_UNASKED, class_metrics
 from segeval.output.views.parts import marked, on_two_lines
@@ -52,7 +52,13 @@ def leaderboard_table(document: Document) -> Iterator[Block]:
         ]
         for row in rows
     ]
-    yield DisplayTable([_kind(document).capitalize(), *map(header, columns)], cells, sortable=True)
+    headers = [_kind(document).capitalize(), *map(header, columns)]
+    if models := {model["name"]: model for model in document.get("models", ())}:
+        headers.insert(2, "SD over\nruns")
+        for row, own in zip(rows, cells, strict=True):
+            deviation = statistics_of(models[row["name"]], columns[0]).get("sd", math.nan)
+            own.insert(2, Cell(number(deviation), deviation))
+    yield DisplayTable(headers, cells, sortable=True)
     yield aside(" ".join(_remarks(document, by_class)))
 
 
@@ -68,7 +74,8 @@ def explain_ranking(document: Document) -> list[str]:
     if math.isnan(top["value"]):
         return [f"No {_kind(document)} has a value of {named(document, metric)} to rank it by."]
     opening = f"{best} has the best {named(document, metric)}, {number(top['value'])}"
-    scope = " without any rare class" * _is_thin_mean(board, board["metric"], gap)
+    is_partial = board["rare_classes"] and _is_thin_mean(board, board["metric"], gap)
+    scope = f", leaving out {_rare_names(document)}" if is_partial else ""
     test = f" (p {p_value(gap['p'])}{scope})" * math.isfinite(gap["p"])
     ahead = f"it is {number(abs(gap['difference']))} ahead of {second}{test}"
     equal, tied, untested = (
@@ -121,9 +128,15 @@ def _remarks(document: Document, by_class: list[str]) -> Iterator[str]:
         f"on the same {describe_blocks(board)}{' and over the runs' * ('models' in document)}."
     )
     if any(_is_thin_mean(board, *each) for each in tested):
-        yield "Here a thin mean is tested too, but without any class that few blocks have."
+        without = f", without the rare classes ({_rare_names(document)})"
+        yield f"Only here is a thin mean tested{without * bool(board['rare_classes'])}."
     if "models" not in document and "scope" not in document:
         yield "The tests are of these very maps, and not of the recipes that trained them."
+
+
+def _rare_names(document: Document) -> str:
+    names = dict(zip(document["maps"][0]["classes"], document["maps"][0]["names"], strict=True))
+    return listing(names[code] for code in document["leaderboard"]["rare_classes"])
 
 
 def _is_thin_mean(board: Document, label: str, score: Document) -> bool:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from segeval.model.markers import pixel_account
 from segeval.model.spatial import Spatial, describe_widths
 from segeval.model.table import Column
@@ -135,6 +137,8 @@ def matrix_blocks(
     cells: Column,
     form: str,
     axes: tuple[str, str] = ("reference", "predicted"),
+    *,
+    with_totals: bool = False,
 ) -> Iterator[Block]:
     if len(cells) > _MOST_MATRIX_CLASSES:
         yield prose(
@@ -142,11 +146,16 @@ def matrix_blocks(
         )
         return
     yield Heading(f"{name}: {axes[0]} in rows, {axes[1]} in columns")
+    labels, headers = class_cells(entry), list(map(str, entry["classes"]))
+    if with_totals:
+        cells = np.column_stack([cells, cells.sum(axis=1)])
+        cells = np.vstack([cells, cells.sum(axis=0)])
+        labels, headers = [*labels, Cell("Total")], [*headers, "Total"]
     rows = [
         [label, *(Cell(format(cell, form)) for cell in row)]
-        for label, row in zip(class_cells(entry), cells.tolist(), strict=True)
+        for label, row in zip(labels, cells.tolist(), strict=True)
     ]
-    yield DisplayTable(["", *map(str, entry["classes"])], rows)
+    yield DisplayTable(["", *headers], rows)
 
 
 def describe_widths_of(document: Document) -> list[str]:

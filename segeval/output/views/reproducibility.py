@@ -1,7 +1,7 @@
 """The result of `segeval reproducibility`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from segeval.output.blocks import Block, Folded, Heading, Row, prose, table
 from segeval.output.choice import given_metric, named, shown_class_metrics, titled
@@ -9,49 +9,73 @@ from segeval.output.documents import Document
 from segeval.output.spread_verdicts import (
     explain_runs,
     explain_spread,
+    explain_steadiest,
     has_share,
+    leading_level,
+    named_levels,
     spread_metrics,
     spread_of,
 )
+from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL, WHERE_THE_DETAILS_ARE
 from segeval.output.views.models import deviation_tables
 from segeval.output.views.parts import class_cells, describe_widths_of, on_two_lines
 from segeval.output.words import describe_left_out, describe_level, number, title
 from segeval.stats.registry import metric_names
 
-_COLUMNS = {"Pooled": "pooled", "Median": "median", "Q1": "q1", "Q3": "q3", "SD": "sd"}
+_COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
 
 
 def layout(document: Document) -> Iterator[Block]:
     models = document.get("models", ())
     in_models = {run for model in models for run in model["runs"] if len(model["runs"]) > 1}
     entries = [entry for entry in document["maps"] if entry["name"] not in in_models]
-    for entry in entries:
-        yield from spread_tables(entry, document)
-    for model in models:
-        yield from deviation_tables(model, document)
-    yield from map(prose, describe_widths_of(document))
+    yield from side_by_side(entries, document)
     for entry in entries:
         yield Heading(f"What the numbers say of {entry['name']}", explain_spread(entry, document))
     for model in models:
         yield Heading(
             f"What the numbers say of the runs of {model['name']}", explain_runs(model, document)
         )
+    for entry in () if len(entries) > MOST_SHOWN_IN_FULL else entries:
+        yield from spread_tables(entry, document)
+    for model in models:
+        yield from deviation_tables(model, document)
+    yield prose(*describe_widths_of(document), WHERE_THE_DETAILS_ARE)
+
+
+def side_by_side(entries: Sequence[Document], document: Document) -> Iterator[Block]:
+    """The leading metric's spread for each of several maps, or nothing for one."""
+    if len(entries) < 2:
+        return
+    metric = spread_metrics(document)[0]
+    yield Heading(f"{len(entries):,} maps, side by side", [explain_steadiest(entries, document)])
+    for levels in zip(*(_main_levels(entry) for entry in entries), strict=True):
+        header = f"{titled(document, metric)} across\n{describe_level(levels[0])}"
+        both = zip(entries, levels, strict=True)
+        yield table({header: own["name"], **_spread(spread_of(at, metric))} for own, at in both)
+
+
+def _main_levels(entry: Document) -> list[Document]:
+    lead = leading_level(entry["levels"])
+    return [lead, *(level for level in named_levels(entry["levels"]) if level is not lead)]
 
 
 def spread_tables(entry: Document, document: Document) -> Iterator[Block]:
-    first, *others = entry["levels"]
-    # Whoever names groups wants to know how they differ.
-    of_groups = [
-        own for own in others if own["across"] == "group" and own["grain"] == first["grain"]
-    ]
-    for level in (first, *of_groups):
+    """Every metric at the main levels, and the leading one at the others."""
+    levels = _main_levels(entry)
+    for level in levels:
         yield from _level(entry, level, document)
-    if rest := [level for level in others if not any(level is own for own in of_groups)]:
-        blocks = [block for level in rest for block in _level(entry, level, document)]
-        yield Folded("Each metric at the other levels", blocks)
+        yield from _worst(level, document)
+    if len(levels) < len(entry["levels"]):
+        yield _lead_across_levels(entry, document)
     yield from _shares_by_extent(entry, document)
-    worst = (block for level in (first, *of_groups) for block in _worst(level, document))
-    yield Folded("By class, and the weakest units", [*_classes(entry, first, document), *worst])
+    yield Folded("By class", list(_classes(entry, levels[0], document)))
+
+
+def other_levels(entry: Document, document: Document) -> Iterator[Block]:
+    rest = (own for own in entry["levels"] if not any(own is main for main in _main_levels(entry)))
+    if blocks := [block for level in rest for block in _level(entry, level, document)]:
+        yield Folded("Each metric at the other levels", blocks)
 
 
 def _shares_by_extent(entry: Document, document: Document) -> Iterator[Block]:
@@ -70,13 +94,13 @@ def _shares_by_extent(entry: Document, document: Document) -> Iterator[Block]:
         yield table(map(row, levels))
 
 
-def lead_across_levels(entry: Document, document: Document) -> Block:
+def _lead_across_levels(entry: Document, document: Document) -> Block:
     """Every kind of unit at the first grain, and the first kind at every grain."""
     first, metric = entry["levels"][0], spread_metrics(document)[0]
     header = f"{titled(document, metric)} across"
     return table(
-        {header: describe_level(level), "Used": f"{level['used']:,} of {level['units']:,}"}
-        | _spread(spread_of(level, metric))
+        {header: describe_level(level), "Used": f"{level['used']:,}"}
+        | _spread(spread_of(level, metric), ("Pooled", "Min", "Median", "SD"))
         for level in entry["levels"]
         if level["grain"] == first["grain"]
         or all(level[k] == first[k] for k in ("across", "extent"))
@@ -94,10 +118,10 @@ def _level(entry: Document, level: Document, document: Document) -> Iterator[Blo
     )
 
 
-def _spread(statistics: Document) -> dict[str, str]:
+def _spread(statistics: Document, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
     share, low, high = (statistics[f"prevalence_share{end}"] for end in ("", "_low", "_high"))
-    return {header: number(statistics[name], 3) for header, name in _COLUMNS.items()} | {
-        "Prevalence share": "-" if math.isnan(share) else f"{share:.2f} ({low:.2f}-{high:.2f})"
+    return {header: number(statistics[header.lower()], 3) for header in headers} | {
+        "Prevalence\nshare": "-" if math.isnan(share) else f"{share:.2f} ({low:.2f}-{high:.2f})"
     }
 
 
@@ -125,9 +149,11 @@ def _worst(level: Document, document: Document) -> Iterator[Block]:
             {titled(document, metric): "value"},
         )
     yield Heading(f"{heading}, among {describe_level(level)}")
-    yield table(
+    rows = [
         {level["across"].capitalize(): unit["unit"]}
         | {axis: f"{unit[axis]:.9g}" for axis in ("x", "y") if level["extent"]}
         | {header: number(unit[key], 3) for header, key in columns.items()}
+        | {"Largest error": unit["largest_confusion"]}
         for unit in level["worst"]
-    )
+    ]
+    yield table(rows, words=(0, len(rows[0]) - 1))

@@ -1,15 +1,15 @@
 """The result of `segeval sample`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from segeval.output.blocks import Block, Cell, Heading, Row, prose, table
 from segeval.output.documents import Document
 from segeval.output.views.parts import amount_cell, area_cell, class_cells
 from segeval.output.words import number
-from segeval.text import plural
+from segeval.text import and_listing, plural
 
 
-def layout(document: Document, output: str | None = None) -> Iterator[Block]:
+def layout(document: Document, output: str | None, labels: Sequence[str]) -> Iterator[Block]:
     (entry,) = document["maps"]
     design = "simple random" if document["design"] == "simple" else "stratified"
     yield Heading(
@@ -20,9 +20,11 @@ def layout(document: Document, output: str | None = None) -> Iterator[Block]:
     if output is None:
         yield prose("This is only a plan. --output points.gpkg writes the points.")
     else:
+        columns = and_listing(f"'{label}'" for label in labels)
+        flags = "--before-field before " * ("before" in labels) + "--field reference"
         yield prose(
             f"The points are in {output}, drawn with seed {document['seed']}. Fill in their "
-            "'reference', and give the file to segeval estimate with --field reference."
+            f"{columns}, and give the file to segeval estimate with {flags}."
         )
 
 

@@ -71,6 +71,23 @@ def all_units(entry: Document, document: Document) -> Iterator[Block]:
         yield from unit_intervals(map(entry["units"].entry, shown), document)
 
 
+def maps_by_subset(document: Document) -> Iterator[Block]:
+    """The leading metric of each map, or each model's mean of it, in each zone or group."""
+    lead, entries = lead_metric(document), {entry["name"]: entry for entry in document["maps"]}
+    runs = {model["name"]: model["runs"] for model in document.get("models", ())}
+    units = document["maps"][0]["units"].units
+
+    def row(name: str) -> Row:
+        by_run = (entries[run]["units"].values for run in runs.get(name, [name]))
+        means = np.mean([lead.values(own.overall | own.per_class) for own in by_run], axis=0)
+        cells = {
+            str(label): metric_cell(mean) for label, mean in zip(units.labels, means, strict=True)
+        }
+        return {f"{titled(document, lead)} by {units.by}": name, **cells}
+
+    yield table((row(own["name"]) for own in document["leaderboard"]["rows"]), sortable=True)
+
+
 def unit_intervals(units: Iterable[Document], document: Document) -> Iterator[Block]:
     """The leading intervals of the zones or groups that have any."""
     metrics = unit_metrics(document, ("mice", "accuracy", "mean_iou"))

@@ -24,12 +24,14 @@ def write(document: Document, blocks: Iterable[Block], stream: TextIO) -> None:
         return
     classes = list(zip(first["classes"], map(as_text, first["names"]), strict=True))
     owners = [kind for kind in ("map", "model") if f"{kind}s" in document]
+    model_of = {run: own["name"] for own in document.get("models", ()) for run in own["runs"]}
     columns, is_wanted = None, _wanted(document)
     for kind, name, part in _parts(document):
         if columns is None:
             columns = list(place_of(part))
             writer.writerow([*owners, *columns, "class", "name", "metric", "value"])
-        place = [as_text(name) if owner == kind else "" for owner in owners]
+        names = {"map": name, "model": model_of.get(name)} if kind == "map" else {"model": name}
+        place = [as_text(names.get(owner)) for owner in owners]
         place += [as_text(part.get(column)) for column in columns]
         overall, per_class = (to_builtin(dict(values)) for values in named_values(part))
         writer.writerows(

@@ -21,6 +21,7 @@ from segeval.formats.gdal.dataset import as_gdal_window
 from segeval.geo.grid import IDENTITY, Grid, Window
 from segeval.model.data import CountData
 from segeval.model.legend import hex_colour
+from segeval.model.markers import NO_CLASS
 from segeval.model.table import Column, sum_by
 from segeval.model.transitions import transition_names
 from segeval.output.files import prove_whole
@@ -102,7 +103,7 @@ class ErrorLegend:
         reference, predicted = reference[order], predicted[order]
         codes = np.zeros(cells.shape, np.min_scalar_type(len(order)))
         codes[reference, predicted] = np.arange(1, len(order) + 1)
-        labels, right = [*data.names, "no class"], int((reference == predicted).sum())
+        labels, right = [*data.names, NO_CLASS], int((reference == predicted).sum())
         names = [
             f"{labels[r]}: right" if r == p else f"{labels[r]} predicted as {labels[p]}"
             for r, p in zip(reference, predicted, strict=True)

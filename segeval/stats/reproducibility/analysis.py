@@ -15,7 +15,7 @@ from segeval.model.layout import Units
 from segeval.notes import Note
 from segeval.stats.chosen import ChosenMetric, split_metrics
 from segeval.stats.curves import notes_by_unit
-from segeval.stats.diagnosis import diagnose
+from segeval.stats.diagnosis import diagnose, no_zone_notes
 from segeval.stats.models import Models, find_runs, model_notes
 from segeval.stats.proportions import Interval, check_interval
 from segeval.stats.registry import MAIN_OVERALL, MAIN_PER_CLASS, METRICS, MetricValues
@@ -24,9 +24,10 @@ from segeval.stats.reproducibility.levels import (
     Level,
     MapView,
 )
-from segeval.stats.reproducibility.result import WORST, Reproducibility, Spread, level_name
+from segeval.stats.reproducibility.result import Reproducibility, Spread, level_name
 from segeval.stats.reproducibility.runs import deviations
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
+from segeval.stats.reproducibility.worst import left_out_errors, worst_units
 from segeval.stats.tallies import ScoredRows, Weight
 from segeval.text import as_flag, distinct, listing
 
@@ -73,7 +74,8 @@ def reproducibility(
     Returns:
         A variable for each metric, along ``level`` (with the coordinates ``across`` and
         ``extent``) and ``statistic``. ``units``, ``used`` and ``left_out`` account for the units,
-        and the ``worst_*`` variables give those furthest below what their prevalence predicts.
+        and ``left_out_error_share`` is the share of all errors in those that are not used. The
+        ``worst_*`` variables give the units furthest below what their prevalence predicts.
         With `models`, variables such as ``mice_sd`` lie along ``model``, ``level`` and
         ``between``: runs, runs in a unit, and places.
     """
@@ -118,6 +120,7 @@ def analyse(
     }
     notes = diagnose(data, view.weight) + _few_units(level_units, spreads.values())
     notes += [note for units in level_units for note in notes_by_unit(data, units)][:1]
+    notes += no_zone_notes(data)
     notes += model_notes(data, runs) if runs else ()
     notes += seed_notes(view.seed, view.interval)
     between = [*map(of_models, grains)] if runs else []
@@ -152,7 +155,7 @@ def choose_levels(data: CountData, extents: int | Iterable[int] | None = None) -
 def _spread(level: Level, names: Iterable[Iterable[str]], lead: ChosenMetric | None) -> Spread:
     found = ({name: level.spreads(name) for name in filter(level.has, own)} for own in names)
     account = len(level.numbers), level.least_gini, level.left_out
-    return Spread(MetricValues(*found), *account, _worst(level, lead))
+    return Spread(MetricValues(*found), *account, worst_units(level, lead), left_out_errors(level))
 
 
 def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tuple[str, ...]]:
@@ -169,22 +172,6 @@ def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tu
         distinct([*main, *(name for name in more if METRICS[name].per_class == per_class)])
         for main, per_class in ((MAIN_OVERALL, False), (MAIN_PER_CLASS, True))
     ]
-
-
-def _worst(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any]]:
-    measures = {}
-    if metric is None:
-        numbers = level.numbers[level.worst(WORST)]
-    else:
-        numbers, measures["value"] = level.lowest(WORST, metric)
-    x = y = np.full(len(numbers), np.nan)
-    if level.units.by == "tile":
-        x, y = level.units.centres(numbers)
-    expected = np.full(len(level.units), np.nan)
-    expected[level.numbers] = level.expected.mice
-    mice = level.occupied.formulas.mice[np.searchsorted(level.occupied.numbers, numbers)]
-    measures = {"mice": mice, "expected_mice": expected[numbers], "x": x, "y": y, **measures}
-    return {"unit": [*map(level.units.name, numbers)], **{k: [*v] for k, v in measures.items()}}
 
 
 def _few_units(level_units: Sequence[Units], spreads: Iterable[Sequence[Spread]]) -> list[Note]:

@@ -16,7 +16,7 @@ from segeval.model.layout import Units
 from segeval.model.table import Column
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, ratio
-from segeval.stats.metrics import further_values
+from segeval.stats.metrics import metrics_of_scores
 from segeval.stats.proportions import Interval
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.variance import (
@@ -92,8 +92,12 @@ class Level:
         return self.scored.whole()
 
     @cached_property
+    def unit_of_row(self) -> Column:
+        return self.units.of(self.scored.rows)
+
+    @cached_property
     def occupied(self) -> Occupied:
-        grouped, numbers = self.scored.occupied(self.units.of(self.scored.rows))
+        grouped, numbers = self.scored.occupied(self.unit_of_row)
         sums = grouped.spatial.by_unit(self.units, numbers)
         formulas = grouped.formulas(grouped.tally(exchange=False), sums, pooled=False)
         return Occupied(numbers, grouped.pixels(), formulas)
@@ -152,13 +156,13 @@ class Level:
         return np.asarray((self.observed.class_gini >= self._least_gini(pooled)) & (pooled > 0))
 
     @cached_property
-    def _further(self) -> list[dict[str, Floats]]:
+    def _of_scores(self) -> list[dict[str, Floats]]:
         """The metrics of scores: pooled, and in the used units."""
-        return [self._further_in(None, 0), self._further_in(self.units, self.numbers)]
+        return [self._scores_in(None, 0), self._scores_in(self.units, self.numbers)]
 
-    def _further_in(self, units: Units | None, numbers: Column | int) -> dict[str, Floats]:
+    def _scores_in(self, units: Units | None, numbers: Column | int) -> dict[str, Floats]:
         map = self.view.map if self.view.weight == "pixels" and self.grain_side == 1 else None
-        values = further_values(self.view.data, map, units).mapped(itemgetter(numbers))
+        values = metrics_of_scores(self.view.data, map, units).mapped(itemgetter(numbers))
         return values.overall | values.per_class
 
     @cached_property
@@ -182,7 +186,7 @@ class Level:
         return jackknife_ends(self._blockings, self.view.confidence, cases, products)
 
     def has(self, name: str) -> bool:
-        return METRICS[name].needs in self.whole.needs or name in self._further[0]
+        return METRICS[name].needs in self.whole.needs or name in self._of_scores[0]
 
     def values(self, metric: ChosenMetric) -> tuple[Floats, Floats, Column]:
         """A metric pooled, in each used unit, and where it is defined and its class common."""
@@ -191,7 +195,9 @@ class Level:
 
     def _columns(self, name: str, classes: slice) -> tuple[Floats, Floats, Column]:
         """The same with a column for each of these classes, or one column for the whole map."""
-        sources = self._further if METRICS[name].needs == "scores" else [self.whole, self.observed]
+        sources = (
+            self._of_scores if METRICS[name].needs == "scores" else [self.whole, self.observed]
+        )
         pooled, observed = (_as_columns(source[name], name, classes) for source in sources)
         common = self._class_used[:, classes] if METRICS[name].per_class else True
         return pooled, observed, np.isfinite(observed) & common
@@ -240,7 +246,7 @@ class Level:
         """What holds this metric for every unit that has a scored pixel."""
         if METRICS[metric.name].needs != "scores":
             return self.occupied.formulas
-        return self._further_in(self.units, self.occupied.numbers)
+        return self._scores_in(self.units, self.occupied.numbers)
 
     def lowest(self, most: int, metric: ChosenMetric) -> tuple[Column, Floats]:
         """The numbers and values of the units that are worst by a metric, even if nearly pure."""

@@ -14,11 +14,10 @@ from segeval.stats.datasets import class_coords, noted, to_dataset
 from segeval.stats.registry import MetricValues
 from segeval.stats.reproducibility.levels import SPREAD_STATISTICS, MapView
 from segeval.stats.reproducibility.runs import BETWEEN
+from segeval.stats.reproducibility.worst import WORST, LeftOutErrors
 
 if TYPE_CHECKING:
     import xarray as xr
-
-WORST = 5
 
 
 class Spread(NamedTuple):
@@ -34,6 +33,7 @@ class Spread(NamedTuple):
     min_gini: float
     left_out: Mapping[str, int]
     worst: Mapping[str, Sequence[Any]]
+    left_out_errors: LeftOutErrors
 
 
 class Reproducibility(NamedTuple):
@@ -58,11 +58,11 @@ class Reproducibility(NamedTuple):
 
     def to_dataset(self) -> xr.Dataset:
         data = self.view.data
-        result = data.for_each_map_and_grain(self._of_one_map).set_xindex("extent")
+        result = data.for_each_map_and_grain(self._of_one_map)
         if self.models:
             by_grain = [*map(self._of_models, self.between)]
             result = result.assign(stack_along("grain", data.grains, by_grain).data_vars)
-        return noted(result, data.all_notes, self.notes, **self.settings)
+        return noted(result.set_xindex("extent"), data.all_notes, self.notes, **self.settings)
 
     def _of_one_map(self, map: int, grain: int) -> xr.Dataset:
         spreads, data = self.spreads[map, grain], self.view.data
@@ -79,6 +79,7 @@ class Reproducibility(NamedTuple):
             "used": ("level", [own.used for own in spreads]),
             "min_gini": spreads[0].min_gini,
             "left_out": (("level", "reason"), [list(own.left_out.values()) for own in spreads]),
+            "left_out_error_share": ("level", [own.left_out_errors.share for own in spreads]),
         }
         places = {
             f"worst_{key}": (("level", "rank"), [_padded(own.worst[key], key) for own in spreads])
@@ -98,4 +99,7 @@ def level_name(units: Units) -> str:
 
 
 def _padded(values: Sequence[Any], key: str) -> list[Any]:
-    return [*values, *["" if key == "unit" else np.nan] * (WORST - len(values))]
+    return [
+        *values,
+        *["" if key in ("unit", "largest_confusion") else np.nan] * (WORST - len(values)),
+    ]

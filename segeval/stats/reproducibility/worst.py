@@ -1,0 +1,75 @@
+"""Where a map does worst, and what it gets wrong there."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segeval.model.markers import NO_CLASS
+from segeval.model.table import Column
+from segeval.stats.chosen import ChosenMetric
+from segeval.stats.reproducibility.levels import Level
+
+WORST = 5
+
+
+class LeftOutErrors(NamedTuple):
+    """The errors that a spread cannot show, as they lie in units that it leaves out.
+
+    Attributes:
+        share: What they are of all the map's errors.
+        unit: The unit that has most of them, or "" if there are none.
+    """
+
+    share: float
+    unit: str
+    accuracy: float
+    largest_confusion: str
+
+
+def worst_units(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any]]:
+    """The lowest by a metric or, with none, the furthest below what prevalence predicts."""
+    measures = {}
+    if metric is None:
+        numbers = level.numbers[level.worst(WORST)]
+    else:
+        numbers, measures["value"] = level.lowest(WORST, metric)
+    x = y = np.full(len(numbers), np.nan)
+    if level.units.by == "tile":
+        x, y = level.units.centres(numbers)
+    expected = np.full(len(level.units), np.nan)
+    expected[level.numbers] = level.expected.mice
+    mice = level.occupied.formulas.mice[np.searchsorted(level.occupied.numbers, numbers)]
+    measures = {"x": x, "y": y, "mice": mice, "expected_mice": expected[numbers], **measures}
+    return {
+        "unit": [*map(level.units.name, numbers)],
+        **{name: [*values] for name, values in measures.items()},
+        "largest_confusion": _largest_confusions(level, numbers),
+    }
+
+
+def left_out_errors(level: Level) -> LeftOutErrors:
+    numbers, _, formulas = level.occupied
+    errors = formulas.error_rate * formulas.total * ~np.isin(numbers, level.numbers)
+    if not errors.any():
+        return LeftOutErrors(0.0, "", np.nan, "")
+    most = int(errors.argmax())
+    return LeftOutErrors(
+        float(errors.sum() / (level.whole.error_rate * level.whole.total)),
+        level.units.name(numbers[most]),
+        float(formulas.accuracy[most]),
+        *_largest_confusions(level, numbers[[most]]),
+    )
+
+
+def _largest_confusions(level: Level, numbers: Column) -> list[str]:
+    """For each of these units, words such as 'Forest predicted as Cropland', or none."""
+    names, found = [*level.view.data.names, NO_CLASS], []
+    is_wanted = np.isin(level.unit_of_row, numbers)
+    rows, unit = level.scored.rows.where(is_wanted), level.unit_of_row[is_wanted]
+    for number in numbers:
+        own = rows.where((unit == number) & (rows["reference"] != rows["predicted"]))
+        own = own.summed("reference", "predicted")
+        largest = own.where(np.argsort(-own["count"], kind="stable")[:1])
+        pairs = zip(largest["reference"], largest["predicted"], strict=True)
+        found.append("".join(f"{names[r]} predicted as {names[p]}" for r, p in pairs))
+    return found
