@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test check
+.PHONY: demo test check test-lowest
 
 demo: $(VENV)/.demo
 	$(BIN)/segeval evaluate fixtures/scene/smooth.tif \
@@ -18,6 +18,13 @@ check: $(VENV)/.check
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests with every dependency at its lower bound.
+test-lowest:
+	mkdir -p .venv-lowest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' >.venv-lowest/pins.txt
+	$(MAKE) test VENV=.venv-lowest \
+		INSTALL=".venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/pins.txt"
 
 $(VENV)/.demo: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
