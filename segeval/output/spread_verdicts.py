@@ -161,8 +161,8 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
                 f"Of all {kind}s, even those left out, the worst is {worst['unit']}, at "
                 f"{number(worst['value'], 3)}."
                 if "value" in worst
-                else f"Of the {kind}s in the spread, the weakest for its mix of classes is "
-                f"{worst['unit']}, with MICE {number(worst['mice'], 3)} where that mix predicts "
+                else f"Of the {own['used']:,} {kind}s compared, the weakest for its mix of classes "
+                f"is {worst['unit']}, with MICE {number(worst['mice'], 3)} where that mix predicts "
                 f"{number(worst['expected_mice'], 3)}."
             ) + _confusion(worst)
 

@@ -134,8 +134,13 @@ def counts_report(data: CountData, settings: Mapping[str, Any]) -> Report:
 
     scope = _scope(data, evaluation["weight"])
     verdicts: list[Block] = [
-        prose(explain_accuracy(entry, evaluation, scope), *explain_places(by_place, spread))
+        prose(*sentences)
         for entry, by_place in zip(entries, spread["maps"], strict=True)
+        for sentences in (
+            [explain_accuracy(entry, evaluation, scope)],
+            list(explain_places(by_place, spread)),
+        )
+        if sentences
     ]
     of_models: list[Block] = []
     notes = [*evaluation["notes"], *as_texts(seed_notes(**given("seed", "interval")))]
