@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers import ROOT, SCENE, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 INTERPRETERS = {"python": [sys.executable], "sh": ["bash", "-euo", "pipefail"]}
 
 
@@ -62,8 +62,9 @@ def test_the_readme_shows_what_the_demo_prints():
     assert demo.stdout == shown
 
 
-def test_the_page_on_models_shows_the_leaderboard_that_its_first_command_prints(here):
-    page = ROOT / "docs" / "compare-models.md"
+@pytest.mark.parametrize("name", ["compare-models.md", "place-to-place.md"])
+def test_a_task_page_shows_what_its_first_command_prints(name, here):
+    page = ROOT / "docs" / name
     (here / "fixtures").symlink_to(ROOT / "fixtures")
     _, *arguments = examples(page, "sh")[0].replace("\\", "").split()
     assert run(*arguments).stdout.startswith(examples(page, "text")[0])
