@@ -35,7 +35,8 @@ def check_not_train_ids(data: CountData, plan: ScanPlan) -> None:
     if preset.training_coding is None or _is_batch(plan):
         return
     label_ids = load_recoding(preset.training_coding).pairs
-    agrees_if_recoded = np.equal.outer(data.classes, [label_ids.get(c) for c in data.classes])
+    recoded = np.array([label_ids.get(code) for code in data.classes])
+    agrees_if_recoded = np.equal.outer(data.classes, recoded)
     for map, (name, source) in enumerate(plan.request.maps.items()):
         matrix = data.matrix(map)[:, :-1]
         codes = set(compress(data.classes, matrix.sum(axis=0)))

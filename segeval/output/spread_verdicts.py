@@ -12,7 +12,7 @@ from segeval.output.choice import (
     value_of,
 )
 from segeval.output.documents import Document
-from segeval.output.words import describe_level, number, phrase
+from segeval.output.words import describe_level, metric_text, number, phrase
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MAIN_OVERALL
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
@@ -67,16 +67,16 @@ def explain_runs(model: Document, document: Document) -> list[str]:
     runs, in_a_unit, places = spread_of(level, metric).values()
     sentences = [
         f"Over {len(model['runs'])} runs, the {named(document, metric)} of {model['name']} is "
-        f"{number(value_of(model, metric), 3)} on average, with a standard deviation of "
-        f"{number(runs, 3)}."
+        f"{_text(metric, value_of(model, metric))} on average, with a standard deviation of "
+        f"{_text(metric, runs)}."
     ]
     if math.isfinite(places):
         more = "place" if places > in_a_unit else "run"
         are_alike = math.isclose(places, in_a_unit, rel_tol=0.2)
         verdict = "the two matter about equally" if are_alike else f"the {more} matters more"
         sentences.append(
-            f"Among {describe_level(level)}, that deviation is {number(places, 3)} from place to "
-            f"place, and {number(in_a_unit, 3)} from run to run in one place. So {verdict}."
+            f"Among {describe_level(level)}, that deviation is {_text(metric, places)} from place "
+            f"to place, and {_text(metric, in_a_unit)} from run to run in one place. So {verdict}."
         )
     return sentences
 
@@ -98,8 +98,8 @@ def explain_steadiest(entries: Sequence[Document], document: Document) -> str:
     (least, steadiest), (most, other) = ranked[0], ranked[-1]
     return (
         f"Across {describe_level(levels[other])}, the standard deviation of "
-        f"{named(document, metric)} is least for {steadiest} ({number(least, 3)}) and most for "
-        f"{other} ({number(most, 3)}). That difference is not tested."
+        f"{named(document, metric)} is least for {steadiest} ({_text(metric, least)}) and most for "
+        f"{other} ({_text(metric, most)}). That difference is not tested."
     )
 
 
@@ -114,9 +114,9 @@ def explain_spread(entry: Document, document: Document) -> list[str]:
     lead = leading_level(levels)
     own = spread_of(lead, metric)
     sentences = [
-        f"Pooled {name} is {number(own['pooled'], 3)}. Across {own['used']:,} "
-        f"{describe_level(lead)} its median is {number(own['median'], 3)}, and the middle half "
-        f"lie from {number(own['q1'], 3)} to {number(own['q3'], 3)}."
+        f"Pooled {name} is {_text(metric, own['pooled'])}. Across {own['used']:,} "
+        f"{describe_level(lead)} its median is {_text(metric, own['median'])}, and the middle half "
+        f"lie from {_text(metric, own['q1'])} to {_text(metric, own['q3'])}."
     ]
     if metric == _MICE and own["pooled"] - own["median"] > 0.1:
         sentences.append(
@@ -126,13 +126,13 @@ def explain_spread(entry: Document, document: Document) -> list[str]:
     sentences += explain_places(entry, document)
     sentences += _explain_share(lead, finest, metric, name)
     if len(tiles := [level for level in finest if level["extent"]]) > 1:
-        small, large = (number(spread_of(tiles[at], metric)["sd"], 3) for at in (0, -1))
+        small, large = (_text(metric, spread_of(tiles[at], metric)["sd"]) for at in (0, -1))
         sentences.append(
             f"The standard deviation of {name} is {small} in tiles of {tiles[0]['extent']:,} "
             f"pixels, and {large} in tiles of {tiles[-1]['extent']:,}."
         )
     if (coarsest := entry["levels"][-1])["grain"] != lead["grain"]:
-        pooled = number(spread_of(coarsest, metric)["pooled"], 3)
+        pooled = _text(metric, spread_of(coarsest, metric)["pooled"])
         sentences.append(f"At grain {coarsest['grain']}, pooled {name} is {pooled}.")
     return sentences
 
@@ -147,8 +147,8 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
         if kind in SUBSETS:
             yield (
                 f"Across {own['used']:,} {kind}s, {named(document, metric)} runs from "
-                f"{number(own['min'], 3)} to {number(own['max'], 3)}, with a standard deviation "
-                f"of {number(own['sd'], 3)}."
+                f"{_text(metric, own['min'])} to {_text(metric, own['max'])}, with a standard "
+                f"deviation of {_text(metric, own['sd'])}."
             )
         if unseen["share"] >= _NOTABLE_SHARE_OF_ERRORS:
             yield (
@@ -159,12 +159,16 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
         for worst in level["worst"][:1]:
             yield (
                 f"Of all {kind}s, even those left out, the worst is {worst['unit']}, at "
-                f"{number(worst['value'], 3)}."
+                f"{_text(metric, worst['value'])}."
                 if "value" in worst
                 else f"Of the {own['used']:,} {kind}s compared, the weakest for its mix of classes "
                 f"is {worst['unit']}, with MICE {number(worst['mice'], 3)} where that mix predicts "
                 f"{number(worst['expected_mice'], 3)}."
             ) + _confusion(worst)
+
+
+def _text(metric: ChosenMetric, value: float) -> str:
+    return metric_text(metric.name, value, 3)
 
 
 def _confusion(unit: Document) -> str:

@@ -55,6 +55,11 @@ def is_count(metric: str) -> bool:
     return metric in METRICS and METRICS[metric].bounds[1] > 1
 
 
+def metric_text(metric: str, value: Any, places: int = 4) -> str:
+    """As `number`, but objects are counted whole, and a mean or a median of them to one place."""
+    return number(value, int(not float(value).is_integer()) if is_count(metric) else places)
+
+
 def span(statistics: Document, places: int = 4, sign: str = "") -> str:
     if not math.isfinite(statistics["low"]):
         return "-"

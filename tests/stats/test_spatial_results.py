@@ -116,6 +116,24 @@ def test_the_leaderboard_the_gate_and_models_take_them():
     assert model["overall"]["mean_boundary_iou"]["value"] == pytest.approx(expected)
 
 
+def test_sentences_and_spreads_count_objects_whole():
+    moved, speckled = segeval.metrics(count())["objects_false"].sel(label=1).values.astype(int)
+    line = *FOLDERS, *FLAGS, "--metric", "objects_false:1"
+    ranking = " ".join(run("compare", *line).stdout.split())
+    assert f"it is {speckled - moved} ahead of speckled" in ranking
+    assert f" is {speckled}. Across" in " ".join(run("reproducibility", *line).stdout.split())
+
+
+def test_a_class_across_levels_counts_only_the_units_that_have_it():
+    truth = np.indices((64, 64)).sum(axis=0) % 2
+    truth[:8, :16] = 2  # half of one tile of 16 pixels, and an eighth of one of 32
+    tif("truth.tif", truth)
+    line = "truth.tif", "--reference", "truth.tif", "--extents", "16,32", "--metric", "iou:2"
+    printed = " ".join(run("reproducibility", *line).stdout.split())
+    assert "tiles of 16 pixels 1 1.000" in printed
+    assert "tiles of 32 pixels 1 1.000" in printed
+
+
 def test_reproducibility_gives_their_spread_and_the_worst_images():
     own = sums("speckled", 1)
     scores = own["both"] / own["either"]

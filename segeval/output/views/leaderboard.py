@@ -8,7 +8,7 @@ from segeval.output.choice import named, parse, statistics_of, titled, value_of
 from segeval.output.documents import Document
 from segeval.output.leaderboard import MOST_CLASSES_UNASKED, class_metrics
 from segeval.output.views.parts import marked, on_two_lines
-from segeval.output.words import is_count, number, p_value, phrase
+from segeval.output.words import metric_text, number, p_value, phrase
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import FEWEST_BLOCKS, describe_blocks
 from segeval.stats.proportions import MEANS
@@ -46,7 +46,7 @@ def leaderboard_table(document: Document) -> Iterator[Block]:
         [
             Cell(row["name"]),
             *(
-                _cell(score, 0 if is_count(metric.name) else 3 if is_one_of_many(metric) else 4)
+                _cell(metric, score, 3 if is_one_of_many(metric) else 4)
                 for metric, score in zip(columns, row["scores"].values(), strict=True)
             ),
         ]
@@ -73,11 +73,12 @@ def explain_ranking(document: Document) -> list[str]:
     (best, top), (second, gap), *_ = scores.items()
     if math.isnan(top["value"]):
         return [f"No {_kind(document)} has a value of {named(document, metric)} to rank it by."]
-    opening = f"{best} has the best {named(document, metric)}, {number(top['value'])}"
+    value, lead = (metric_text(metric.name, own) for own in (top["value"], abs(gap["difference"])))
+    opening = f"{best} has the best {named(document, metric)}, {value}"
     is_partial = board["rare_classes"] and _is_thin_mean(board, board["metric"], gap)
     scope = f", leaving out {_rare_names(document)}" if is_partial else ""
     test = f" (p {p_value(gap['p'])}{scope})" * math.isfinite(gap["p"])
-    ahead = f"it is {number(abs(gap['difference']))} ahead of {second}{test}"
+    ahead = f"it is {lead} ahead of {second}{test}"
     equal, tied, untested = (
         listing([name for name, own in scores.items() if own["standing"] == word and name != best])
         for word in ("best", "tied", "untested")
@@ -151,6 +152,7 @@ def _kind(document: Document) -> str:
     return "model" if "models" in document else "map"
 
 
-def _cell(score: Document, places: int) -> Cell:
+def _cell(metric: ChosenMetric, score: Document, places: int) -> Cell:
     standing = score["standing"] if score["standing"] in ("best", "tied") else ""
-    return marked(Cell(number(score["value"], places), score["value"], standing=standing), score)  # type: ignore[arg-type]
+    text = metric_text(metric.name, score["value"], places)
+    return marked(Cell(text, score["value"], standing=standing), score)  # type: ignore[arg-type]

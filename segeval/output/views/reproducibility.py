@@ -19,7 +19,7 @@ from segeval.output.spread_verdicts import (
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL, WHERE_THE_DETAILS_ARE
 from segeval.output.views.models import deviation_tables
 from segeval.output.views.parts import class_cells, describe_widths_of, on_two_lines
-from segeval.output.words import describe_left_out, describe_level, number, title
+from segeval.output.words import describe_left_out, describe_level, metric_text, number, title
 from segeval.stats.registry import metric_names
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
@@ -52,7 +52,9 @@ def side_by_side(entries: Sequence[Document], document: Document) -> Iterator[Bl
     for levels in zip(*(_main_levels(entry) for entry in entries), strict=True):
         header = f"{titled(document, metric)} across\n{describe_level(levels[0])}"
         both = zip(entries, levels, strict=True)
-        yield table({header: own["name"], **_spread(spread_of(at, metric))} for own, at in both)
+        yield table(
+            {header: own["name"], **_spread(metric.name, spread_of(at, metric))} for own, at in both
+        )
 
 
 def _main_levels(entry: Document) -> list[Document]:
@@ -99,8 +101,8 @@ def _lead_across_levels(entry: Document, document: Document) -> Block:
     first, metric = entry["levels"][0], spread_metrics(document)[0]
     header = f"{titled(document, metric)} across"
     return table(
-        {header: describe_level(level), "Used": f"{level['used']:,}"}
-        | _spread(spread_of(level, metric), ("Pooled", "Min", "Median", "SD"))
+        {header: describe_level(level), "Used": f"{spread_of(level, metric)['used']:,}"}
+        | _spread(metric.name, spread_of(level, metric), ("Pooled", "Min", "Median", "SD"))
         for level in entry["levels"]
         if level["grain"] == first["grain"]
         or all(level[k] == first[k] for k in ("across", "extent"))
@@ -114,13 +116,14 @@ def _level(entry: Document, level: Document, document: Document) -> Iterator[Blo
         f"{entry['name']} across {describe_level(level)}", [describe_left_out(level), *used]
     )
     yield table(
-        {"": titled(document, m), **_spread(spread_of(level, m))} for m in spread_metrics(document)
+        {"": titled(document, m), **_spread(m.name, spread_of(level, m))}
+        for m in spread_metrics(document)
     )
 
 
-def _spread(statistics: Document, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
+def _spread(metric: str, statistics: Document, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
     share, low, high = (statistics[f"prevalence_share{end}"] for end in ("", "_low", "_high"))
-    return {header: number(statistics[header.lower()], 3) for header in headers} | {
+    return {header: metric_text(metric, statistics[header.lower()], 3) for header in headers} | {
         "Prevalence\nshare": "-" if math.isnan(share) else f"{share:.2f} ({low:.2f}-{high:.2f})"
     }
 
@@ -129,7 +132,7 @@ def _classes(entry: Document, level: Document, document: Document) -> Iterator[B
     for metric in shown_class_metrics(document, ("recall_ice", "precision_ice", "auprc")):
         spreads = zip(class_cells(entry), level["per_class"].get(metric, ()), strict=False)
         rows: list[Row] = [
-            {"Class": label, "Used": str(spread["used"]), **_spread(spread)}
+            {"Class": label, "Used": str(spread["used"]), **_spread(metric, spread)}
             for label, spread in spreads
             if not math.isnan(spread["pooled"])
         ]
