@@ -282,10 +282,15 @@ def test_the_plan_stays_small_for_a_trillion_pixels(here):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_progress_and_ctrl_c_stops_the_scan(here):
     ours, theirs = os.openpty()
+    # A shell's background jobs ignore Ctrl-C, and the command would inherit that from the tests.
+    in_foreground = (
+        "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "runpy.run_module('segeval', run_name='__main__')"
+    )
     arguments = [
         sys.executable,
-        "-m",
-        "segeval",
+        "-c",
+        in_foreground,
         "evaluate",
         text("huge.vrt", HUGE),
         "--reference",
