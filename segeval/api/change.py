@@ -58,6 +58,7 @@ def change(
     predicted_threshold: float | None = None,
     predicted_glob: str | None = None,
     palette: Literal["index", "colour"] = "index",
+    as_is: bool = False,
     align: Align = "nearest",
     mask: Any = None,
     workers: int | None = None,

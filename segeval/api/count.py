@@ -70,6 +70,7 @@ def count(
     palette: Literal["index", "colour"] = "index",
     align: Align = "nearest",
     allow_unpaired: bool = False,
+    as_is: bool = False,
     resize: Resize | None = None,
     channel_axis: int | None = None,
     mask: Any = None,
@@ -121,6 +122,7 @@ def count(
         missing: Whether nodata in a prediction drops the pixel, or is a miss.
         align: How to resample a map that is on another grid, or ``"none"`` to refuse it.
         allow_unpaired: Go on, with a note, when a reference file has no prediction.
+        as_is: Score the input as it is. Each doubt about what it means is then a note, not a stop.
         resize: Bring a map with no georeferencing to its reference's size. ``"bilinear"`` is for
             scores, and comes before the arg-max.
         channel_axis: The axis of one image's array that holds the classes. By default 0, and -1

@@ -60,6 +60,7 @@ def count_scores(
     reference_glob: str | None = None,
     predicted_glob: str | None = None,
     palette: Literal["index", "colour"] = "index",
+    as_is: bool = False,
     align: Align = "nearest",
     allow_unpaired: bool = False,
     resize: Resize | None = None,

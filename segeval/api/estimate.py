@@ -70,6 +70,7 @@ def estimate(
     predicted_nodata: Nodata | str | None = None,
     predicted_band: Band | None = None,
     palette: Literal["index", "colour"] = "index",
+    as_is: bool = False,
     predicted_glob: str | None = None,
     mask: Any = None,
     workers: int | None = None,

@@ -60,7 +60,7 @@ def _idle_options(names: Iterable[str], pairing: Document | None) -> Iterator[No
             "resize",
             "field",
         )
-        if name in ("exclude_from_mean", "missing") or (is_of_pairs and pairing is None):
+        if name in ("exclude_from_mean", "missing", "as_is") or (is_of_pairs and pairing is None):
             purpose = "a reference and a map" if is_of_pairs else "scoring"
             yield Note("no effect", f"{as_flag(name)} has no effect here, as it is for {purpose}.")
 

@@ -36,7 +36,7 @@ def layer(
     baseline: str | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     interval: Interval = "adjusted",
 ) -> None:
     """Write a GeoPackage of zones, tiles or sample points, each with its results as fields.

@@ -81,7 +81,7 @@ def leaderboard(
     models: Models | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     interval: Interval = "adjusted",
 ) -> Leaderboard:
     """Rank maps or models, and test each of their scores against the best.

@@ -40,7 +40,7 @@ def report(
     extents: Iterable[int] | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     min_gini: float | None = None,
     min_scored: float = LEAST_SCORED,
     seed: int = 0,

@@ -51,6 +51,7 @@ def sample(
     predicted_band: Band | None = None,
     predicted_glob: str | None = None,
     palette: Literal["index", "colour"] = "index",
+    as_is: bool = False,
     mask: Any = None,
     workers: int | None = None,
     scheduler: str | None = None,

@@ -42,7 +42,7 @@ def tables(
     baseline: str | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     interval: Interval = "adjusted",
     metric: str | None = None,
     metrics: str | Iterable[str] | None = None,

@@ -9,13 +9,13 @@ from segeval.output.writers.geotiff import write_tile_map
 from segeval.paths import StrPath
 from segeval.stats.metrics import measure
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.tallies import Weight
+from segeval.stats.tallies import Weight, weight_for
 
 _MOST_BANDS = 1000
 
 
 def tile_map(
-    counts: Counts, path: StrPath, *, map: str | None = None, weight: Weight = "pixels"
+    counts: Counts, path: StrPath, *, map: str | None = None, weight: Weight | None = None
 ) -> None:
     """Write a GeoTIFF over the scene, with a pixel for each tile and a named band for each metric.
 
@@ -26,7 +26,8 @@ def tile_map(
         counts: Counts of one scene or mosaic.
         path: The file to write.
         map: Which map, if there are several. By default the first.
-        weight: Whether each pixel counts the same, or by its ground area.
+        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
+            if the pixels' areas vary by over 1%.
     """
     data = data_of(counts)
     if len(data.layout.images) > 1:
@@ -34,6 +35,7 @@ def tile_map(
             "A tile map covers one scene. For many images, use --by tile with CSV or JSON."
         )
     units = data.layout.units("tile")
+    weight = weight_for(data, weight)
     overall, per_class = measure(data, data.map_position(map), 0, units, weight=weight)
     bands = {name: overall[name] for name in (*metric_names(overall, WITH_INTERVALS), "scored")}
     class_metrics = metric_names(per_class, WITH_INTERVALS)

@@ -167,6 +167,9 @@ SECTIONS: dict[str, dict[str, Flag]] = {
             (str, _own_option),
             multiple=True,
         ),
+        "as_is": _switch(
+            "Score the input as it is. Each doubt about what it means is then a note, not a stop."
+        ),
     },
     "Pairing and aligning files": {
         "pairs": _takes(
@@ -223,7 +226,10 @@ SECTIONS: dict[str, dict[str, Flag]] = {
             "[default: mice, or in binary masks the foreground's iou]",
         ),
         "metrics": _takes("NAME,NAME,...", "The metrics to show in tables, such as mice,iou."),
-        "weight": _choice_or_first(["pixels", "area"], "Count pixels, or their ground area."),
+        "weight": _choice(
+            ["pixels", "area"],
+            "Count pixels, or their ground area.  [default: area if the pixels' areas vary]",
+        ),
         "prevalence": _takes(
             "equal|CODE=SHARE,...",
             "Give the metrics as they would be if the classes had these shares.",

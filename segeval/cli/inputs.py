@@ -82,14 +82,11 @@ def check_units(flags: Flags) -> None:
 
 
 def _check_spatial(flags: Flags) -> None:
-    """Refuse before the scan what a weighting would leave out after it."""
+    """Refuse before the scan what other class shares would leave out after it."""
     from segeval.model.spatial import Spatial
 
-    spatial = Spatial.of(flags)
     if flags.get("prevalence"):
-        spatial.refuse("--prevalence")
-    if flags.get("weight") == "area":
-        spatial.refuse("--weight area", ("boundary", "objects"))
+        Spatial.of(flags).refuse("--prevalence")
 
 
 def maps_and_models(

@@ -37,6 +37,7 @@ _DEFAULTS: dict[str, Any] = {
     "missing": "drop",
     "align": "nearest",
     "allow_unpaired": False,
+    "as_is": False,
     **dict.fromkeys(["resize", "channel_axis", "field", "zone_field", "pairs"]),
 }
 
@@ -184,6 +185,7 @@ def _rules(
         resize=options["resize"],
         channel_axis=options["channel_axis"],
         spatial=spatial,
+        as_is=options["as_is"],
     )
 
 

@@ -82,6 +82,7 @@ class Rules:
     resize: Resize | None
     channel_axis: int | None
     spatial: Spatial
+    as_is: bool
     joins_tiles: bool = True  # false only to read again a run that kept them apart
 
 

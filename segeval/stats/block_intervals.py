@@ -34,7 +34,7 @@ from segeval.stats.proportions import (
 from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.spatial import SHARES
 from segeval.stats.student import t_quantile
-from segeval.stats.tallies import ScoredRows, Weight
+from segeval.stats.tallies import ScoredRows, Weight, weight_for
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,11 @@ class Jackknife:
         data: CountData,
         block: JackknifeBlock | None = None,
         confidence: float = 0.95,
-        weight: Weight = "pixels",
+        weight: Weight | None = None,
         interval: Interval = "adjusted",
     ) -> Jackknife:
         check_interval(interval, confidence)
-        return cls(data, Blocks.choose(data, block), confidence, weight, interval)
+        return cls(data, Blocks.choose(data, block), confidence, weight_for(data, weight), interval)
 
     @property
     def facts(self) -> dict[str, Any]:

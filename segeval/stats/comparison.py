@@ -28,7 +28,7 @@ from segeval.stats.models import (
 )
 from segeval.stats.proportions import NO_SPREAD, Interval
 from segeval.stats.registry import MetricValues
-from segeval.stats.tallies import ScoredRows, Weight
+from segeval.stats.tallies import ScoredRows, Weight, weight_for
 from segeval.text import listing
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def compare(
     by: By | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     interval: Interval = "adjusted",
     models: Models | None = None,
 ) -> xr.Dataset:
@@ -71,6 +71,7 @@ def compare(
         signs. With `models` the result is along ``model``, and is of their means over the runs.
     """
     data = data_of(counts)
+    weight = weight_for(data, weight)
     dim, notes = "map" if models is None else "model", diagnose(data, weight)
     runs = {name: [map] for map, name in enumerate(data.maps)}
     if models is not None:

@@ -12,10 +12,10 @@ from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
 from segeval.stats.miscoding import miscoding_note
 from segeval.stats.tallies import Prevalence, ScoredRows, Weight
-from segeval.text import as_flag, listing, plural
+from segeval.text import and_listing, as_flag, listing, plural
 
 
-def diagnose(data: CountData, weight: Weight = "pixels") -> list[Note]:
+def diagnose(data: CountData, weight: Weight) -> list[Note]:
     notes = []
     for map, name in enumerate(data.maps):
         whole = ScoredRows.of(data, map, weight=weight).whole()
@@ -31,18 +31,23 @@ def diagnose(data: CountData, weight: Weight = "pixels") -> list[Note]:
     return notes + unweighted_notes(data, weight)
 
 
-def unweighted_notes(
-    data: CountData, weight: Weight = "pixels", prevalence: Prevalence | None = None
-) -> list[Note]:
-    """Say which spatial measures cannot follow a weighting."""
-    lost, flag = data.spatial.measures, "--prevalence"
-    if prevalence is None:
-        lost, flag = (
-            tuple(m for m in lost if weight == "area" and m != "tolerance"),
-            "--weight area",
-        )
-    text = f"The metrics of {listing(map(as_flag, lost))} have no meaning with {flag}."
-    return [Note("unweighted", text, "They are left out.")] if lost else []
+def unweighted_notes(data: CountData, weight: Weight) -> list[Note]:
+    """Say which scores count pixels or objects while the others go by ground area."""
+    titles = {"boundary": "boundary scores", "objects": "object scores"}
+    counted = [titles[measure] for measure in data.spatial.measures if measure in titles]
+    counted += ["AUPRC"] * bool(data.scores)
+    if not (counted and weight == "area"):
+        return []
+    return [Note("unweighted", f"Ground area weighs every metric but {and_listing(counted)}.")]
+
+
+def rescaling_notes(data: CountData, prevalence: Prevalence | None) -> list[Note]:
+    """Say which spatial measures cannot follow other class shares."""
+    if prevalence is None or not data.spatial.measures:
+        return []
+    flags = listing(map(as_flag, data.spatial.measures))
+    text = f"The metrics of {flags} have no meaning with --prevalence."
+    return [Note("unweighted", text, "They are left out.")]
 
 
 def paradox(whole: Formulas) -> Iterator[Note]:

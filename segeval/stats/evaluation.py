@@ -10,13 +10,13 @@ from segeval.notes import Note, as_texts
 from segeval.stats.block_intervals import Jackknife
 from segeval.stats.by_subset import Subsets
 from segeval.stats.curves import curve_notes
-from segeval.stats.diagnosis import diagnose, unit_notes, unweighted_notes
+from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.jackknife import JackknifeBlock
 from segeval.stats.metrics import measure, over_images
 from segeval.stats.proportions import Interval
 from segeval.stats.ranking import Ranking
 from segeval.stats.registry import MetricValues
-from segeval.stats.tallies import Prevalence, Weight
+from segeval.stats.tallies import Prevalence, Weight, weight_for
 
 
 class MapEvaluation(NamedTuple):
@@ -40,18 +40,16 @@ class Evaluation(NamedTuple):
 
 
 def pooled_evaluation(
-    data: CountData, weight: Weight = "pixels", prevalence: Prevalence | None = None
+    data: CountData, weight: Weight | None = None, prevalence: Prevalence | None = None
 ) -> Evaluation:
     """Only the pooled metrics and the notes, with which every result starts."""
+    weight = weight_for(data, weight)
     pooled = partial(measure, data, weight=weight, prevalence=prevalence)
     maps = [MapEvaluation(pooled(map), None, None) for map in range(len(data.maps))]
     notes = [*data.all_notes, *diagnose(data, weight)]
-    notes += unweighted_notes(data, prevalence=prevalence)
+    notes += rescaling_notes(data, prevalence)
     for scores in data.scores.values():
         notes += curve_notes(scores, Ranking.of(scores).values())
-    if data.scores and weight == "area":
-        text = "AUPRC counts pixels, so it is not given with --weight area."
-        notes.append(Note("no AUPRC", text))
     if (grain := data.grains[0]) != 1:
         text = f"These counts are of blocks of {grain} × {grain} pixels, not of pixels."
         notes.append(Note("coarse grain", text))
@@ -62,7 +60,7 @@ def evaluate(
     data: CountData,
     by: By | None = None,
     *,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     prevalence: Prevalence | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
@@ -70,6 +68,7 @@ def evaluate(
 ) -> Evaluation:
     """The arguments are those of `segeval.metrics` and `segeval.intervals`."""
     units = None if by is None else data.layout.units(by)
+    weight = weight_for(data, weight)
     jackknife = Jackknife.of(data, block, confidence, weight, interval)
     blocks, result = jackknife.blocks, pooled_evaluation(data, weight, prevalence)
     subsets = Subsets.of(jackknife, by, block) if by in SUBSETS and prevalence is None else None

@@ -24,7 +24,7 @@ from segeval.stats.models import (
 )
 from segeval.stats.proportions import STATISTICS, Interval
 from segeval.stats.registry import MetricValues
-from segeval.stats.tallies import Weight
+from segeval.stats.tallies import Weight, weight_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -36,7 +36,7 @@ def intervals(
     by: Subset | None = None,
     block: JackknifeBlock | None = None,
     confidence: float = 0.95,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     interval: Interval = "adjusted",
     models: Models | None = None,
 ) -> xr.Dataset:
@@ -51,7 +51,8 @@ def intervals(
         block: A block's side in pixels, ``"image"``, ``"zone"`` or ``"group"``. By default images
             if there are ten, and otherwise the largest merged tiles of which 30 have scored pixels.
         confidence: The intervals' level.
-        weight: Whether each pixel counts the same, or by its ground area.
+        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
+            if the pixels' areas vary by over 1%.
         interval: ``"wald"`` for symmetric intervals, which are too narrow for rare classes.
         models: The maps that are each model's training runs, as a list or a pattern by its name.
 
@@ -62,6 +63,7 @@ def intervals(
         value is the mean over the runs, and ``sd`` is their standard deviation.
     """
     data = data_of(counts)
+    weight = weight_for(data, weight)
     jackknife = Jackknife.of(data, block, confidence, weight, interval)
     coords, notes = class_coords(data.classes, data.legend), jackknife.blocks.notes()
     notes += unweighted_notes(data, weight)

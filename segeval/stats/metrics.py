@@ -13,10 +13,10 @@ from segeval.model.layout import By, Units
 from segeval.model.table import Column
 from segeval.stats.curves import score_values
 from segeval.stats.datasets import class_coords, noted, to_dataset, to_unit_dataset
-from segeval.stats.diagnosis import diagnose, unit_notes, unweighted_notes
+from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.formulas import ratio
 from segeval.stats.registry import MetricValues
-from segeval.stats.tallies import Prevalence, ScoredRows, Weight
+from segeval.stats.tallies import Prevalence, ScoredRows, Weight, weight_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,7 +26,7 @@ def metrics(
     counts: Counts,
     by: By | None = None,
     *,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     prevalence: Prevalence | None = None,
 ) -> xr.Dataset:
     """Every metric, pooled or for each tile, image, zone or group. What is undefined is NaN.
@@ -34,7 +34,8 @@ def metrics(
     Args:
         counts: From `count` or `load`.
         by: The units to score apart. The tiles of one scene have the dimensions ``y`` and ``x``.
-        weight: Whether each pixel counts the same, or by its ground area.
+        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
+            if the pixels' areas vary by over 1%.
         prevalence: Give the metrics at other class shares, keeping each class's error rates:
             ``"equal"``, shares by code, or the counts of another scene.
 
@@ -43,6 +44,7 @@ def metrics(
         when there are several. ``attrs["notes"]`` lists what deserves a look.
     """
     data = data_of(counts)
+    weight = weight_for(data, weight)
     units = None if by is None else data.layout.units(by)
     coords = class_coords(data.classes, data.legend)
 
@@ -54,7 +56,7 @@ def metrics(
         return dataset.assign(over_images(values)) if by == "image" else dataset
 
     notes = [*diagnose(data, weight), *(unit_notes(data, units, prevalence) if units else ())]
-    notes += unweighted_notes(data, prevalence=prevalence)
+    notes += rescaling_notes(data, prevalence)
     result = data.for_each_map_and_grain(one)
     return noted(result, data.all_notes, notes, weight=weight, **data.widths)
 
@@ -65,7 +67,7 @@ def measure(
     grain: int = 0,
     units: Units | None = None,
     *,
-    weight: Weight = "pixels",
+    weight: Weight,
     prevalence: Prevalence | None = None,
 ) -> MetricValues:
     """The metrics of one map as plain arrays, with a leading axis if there are units."""
@@ -86,7 +88,7 @@ def measure(
         hectares = scored.rows["area"] / SQUARE_METRES_PER_HECTARE
         for side in ("reference", "predicted"):
             per_class[f"{side}_area_ha"] = scored.by_class(scored.rows[side], hectares)
-    as_counted = weight == "pixels" and prevalence is None and data.grains[grain] == 1
+    as_counted = prevalence is None and data.grains[grain] == 1
     of_scores = metrics_of_scores(data, map if as_counted else None, units)
     values = MetricValues(overall | of_scores.overall, per_class | of_scores.per_class)
     if units is not None:
@@ -114,7 +116,7 @@ def _mean_where_defined(by_image: Column) -> Column:
 def metrics_of_scores(data: CountData, map: int | None, units: Units | None) -> MetricValues:
     """The metrics of scores, if the counts have any.
 
-    They count native pixels as they are. Under any other weighting `map` is None, and they are NaN.
+    They count native pixels. At other shares or grains `map` is None, and they are NaN.
     """
     return score_values(data, map, units) if data.scores else MetricValues({}, {})
 

@@ -181,9 +181,7 @@ class SpatialRows:
     def of(cls, data: CountData, map: int, amount: str = "count") -> SpatialRows:
         """Boundaries and objects are counted, so only the tolerant matrix has another `amount`."""
         kept = {
-            name: rows.where(rows.keys["map"] == map)
-            for name, rows in data.spatial_tables.items()
-            if amount == "count" or name == "tolerance"
+            name: rows.where(rows.keys["map"] == map) for name, rows in data.spatial_tables.items()
         }
         tables = [rows for name, rows in kept.items() if name != "tolerance"]
         if (rows := kept.get("tolerance")) is not None:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from segeval.errors import InputError, check_choice
+from segeval.geo.area import ground_area
 from segeval.geo.crs import Floats
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
@@ -22,8 +23,31 @@ from segeval.text import listing
 Weight = Literal["pixels", "area"]
 Prevalence = Literal["equal"] | Mapping[Any, float] | Counts
 
+_MOST_EQUAL_AREAS = 1.01
+
 # Nearly every analysis starts from a map's pooled tally, which takes a sort of all its rows.
 _WHOLE_TALLIES: WeakKeyDictionary[CountData, dict[Any, Tally]] = WeakKeyDictionary()
+
+
+def weight_for(data: CountData, weight: Weight | None) -> Weight:
+    """The weight that was asked for or, by default, ground area if the pixels differ in it."""
+    if weight is not None:
+        return weight
+    return "area" if pixel_areas_vary(data) else "pixels"
+
+
+def pixel_areas_vary(data: CountData) -> bool:
+    """Whether the largest pixel covers over 1% more ground than the smallest."""
+    if not data.has_area:
+        return False
+    grids = {image.grid for image in data.layout.images}
+    if len(grids) > 1 and data.grains[0] == 1:  # probing many files is slow, and rows tell the same
+        rows = data.rows()
+        sizes = rows["area"] / rows["count"]
+    else:
+        probed = [areas.probed.ravel() for areas in map(ground_area, grids) if areas]
+        sizes = np.concatenate([[], *probed])
+    return bool(sizes.size and sizes.max() > _MOST_EQUAL_AREAS * sizes.min())
 
 
 class Confusions(NamedTuple):

@@ -76,7 +76,7 @@ EXAMPLES = {
     "classes": ("3,2,1,0", "--scores s.tif"),
     "logits": ("", "--scores logits.tif", {"s": "logits.tif"}),
     "by": ("tile",),
-    "weight": ("area",),
+    "weight": ("pixels",),
     "prevalence": ("equal",),
     "baseline": ("p",),
     "pairs": ("pairs.csv", "", {"p": "", "q": "", "s": "", "r": None}),

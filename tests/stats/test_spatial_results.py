@@ -223,7 +223,7 @@ def test_the_report_and_the_files_have_them():
     assert Path("tables/tolerant-matrix-in-pixels.csv").exists()
 
 
-def test_a_weighting_leaves_out_with_a_note_what_it_cannot_weigh():
+def test_a_weighting_says_what_it_cannot_weigh():
     files = {"reference": tif("r.tif", TRUTH[0]), "predicted": tif("p.tif", MAPS["moved"][0])}
     counts = segeval.count(**files, **OPTIONS)
     by_area, rescaled = (
@@ -232,8 +232,8 @@ def test_a_weighting_leaves_out_with_a_note_what_it_cannot_weigh():
     )
     expected = segeval.metrics(counts)["tolerant_accuracy"].item()
     assert by_area["tolerant_accuracy"] == pytest.approx(expected, abs=1e-5)
-    assert "boundary_iou" not in by_area
-    assert has_note(by_area, "--boundary, --objects have no meaning with --weight area")
+    np.testing.assert_array_equal(by_area["boundary_iou"], segeval.metrics(counts)["boundary_iou"])
+    assert has_note(by_area, "every metric but boundary scores and object scores")
     assert "tolerant_accuracy" not in rescaled
     assert has_note(rescaled, "--prevalence")
 
@@ -248,7 +248,6 @@ def test_a_weighting_leaves_out_with_a_note_what_it_cannot_weigh():
         ("evaluate --boundary-tolerance 1e9", "from 0 to 512"),
         ("evaluate --min-object 0", "--min-object takes"),
         ("evaluate --erode 1 --boundary", "--boundary has no meaning with --erode"),
-        ("evaluate --objects --weight area", "--objects has no meaning with --weight area"),
         (
             "evaluate --tolerance 1 --prevalence equal",
             "--tolerance has no meaning with --prevalence",

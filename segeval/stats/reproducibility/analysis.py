@@ -28,7 +28,7 @@ from segeval.stats.reproducibility.result import Reproducibility, Spread, level_
 from segeval.stats.reproducibility.runs import deviations
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
 from segeval.stats.reproducibility.worst import left_out_errors, worst_units
-from segeval.stats.tallies import ScoredRows, Weight
+from segeval.stats.tallies import ScoredRows, Weight, weight_for
 from segeval.text import as_flag, distinct, listing
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def reproducibility(
     counts: Counts,
     *,
     extents: int | Iterable[int] | None = None,
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
     min_gini: float | None = None,
     min_scored: float = LEAST_SCORED,
     confidence: float = 0.95,
@@ -58,7 +58,8 @@ def reproducibility(
         counts: From `count` or `load`. Grains are chosen there, since they need pixels.
         extents: Sides of tiles in native pixels, each a multiple of the counts' tile. By default
             the tile is doubled while ten tiles remain.
-        weight: Whether each pixel counts the same, or by its ground area.
+        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
+            if the pixels' areas vary by over 1%.
         min_gini: The least G = 1 − Σπ² of a unit that is used. By default the lesser of 0.1 and
             half the pooled G.
         min_scored: The least share of a full tile that must be scored.
@@ -90,10 +91,11 @@ def analyse(
     models: Models | None = None,
     metric: str | None = None,
     metrics: str | Iterable[str] | None = None,
+    weight: Weight | None = None,
     **judging: Any,
 ) -> Reproducibility:
     """The arguments are those of `reproducibility`."""
-    view = MapView(data, **judging)
+    view = MapView(data, weight=weight_for(data, weight), **judging)
     check_interval(view.interval, view.confidence)
     runs = {} if models is None else find_runs(data, models)
     for option, share in (("min_gini", view.min_gini or 0), ("min_scored", view.min_scored)):

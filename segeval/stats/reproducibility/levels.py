@@ -161,7 +161,7 @@ class Level:
         return [self._scores_in(None, 0), self._scores_in(self.units, self.numbers)]
 
     def _scores_in(self, units: Units | None, numbers: Column | int) -> dict[str, Floats]:
-        map = self.view.map if self.view.weight == "pixels" and self.grain_side == 1 else None
+        map = self.view.map if self.grain_side == 1 else None
         values = metrics_of_scores(self.view.data, map, units).mapped(itemgetter(numbers))
         return values.overall | values.per_class
 
