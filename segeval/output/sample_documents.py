@@ -75,6 +75,7 @@ def estimates(result: xr.Dataset) -> Document:
     for name in whole["map"].values.tolist() if "map" in whole.dims else [result.attrs["map"]]:
         is_compared = result.attrs.get("baseline", name) != name
         entry = {"name": name, **_classes(result), "pixels": account, "strata": _strata(whole)}
+        entry["present"] = whole["present"].values
         entry |= _estimate(narrowed(whole, map=name), is_compared=is_compared)
         if "zone" in result.dims:
             zonal = narrowed(

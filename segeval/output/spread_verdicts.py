@@ -12,7 +12,14 @@ from segeval.output.choice import (
     value_of,
 )
 from segeval.output.documents import Document
-from segeval.output.words import describe_level, metric_text, number, phrase
+from segeval.output.words import (
+    describe_level,
+    metric_text,
+    number,
+    phrase,
+    rounded_percent,
+    whole_percent,
+)
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MAIN_OVERALL
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
@@ -48,7 +55,7 @@ def has_share(level: Document, metric: ChosenMetric = _MICE) -> bool:
 
 def _share_elsewhere(levels: Sequence[Document], metric: ChosenMetric, name: str) -> str:
     shares = [
-        f"{spread_of(level, metric)['prevalence_share']:.0%} in {describe_level(level)}"
+        f"{whole_percent(spread_of(level, metric)['prevalence_share'])} in {describe_level(level)}"
         for level in levels
         if has_share(level, metric)
     ]
@@ -152,7 +159,8 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
             )
         if unseen["share"] >= _NOTABLE_SHARE_OF_ERRORS:
             yield (
-                f"{unseen['share']:.0%} of all errors lie in {kind}s that the spread leaves out, "
+                f"{whole_percent(unseen['share'])} of all errors lie in {kind}s that the spread "
+                "leaves out, "
                 f"as nearly one class or barely scored. Of those, {unseen['unit']} has the most, "
                 f"with an accuracy of {number(unseen['accuracy'], 3)}.{_confusion(unseen)}"
             )
@@ -182,14 +190,15 @@ def _explain_share(
     if has_share(lead, metric):
         rivals = (each for each in map(ChosenMetric, lead["metrics"]) if each != metric)
         others = ", ".join(
-            f"{spread_of(lead, each)['prevalence_share']:.0%} for {phrase(each.name)}"
+            f"{whole_percent(spread_of(lead, each)['prevalence_share'])} for {phrase(each.name)}"
             for each in rivals
             if has_share(lead, each)
         )
+        ends = {end: own[f"prevalence_share_{end}"] for end in ("low", "high")}
+        share = rounded_percent(own["prevalence_share"], ends)
         yield (
             f"In {describe_level(lead)}, class prevalence is associated with "
-            f"{own['prevalence_share']:.0%} of the variance of {name} "
-            f"({own['prevalence_share_low']:.0%} to {own['prevalence_share_high']:.0%})"
+            f"{share.value} of the variance of {name} ({share.span()})"
             + (f", against {others}." if others else ".")
             + " The rest is the map's own unevenness, and noise."
         )

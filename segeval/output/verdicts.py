@@ -12,7 +12,7 @@ from segeval.output.choice import (
     value_of,
 )
 from segeval.output.documents import Document
-from segeval.output.words import interval_title, number, p_value, phrase, span
+from segeval.output.words import interval_title, number, p_value, phrase, rounded
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import describe_blocks
 from segeval.stats.proportions import MEANS
@@ -91,6 +91,12 @@ def explain_difference(entry: Document, document: Document) -> list[str]:
     return sentences
 
 
+def _with_interval(entry: Document, metric: ChosenMetric) -> str:
+    intervals = entry["intervals"]
+    said = rounded(value_of(entry, metric), statistics_of(intervals, metric), 3)
+    return f"{said.value} ({interval_title(intervals)} {said.span()})" if said.ends else said.value
+
+
 def explain_accuracy(entry: Document, document: Document, scope: str) -> str:
     """Say how good one map is over `scope`, such as '900 scored pixels'."""
     overall, intervals = entry["overall"], entry["intervals"]
@@ -99,19 +105,14 @@ def explain_accuracy(entry: Document, document: Document, scope: str) -> str:
         f"predicting the largest class would score {percent(overall['majority_baseline'])}."
     ]
     if math.isfinite(mice := overall["mice"]):
-        said = f"Its MICE is {number(mice, 3)}"
-        if intervals and math.isfinite(intervals["overall"]["mice"]["low"]):
-            said += f" ({interval_title(intervals)} {span(intervals['overall']['mice'], 3)})"
+        said = f"Its MICE is {_with_interval(entry, _MICE)}"
         guess = "a random guess with the right class shares"
         if mice > 0:
             sentences.append(f"{said}: it avoids {percent(mice)} of the errors of {guess}.")
         else:
             sentences.append(f"{said}: it is no better than {guess}.")
     if (lead := lead_metric(document)) not in (_MICE, ChosenMetric("accuracy")):
-        said, ends = number(value_of(entry, lead), 3), statistics_of(intervals, lead)
-        if math.isfinite(ends.get("low", math.nan)):
-            said += f" ({interval_title(intervals)} {span(ends, 3)})"
-        sentences.append(f"Its {named(document, lead)} is {said}.")
+        sentences.append(f"Its {named(document, lead)} is {_with_interval(entry, lead)}.")
     per_class = entry["per_class"]
     iou = np.where(per_class["prevalence"] > 0, per_class["iou"], np.nan)
     if np.isfinite(iou).sum() > 1 and np.nanmin(iou) < np.nanmax(iou):

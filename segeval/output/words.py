@@ -1,8 +1,10 @@
 """How metrics, numbers and units are written for people."""
 
 import math
+import re
+from decimal import Decimal
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from segeval.output.documents import Document
 from segeval.stats.registry import METRICS
@@ -21,6 +23,9 @@ _TITLES = {
     "mean_boundary_f1_over_images": "boundary F1 over images",
     "boundary_f1_over_images": "F1 over images",
 }
+_NOISE = 1e-14  # a value this near to 0 or 1 is that, but for rounding in sums
+_MOST_EXTRA_PLACES = 4
+_PLACES_BEFORE_A_BOUND = 4  # beside an interval, 0.998 says more than >0.99
 _LEFT_OUT = {"empty": "with no scored pixel", "sparse": "with too few scored"}
 
 
@@ -44,11 +49,94 @@ def number(value: Any, places: int = 4, sign: str = "") -> str:
         return "-"
     if abs(value) >= 1000 or not places:
         return f"{value:{sign},.0f}"
-    if abs(value) < 1e-14:
+    if value < 1 - _NOISE and round(value, places) == 1:
+        return f">{1 - 10**-places:{sign}.{places}f}"
+    return amount_text(value, places, sign)
+
+
+def amount_text(value: float, places: int, sign: str = "") -> str:
+    """Rounded to the nearest, but never to 0."""
+    if abs(value) < _NOISE:
         return f"{0:.{places}f}"
     if round(value, places) == 0:
         return f"{'<' + sign if value > 0 else '>-'}{10**-places:.{places}f}"
-    return f"{min(value, 1 - 10**-places) if value < 1 - 1e-14 else value:{sign}.{places}f}"
+    return f"{value:{sign},.{places}f}"
+
+
+class Rounded(NamedTuple):
+    """A value and the ends of its interval as text, all to the same places.
+
+    There are no ends if there is no interval. One of no width may have the single end "± 0".
+    """
+
+    value: str
+    ends: tuple[str, ...] = ()
+
+    def span(self, between: str = " to ") -> str:
+        return between.join(self.ends) or "-"
+
+    def with_ends(self, between: str = " to ") -> str:
+        return f"{self.value} ({self.span(between)})" if self.ends else self.value
+
+
+def rounded(value: Any, interval: Document | None, places: int = 4, sign: str = "") -> Rounded:
+    """A metric and its interval, to at least these places."""
+    if isinstance(value, Integral) or abs(value) >= 1000:
+        places = 0
+    ends, places = _rounded_ends(float(value), interval, places, sign)
+    return Rounded(number(value, places, sign), ends)
+
+
+def rounded_area(value: float, interval: Document | None, total: float, sign: str = "") -> Rounded:
+    """An area and its interval, to at least as many places as their whole deserves."""
+    if math.isnan(value):
+        return Rounded("-")
+    least = 4 if total < 100 else 1 if total < 10_000 else 0
+    ends, places = _rounded_ends(value, interval, least, sign)
+    return Rounded(amount_text(value, places, sign), ends)
+
+
+def rounded_percent(share: float, interval: Document | None) -> Rounded:
+    """A share and its interval in whole percent, or to more places if they need them."""
+    shares = rounded(share, interval, 2)
+
+    def in_percent(text: str) -> str:
+        return re.sub(r"\d[\d.]*", lambda found: f"{Decimal(found[0]):%}", text)
+
+    return Rounded(in_percent(shares.value), tuple(map(in_percent, shares.ends)))
+
+
+def whole_percent(share: float) -> str:
+    return rounded_percent(share, None).value
+
+
+def _rounded_ends(
+    value: float, interval: Document | None, least: int, sign: str
+) -> tuple[tuple[str, ...], int]:
+    """The ends, and the fewest places at which they differ and still hold the value."""
+    if not interval or math.isnan(interval["low"]):
+        return (), least
+    low, high = float(interval["low"]), float(interval["high"])
+
+    def texts(places: int, *ends: float) -> tuple[str, ...]:
+        # The sign of a difference's end is its verdict, so rounding must not hide it.
+        return tuple(
+            amount_text(end, places, sign) if sign else f"{end:z,.{places}f}" for end in ends
+        )
+
+    def hold_value(places: int) -> bool:
+        return round(low, places) - _NOISE <= value <= round(high, places) + _NOISE
+
+    if math.isclose(low, high, rel_tol=1e-12, abs_tol=_NOISE):
+        return texts(least, low, high) if hold_value(least) else ("± 0",), least
+    tried = range(least, least + _MOST_EXTRA_PLACES + 1)
+    for places in tried:
+        is_bound = number(value, places).startswith(("<", ">")) and places < _PLACES_BEFORE_A_BOUND
+        if round(low, places) < round(high, places) and hold_value(places) and not is_bound:
+            return texts(places, low, high), places
+    # The value lies on an end, or the interval is far narrower than its last place.
+    scale = 10**least
+    return texts(least, math.floor(low * scale) / scale, math.ceil(high * scale) / scale), least
 
 
 def is_count(metric: str) -> bool:
@@ -58,12 +146,6 @@ def is_count(metric: str) -> bool:
 def metric_text(metric: str, value: Any, places: int = 4) -> str:
     """As `number`, but objects are counted whole, and a mean or a median of them to one place."""
     return number(value, int(not float(value).is_integer()) if is_count(metric) else places)
-
-
-def span(statistics: Document, places: int = 4, sign: str = "") -> str:
-    if not math.isfinite(statistics["low"]):
-        return "-"
-    return " to ".join(number(statistics[end], places, sign) for end in ("low", "high"))
 
 
 def p_value(p: float) -> str:
@@ -95,6 +177,4 @@ def interval_title(facts: Document) -> str:
 
 def area_text(value: float, total: float, sign: str = "") -> str:
     """An area, to as many places as its whole deserves."""
-    if total < 100 or math.isnan(value):
-        return number(value, sign=sign)
-    return f"{value:{sign if value else ''},.{1 if total < 10_000 else 0}f}"
+    return rounded_area(value, None, total, sign).value

@@ -84,7 +84,9 @@ def estimate_sample(
     if regions is not None:
 
         def of_zone(zone: int) -> Estimates:
-            within = [own for survey in surveys if (own := regions.within(survey, zone))]
+            within = [
+                own for n, each in enumerate(surveys) if (own := regions.within(each, n, zone))
+            ]
             by_map = [intervals_of(survey, confidence, interval) for survey in within]
             return _estimates(by_map, baseline) if by_map else whole.undefined()
 
@@ -93,6 +95,7 @@ def estimate_sample(
         result = with_whole(_to_dataset(by_zone, regions.mapped_hectares, coords), result)
         notes += regions.notes(first)
     result = result.assign(
+        present=("label", np.any([survey.is_present for survey in surveys], axis=0)),
         stratum_size=("stratum", first.strata.population),
         stratum_samples=("stratum", first.sampled.astype(np.int64)),
         points=("reason", list(sample.totals.values())),

@@ -50,11 +50,13 @@ class Regions:
     Attributes:
         strata_shares: By zone and stratum, how much of the stratum lies there, if that is known.
         mapped_hectares: By map, zone and class, if they are known.
+        mapped_pixels: Likewise.
     """
 
     names: tuple[Zone, ...]
     strata_shares: Floats | None
     mapped_hectares: Floats | None
+    mapped_pixels: Floats | None = None
 
     @classmethod
     def of(
@@ -78,23 +80,25 @@ class Regions:
         def by_zone_and_class(sizes: Mapping[Any, float]) -> Floats:
             return np.array([[sizes.get((zone, code), 0.0) for code in classes] for zone in zones])
 
-        pixels = by_zone_and_class(maps[0].sizes.pixels)
+        pixels = np.array([by_zone_and_class(map.sizes.pixels) for map in maps])
         hectares = [by_zone_and_class(map.sizes.hectares) for map in maps]
         shares, owners = None, {code: stratum for stratum, code in frame.classes_in}
         if set(Counter(code for _, code in frame.classes_in).values()) == {1}:
             # Each class lies in one stratum, so the classes' sizes give the strata's.
             belongs = np.array([[owners.get(code) == key for key in strata] for code in classes])
-            shares = pixels @ belongs / [frame.pixels.get(key, 1) for key in strata]
-        return cls(zones, shares, np.array(hectares) if is_scanned else None)
+            shares = pixels[0] @ belongs / [frame.pixels.get(key, 1) for key in strata]
+        return cls(zones, shares, np.array(hectares) if is_scanned else None, pixels)
 
-    def within(self, survey: Survey, zone: int) -> Survey | None:
-        """The survey of one zone, or None if no scored point lies in it."""
+    def within(self, survey: Survey, map: int, zone: int) -> Survey | None:
+        """One map's survey of one zone, or None if no scored point lies in it."""
         if not (inside := survey.is_inside & (survey.cells["zone"] == zone)).any():
             return None
         shares = (
             self._sampled(survey)[zone] if self.strata_shares is None else self.strata_shares[zone]
         )
-        return replace(survey, inside=inside, strata_shares=shares)
+        pixels = [] if self.mapped_pixels is None else self.mapped_pixels[map, zone]
+        scanned = np.flatnonzero(pixels).tolist()
+        return replace(survey, inside=inside, strata_shares=shares, scanned=scanned)
 
     def _sampled(self, survey: Survey) -> Floats:
         """By zone and stratum, 1 where there is a scored point."""

@@ -115,6 +115,7 @@ def from_points(
             _mapped_in_strata(frame, stratified, classes) if n == 0 else (),
             amounts["extent"],
             cells["scored"] > 0,
+            scanned=_positions(list(map.sizes.by_class()[0]), classes).tolist(),
         )
         for n, map in enumerate(maps)
     }

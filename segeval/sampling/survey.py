@@ -78,6 +78,7 @@ class Survey:
         extent: What a point of each cell stands for, as a share of its stratum's N_h / n_h.
         inside: The cells in the region that is estimated. The others count, as zeros.
         strata_shares: At most how much of each stratum lies in that region.
+        scanned: The positions of the classes that a scan of the map found in that region.
     """
 
     cells: Table
@@ -90,6 +91,7 @@ class Survey:
     extent: Floats | None = None
     inside: Column | None = None
     strata_shares: Floats | None = None
+    scanned: Sequence[int] = ()
 
     @property
     def has_plots(self) -> bool:
@@ -173,6 +175,18 @@ class Survey:
         )
         mapped[*np.array(self.also_mapped, int).reshape(-1, 2).T] = True
         return mapped
+
+    @cached_property
+    def is_mapped(self) -> Column:
+        """For each class, whether the map is known to have it in the region."""
+        found = [*self.scanned, *self.cells["predicted"][self.is_inside]]
+        return np.isin(np.arange(len(self.classes)), found)
+
+    @property
+    def is_present(self) -> Column:
+        """For each class, whether the map or a label has it, and not only the legend."""
+        labelled = np.isin(np.arange(len(self.classes)), self.cells["reference"][self.is_inside])
+        return np.asarray(self.is_mapped | labelled)
 
     def in_units(self) -> Weights:
         extent = np.ones(len(self.cells)) if self.extent is None else self.extent

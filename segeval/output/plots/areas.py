@@ -67,9 +67,10 @@ def dataset_colours(result: xr.Dataset) -> list[str]:
 
 def areas_chart(entry: Document, colours: Sequence[str]) -> Chart:
     name = "area_ha" if "area_ha" in entry["per_class"] else "proportion"
-    values, intervals = entry["per_class"][name], entry["intervals"]
-    low, high, thin = (intervals["per_class"][name][key] for key in ("low", "high", "thin"))
-    mapped = entry["per_class"].get("mapped_area_ha", values * np.nan)
+    kept, intervals = np.flatnonzero(entry["present"]), entry["intervals"]
+    values, colours = entry["per_class"][name][kept], [colours[k] for k in kept.tolist()]
+    low, high, thin = (intervals["per_class"][name][key][kept] for key in ("low", "high", "thin"))
+    mapped = entry["per_class"].get("mapped_area_ha", np.full(len(entry["names"]), np.nan))[kept]
     rows, ends, total = np.arange(len(values)), np.fmax(np.fmax(values, high), mapped), values.sum()
     entries: list[Any] = [(style.mark("D", style.INK, **_HOLLOW), "Mapped")] * bool(
         np.isfinite(mapped).any()
@@ -83,7 +84,7 @@ def areas_chart(entry: Document, colours: Sequence[str]) -> Chart:
         for row, value in enumerate(values):
             look: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": "small"}
             ax.annotate(area_text(value, total), (ends[row], row), (6, 0), **look)
-        style.class_rows(ax, entry["names"], colours)
+        style.class_rows(ax, entry["names"][kept], colours)
         ax.set_xlim(0, 1.2 * ends.max())
         ax.set_xlabel("Area, ha" if name == "area_ha" else "Share of the area")
         ax.locator_params("x", nbins=4)

@@ -22,6 +22,7 @@ from segeval.output.plots.chart import Chart
 from segeval.output.plots.style import INK, class_colours, frame, literal, name_classes, pitch
 from segeval.output.plots.subject import view_of
 from segeval.output.sample_documents import kind_of
+from segeval.output.words import number
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ def matrix_chart(
 
 def _amount(value: float, *, in_full: bool) -> str:
     if value < 999.5:
-        return f"{value:.3g}" if value >= 1 else f"{value:.3f}" if value >= 5e-4 else "<0.001"
+        return f"{value:.3g}" if value >= 1 else number(value, 3)
     if in_full:
         return f"{value:,.0f}"
     rounded = float(f"{value:.3g}")

@@ -48,12 +48,12 @@ def sample_report(result: xr.Dataset, **choice: Any) -> Report:
 
     def areas(entry: Document) -> Iterator[Block]:
         yield figure("Estimated areas", areas_chart, entry, colours)
-        yield class_table(entry, [m for m in _AREAS if m in entry["per_class"]])
+        yield class_table(entry, [m for m in _AREAS if m in entry["per_class"]], entry["present"])
         yield Folded("With standard errors", view.area_estimates(entry))
 
     def classes(entry: Document) -> Iterator[Block]:
         if metrics := shown_class_metrics(document, metric_names(per_class=True, group="main")):
-            yield class_table(entry, metrics)
+            yield class_table(entry, metrics, entry["present"])
             yield Folded("With standard errors", view.accuracy_estimates(entry, document))
         yield from class_figures(entry, colours)
 

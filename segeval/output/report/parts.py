@@ -29,6 +29,7 @@ from segeval.output.plots.chart import Chart, figure_of
 from segeval.output.plots.classes import class_chart, present_classes
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import amount_cell, class_cells
+from segeval.output.words import amount_text
 from segeval.text import percent
 
 # Text stays text, so that the browser finds a font for names in any script.
@@ -96,10 +97,10 @@ def exact_matrix(
     columns = np.append(rows, size) if cells[:, size:].any() else rows
     shown = cells[np.ix_(rows, columns)]
     shown = np.column_stack([shown, shown.sum(axis=1)])
-    form = "," if cells.dtype.kind != "f" else ",.2f" if cells.sum() >= 100 else ".6f"
+    places = 0 if cells.dtype.kind != "f" else 2 if cells.sum() >= 100 else 6
     labels = [*map(class_cells(entry).__getitem__, rows.tolist()), Cell("Total")]
     body = [
-        [label, *(Cell(format(value, form) if value else "0") for value in line.tolist())]
+        [label, *(Cell(amount_text(value, places) if value else "0") for value in line.tolist())]
         for label, line in zip(labels, (*shown, shown.sum(axis=0)), strict=True)
     ]
     headers = [corner, *([*entry["names"], NO_CLASS][k] for k in columns), "Total"]

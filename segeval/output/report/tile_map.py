@@ -80,4 +80,8 @@ def _scale(metric: str) -> Document:
 
 
 def _rounded(values: Floats) -> list[float | None]:
-    return list(np.where(np.isfinite(values), values.round(3), np.array(None)).tolist())
+    """To three places, but with a fourth for what would else pass for 0 or 1."""
+    rounded = values.round(3)
+    is_near_bound = np.isin(rounded, (0, 1)) & (np.abs(values - rounded) > 1e-14)
+    rounded = np.where(is_near_bound, rounded + np.sign(values - rounded) * 1e-4, rounded)
+    return list(np.where(np.isfinite(values), rounded, np.array(None)).tolist())

@@ -39,18 +39,23 @@ def with_totals(
         yield [name, *row.tolist(), row.sum()]
 
 
-def olofsson(part: Document, names: Sequence[str]) -> Rows:
+def olofsson(part: Document, entry: Document) -> Rows:
     """Area proportions with the map's classes in rows, the accuracies, and the areas.
 
     A margin is the usual multiple of the standard error. The interval beside it may be lopsided.
+    `part` is the map's `entry`, or one of its zones.
     """
     intervals, per_class = part["intervals"], part["per_class"]
+    kept = np.flatnonzero(entry["present"])
+    names = entry["names"][kept].tolist()
     level = f"{intervals['confidence'] * 100:g}%"
 
     def estimated(title: str, metric: str, group: str = "per_class") -> dict[str, Any]:
-        own = intervals[group][metric]
+        own = intervals[group][metric] | {"value": part[group][metric]}
+        if group == "per_class":
+            own = {statistic: values[kept] for statistic, values in own.items()}
         return {
-            title: part[group][metric],
+            title: own["value"],
             f"{title} ± ({level})": intervals["margin_factor"] * own["se"],
             f"{title}, low": own["low"],
             f"{title}, high": own["high"],
@@ -59,7 +64,7 @@ def olofsson(part: Document, names: Sequence[str]) -> Rows:
 
     right = estimated("User's accuracy", "precision")
     if "mapped_area_ha" in per_class:
-        right["Mapped ha"] = per_class["mapped_area_ha"]
+        right["Mapped ha"] = per_class["mapped_area_ha"][kept]
     has_hectares = "area_ha" in per_class
     right |= estimated(
         *(("Estimated ha", "area_ha") if has_hectares else ("Estimated area", "area"))
@@ -69,7 +74,7 @@ def olofsson(part: Document, names: Sequence[str]) -> Rows:
         for k in right
     ]
     beside = [list(right), *zip(*right.values(), strict=True), totals]
-    matrix = with_totals("Map \\ Reference", names, part["population_matrix"].T)
+    matrix = with_totals("Map \\ Reference", names, part["population_matrix"][np.ix_(kept, kept)].T)
     yield from ([*row, *more] for row, more in zip(matrix, beside, strict=True))
     for title, values in estimated("Producer's accuracy", "recall").items():
         yield [title, *values, *[None] * (1 + len(right))]

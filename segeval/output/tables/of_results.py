@@ -35,10 +35,10 @@ def _of_maps(document: Document) -> Iterator[DataTable]:
         for code, name in zip(first["classes"], first["names"], strict=True)
     ]
     if "population_matrix" in first:
-        yield stacked("Olofsson", ((owner, olofsson(e, e["names"])) for owner, e in maps))
+        yield stacked("Olofsson", ((owner, olofsson(e, e)) for owner, e in maps))
         yield stacked(
             "Olofsson by zone",
-            ((o, olofsson(e, first["names"])) for o, e in _within(maps, "units")),
+            ((o, olofsson(e, first)) for o, e in _within(maps, "units")),
         )
     ranked = document.get("leaderboard", {}).get("rows", ())
     kind = "model" if models else "map"

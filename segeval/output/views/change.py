@@ -1,6 +1,7 @@
 """The result of `segeval change`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, Folded, Heading, aside, prose, table
 from segeval.output.documents import Document
 from segeval.output.views.parts import area_cell, class_cells, matrix_blocks
+from segeval.output.words import area_text
 from segeval.text import percent, plural
 
 CAVEAT = (
@@ -28,13 +30,7 @@ def layout(document: Document) -> Iterator[Block]:
         yield Heading(describe_step(step), [describe_change(step)])
         yield components(step, step)
         cells, unit = amounts(step)
-        form = (
-            ",.0f"
-            if unit == "pixels" or cells.sum() >= 10_000
-            else ",.1f"
-            if cells.sum() >= 100
-            else ".4f"
-        )
+        form = partial(area_text, total=cells.sum() if unit == "ha" else np.inf)
         yield from matrix_blocks(f"Transitions, in {unit}", step, cells, form, ("before", "after"))
         yield from by_zone(step)
         yield prose(account(step))

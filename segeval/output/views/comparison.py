@@ -24,10 +24,9 @@ from segeval.output.views.parts import (
     class_cells,
     describe_ground,
     describe_widths_of,
-    interval_cell,
-    marked,
     metric_cell,
     on_two_lines,
+    value_and_interval,
 )
 from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics
 from segeval.output.words import describe_place, interval_title, number, p_value, title
@@ -149,8 +148,9 @@ def _largest_losses(entry: Document, document: Document) -> Iterator[Block]:
 
 
 def _gap_cells(gap: Document, document: Document) -> Row:
+    difference, span = value_and_interval(gap["value"], gap, "+")
     return {
-        "Difference": marked(metric_cell(gap["value"], sign="+"), gap),
-        interval_title(document): interval_cell(gap, "+"),
+        "Difference": difference,
+        interval_title(document): span,
         "p": Cell(p_value(gap["p"]), gap["p"]),
     }

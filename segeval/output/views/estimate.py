@@ -1,7 +1,7 @@
 """The result of `segeval estimate`."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
@@ -15,9 +15,9 @@ from segeval.output.choice import (
 from segeval.output.documents import Document
 from segeval.output.verdicts import challengers, explain_difference
 from segeval.output.views.comparison import against_baseline
-from segeval.output.views.olofsson import by_map_class, olofsson_tables
+from segeval.output.views.olofsson import Rounding, by_map_class, olofsson_tables
 from segeval.output.views.parts import amount_cell, class_cells, marked
-from segeval.output.words import interval_title, number, title
+from segeval.output.words import interval_title, rounded, rounded_area, title
 from segeval.stats.registry import HEADLINES
 from segeval.text import plural
 
@@ -65,7 +65,7 @@ def describe_sample(document: Document) -> str:
 def overall_estimates(entry: Document, document: Document, more: Sequence[str] = ()) -> list[Block]:
     rows = [
         {"": titled(document, m)}
-        | dict(_cells(entry, number, value_of(entry, m), statistics_of(entry["intervals"], m)))
+        | dict(_cells(entry, rounded, value_of(entry, m), statistics_of(entry["intervals"], m)))
         for m in shown_metrics(document, [*HEADLINES, "majority_baseline", *more])
     ]
     return [table(rows)] if rows else []
@@ -78,8 +78,13 @@ def area_estimates(entry: Document) -> list[Block]:
 def _areas(entry: Document) -> Block:
     per_class = entry["per_class"]
     area = "area_ha" if "area_ha" in per_class else "area"
-    form = _large if per_class[area].sum() >= 100 else number
-    return _by_class(entry, area, form, per_class.get("mapped_area_ha"))
+    return _by_class(entry, area, _area_rounding(entry), per_class.get("mapped_area_ha"))
+
+
+def _area_rounding(entry: Document) -> Rounding:
+    """Beside standard errors even the largest areas keep a decimal place."""
+    total = entry["per_class"].get("area_ha", entry["per_class"]["area"]).sum()
+    return partial(rounded_area, total=min(total, 100))
 
 
 def zone_estimates(entry: Document) -> Iterator[Block]:
@@ -93,7 +98,7 @@ def zone_estimates(entry: Document) -> Iterator[Block]:
                 f"{title(metric)} in": str(zone["zone"]),
                 "Points": amount_cell(zone["scored"]),
                 **_cells(
-                    zone, number, zone["overall"][metric], zone["intervals"]["overall"][metric]
+                    zone, rounded, zone["overall"][metric], zone["intervals"]["overall"][metric]
                 ),
             }
             for zone in zones
@@ -111,10 +116,11 @@ def zone_estimates(entry: Document) -> Iterator[Block]:
 def change_estimates(entry: Document) -> Iterator[Block]:
     """What a sample of a change map says of change as a whole, and of each cover."""
     overall, errors = entry["overall"], entry["intervals"]["overall"]
+    as_area = _area_rounding(entry)
     yield table(
         {
             "Change": _TITLES[name],
-            **_cells(entry, _large if "area" in name else number, value, errors[name]),
+            **_cells(entry, as_area if "area" in name else rounded, value, errors[name]),
         }
         for name, value in overall.items()
         if name.startswith("change_")
@@ -123,7 +129,7 @@ def change_estimates(entry: Document) -> Iterator[Block]:
         rows = zip(entry["change"]["names"], values, strict=True)
         header = title(name).replace(" ha", ", ha")
         yield table(
-            {header: str(cover), **_cells(entry, _large, own["value"], own)} for cover, own in rows
+            {header: str(cover), **_cells(entry, as_area, own["value"], own)} for cover, own in rows
         )
 
 
@@ -137,31 +143,31 @@ def strata_table(document: Document) -> Block:
     return table(
         {"Stratum": str(s["name"]), "Size": f"{s['size']:,.12g}", units: str(s["samples"])}
         for s in document["maps"][0]["strata"]
+        if s["size"]
     )
 
 
 def _by_class(
     entry: Document,
     metric: str,
-    form: Callable[[float], str] = number,
+    rounding: Rounding = rounded,
     mapped: Column | None = None,
 ) -> Block:
     values, errors = entry["per_class"][metric], entry["intervals"]["per_class"][metric]
     rows = (
         {_TITLES.get(metric, title(metric)): label}
-        | ({} if mapped is None else {"Mapped": Cell(form(mapped[k]), mapped[k])})
-        | dict(_cells(entry, form, values[k], {key: column[k] for key, column in errors.items()}))
+        | ({} if mapped is None else {"Mapped": Cell(rounding(mapped[k], {}).value, mapped[k])})
+        | dict(_cells(entry, rounding, values[k], {key: own[k] for key, own in errors.items()}))
         for k, label in enumerate(class_cells(entry))
+        if entry["present"][k]
     )
     return table(rows, sortable=True)
 
 
-def _cells(entry: Document, form: Callable[[float], str], value: float, errors: Document) -> Row:
-    se, low, high = (errors[key] for key in ("se", "low", "high"))
-    interval = Cell("-" if math.isnan(low) else f"{form(low)} to {form(high)}", low)
-    estimate = {"Estimate": marked(Cell(form(value), value), errors), "SE": Cell(form(se), se)}
-    return estimate | {interval_title(entry["intervals"]): interval}
-
-
-def _large(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:,.1f}"
+def _cells(entry: Document, rounding: Rounding, value: float, errors: Document) -> Row:
+    shown, se = rounding(value, errors), errors["se"]
+    return {
+        "Estimate": marked(Cell(shown.value, value), errors),
+        "SE": Cell(rounding(se, {}).value, se),
+        interval_title(entry["intervals"]): Cell(shown.span(), errors["low"]),
+    }

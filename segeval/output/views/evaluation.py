@@ -26,10 +26,9 @@ from segeval.output.views.parts import (
     class_table,
     describe_ground,
     describe_widths_of,
-    interval_cell,
-    marked,
     matrix_blocks,
     metric_cell,
+    value_and_interval,
 )
 from segeval.output.views.units import all_units, maps_by_subset
 from segeval.output.words import interval_title, number, title
@@ -88,7 +87,7 @@ def matrix_layout(document: Document) -> Iterator[Block]:
         rest = (name for name in metric_names(per_class=False) if name not in HEADLINES)
         rows: list[Row] = [{"": title(m), "Value": metric_cell(entry["overall"][m])} for m in rest]
         yield table(rows, show_headers=False)
-    yield from matrix_blocks("Matrix", entry, entry["matrix"]["counts"], ",.12g")
+    yield from matrix_blocks("Matrix", entry, entry["matrix"]["counts"], "{:,.12g}".format)
 
 
 def headlines(
@@ -116,10 +115,10 @@ def headlines(
         rows = []
         for metric in metrics:
             ends = statistics_of(intervals, metric)
-            value = marked(metric_cell(value_of(entries[0], metric)), ends)
+            value, span = value_and_interval(value_of(entries[0], metric), ends)
             row: dict[str, Cell | str] = {"": titled(document, metric), "Value": value}
             if intervals:
-                row[interval_title(intervals)] = interval_cell(ends) if ends else ""
+                row[interval_title(intervals)] = span if ends else ""
             rows.append(row | {" ": remarks.get(metric.name, "")})
         yield table(rows, words=(0, len(rows[0]) - 1), show_headers=bool(intervals))
 

@@ -12,7 +12,13 @@ from segeval.output.choice import (
 )
 from segeval.output.documents import Document, tested_metrics
 from segeval.output.spread_verdicts import leading_level, spread_metrics, spread_of
-from segeval.output.views.parts import class_cells, interval_cell, marked, metric_cell, on_two_lines
+from segeval.output.views.parts import (
+    class_cells,
+    marked,
+    metric_cell,
+    on_two_lines,
+    value_and_interval,
+)
 from segeval.output.views.units import unit_metrics
 from segeval.output.words import describe_level, interval_title, title
 from segeval.stats.chosen import ChosenMetric
@@ -32,10 +38,11 @@ def model_tables(document: Document) -> Iterator[Block]:
     maps = {entry["name"]: entry for entry in document["maps"]}
 
     def cells(statistics: Document) -> dict[str, Cell]:
+        mean, span = value_and_interval(statistics["value"], statistics)
         return {
-            "Mean": marked(metric_cell(statistics["value"]), statistics),
+            "Mean": mean,
             "SD between runs": metric_cell(statistics["sd"]),
-            interval_title(document): interval_cell(statistics),
+            interval_title(document): span,
         }
 
     def row_of_run(run: str) -> Row:

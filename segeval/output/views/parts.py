@@ -1,7 +1,6 @@
 """The cells and tables that several results share."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,8 +25,8 @@ from segeval.output.words import (
     TIE_MARK,
     area_text,
     is_count,
-    number,
-    span,
+    rounded,
+    rounded_area,
     title,
 )
 
@@ -36,9 +35,9 @@ _MOST_MATRIX_CLASSES = 200
 
 def metric_cell(value: Any, interval: Document | None = None, sign: str = "") -> Cell:
     """A metric. A page rounds it further, and has room for its interval beneath."""
-    under = span(interval, 3, sign) if interval and math.isfinite(interval["low"]) else ""
-    cell = Cell(number(value, sign=sign), float(value), (number(value, 3, sign), under))
-    return marked(cell, interval)
+    on_page = rounded(value, interval, 3, sign)
+    lines = on_page.value, " to ".join(on_page.ends)
+    return marked(Cell(rounded(value, interval, 4, sign).value, float(value), lines), interval)
 
 
 def marked(cell: Cell, interval: Document | None) -> Cell:
@@ -62,8 +61,13 @@ def with_footnotes(blocks: Iterable[Block], best_mark: str = "Bold") -> Iterator
         yield aside(THIN_MEANING)
 
 
-def interval_cell(interval: Document, sign: str = "") -> Cell:
-    return Cell(span(interval, sign=sign), interval["low"], (span(interval, 3, sign), ""))
+def value_and_interval(value: Any, interval: Document, sign: str = "") -> tuple[Cell, Cell]:
+    """Cells for two columns, with the same places in both."""
+    in_text, on_page = (rounded(value, interval, places, sign) for places in (4, 3))
+    return (
+        marked(Cell(in_text.value, float(value), (on_page.value, "")), interval),
+        Cell(in_text.span(), interval.get("low"), (on_page.span(), "")),
+    )
 
 
 def amount_cell(value: Any) -> Cell:
@@ -72,10 +76,8 @@ def amount_cell(value: Any) -> Cell:
 
 def area_cell(value: float, total: float, interval: Document | None = None, sign: str = "") -> Cell:
     """An area, to as many places as its whole deserves. A page has its interval beneath."""
-    text, under = area_text(value, total, sign), ""
-    if interval and math.isfinite(interval["low"]):
-        under = " to ".join(area_text(interval[end], total, sign) for end in ("low", "high"))
-    return marked(Cell(text, float(value), (text, under)), interval)
+    area = rounded_area(value, interval, total, sign)
+    return marked(Cell(area.value, float(value), (area.value, " to ".join(area.ends))), interval)
 
 
 def class_cells(entry: Document) -> list[Cell]:
@@ -135,7 +137,7 @@ def matrix_blocks(
     name: str,
     entry: Document,
     cells: Column,
-    form: str,
+    form: Callable[[Any], str],
     axes: tuple[str, str] = ("reference", "predicted"),
     *,
     with_totals: bool = False,
@@ -152,7 +154,7 @@ def matrix_blocks(
         cells = np.vstack([cells, cells.sum(axis=0)])
         labels, headers = [*labels, Cell("Total")], [*headers, "Total"]
     rows = [
-        [label, *(Cell(format(cell, form)) for cell in row)]
+        [label, *(Cell(form(cell)) for cell in row)]
         for label, row in zip(labels, cells.tolist(), strict=True)
     ]
     yield DisplayTable(["", *headers], rows)

@@ -19,7 +19,14 @@ from segeval.output.spread_verdicts import (
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL, WHERE_THE_DETAILS_ARE
 from segeval.output.views.models import deviation_tables
 from segeval.output.views.parts import class_cells, describe_widths_of, on_two_lines
-from segeval.output.words import describe_left_out, describe_level, metric_text, number, title
+from segeval.output.words import (
+    describe_left_out,
+    describe_level,
+    metric_text,
+    number,
+    rounded,
+    title,
+)
 from segeval.stats.registry import metric_names
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
@@ -124,7 +131,7 @@ def _level(entry: Document, level: Document, document: Document) -> Iterator[Blo
 def _spread(metric: str, statistics: Document, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
     share, low, high = (statistics[f"prevalence_share{end}"] for end in ("", "_low", "_high"))
     return {header: metric_text(metric, statistics[header.lower()], 3) for header in headers} | {
-        "Prevalence\nshare": "-" if math.isnan(share) else f"{share:.2f} ({low:.2f}-{high:.2f})"
+        "Prevalence\nshare": rounded(share, {"low": low, "high": high}, 2).with_ends("-")
     }
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from segeval.model.layout import SUBSETS
 from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, Row, prose, table
-from segeval.output.choice import lead_metric, named, shown_metrics, statistics_of, titled
+from segeval.output.choice import lead_metric, named, shown_metrics, statistics_of, titled, value_of
 from segeval.output.documents import Document
 from segeval.output.views.parts import amount_cell, area_cell, marked, metric_cell, on_two_lines
-from segeval.output.words import describe_place, interval_title, span, title
+from segeval.output.words import describe_place, interval_title, rounded, title
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import HEADLINES
 from segeval.text import distinct, plural
@@ -93,8 +93,13 @@ def unit_intervals(units: Iterable[Document], document: Document) -> Iterator[Bl
     metrics = unit_metrics(document, ("mice", "accuracy", "mean_iou"))
 
     def row(unit: Document) -> Row:
-        ends = {titled(document, m): statistics_of(unit["intervals"], m) for m in metrics}
-        cells = {k: marked(Cell(span(own, 3), own["low"]), own) for k, own in ends.items() if own}
+        cells = {
+            titled(document, m): marked(
+                Cell(rounded(value_of(unit, m), ends, 3).span(), ends["low"]), ends
+            )
+            for m in metrics
+            if (ends := statistics_of(unit["intervals"], m))
+        }
         return {f"{interval_title(unit['intervals'])}s": describe_place(unit), **cells}
 
     if rows := [row(unit) for unit in units if unit.get("intervals")]:

@@ -18,6 +18,14 @@ function sortBy(header) {
   table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
 }
 
+// To the nearest, but only 0 and the whole are shown as such.
+function rounded(value, places, whole = 1) {
+  const [shown, step] = [Number(value.toFixed(places)), 10 ** -places];
+  if (shown === whole && value < whole) return `>${(whole - step).toFixed(places)}`;
+  if (shown === 0 && value !== 0) return `${value > 0 ? "<" : ">-"}${step.toFixed(places)}`;
+  return value.toFixed(places);
+}
+
 function tileMap(root) {
   const data = JSON.parse(root.querySelector("script").textContent);
   const [select, output, canvas] = ["select", "output", "canvas"].map((s) => root.querySelector(s));
@@ -60,7 +68,7 @@ function tileMap(root) {
     const tile = tileAt.get(`${row} ${col}`);
     if (tile === undefined) return `${place}: no scored pixel.`;
     const metric = data.metrics[select.selectedIndex];
-    const value = metric.values[tile]?.toFixed(3) ?? "undefined";
+    const value = metric.values[tile] === null ? "undefined" : rounded(metric.values[tile], 3);
     const scored = data.scored[tile].toLocaleString("en");
     const used = metric.used[tile] === "1" ? "" : ", not used";
     return `${place}: ${metric.title} ${value}; ${scored} scored${used}.`;
@@ -101,7 +109,7 @@ function confusions(root) {
     summary.textContent = `${from} predicted as ${to}: ${amount}.${lead}`;
     list.replaceChildren();
     for (let at = 0; at < units.length; at += 2) {
-      const share = ((100 * units[at + 1]) / total).toFixed(1);
+      const share = rounded((100 * units[at + 1]) / total, 1, 100);
       const item = list.appendChild(document.createElement("li"));
       item.textContent = `${data.units[units[at]]}: ${pixels(units[at + 1])}, ${share}%`;
     }
