@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from pickle import UnpicklingError
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,22 +16,27 @@ _intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 LANES = 64
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads a kernel without importing all that compiling needs, which outlasts most scans."""
+@cache
+def _quick_cache_class() -> Any:
+    """It rests on private parts of Numba. Where those have changed, kernels are compiled anew."""
+    from numba.core.caching import FunctionCache
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return self._load_overload(signature, context)
-        except AttributeError:  # Numba has changed
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged file, as a full disk leaves, can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
+    class QuickCache(FunctionCache):  # type: ignore[misc]
+        """Loads a kernel without importing all that compiling needs, which outlasts most scans."""
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):  # it will be compiled again
-            super().save_overload(signature, compiled)
+        def load_overload(self, *arguments: Any, **keywords: Any) -> Any:
+            try:
+                return self._load_overload(*arguments, **keywords)
+            except Exception:  # a damaged file, as a full disk leaves, can raise anything too
+                with suppress(Exception):
+                    self.flush()
+                return None
+
+        def save_overload(self, *arguments: Any, **keywords: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(*arguments, **keywords)
+
+    return QuickCache
 
 
 def kernel(function: Function) -> Function:
@@ -42,8 +46,8 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
     # They use no extension either, and Numba would search every installed package for one.
     compiled._compilation_chain_init_hook = lambda: None  # noqa: SLF001
-    with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _QuickCache(function)  # noqa: SLF001
+    with suppress(Exception):  # no folder is writable, or Numba has changed
+        compiled._cache = _quick_cache_class()(function)  # noqa: SLF001
     return cast(Function, compiled)
 
 
