@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from segeval.errors import SegevalWarning
-from segeval.paths import without_secrets
+from segeval.paths import without_home, without_secrets
 from segeval.text import distinct, plural
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
@@ -42,7 +42,7 @@ class Note(NamedTuple):
             else self.text
         )
         parts = self.scope and f"{self.scope}:", *self.files[:1], others, text, self.remedy
-        return without_secrets(" ".join(filter(None, parts)))
+        return without_home(without_secrets(" ".join(filter(None, parts))))
 
 
 def one_of_each_kind(notes: Iterable[Note]) -> list[Note]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import TypeGuard
 from urllib.parse import unquote
 
@@ -54,3 +55,30 @@ def is_file(source: StrPath) -> bool:
 def absolute(name: str) -> str:
     """A path that holds on workers too, which may have another working directory."""
     return os.path.abspath(name) if os.path.exists(name) else name
+
+
+def without_home(text: str) -> str:
+    """Text with `~` for the user's home folder, whose name is not for others to read."""
+    for home in _home_folders():
+        text = re.sub(rf"(?<![\w.~-]){re.escape(home)}(?![\w.-])", "~", text)
+    return text
+
+
+def relative_to(path: str, folder: str) -> str:
+    """The shortest way from a folder to a file. One that enters the home folder starts at `~`."""
+    file, start = Path(path).absolute(), Path(folder).resolve()
+    ways = []
+    for form in (Path(os.path.abspath(file)), file.parent.resolve() / file.name):
+        if any(form.is_relative_to(h) and not start.is_relative_to(h) for h in _home_folders()):
+            ways.append(without_home(str(form)))
+        else:  # Windows has no way from one drive to another
+            ways.append(os.path.relpath(form, start) if form.anchor == start.anchor else str(form))
+    right = [way for way in ways if (start / os.path.expanduser(way)).resolve() == file.resolve()]
+    return min(right, key=lambda way: (way[0] == "~", way.count(".."))).replace(os.sep, "/")
+
+
+def _home_folders() -> list[str]:
+    """The home folder, as it is named and as it is after links. The root is nobody's."""
+    home = os.path.expanduser("~")
+    forms = {home, os.path.realpath(home)} if os.path.isabs(home) else set()
+    return sorted((form for form in forms if os.path.basename(form)), key=len, reverse=True)

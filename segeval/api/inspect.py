@@ -70,7 +70,7 @@ def _describe(path: str, request: Request, execution: Execution, notes: list[Not
         return {"facts": _feature_facts(features)}
     if is_saved_run(path):
         inputs = {
-            f"made_from_{n}": run.to_json()["inputs"]
+            f"made_from_{n}": run.to_json(os.curdir)["inputs"]
             for n, run in enumerate(load_data(path).runs[:3], 1)
         }
         return {"facts": {"saved_run": " ".join(repr(load(path)).split()), **inputs}}

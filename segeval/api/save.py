@@ -24,4 +24,4 @@ def save(counts: Counts | ScoreCounts, path: StrPath) -> None:
     else:
         raise InputError(f"Only Counts and ScoreCounts can be saved, not {type(counts).__name__}.")
     with write_output(path, "save", input_paths(runs)) as draft:
-        draft.write_bytes(to_bytes(data))
+        draft.write_bytes(to_bytes(data, path))

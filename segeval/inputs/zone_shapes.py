@@ -34,16 +34,17 @@ def zones_source(keywords: Mapping[str, Any]) -> Source | None:
 
 def recorded_zones(runs: Sequence[Run]) -> Source | None:
     """The file of zones that all these scans had, if there is one."""
-    given = [(run.options.get("zones"), run.options.get("zone_field")) for run in runs]
-    if not given or given.count(given[0]) < len(given) or given[0][0] in (None, IN_MEMORY):
-        return None
-    zones, field = given[0]
+    sources = list(map(_zones_of_run, runs))
+    described = [own and vars(own) for own in sources]
+    return sources[0] if sources and described.count(described[0]) == len(sources) else None
+
+
+def _zones_of_run(run: Run) -> Source | None:
+    zones, field = run.options.get("zones"), run.options.get("zone_field")
     source = Source(**zones) if isinstance(zones, dict) else Source(zones)
-    if source.data == IN_MEMORY:
+    if source.data in (None, IN_MEMORY):
         return None
-    return zones_source(
-        {"zones": replace(source, data=runs[0].find(source.data)), "zone_field": field}
-    )
+    return zones_source({"zones": replace(source, data=run.find(source.data)), "zone_field": field})
 
 
 def zone_shapes(source: Source | None, zones: Sequence[Zone]) -> tuple[Column, str | None]:

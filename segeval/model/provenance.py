@@ -1,16 +1,20 @@
 """Where counts came from."""
 
+from __future__ import annotations
+
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from segeval.paths import is_file, shown, split_member
+from segeval.paths import is_file, is_remote, relative_to, shown, split_member, without_home
 
 IN_MEMORY = "<in memory>"
 TABLE_OPTIONS = ("legend", "reference_recode", "predicted_recode", "strata_sizes", "pairs", "group")
+# What parts a file from the rest of a name such as NETCDF:"a.nc":band or /vsizip/a.zip/map.tif.
+_AROUND_A_FILE = re.compile(r'(://|^/vsi\w+/|(?<!\b[A-Za-z]):|["{}!]|(?<=\.zip)/|(?<=\.tar)/)')
 
 
 @dataclass(frozen=True)
@@ -54,15 +58,71 @@ class Run:
         own = self.options.get("for", {}).get(self.scanned_name(map), {})
         return own.get(name, self.options.get(f"predicted_{name}"))
 
-    def to_json(self) -> dict[str, Any]:
-        """What is saved of it, which is no URL's secrets."""
-        saved = {"inputs": _without_secrets(self.inputs), "options": _without_secrets(self.options)}
-        return {"version": self.version, **saved, "directory": self.directory}
+    def to_json(self, folder: str) -> dict[str, Any]:
+        """What is saved of it in this folder, which is no URL's secrets and no home folder."""
+        run = self._with_paths(lambda file: relative_to(file, folder))
+        saved = {"inputs": _for_others(run.inputs), "options": _for_others(run.options)}
+        return {"version": self.version, **saved, "directory": os.curdir}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any], folder: str) -> Run:
+        """The run that was saved in this folder, with its paths as they read from here."""
+        run = cls(**saved)
+        if run.directory != os.curdir:  # up to 0.2.0, it is the folder that the scan ran in
+            return run
+        found = cls._with_paths(replace(run, directory=folder), _as_typed_here)
+        return replace(found, directory=os.getcwd())
 
     def find(self, path: str) -> str:
         """The path as it was then if it is still there, and otherwise as it reads from here."""
-        then = os.path.join(self.directory, path)
-        return then if os.path.exists(split_member(then)[0]) else path
+        return self._rewritten(path, str)
+
+    def _with_paths(self, rewrite: Callable[[str], str]) -> Run:
+        """The same run, in which the full path of each input that is found is rewritten."""
+
+        def moved(value: Any, *, is_table: bool = False) -> Any:
+            if not isinstance(value, str):
+                return value
+            # A table's option may also be the name of a preset, a recoding or a pattern.
+            if is_table and not (is_file(self.find(value)) and re.search(r"[./\\]", value)):
+                return value
+            return self._rewritten(value, rewrite)
+
+        def source(own: Any) -> Any:
+            if not isinstance(own, dict):
+                return moved(own)
+            paths = own.keys() & {"data", "recode"}
+            return own | {key: moved(own[key], is_table=key == "recode") for key in paths}
+
+        inputs = {
+            role: {name: moved(path) for name, path in own.items()}
+            if isinstance(own, dict)
+            else moved(own)
+            for role, own in self.inputs.items()
+        }
+        options = dict(self.options)
+        for name, value in self.options.items():
+            if name in TABLE_OPTIONS:
+                options[name] = moved(value, is_table=True)
+            elif name in ("zones", "mask"):
+                options[name] = source(value)
+            elif name == "for":
+                options[name] = {map: source(own) for map, own in value.items()}
+        return replace(self, inputs=inputs, options=options)
+
+    def _rewritten(self, name: str, rewrite: Callable[[str], str]) -> str:
+        """The name, with the full path of the file or folder in it rewritten, if that is there."""
+        for path in (name, split_member(name)[0]):
+            if path and os.path.exists(then := self._full_path(path)):
+                return rewrite(then) + name.removeprefix(path)
+        parts = [] if is_remote(name) else _AROUND_A_FILE.split(name)
+        for position in range(0, len(parts), 2):
+            if os.path.isfile(then := self._full_path(parts[position])):
+                return "".join([*parts[:position], rewrite(then), *parts[position + 1 :]])
+        return name
+
+    def _full_path(self, path: str) -> str:
+        return os.path.join(self.directory, os.path.expanduser(path))
 
 
 def input_paths(runs: Iterable[Run]) -> Iterator[str]:
@@ -73,7 +133,13 @@ def input_paths(runs: Iterable[Run]) -> Iterator[str]:
         for text in _texts_in([run.inputs, run.options.get("zones"), run.options.get("mask")]):
             yield run.find(text)
             # The file in a name such as NETCDF:a.nc:band, from any working directory.
-            yield from filter(os.path.isfile, map(run.find, re.split('[:"]', text)))
+            yield from filter(os.path.isfile, map(run.find, _AROUND_A_FILE.split(text)))
+
+
+def _as_typed_here(path: str) -> str:
+    """A path is relative if it lies in the working folder, and otherwise absolute."""
+    way = relative_to(path, os.getcwd())
+    return os.path.abspath(path) if way.startswith(("..", "~")) else way
 
 
 def _texts_in(value: Any) -> Iterator[str]:
@@ -89,7 +155,7 @@ def _names_of(path: str) -> tuple[str, str]:
     return file.name, file.stem
 
 
-def _without_secrets(value: Any) -> Any:
+def _for_others(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
-    return shown(value) if isinstance(value, str) else value
+        return {key: _for_others(item) for key, item in value.items()}
+    return without_home(shown(value)) if isinstance(value, str) else value

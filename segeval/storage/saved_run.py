@@ -46,14 +46,14 @@ _SEAL_LENGTH = len(_SEAL) + 64
 _PACKING = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 
 
-def to_bytes(data: CountData | ScoreData) -> bytes:
-    """The saved run. It is made in memory, since HDF5 can crash when a disk fills."""
+def to_bytes(data: CountData | ScoreData, path: StrPath) -> bytes:
+    """The run to save at `path`. It is made in memory, since HDF5 can crash when a disk fills."""
     import h5netcdf
 
     with h5netcdf.File(buffer := io.BytesIO(), "w") as file:
         file.attrs["format_version"] = _oldest_version(data)
         file.attrs["segeval_version"] = segeval.__version__
-        _write(file, data)
+        _write(file, data, _folder_of(path))
     return buffer.getvalue() + _SEAL + hashlib.sha256(buffer.getbuffer()).hexdigest().encode()
 
 
@@ -90,7 +90,7 @@ def load_data(path: StrPath) -> CountData | ScoreData:
                     f"{file.attrs['segeval_version']}. "
                     f"This release reads up to version {FORMAT_VERSION}, so upgrade to a newer one."
                 )
-            return _read(file)
+            return _read(file, _folder_of(path))
     except SegevalError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -110,6 +110,11 @@ def is_saved_run(path: StrPath) -> bool:
             return "segeval_version" in file.attrs
     except (OSError, InputError):
         return False
+
+
+def _folder_of(path: StrPath) -> str:
+    """What the paths in a saved run are relative to."""
+    return str(Path(path).resolve().parent)
 
 
 def _checksum(path: Path, length: int) -> bytes:
@@ -135,7 +140,7 @@ def _digest(texts: dict[str, str], columns: dict[str, Column]) -> str:
     return digest.hexdigest()
 
 
-def _write(group: Any, data: CountData | ScoreData) -> None:
+def _write(group: Any, data: CountData | ScoreData, folder: str) -> None:
     layout = data.layout
     systems = list(dict.fromkeys(image.grid.crs for image in layout.images))
     images = [
@@ -151,7 +156,7 @@ def _write(group: Any, data: CountData | ScoreData) -> None:
         "layout": {"tile": layout.tile, "zones": layout.zones, "crs": systems, "images": images}
         | ({"groups": list(layout.image_groups)} if layout.image_groups else {}),
         "notes": as_texts(data.all_notes),
-        "runs": [run.to_json() for run in data.runs],
+        "runs": [run.to_json(folder) for run in data.runs],
     }
     if isinstance(data, CountData):
         facts |= {"kind": "counts", "maps": data.maps, "grains": data.grains}
@@ -176,10 +181,10 @@ def _write(group: Any, data: CountData | ScoreData) -> None:
     group.attrs["digest"] = _digest(texts, columns)
     if isinstance(data, CountData):
         for name, scores in data.scores.items():
-            _write(group.create_group(f"scores_{data.maps.index(name)}"), scores)
+            _write(group.create_group(f"scores_{data.maps.index(name)}"), scores, folder)
 
 
-def _read(group: Any) -> CountData | ScoreData:
+def _read(group: Any, folder: str) -> CountData | ScoreData:
     def text(name: str) -> str:
         value = group.attrs[name]
         return value.decode() if isinstance(value, bytes) else str(value)
@@ -201,7 +206,7 @@ def _read(group: Any) -> CountData | ScoreData:
     layout, classes = _layout(facts["layout"]), tuple(facts["classes"])
     legend = legend_from_json(facts["legend"])
     notes = tuple(Note("saved", text) for text in facts["notes"])
-    runs = tuple(Run(**run) for run in facts["runs"])
+    runs = tuple(Run.from_json(run, folder) for run in facts["runs"])
     if facts["kind"] == "scores":
         tables = table(("label", "bin"), "pooled_"), [(table((*UNIT_KEYS, "label", "bin")), layout)]
         described = facts["name"], classes, legend, facts["pixels"], notes, facts["scale"]
@@ -210,7 +215,9 @@ def _read(group: Any) -> CountData | ScoreData:
         )
     maps, grains = tuple(facts["maps"]), tuple(facts["grains"])
     inner = {int(name.removeprefix("scores_")): part for name, part in group.groups.items()}
-    scores: dict[str, Any] = {maps[position]: _read(part) for position, part in inner.items()}
+    scores: dict[str, Any] = {
+        maps[position]: _read(part, folder) for position, part in inner.items()
+    }
     if sorted(scores) != facts["with_scores"]:
         raise ValueError("its scores are missing")
     spatial = Spatial(**facts.get("spatial", {}))

@@ -41,7 +41,8 @@ def test_every_analysis_is_the_same_from_a_saved_run(counts):
         segeval.compare,
     ):
         xr.testing.assert_identical(analysis(loaded), analysis(counts))
-    assert data_of(loaded).runs == data_of(counts).runs
+    (ours,), (theirs,) = data_of(loaded).runs, data_of(counts).runs
+    assert (ours.inputs, ours.options) == (theirs.inputs, theirs.options)
 
 
 @pytest.mark.parametrize(

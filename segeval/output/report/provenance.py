@@ -16,7 +16,7 @@ from segeval.model.provenance import IN_MEMORY, Run
 from segeval.model.score_data import ScoreData
 from segeval.output.blocks import Block, Widget, aside, prose, table
 from segeval.output.views.parts import amount_cell
-from segeval.paths import shown
+from segeval.paths import shown, without_home
 from segeval.stats.models import find_runs
 from segeval.text import as_flag
 
@@ -148,11 +148,17 @@ def _reproduction(commands: Sequence[list[str]], runs: Sequence[Run]) -> Iterato
 
 def _commands(commands: Sequence[list[str]]) -> Iterator[Block]:
     for command in commands[:_MOST_COMMANDS]:
-        yield Widget("command", {"words": [shlex.quote(shown(word)) for word in command]})
+        yield Widget("command", {"words": list(map(_for_a_shell, command))})
     if len(commands) > _MOST_COMMANDS:
         yield aside(f"Only the first {_MOST_COMMANDS} are shown.")
     if any(IN_MEMORY in command for command in commands):
         yield aside(f"{IN_MEMORY} stands for what was passed from Python. Put a file in its place.")
+
+
+def _for_a_shell(word: str) -> str:
+    """A shell expands a `~` only if it is not quoted."""
+    word = without_home(shown(word))
+    return f"~/{shlex.quote(word[2:])}" if word.startswith("~/") else shlex.quote(word)
 
 
 def versions(*counted_by: str) -> Block:

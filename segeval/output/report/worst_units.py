@@ -23,6 +23,7 @@ from segeval.output.plots.subject import describe_units
 from segeval.output.report.parts import data_address
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import number
+from segeval.paths import without_home
 from segeval.stats.reproducibility.levels import Level
 from segeval.stats.reproducibility.worst import WORST
 
@@ -54,7 +55,7 @@ def worst_units(
         for run in view.data.runs:
             if run.directory.strip(os.sep):
                 reason = reason.replace(os.path.join(run.directory, ""), "")
-        yield aside(f"The pictures are left out, as they need the rasters. {reason}")
+        yield aside(f"The pictures are left out, as they need the rasters. {without_home(reason)}")
         return
     labels = dict(enumerate(zip(view.data.names, colours, strict=True)))
     labels[UNCLASSIFIED] = NO_CLASS, _NO_CLASS
