@@ -24,7 +24,8 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         part = body[start:end] if status == 200 else b""
         self.send_response(206 if span and status == 200 else status)
         self.send_header("Content-Length", str(len(part)))
-        self.send_header("ETag", f'"{hash(body)}"')
+        for name, value in ({"ETag": f'"{hash(body)}"'} | server.headers(server.requests)).items():
+            self.send_header(name, value)
         self.send_header("Accept-Ranges", "bytes")
         self.send_header("Content-Range", f"bytes {start}-{end - 1}/{len(body)}")
         self.end_headers()
@@ -46,7 +47,7 @@ def serving(path, fault=lambda number, request: None):
         vars(server).update(
             body=file.read(), side_car=b"", fault=fault, requests=0, sent=[], lock=threading.Lock()
         )
-        server.side_car_suffix = ".aux.xml"
+        server.side_car_suffix, server.headers = ".aux.xml", lambda number: {}
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/{time.monotonic_ns()}.tif", server

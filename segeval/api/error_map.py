@@ -57,9 +57,8 @@ def error_map(
                     inline = Execution(progress=partial(advance_within, number), inline=True)
                     drawn += run_scan([scene], [codes], inline)[0][0]
             if folder and files:
-                cut_error_map(
-                    file, dict(zip(data.layout.image_names, (at for _, at in files), strict=True))
-                )
+                windows = dict(zip(data.layout.image_names, (at for _, at in files), strict=True))
+                cut_error_map(file, scenes[0].image.grid, legend.palette, windows)
             if folder:
                 legend.write_csv(draft / "legend.csv")
             if (drawn != legend.pixels(data.matrix(position)))[1:].any():

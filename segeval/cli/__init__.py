@@ -104,8 +104,11 @@ def _expanded(words: list[str]) -> list[str]:
 
 def run() -> None:
     """The command as a process of its own."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Files and pipes get UTF-8, where Windows would give them its code page.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Collecting cycles among the libraries' many objects would take a fifth of a short run.
     gc.set_threshold(200_000)
     # Unloading them would take a twentieth. This is registered first, and so it runs last.

@@ -3,10 +3,11 @@
 import os
 import shutil
 import signal
-import tempfile
+import sys
 import threading
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from segeval.errors import FileError, SegevalError
@@ -40,6 +41,8 @@ def atomic_write(path: StrPath, outdated: Iterable[Path] = ()) -> Iterator[Path]
                 with draft.open("rb+") as file:
                     os.fsync(file.fileno())  # some file systems report a full disk only now
             for draft in drafts:
+                _keep_permissions(target.with_name(draft.name), draft)
+            for draft in drafts:
                 draft.replace(target.with_name(draft.name))
             for old in set(outdated) - {target.with_name(draft.name) for draft in drafts}:
                 old.unlink(missing_ok=True)
@@ -49,10 +52,26 @@ def atomic_write(path: StrPath, outdated: Iterable[Path] = ()) -> Iterator[Path]
         raise FileError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+def _keep_permissions(old: Path, draft: Path) -> None:
+    """Give a draft the owner, the group and the permissions of any file that it replaces."""
+    if not old.exists():
+        return
+    if sys.platform != "win32":
+        status = old.stat()
+        with suppress(OSError):  # only a member may choose a group, and only root an owner
+            os.chown(draft, -1, status.st_gid)
+            os.chown(draft, status.st_uid, -1)
+    with suppress(OSError):  # some file systems have no permissions
+        shutil.copystat(old, draft)  # unlike copymode, it takes access control lists along
+        os.utime(draft)
+
+
 @contextmanager
 def _scratch_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder that is removed afterwards, even if a signal ends the process."""
-    folder = Path(tempfile.mkdtemp(prefix=".segeval-", dir=parent))
+    folder = parent / f".segeval-{uuid.uuid4().hex[:12]}"
+    # On Windows, what is made in a private folder stays private when it is moved out.
+    folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
 
     def clean_up_and_end(number: int, _: object) -> None:
         shutil.rmtree(folder, ignore_errors=True)

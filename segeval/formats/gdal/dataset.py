@@ -12,7 +12,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
 from segeval.errors import FileError, SegevalError
-from segeval.formats.gdal.vsi import forget_remote_files
+from segeval.formats.gdal.vsi import forget_remote_files, is_throttled
 from segeval.formats.kinds import explain_not_a
 from segeval.geo.grid import Window
 from segeval.paths import is_remote, shown, without_query
@@ -23,6 +23,8 @@ GDAL_ERRORS = (RasterioError, CPLE_BaseError, UnicodeError)
 NO_SIDE_CARS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 
 _PAUSES = (0.1, 0.3, 1.0)  # seconds before each further try of a remote read
+# GDAL does not pass on a 429's Retry-After, so these go on for a minute.
+_PAUSES_IF_THROTTLED = (2, 4, 8, 16, 32)
 
 
 def open_dataset(
@@ -64,11 +66,15 @@ def _explain(error: BaseException, path: str, place: str) -> str:
 
 def with_retries(path: str, attempt: Callable[[], Result]) -> Result:
     """Retry a remote read. GDAL retries some requests, but remembers others as failed."""
-    for pause in _PAUSES if is_remote(path) else ():
+    for pause in (*_PAUSES, *_PAUSES_IF_THROTTLED) if is_remote(path) else ():
         try:
             return attempt()
         except (*GDAL_ERRORS, OSError) as error:
             if isinstance(error, SegevalError) or re.search(r"code: 40[134]", root_cause(error)):
+                raise
+            if pause in _PAUSES_IF_THROTTLED and not (
+                "code: 429" in root_cause(error) or is_throttled(path)
+            ):
                 raise
             time.sleep(pause)
             forget_remote_files()

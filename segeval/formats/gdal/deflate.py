@@ -4,10 +4,12 @@ import ctypes
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from ctypes import POINTER, c_size_t, c_void_p
+from typing import Any
 
 import numpy as np
 
-from segeval.formats.gdal.library import gdal
+from segeval.formats.gdal.library import find_gdal
 from segeval.model.table import Column
 
 _PIECE_BYTES = 2**25
@@ -15,8 +17,8 @@ _PIECE_BYTES = 2**25
 
 def inflated(stream: bytes, most: int) -> Column | None:
     """The bytes of a zlib stream, or None if it is damaged or there are over `most`."""
-    target, written = np.empty(most, np.uint8), ctypes.c_size_t()
-    is_sound = gdal().CPLZLibInflate(stream, len(stream), target.ctypes.data, most, written)
+    target, written = np.empty(most, np.uint8), c_size_t()
+    is_sound = _inflater()(stream, len(stream), target.ctypes.data, most, written)
     return target[: written.value] if is_sound else None
 
 
@@ -31,7 +33,7 @@ def inflate_into(
     """Put a block of this shape at each corner. Say whether all were sound, and of that size."""
     from segeval.kernels.inflating import inflate_blocks
 
-    inflater = ctypes.cast(gdal().CPLZLibInflate, ctypes.c_void_p).value
+    inflater = ctypes.cast(_inflater(), c_void_p).value
     assert inflater
     return inflate_blocks(inflater, streams, corners, shape, target, differenced)
 
@@ -44,3 +46,25 @@ def check_stream(stream: bytes) -> None:
             stream = inflater.unconsumed_tail
     if not inflater.eof:
         raise OSError("it is damaged, as the checksum of a block shows")
+
+
+def _inflater() -> Any:
+    """GDAL's function, which needs no GIL, if its library was found."""
+    return library.CPLZLibInflate if (library := find_gdal()) else _ZLIB_INFLATER
+
+
+def _inflate_with_zlib(source: int, size: int, target: int, most: int, written: Any) -> int | None:
+    inflater = zlib.decompressobj()
+    try:
+        data = inflater.decompress(ctypes.string_at(source, size), most + 1)
+    except zlib.error:
+        return None
+    if len(data) > most or not inflater.eof:
+        return None
+    ctypes.memmove(target, data, len(data))
+    written[0] = len(data)
+    return target
+
+
+_INFLATER = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, POINTER(c_size_t))
+_ZLIB_INFLATER = _INFLATER(_inflate_with_zlib)

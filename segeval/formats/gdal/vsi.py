@@ -3,14 +3,19 @@
 import ctypes
 import io
 import os
+import re
+import zipfile
+import zlib
 from typing import BinaryIO, cast
 
 from segeval.errors import FileError
-from segeval.formats.gdal.library import gdal
+from segeval.formats.gdal.library import find_gdal, gdal
 from segeval.paths import StrPath, is_remote
 
 _BUFFER = 2**16
 _PREFIXES = {"s3": "/vsis3/", "gs": "/vsigs/", "az": "/vsiaz/", "oss": "/vsioss/"}
+_HTTP_STATUS = re.compile(r"HTTP \w+ code: \d+")
+_IN_LOCAL_ZIP = re.compile(r"/vsizip/(?!/?vsi)(.+?\.zip)/(.+)", re.IGNORECASE)
 
 
 def vsi_name(path: str) -> str:
@@ -37,8 +42,28 @@ def pyogrio_name(path: StrPath) -> str:
 def open_bytes(path: str, *, buffered: bool = True) -> BinaryIO:
     """Open a local file, or one that GDAL names by /vsi. Any failure is an OSError."""
     if path.startswith("/vsi"):
+        if not find_gdal() and (member := _IN_LOCAL_ZIP.fullmatch(path)):
+            return _unpacked(*member.groups())
         return cast(BinaryIO, _VsiFile(path))
     return open(path, "rb", buffering=_BUFFER * buffered)  # each system call hands over the GIL
+
+
+def _unpacked(archive: str, member: str) -> BinaryIO:
+    try:
+        return io.BytesIO(zipfile.Path(archive, member).read_bytes())
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise OSError(f"it is damaged ({error})") from None
+
+
+def is_throttled(path: str) -> bool:
+    """Whether the server answers that it has had too many requests."""
+    forget_remote_files()
+    try:
+        with _VsiFile(vsi_name(path)) as file:
+            file.read(1)
+    except OSError as error:
+        return "code: 429" in str(error)
+    return False
 
 
 def http_headers(path: str, *names: str) -> list[str | None]:
@@ -73,8 +98,11 @@ class _VsiFile(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         left = max(self._size - self.tell(), 0)
         buffer = ctypes.create_string_buffer(left if size < 0 else min(size, left))
+        gdal().CPLErrorReset()
         if gdal().VSIFReadL(buffer, 1, len(buffer), self._handle) < len(buffer):
-            raise OSError("only a part of the bytes could be read")
+            status = _HTTP_STATUS.search(gdal().CPLGetLastErrorMsg().decode(errors="replace"))
+            cause = f" ({status[0]})" if status else ""
+            raise OSError(f"only a part of the bytes could be read{cause}")
         return buffer.raw
 
     def close(self) -> None:

@@ -161,13 +161,16 @@ def open_class_map(
     ElementTree.ElementTree(root).write(f"{path}.aux.xml", encoding="utf-8")
 
 
-def cut_error_map(path: Path, windows: Mapping[str, Window]) -> None:
+def cut_error_map(path: Path, grid: Grid, palette: Palette, windows: Mapping[str, Window]) -> None:
     """Replace an error map by a PNG beside it for each of these named windows."""
     prove_whole(path)
-    for name, (row, col, height, width) in windows.items():
-        part = path.parent / f"{name}.png"
-        part.parent.mkdir(parents=True, exist_ok=True)
-        rasterio.shutil.copy(
-            f"vrt://{path}?srcwin={col},{row},{width},{height}", part, driver="PNG"
-        )
+    with rasterio.open(path) as whole:
+        for name, window in windows.items():
+            part = path.parent / f"{name}.png"
+            part.parent.mkdir(parents=True, exist_ok=True)
+            with open_class_map(part, grid.crop(window), palette) as write:
+                for row in range(0, window.height, BLOCK):
+                    strip = Window(row, 0, BLOCK, window.width).within(window.shape)
+                    source = as_gdal_window(strip.moved(window.row, window.col))
+                    write(strip, whole.read(1, window=source))
     rasterio.shutil.delete(path)

@@ -63,6 +63,7 @@ def write_layer(path: Path, layer: Layer, **options: Any) -> None:
     pyogrio, geos = vector_library(path), shapely()
     columns = list(map(_field, layer.fields.values()))
     kinds = {shape.geom_type for shape in layer.shapes if shape is not None}
+    is_package = path.suffix.lower() == ".gpkg"
     try:
         with ignoring(UserWarning), ignoring(RuntimeWarning):  # as that there is no CRS
             pyogrio.raw.write(
@@ -77,13 +78,19 @@ def write_layer(path: Path, layer: Layer, **options: Any) -> None:
                 promote_to_multi=len(kinds) > 1,
                 crs=layer.crs,
                 # Programs built on an older GDAL warn of any later version.
-                dataset_options={"VERSION": "1.2"} if path.suffix.lower() == ".gpkg" else None,
+                dataset_options={"VERSION": "1.2"} if is_package else None,
                 **options,
             )
-            if pyogrio.read_info(path, printable(layer.name))["features"] != len(layer.shapes):
-                raise OSError("only a part of it was written, so the disk may be full")
+            written = pyogrio.read_info(path, printable(layer.name))
     except RuntimeError as error:
         raise OSError(f"GDAL says: {error}") from None
+    is_whole = written["features"] == len(layer.shapes)
+    if is_package:
+        # GDAL adds the index and the metadata as the file closes, and does not raise if that fails.
+        is_whole &= written["capabilities"]["fast_spatial_filter"]
+        is_whole &= written["layer_metadata"] == options.get("layer_metadata")
+    if not is_whole:
+        raise OSError("only a part of it was written, so the disk may be full")
 
 
 def _field(values: Any) -> "np.ma.MaskedArray[Any, Any]":
