@@ -44,24 +44,71 @@ def edge(mask):
 
 def boundary_pixels(truth, guess, width, tolerance):
     """For the masks of one class, the pixels that each count is of."""
-    ours, theirs = band(truth, width), band(guess, width)
-    true_edge, own_edge = edge(truth), edge(guess)
+    edges = edge(truth), edge(guess)
+    return _compared(band(truth, width), band(guess, width), edges, edges, tolerance)
+
+
+def _compared(ours, theirs, edges, partners, tolerance):
     return {
         "both": ours & theirs,
         "either": ours | theirs,
-        "true": true_edge,
-        "own": own_edge,
-        "recalled": true_edge & ndimage.binary_dilation(own_edge, disc(tolerance)),
-        "precise": own_edge & ndimage.binary_dilation(true_edge, disc(tolerance)),
+        "true": edges[0],
+        "own": edges[1],
+        "recalled": edges[0] & ndimage.binary_dilation(partners[1], disc(tolerance)),
+        "precise": edges[1] & ndimage.binary_dilation(partners[0], disc(tolerance)),
     }
 
 
-def object_pixels(truth, guess, least=1):
-    """For the masks of one class, each count at the first pixel of its object."""
+def near(mask, reach, beyond=False):
+    return ndimage.maximum_filter(mask, 2 * reach + 1, mode="constant", cval=beyond)
+
+
+def voted(labels):
+    """Each pixel of -1 takes the class with the most weight in the 9 × 9 pixels around it."""
+    weights = np.outer(*[[1, 2, 3, 4, 5, 4, 3, 2, 1]] * 2)
+    codes = np.unique(labels)
+    votes = [
+        ndimage.correlate((labels == code) * int(code >= 0), weights, mode="constant")
+        for code in codes
+    ]
+    return np.where(labels < 0, codes[np.argmax(votes, axis=0)], labels)
+
+
+def seen_band(labels, code, width):
+    return (labels == code) & near((labels >= 0) & (labels != code), width, beyond=True)
+
+
+def seen_edge(labels, code, frame=True):
+    others = (labels >= 0) & (labels != code)
+    return (labels == code) & ndimage.binary_dilation(others, border_value=frame)
+
+
+def any_edge(labels):
+    return np.any([seen_edge(labels, code, False) & (code >= 0) for code in np.unique(labels)], 0)
+
+
+def broken_boundary_pixels(reference, predicted, code, width, tolerance, void, missing):
+    """As `boundary_pixels`, from labels of which some are not scored."""
+    scored = (reference >= 0) & ~missing
+    classed = np.where(predicted < 0, 999, predicted)
+    filled = [voted(voted(np.where(scored, own, -1))) for own in (reference, classed)]
+    rim = void & near(any_edge(filled[0]), 8) & ~near(any_edge(reference), 16)
+    counted = [np.where(scored | rim, own, -1) for own in filled]
+    edges, partners = ([seen_edge(own, code) for own in both] for both in (counted, filled))
+    half = max(int(tolerance) // 2, 1)
+    wide_gaps = near(~near(scored | rim, half), half)
+    edges = [own & ~near(wide_gaps, int(tolerance) + 1) for own in edges]
+    return _compared(*(seen_band(own, code, width) for own in counted), edges, partners, tolerance)
+
+
+def object_pixels(truth, guess, least=1, scored=True, void=False):
+    """For the masks of one class, each count at the first scored pixel of its object."""
     found = {name: np.zeros(truth.shape) for name in ("found", "missed", "false", "iou")}
-    (ours, _), (theirs, _) = (ndimage.label(mask, np.ones((3, 3))) for mask in (truth, guess))
+    (ours, _), (whole, number) = (ndimage.label(mask, np.ones((3, 3))) for mask in (truth, guess))
+    on_void = np.bincount((whole * void).ravel(), minlength=number + 1)
+    ours, theirs = ours * scored, whole * scored
     our_sizes, their_sizes = (np.bincount(own.ravel()) for own in (ours, theirs))
-    both = truth & guess
+    both = truth & guess & scored
     matches = {}
     for (a, b), shared in Counter(zip(ours[both], theirs[both], strict=True)).items():
         iou = shared / (our_sizes[a] + their_sizes[b] - shared)
@@ -73,7 +120,8 @@ def object_pixels(truth, guess, least=1):
             found["iou"].flat[first] = matches.get(a, (0, 0))[1]
     matched = {b for b, _ in matches.values()}
     for b, first in zip(*np.unique(theirs, return_index=True), strict=True):
-        found["false"].flat[first] = b and their_sizes[b] >= least and b not in matched
+        if b and on_void[b] / (on_void[b] + their_sizes[b]) <= 0.5:
+            found["false"].flat[first] = their_sizes[b] >= least and b not in matched
     return found
 
 
@@ -99,7 +147,16 @@ def scores(sums):
 
 
 def class_scores(reference, predicted, code, width, tolerance, least=1, within=True):
-    """Of one class, among the pixels `within` a unit."""
-    truth, guess = reference == code, (predicted == code) & (reference >= 0)
+    """Of one class where every pixel is scored, among the pixels `within` a unit."""
+    truth, guess = reference == code, predicted == code
     counts = boundary_pixels(truth, guess, width, tolerance) | object_pixels(truth, guess, least)
     return scores({name: (pixels * within).sum() for name, pixels in counts.items()})
+
+
+def broken_pixels(reference, predicted, code, width, tolerance, least, ignored, nodata, missing):
+    """Every count of one class. The reference is -1 where it is `ignored`, `nodata` or masked."""
+    void, labelled = ignored | nodata, reference >= 0
+    truth = np.where(nodata, predicted, reference) == code
+    guess = (np.where(missing & labelled, reference, predicted) == code) & (labelled | void)
+    counts = broken_boundary_pixels(reference, predicted, code, width, tolerance, void, missing)
+    return counts | object_pixels(truth, guess, least, labelled & ~missing, void)

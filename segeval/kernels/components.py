@@ -21,19 +21,22 @@ class Runs(NamedTuple):
     patches: Column
     stride: int
 
+    def sizes(self, patches: int) -> Column:
+        """The pixels in each of this many patches."""
+        return np.bincount(self.patches, self.stops - self.starts, patches).astype(np.int64)
+
 
 def find_patches(labels: Column) -> Runs:
     """`labels` is 2-D, with 0 for no class."""
-    height, width = labels.shape
-    # A 0 before all the rows and after each one ends every run, and keeps rows from touching.
-    pixels = np.zeros(1 + height * (width + 1), labels.dtype)
-    pixels[1:].reshape(height, width + 1)[:, :width] = labels
-    cuts = np.flatnonzero(pixels[1:] != pixels[:-1]).astype(np.int32)
-    kept = np.flatnonzero(pixels[1:][cuts] != 0)
-    starts, stops = cuts[kept], cuts[kept + 1]
-    runs = Runs(starts, stops, pixels[1:][starts], np.arange(len(kept), dtype=np.int32), width + 1)
+    runs = _find_runs(labels)
     _link_runs(*runs)
     return runs
+
+
+def parts_of(patches: Runs, labels: Column) -> Runs:
+    """The runs of some of the pixels of these patches, each with the number of its patch."""
+    runs = _find_runs(labels)
+    return runs._replace(patches=patches.patches[patches.stops.searchsorted(runs.starts, "right")])
 
 
 def overlaps(first: Runs, second: Runs) -> Column:
@@ -48,6 +51,18 @@ def components(size: int, first: Column, second: Column) -> Column:
     parents = np.arange(size, dtype=np.int32)
     _link_pairs(first.astype(np.int64), second.astype(np.int64), parents)
     return parents
+
+
+def _find_runs(labels: Column) -> Runs:
+    """Each run is a patch of its own."""
+    height, width = labels.shape
+    # A 0 before all the rows and after each one ends every run, and keeps rows from touching.
+    pixels = np.zeros(1 + height * (width + 1), labels.dtype)
+    pixels[1:].reshape(height, width + 1)[:, :width] = labels
+    cuts = np.flatnonzero(pixels[1:] != pixels[:-1]).astype(np.int32)
+    kept = np.flatnonzero(pixels[1:][cuts] != 0)
+    starts, stops = cuts[kept], cuts[kept + 1]
+    return Runs(starts, stops, pixels[1:][starts], np.arange(len(kept), dtype=np.int32), width + 1)
 
 
 @kernel

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from segeval.geo.grid import Grid
-from segeval.kernels.neighbourhoods import band, disc, edges, search
-from segeval.measures.classes import classes_of, core_zones
+from segeval.kernels.neighbourhoods import disc, search
+from segeval.measures.classes import core_zones, is_all_scored
+from segeval.measures.outlines import BrokenOutlines, WholeOutlines, widened
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.spatial import Spatial
 from segeval.model.table import Column, Table, concat
@@ -44,12 +45,7 @@ class Boundaries(Measurement[Rows]):
 
     def measure(self, window: SceneWindow) -> Rows:
         cells = window.cells(self.tile, areas=False)
-        cuts, widths = (
-            cells.edges(window.core),
-            self.spatial.boundary_widths(window.scene.image.grid),
-        )
-        key = self, widths, *(axis.tobytes() for axis in cuts)
-        rows = window.unless_repeated(key, lambda: _count(window, cuts, *widths))
+        rows = self._by_cell(window, cells.edges(window.core))
         table, label = rows.table, rows.table["reference"]
         keys = {"map": table["map"], "grain": 0, **units_of_cells(window, cells, table["cell"])}
         keys |= {"zone": table["zone"], "reference": label, "predicted": label}
@@ -58,10 +54,35 @@ class Boundaries(Measurement[Rows]):
     def merge(self, parts: Sequence[Rows]) -> Rows:
         return concat_rows(parts).summed()
 
+    def _by_cell(self, window: SceneWindow, cuts: Edges) -> Rows:
+        """By the window's own cells, so that it holds wherever the same pixels recur."""
+        width, tolerance = self.spatial.boundary_widths(window.scene.image.grid)
+        key = self, width, tolerance, *(axis.tobytes() for axis in cuts)
 
-def _count(window: SceneWindow, cuts: Edges, width: int, tolerance: float) -> Rows:
-    """By the window's own cells, so that it holds wherever the same pixels recur."""
-    found, zones, shape = classes_of(window), core_zones(window), disc(tolerance)
+        def if_all_scored() -> Rows | tuple[()]:
+            if not is_all_scored(window):
+                return ()
+            return _count(WholeOutlines(window), window, cuts, width, tolerance)
+
+        if isinstance(rows := window.unless_repeated(key, if_all_scored), Rows):
+            return rows
+        wide = widened(window, tolerance)
+
+        def around_gaps() -> Rows:
+            outlines = BrokenOutlines(wide, self.reach, tolerance)
+            return _count(outlines, window, cuts, width, tolerance)
+
+        return wide.unless_repeated((key, BrokenOutlines), around_gaps)
+
+
+def _count(
+    found: WholeOutlines | BrokenOutlines,
+    window: SceneWindow,
+    cuts: Edges,
+    width: int,
+    tolerance: float,
+) -> Rows:
+    zones, shape = core_zones(window), disc(tolerance)
     size = len(found.classes) + 1
 
     def count(map: int, first: Column, second: Column, size: int) -> tuple[Table, Column, Column]:
@@ -72,16 +93,17 @@ def _count(window: SceneWindow, cuts: Edges, width: int, tolerance: float) -> Ro
         return rows, indices[0], indices[-1]
 
     tables = []
-    true_band = band(found.reference, width)
-    for map, predicted in enumerate(found.predicted):
-        rows, ours, theirs = count(map, true_band, band(predicted, width), size)
+    true_band = next(bands := found.bands(width))
+    for map in range(len(window.scene.predicted)):
+        rows, ours, theirs = count(map, true_band, next(bands), size)
         labels = ours, theirs, ours * (ours == theirs)
-        tables += [_as(name, rows, own) for name, own in zip(_AMOUNTS, labels, strict=False)]
+        tables += [_as(name, rows, each) for name, each in zip(_AMOUNTS, labels, strict=False)]
     del true_band  # memory that is used again need not be fetched from the system
-    true_edges = edges(found.reference)
-    for map, own_edges in enumerate(edges(own) for own in found.predicted):
-        searched = search(true_edges, own_edges, shape), search(own_edges, true_edges, shape)
-        rows, *sides = count(map, *searched, 2 * size)
+    truth = next(edges := found.edges())
+    for map, own in enumerate(edges):
+        recalled = search(truth.counted, own.partners, shape)
+        precise = search(own.counted, truth.partners, shape)
+        rows, *sides = count(map, recalled, precise, 2 * size)
         for side, (label, is_matched) in zip(_SIDES, (np.divmod(s, 2) for s in sides), strict=True):
             tables += [_as(f"edge_{side}", rows, label)]
             tables += [_as(f"matched_{side}", rows, label * is_matched)]

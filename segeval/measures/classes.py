@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from segeval.kernels.neighbourhoods import Framed, clear, framed
 from segeval.measures.decoding import in_common
-from segeval.model.markers import missing_index
+from segeval.model.markers import IGNORED, REFERENCE_NODATA, missing_index
 from segeval.model.table import Column
 from segeval.scan.labels import LabelWindow, compact
 from segeval.scan.scene_window import SceneWindow
@@ -37,6 +39,27 @@ def predicted_anywhere(window: SceneWindow) -> Iterator[Framed]:
     widest = window.wider or window
     _, (_, *tables) = widest.shared(_numbered)
     return (_framed(widest, *own) for own in zip(widest.predicted, tables, strict=True))
+
+
+def labels_anywhere(window: SceneWindow) -> tuple[tuple[int, ...], list[Column]]:
+    """The classes, and each layer's own labels in the padded window, with the reference first."""
+    widest = window.wider or window
+    classes, tables = widest.shared(_numbered)
+    layers = zip([window.reference, *window.predicted], tables, strict=True)
+    return classes, [own.look_up(table * (table <= len(classes))) for own, table in layers]
+
+
+def is_all_scored(window: SceneWindow) -> bool:
+    """Whether every pixel of `classes_of` is scored. The codebooks tell, with no further pass."""
+    widest = window.wider or window
+    return not (widest.reference.book.labels[widest.reference.occurs] < 0).any() and not any(
+        missing_index(own.book.labels[own.occurs]).any() for own in widest.predicted
+    )
+
+
+def is_void(reasons: Column) -> Column:
+    """Where the reference has no label, within the study area."""
+    return np.asarray((reasons == IGNORED) | (reasons == REFERENCE_NODATA))
 
 
 def _classes_of(window: SceneWindow) -> WindowClasses:

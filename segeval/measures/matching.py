@@ -21,8 +21,8 @@ class Patches:
     """What is known of the objects in some consecutive windows.
 
     Attributes:
-        patches: Those not yet counted: `side` (0 for the reference), class, `size`, and the place
-            and the unit of the `first` pixel.
+        patches: Those not yet counted: `side` (0 for the reference), class, `size` in scored
+            pixels, pixels on `void`, and the place and the unit of the `first` scored pixel.
         pairs: The pixels that two `patches` have `shared`, by their positions.
         rims: Stretches where a `patch` lies along a seam, with the numbers of the `earliest` and
             the `latest` window that they touch. A `line` between columns is negative.
@@ -62,11 +62,11 @@ def joined(parts: Sequence[Patches]) -> Patches:
 
     by_first = np.lexsort((table["first"], whole))
     heads = table.where(by_first[np.flatnonzero(np.diff(whole[by_first], prepend=-1))])
-    sizes = sum_by(whole, table["size"], len(heads))
+    sizes = {name: sum_by(whole, table[name], len(heads)) for name in ("size", "void")}
     first, last = min(own.windows[0] for own in parts), max(own.windows[1] for own in parts)
     is_open = (rims["earliest"] < first) | (rims["latest"] > last)
     return Patches(
-        replace(patches, table=Table(heads.keys, heads.amounts | {"size": sizes})),
+        replace(patches, table=Table(heads.keys, heads.amounts | sizes)),
         _renumbered(pairs, whole, *pairs.keys).summed(),
         _renumbered(rims.where(is_open), whole, "patch"),
         (first, last),
@@ -102,7 +102,9 @@ def settled(state: Patches, least: int) -> Patches:
     is_true = table["side"] == 0
     amounts = {"found": is_matched, "missed": is_true & ~is_matched, "false": ~is_true}
     amounts |= dict(zip(("iou_high", "iou_low"), np.divmod(iou, IOU_UNIT), strict=True))
-    is_counted = ~is_kept & is_object & (is_true | ~is_matched)
+    # An object that lies mostly on void is not known to be false. Kirillov et al. 2019.
+    is_false = ~is_matched & (table["void"] <= size)
+    is_counted = ~is_kept & is_object & (is_true | is_false)
     rows = Table(table.keys, amounts).where(is_counted).with_keys(grain=0)
     rows = Table(rows.keys, {name: own.astype(np.int64) for name, own in rows.amounts.items()})
     position = np.cumsum(is_kept) - 1

@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.kernels.components import Runs, find_patches, overlaps
-from segeval.measures.classes import classes_of, core_zones
+from segeval.kernels.components import Runs, find_patches, overlaps, parts_of
+from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_void, labels_anywhere
 from segeval.measures.matching import Patches, joined, settled
 from segeval.measures.rows import Rows, units_of_cells, zone_labels
+from segeval.model.markers import MISSING, REFERENCE_NODATA
 from segeval.model.table import Column, Table, concat
 from segeval.scan.measurement import Measurement
 from segeval.scan.scene_window import SceneWindow
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = range(4)
 _WINDOWS_OF_A_SCENE = 2**32
+_NO_SCORED_PIXEL = np.iinfo(np.int64).max  # so any other part of the patch comes first
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Objects(Measurement[Patches]):
             for cuts, places in ((row_cuts, row), (col_cuts, col))
         )
         first = (top + row) * window.scene.image.grid.shape[1] + left + col
-        placed = Table(patches.keys, {"size": patches["size"], "first": first}).with_keys(
+        first[patches["size"] == 0] = _NO_SCORED_PIXEL
+        placed = Table(patches.keys, patches.amounts | {"first": first}).with_keys(
             **units_of_cells(window, cells, cell_row * (len(col_cuts) - 1) + cell_col)
         )
         rims, number = _on_seams(local.rims, window)
@@ -64,36 +67,80 @@ class _LocalPatches(NamedTuple):
 
     @classmethod
     def of(cls, window: SceneWindow) -> "_LocalPatches":
-        found, zones = classes_of(window), core_zones(window)
-        truth = find_patches(found.reference.core)
-        of_truth = _describe(truth, window.core.height)
+        classes, by_map = (_all_scored if is_all_scored(window) else _partly_scored)(window)
+        zones = core_zones(window)
         patches, pairs, rims, before = [], [], [], 0
-        for map, predicted in enumerate(found.predicted):
-            guess = find_patches(predicted.core)
-            ours, theirs, shared = overlaps(truth, guess).T.astype(np.int64)
-            keys = {"reference": before + ours, "predicted": before + len(of_truth[0]) + theirs}
+        for map, (truth, guess) in enumerate(by_map):
+            ours, theirs, shared = overlaps(truth.scored, guess.scored).T.astype(np.int64)
+            keys = {"reference": before + ours, "predicted": before + len(truth.patches) + theirs}
             pairs.append(Table(keys, {"shared": shared}))
-            for side, (own, rim) in enumerate((of_truth, _describe(guess, window.core.height))):
+            for side, (_, own, rim) in enumerate((truth, guess)):
                 patches.append(own.with_keys(map=map, side=side))
                 rims.append(rim.with_keys(map=map, side=side, patch=before + rim["patch"]))
                 before += len(own)
         table = concat(patches)
         at_first = zones.index[table["row"], table["col"]] if zones else table["row"]
         table = table.with_keys(zone=zone_labels(zones.book if zones else None, at_first))
-        rows = Rows(table, found.classes, zones.book.classes if zones else ())
+        rows = Rows(table, classes, zones.book.classes if zones else ())
         return cls(rows, concat(pairs).summed(), concat(rims))
 
 
-def _describe(runs: Runs, height: int) -> tuple[Table, Table]:
-    """Each patch's class, size and first pixel; and its stretches along the window's sides."""
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(runs.patches), prepend=-1))
-    sizes = np.bincount(runs.patches, runs.stops - runs.starts).astype(np.int64)
-    row, col = np.divmod(runs.starts[firsts], runs.stride)
-    label = runs.labels[firsts].astype(np.int16) - 1
-    patches = Table(
-        {"row": row, "col": col, "reference": label, "predicted": label}, {"size": sizes}
-    )
-    return patches, concat(list(_rims(runs, height)))
+class _Side(NamedTuple):
+    """The patches of the reference or of a map in a window.
+
+    Attributes:
+        scored: Their runs of scored pixels.
+        patches: Each one's class, first scored pixel, scored `size`, and pixels on `void`.
+        rims: Their stretches along the window's sides.
+    """
+
+    scored: Runs
+    patches: Table
+    rims: Table
+
+    @classmethod
+    def of(
+        cls, labels: Column, is_scored: Column | None = None, void: Column | None = None
+    ) -> "_Side":
+        scored = runs = find_patches(labels)
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(runs.patches), prepend=-1))
+        starts, label = runs.starts[firsts], runs.labels[firsts].astype(np.int16) - 1
+        on_void = np.zeros(len(firsts), np.int64)
+        if is_scored is not None:
+            scored = parts_of(runs, labels * is_scored)
+            numbers, first_runs = np.unique(scored.patches, return_index=True)
+            starts[numbers] = scored.starts[first_runs]
+        if void is not None:
+            on_void = parts_of(runs, labels * void).sizes(len(firsts))
+        row, col = np.divmod(starts, runs.stride)
+        keys = {"row": row, "col": col, "reference": label, "predicted": label}
+        patches = Table(keys, {"size": scored.sizes(len(firsts)), "void": on_void})
+        return cls(scored, patches, concat(list(_rims(runs, len(labels)))))
+
+
+_SidesByMap = tuple[tuple[int, ...], Iterator[tuple[_Side, _Side]]]  # after the classes
+
+
+def _all_scored(window: SceneWindow) -> _SidesByMap:
+    classes, reference, predicted = classes_of(window)
+    truth = _Side.of(reference.core)
+    return classes, ((truth, _Side.of(own.core)) for own in predicted)
+
+
+def _partly_scored(window: SceneWindow) -> _SidesByMap:
+    """A map's patches run on over void, as in Kirillov et al. 2019, and nodata cuts no patch.
+
+    Where one side has no data, the other's classes join its patches, but add nothing to their size.
+    """
+    (classes, (reference, *predicted)), reasons = labels_anywhere(window), window.reasons
+    is_scored, void, is_missing = reasons == 0, is_void(reasons), np.isin(reasons, MISSING[1:])
+
+    def sides(own: Column) -> tuple[_Side, _Side]:
+        truth = np.where(reasons == REFERENCE_NODATA, own, reference)
+        guess = np.where(is_missing, reference, own * (is_scored | void))
+        return _Side.of(truth, is_scored), _Side.of(guess, is_scored, void)
+
+    return classes, map(sides, predicted)
 
 
 def _rims(runs: Runs, height: int) -> Iterator[Table]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from segeval.errors import InputError
 from segeval.model.growing import extended_by_new
 from segeval.model.table import used
 from segeval.notes import Note
@@ -12,6 +13,14 @@ from segeval.text import listing, percent, plural
 
 if TYPE_CHECKING:
     from segeval.model.data import CountData
+    from segeval.model.spatial import Spatial
+
+_CUT_AT_UNSCORED = Note(
+    "cut at unscored pixels",
+    "These boundaries or objects were counted by segeval 0.2.0, in which pixels that are not "
+    "scored made edges and cut objects. Their scores may be far off.",
+    "Count the rasters again.",
+)
 
 
 def missing_notes(pixels: Mapping[str, int], of_scores: bool = False) -> Iterator[Note]:
@@ -57,6 +66,8 @@ def notes_of(data: CountData) -> list[Note]:
             "reference, so it may have removed the foreground."
         )
         notes.append(Note("ignored foreground", text, "If it did, drop --ignore."))
+    if data.spatial.cut_at_unscored:
+        notes.append(_CUT_AT_UNSCORED)
     for name, scores in data.scores.items():
         notes += scores.all_notes
         if unscored := sorted(set(scores.classes) - set(data.classes)):
@@ -80,6 +91,19 @@ def _threshold_notes(data: CountData) -> Iterator[Note]:
                 text = f"No pixel of {name} reaches its threshold, {threshold:g}, so it is all 0."
                 remedy = f"--for {name} threshold=VALUE gives it its own."
                 yield Note("high threshold", text, remedy * (len(data.maps) > 1))
+
+
+def spatial_of_sum(ours: CountData, theirs: CountData) -> Spatial:
+    """What a sum has measured. The rules for unscored pixels differ only where there are some."""
+    if ours.spatial.cut_at_unscored == theirs.spatial.cut_at_unscored:
+        return ours.spatial
+    cut, other = (ours, theirs) if ours.spatial.cut_at_unscored else (theirs, ours)
+    if other.has_unscored:
+        raise InputError(
+            "Cannot add these counts: one is from segeval 0.2.0, which measured boundaries and "
+            "objects by other rules where pixels are not scored. Count its rasters again."
+        )
+    return cut.spatial
 
 
 def notes_on_adding(ours: CountData, theirs: CountData) -> Iterator[Note]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
-from segeval.model.count_notes import notes_of, notes_on_adding, sum_notes
+from segeval.model.count_notes import notes_of, notes_on_adding, spatial_of_sum, sum_notes
 from segeval.model.growing import extended_by_new
 from segeval.model.layout import UNIT_KEYS, By, Layout
 from segeval.model.legend import Legend, merge_legends
@@ -97,6 +97,10 @@ class CountData:
         rows = self.rows()
         options = {name for run in self.runs for name in run.options}
         return count_reasons(rows["reference"], rows["count"], options)
+
+    @property
+    def has_unscored(self) -> bool:
+        return bool((self.rows().keys["reference"] < 0).any())
 
     @property
     def all_notes(self) -> list[Note]:
@@ -252,7 +256,7 @@ class CountData:
             notes,
             {name: scores + other.scores[name] for name, scores in self.scores.items()},
             extended_by_new(self.runs, other.runs),  # the batches of a loop all look alike
-            self.spatial,
+            spatial_of_sum(self, other),
         )
         return replace(total, parts=_compacted(total))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -24,13 +24,20 @@ _SETTINGS = {
     "boundary": ("boundary", "boundary_width", "boundary_tolerance"),
     "objects": ("objects", "min_object"),
 }
+_OPTIONS = ("erode", *(name for names in _SETTINGS.values() for name in names))
+_OF_OUTLINES = ("boundary", "objects")
 # With a CRS, then as a share of the image's diagonal: Cheng et al. 2021, and Csurka et al. 2013.
 _DEFAULTS = {"boundary_width": (3, 0.02), "boundary_tolerance": (2, 0.0075)}
 
 
 @dataclass(frozen=True)
 class Spatial:
-    """The keywords of the same names in `segeval.count`."""
+    """The keywords of the same names in `segeval.count`.
+
+    Attributes:
+        cut_at_unscored: Whether unscored pixels made edges and cut objects, as in runs that
+            segeval 0.2.0 saved. It is no option.
+    """
 
     erode: float | None = None
     tolerance: int | None = None
@@ -39,6 +46,7 @@ class Spatial:
     boundary_tolerance: float | None = None
     objects: bool = False
     min_object: int | None = None
+    cut_at_unscored: bool = field(default=False, compare=False)
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Spatial:
@@ -67,13 +75,13 @@ class Spatial:
             None if least == 1 else least,
         )
         if spatial.erode:
-            spatial.refuse("--erode, which removes the edges", ("boundary", "objects"))
+            spatial.refuse("--erode, which removes the edges", _OF_OUTLINES)
         return spatial
 
     @cached_property
     def options(self) -> dict[str, Any]:
         """Those that are set, as a run records them."""
-        given = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
+        given = ((name, getattr(self, name), getattr(Spatial, name)) for name in _OPTIONS)
         return {name: value for name, value, default in given if value is not default}
 
     @cached_property
@@ -90,11 +98,17 @@ class Spatial:
             measure
             for measure, names in _SETTINGS.items()
             if any(getattr(self, name) != getattr(other, name) for name in names)
+            or (measure in _OF_OUTLINES and self.cut_at_unscored != other.cut_at_unscored)
         ]
 
     def without(self, measures: Iterable[str]) -> Spatial:
         dropped = {name for measure in measures for name in _SETTINGS[measure]}
-        return Spatial(**{k: v for k, v in self.options.items() if k not in dropped})
+        rest = Spatial(**{k: v for k, v in self.options.items() if k not in dropped})
+        return rest.as_cut() if self.cut_at_unscored else rest
+
+    def as_cut(self) -> Spatial:
+        """The same, of counts in which unscored pixels cut any boundaries and objects."""
+        return replace(self, cut_at_unscored=self.boundary or self.objects)
 
     def boundary_widths(self, grid: Grid) -> tuple[int, float]:
         """The width of the band and the tolerance of edges, in an image on this grid."""

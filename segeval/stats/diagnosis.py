@@ -11,6 +11,7 @@ from segeval.notes import Note
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
 from segeval.stats.miscoding import miscoding_note
+from segeval.stats.spatial import background_notes
 from segeval.stats.tallies import Prevalence, ScoredRows, Weight
 from segeval.text import and_listing, as_flag, listing, plural
 
@@ -28,7 +29,7 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
     if absent := sorted(data.legend.exclude_from_mean - set(data.classes)):
         text = f"--exclude-from-mean names {listing(absent)}, which no scored pixel has."
         notes.append(Note("excluded class absent", text))
-    return notes + unweighted_notes(data, weight)
+    return notes + background_notes(data) + unweighted_notes(data, weight)
 
 
 def unweighted_notes(data: CountData, weight: Weight) -> list[Note]:

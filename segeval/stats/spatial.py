@@ -15,8 +15,10 @@ import numpy as np
 from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
+from segeval.model.legend import folded
 from segeval.model.spatial import IOU_UNIT
 from segeval.model.table import Column, Table, sum_by
+from segeval.notes import Note
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, Metric, metric, metric_names
 
@@ -25,6 +27,8 @@ Cases = tuple[Floats, Floats]  # successes and failures
 
 # For each metric that is a share, its successes and its failures.
 SHARES: dict[str, Callable[[Any], Cases]] = {}
+
+_BACKGROUND_NAMES = ("background", "bg")
 
 _TOLERANT: dict[str, Any] = {"needs": "tolerance", "per_class": True}
 _BOUNDARY = _TOLERANT | {"needs": "boundary"}
@@ -169,6 +173,30 @@ for _mean, _of_class in SPATIAL_MEANS.items():
     METRICS[_mean] = Metric(_title, needs=METRICS[_of_class].needs)
 
 
+def background_classes(data: CountData) -> list[int]:
+    """The codes of the ground between objects, which has none of its own.
+
+    It is what the legend or `--background` says. Failing that it is 0, in binary masks or where 0
+    has no name. But a land-cover map, which has a CRS, may well number its classes from 0.
+    """
+    given = data.option_values("background")
+    names = zip(data.classes, map(folded, data.names), strict=True)
+    if found := [code for code, name in names if name in _BACKGROUND_NAMES or code in given]:
+        return found
+    is_plain_mask = data.legend.name(0) == "0" and not any(i.grid.crs for i in data.layout.images)
+    return [0] if 0 in data.classes and (len(data.classes) <= 2 or is_plain_mask) else []
+
+
+def background_notes(data: CountData) -> list[Note]:
+    """Say what was taken for the background, unless its name says so."""
+    found = background_classes(data) if data.spatial.objects else []
+    if found != [0] or folded(data.legend.name(0)) in _BACKGROUND_NAMES:
+        return []
+    text = f"Class {data.legend.name(0)} is taken for the background, which has no objects."
+    remedy = "If it is a class like the others, name it in a --legend."
+    return [Note("background", text, remedy if len(data.classes) > 2 else "")]
+
+
 @dataclass(frozen=True)
 class SpatialRows:
     """One map's rows of each measure, with amounts that add up by their `reference` class."""
@@ -183,6 +211,9 @@ class SpatialRows:
         kept = {
             name: rows.where(rows.keys["map"] == map) for name, rows in data.spatial_tables.items()
         }
+        if (objects := kept.get("objects")) is not None:
+            is_background = np.isin(data.classes, background_classes(data))
+            kept["objects"] = objects.where(~is_background[objects["reference"]])
         tables = [rows for name, rows in kept.items() if name != "tolerance"]
         if (rows := kept.get("tolerance")) is not None:
             is_right, pixels = rows["reference"] == rows["predicted"], rows[amount]

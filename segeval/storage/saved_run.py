@@ -163,6 +163,7 @@ def _write(group: Any, data: CountData | ScoreData, folder: str) -> None:
         facts["with_scores"] = sorted(data.scores)
         if data.spatial.options:
             facts |= {"spatial": data.spatial.options, "widths": data.widths}
+            facts["cut_at_unscored"] = data.spatial.cut_at_unscored
         tables = {"": data.table} | {f"{name}_": own for name, own in data.spatial_tables.items()}
     else:
         facts |= {"kind": "scores", "name": data.name, "pixels": data.pixels}
@@ -223,9 +224,10 @@ def _read(group: Any, folder: str) -> CountData | ScoreData:
     spatial = Spatial(**facts.get("spatial", {}))
     further = {name: table(KEYS, f"{name}_") for name in spatial.measures}
     part = Part(table(KEYS), classes, maps, layout, further)
-    return _without_derived_notes(
-        CountData(maps, grains, classes, legend, layout, (part,), notes, scores, runs, spatial)
-    )
+    data = CountData(maps, grains, classes, legend, layout, (part,), notes, scores, runs, spatial)
+    if spatial.measures and facts.get("cut_at_unscored", data.has_unscored):  # 0.2.0 does not say
+        data = replace(data, spatial=spatial.as_cut())
+    return _without_derived_notes(data)
 
 
 def _without_derived_notes(data: Data) -> Data:

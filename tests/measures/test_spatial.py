@@ -15,6 +15,7 @@ from tests.helpers import TILED, UTM, has_note, left_out, naive_pairs, pairs, pa
 pytestmark = pytest.mark.usefixtures("here")
 
 EVERYTHING = {"tolerance": 2, "boundary_width": 3, "boundary_tolerance": 2.5, "objects": True}
+NO_BACKGROUND = {code: f"class {code}" for code in range(10)}
 
 
 def assert_scores(result, expected, code):
@@ -69,14 +70,15 @@ def scored(truth, maps):
 
 @given(scenes(), st.integers(1, 7), st.sampled_from([0, 1, 1.5, 2, 4.3]), st.integers(1, 9))
 def test_boundaries_and_objects_in_each_zone_for_any_windows(scene, width, tolerance, least):
+    """Here 9 is a class, so every pixel is scored."""
     truth, maps, _ = scene
     zones = patches(1, truth.shape, 2, 7)
     options = {"boundary_width": width, "boundary_tolerance": tolerance, "min_object": least}
-    counts = counted(*scene, **options, zones=zones, reference_nodata=9, predicted_nodata=9, tile=8)
+    counts = counted(*scene, **options, zones=zones, legend=NO_BACKGROUND, tile=8)
     pooled, by_zone = segeval.metrics(counts), segeval.metrics(counts, "zone")
     for name, predicted in zip("ab", maps, strict=True):
         for code in counts.classes:
-            arguments = scored(truth, maps), predicted, code, width, tolerance, least
+            arguments = truth, predicted, code, width, tolerance, least
             assert_scores(pooled.sel(map=name), oracle.class_scores(*arguments), code)
             expected = oracle.class_scores(*arguments, within=zones == zones[0, 0])
             assert_scores(by_zone.sel(map=name, zone=zones[0, 0]), expected, code)
@@ -106,16 +108,14 @@ def test_erosion_and_tolerance_for_any_windows(scene, erode, tolerance):
         assert matrix.sum() == kept.sum()
 
 
-def test_surface_dice_is_that_of_monai_on_masks_with_ignored_pixels():
+def test_surface_dice_is_that_of_monai():
     metrics = pytest.importorskip("monai.metrics")
     torch = pytest.importorskip("torch")
     truth = np.array([patches(n, (70, 90), 4, 9) for n in range(3)])
     guess = spoiled(np.roll(truth, (2, 1), (1, 2)), 0, 0.02)
-    truth[:, 20:30, 10:50] = 255
-    counts = segeval.count(reference=truth, predicted=guess, ignore=255, boundary_tolerance=1.5)
+    counts = segeval.count(reference=truth, predicted=guess, boundary_tolerance=1.5)
     one_hot = (
-        torch.tensor((labels[:, None] == np.arange(4)[:, None, None]) & (truth != 255)[:, None])
-        for labels in (guess, truth)
+        torch.tensor(labels[:, None] == np.arange(4)[:, None, None]) for labels in (guess, truth)
     )
     expected = metrics.compute_surface_dice(*one_hot, [1.5] * 4, include_background=True)
     np.testing.assert_allclose(segeval.metrics(counts, "image")["surface_dice"], expected, 1e-6)
@@ -229,9 +229,8 @@ def test_repeated_blocks_give_what_plain_ones_do(tune):
 def test_a_map_that_is_right_on_every_scored_pixel_gets_1_whatever_it_has_elsewhere():
     truth, inside = patches(0, (60, 60)), patches(1, (60, 60), 3, 11) > 0
     guess = np.where(inside, truth, 3 - truth)
-    scores = segeval.metrics(
-        segeval.count(reference=truth, predicted=guess, mask=inside, **EVERYTHING)
-    )
+    options = EVERYTHING | {"mask": inside, "legend": dict(enumerate("abcd"))}
+    scores = segeval.metrics(segeval.count(reference=truth, predicted=guess, **options))
     assert all(
         (scores[name] == 1).all() for name in ("boundary_iou", "boundary_f1", "panoptic_quality")
     )

@@ -93,8 +93,8 @@ def test_json_has_the_keys_of_each_flag_and_the_widths():
     assert "ice" not in json.dumps(moved["tolerant"])
     assert moved["overall"]["accuracy"] == pytest.approx((MAPS["moved"] == TRUTH).mean())
     assert (
-        speckled["units"][1]["per_class"]["objects_false"][0]
-        == sums("speckled", 0)["false"][6:].sum()
+        speckled["units"][1]["per_class"]["objects_false"][1]
+        == sums("speckled", 1)["false"][6:].sum()
     )
     by_class = speckled["per_class"]["surface_dice"]
     assert speckled["overall"]["mean_surface_dice"] == pytest.approx(np.mean(by_class))
@@ -182,9 +182,7 @@ def test_sums_selections_and_runs_side_by_side_keep_them():
     whole = segeval.metrics(count(), "image")
     assert segeval.metrics(count(slice(5)) + count(slice(5, None)), "image").equals(whole)
     part = segeval.metrics(count().select(map="moved", image=[3]))
-    assert (
-        part["panoptic_quality"].values.tolist() == whole["panoptic_quality"][0, 3].values.tolist()
-    )
+    np.testing.assert_array_equal(part["panoptic_quality"], whole["panoptic_quality"][0, 3])
     apart = {name: count().select(map=name) for name in MAPS}
     assert segeval.metrics(segeval.Counts.side_by_side(apart), "image").equals(whole)
     apart["moved"] = count(boundary_width=3).select(map="moved")

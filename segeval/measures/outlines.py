@@ -1,0 +1,122 @@
+"""The bands and the edges of a window's layers: the reference first, and then each map.
+
+`docs/boundaries.md` gives the rules for pixels that are not scored.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval.geo.grid import Window
+from segeval.kernels.gaps import VOTE_REACH, filled, highest_nearby, known_band, known_edges
+from segeval.kernels.neighbourhoods import Framed, band, edges
+from segeval.measures.classes import classes_of, is_void, labels_anywhere
+from segeval.model.table import Column
+from segeval.scan.scene_window import SceneWindow
+
+_FILL_REACH = 2 * VOTE_REACH
+_WIDEST_RIM = 2 * _FILL_REACH
+
+
+class EdgePixels(NamedTuple):
+    """Those that are counted, and those that the other side's may match."""
+
+    counted: Framed
+    partners: Framed
+
+
+class WholeOutlines:
+    """Of a window in which every pixel is scored."""
+
+    def __init__(self, window: SceneWindow) -> None:
+        self.classes, reference, predicted = classes_of(window)
+        self._layers = [reference, *predicted]
+
+    def bands(self, width: int) -> Iterator[Column]:
+        return (band(layer, width) for layer in self._layers)
+
+    def edges(self) -> Iterator[EdgePixels]:
+        return (EdgePixels(found, found) for found in map(edges, self._layers))
+
+
+class BrokenOutlines:
+    """Of a window with pixels that are not scored, which are unknown in every layer.
+
+    `window` comes from `widened`. `reach` is the halo that it had before.
+    """
+
+    def __init__(self, window: SceneWindow, reach: int, tolerance: float) -> None:
+        self._window, self._reach, self._tolerance = window, reach, tolerance
+        self.classes, layers = labels_anywhere(window)
+        self._no_class = len(self.classes) + 1
+        is_scored = window.reasons == 0
+        self._filled = [
+            filled(filled(np.where(own > 0, own, self._no_class) * is_scored)) for own in layers
+        ]
+        self._is_counted = is_scored | _rims(layers[0], self._filled[0], is_void(window.reasons))
+
+    def bands(self, width: int) -> Iterator[Column]:
+        core = Window(self._reach, self._reach, *self._window.core.shape)
+        for own in self._filled:
+            found = known_band(self._with_margin(own * self._is_counted), width)
+            yield self._of_classes(found[core.slices])
+
+    def edges(self) -> Iterator[EdgePixels]:
+        # Beside a wide gap, an edge's partner may lie where no vote can find it.
+        half_side, distance = _wide_gaps(self._tolerance)
+        is_deep_in_a_gap = ~highest_nearby(self._is_counted, half_side)
+        is_judged = ~highest_nearby(is_deep_in_a_gap, half_side + distance)
+        for own in self._filled:
+            counted = self._edges(own * self._is_counted)
+            counted.core[...] *= is_judged[self._window.core_slices]
+            yield EdgePixels(counted, self._edges(own))
+
+    def _edges(self, labels: Column) -> Framed:
+        frame = Framed.blank(self._window.core.shape, self._reach, labels.dtype)
+        frame.labels[...] = self._of_classes(known_edges(self._with_margin(labels)))
+        return frame
+
+    def _with_margin(self, labels: Column) -> Column:
+        """The core and a full margin. What lies beyond the image is known to have no class."""
+        wanted = self._window.core.padded(self._reach)
+        inside = wanted.within(self._window.scene.image.grid.shape)
+        result = np.full(wanted.shape, self._no_class, labels.dtype)
+        result[inside.slices_in(wanted)] = labels[inside.slices_in(self._window.padded)]
+        return result
+
+    def _of_classes(self, labels: Column) -> Column:
+        return np.asarray(labels * (labels != self._no_class))
+
+
+def widened(window: SceneWindow, tolerance: float) -> SceneWindow:
+    """The window with all the pixels that may bear on filling it.
+
+    They are read apart, so that a scan in which every pixel is scored reads no more for them.
+    """
+    half_side, distance = _wide_gaps(tolerance)
+    halo = max(window.halo, 2 * half_side + distance) + _WIDEST_RIM + 1
+    wide = replace(window, halo=halo, wider=None)
+    at_hand = window.wider or window
+    return at_hand if at_hand.padded == wide.padded else wide
+
+
+def _wide_gaps(tolerance: float) -> tuple[int, int]:
+    """Half the side of the square that a wide gap holds, and how far from it no edge is judged."""
+    return max(math.floor(tolerance) // 2, 1), math.floor(tolerance) + 1
+
+
+def _rims(reference: Column, closed: Column, void: Column) -> Column:
+    """The void that stands in for an outline of the reference, which `closed` has filled.
+
+    A cloud hides a short stretch of an outline that is seen nearby. Both sides' outlines would meet
+    in it, so to count it would flatter the map. A rim hides the outline all along.
+    """
+    if not void.any():
+        return void
+    hides_an_edge = highest_nearby(known_edges(closed), _FILL_REACH) > 0
+    return np.asarray(
+        void & hides_an_edge & (highest_nearby(known_edges(reference), _WIDEST_RIM) == 0)
+    )
