@@ -24,7 +24,6 @@ from segeval.stats.chosen import split_metrics
 from segeval.stats.jackknife import JackknifeBlock
 from segeval.stats.models import Models
 from segeval.stats.proportions import Interval
-from segeval.stats.reproducibility.levels import LEAST_SCORED
 from segeval.stats.tallies import Weight
 from segeval.text import listing
 
@@ -42,7 +41,7 @@ def report(
     confidence: float = 0.95,
     weight: Weight | None = None,
     min_gini: float | None = None,
-    min_scored: float = LEAST_SCORED,
+    min_scored: float | None = None,
     seed: int = 0,
     interval: Interval = "adjusted",
     models: Models | None = None,

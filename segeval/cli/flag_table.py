@@ -210,12 +210,13 @@ SECTIONS: dict[str, dict[str, Flag]] = {
         "min_gini": _takes(
             "G",
             "Leave a place out of the spread if it is nearly one class: if its Gini impurity is "
-            "below G.  [default: 0.1, or half the whole map's if less]",
+            "below G.  [default: only for MICE and ICE, at 0.1 or half the whole map's if less]",
             _SHARE,
         ),
         "min_scored": _takes(
             "SHARE",
-            "Leave a tile out of the spread if less of it is scored.  [default: 0.25]",
+            "Leave a tile out of the spread if less of it is scored.  [default: 0.25, though 100 "
+            "pixels are enough except for MICE and ICE]",
             _SHARE,
         ),
     },

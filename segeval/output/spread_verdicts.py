@@ -22,10 +22,11 @@ from segeval.output.words import (
 )
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MAIN_OVERALL
+from segeval.stats.reproducibility.levels import corrects_for_chance
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
 from segeval.text import distinct
 
-_MICE = ChosenMetric("mice")
+_MICE, _ACCURACY = ChosenMetric("mice"), ChosenMetric("accuracy")
 _NOTABLE_SHARE_OF_ERRORS = 0.2
 
 
@@ -69,7 +70,7 @@ def explain_runs(model: Document, document: Document) -> list[str]:
     if len(model["runs"]) == 1:
         return ["One run cannot show how far runs differ."]
     level = leading_level(model["levels"])
-    choices = filter(None, [given_metric(document), _MICE, ChosenMetric("accuracy")])
+    choices = filter(None, [given_metric(document), _MICE, _ACCURACY])
     metric = next(each for each in choices if math.isfinite(value_of(model, each)))
     runs, in_a_unit, places = spread_of(level, metric).values()
     sentences = [
@@ -110,13 +111,19 @@ def explain_steadiest(entries: Sequence[Document], document: Document) -> str:
     )
 
 
+def _judged_by(entry: Document, document: Document) -> ChosenMetric:
+    """The user's metric, or MICE, or accuracy if too few places have a mix of classes."""
+    has_mice = any(spread_of(level, _MICE)["used"] > 1 for level in entry["levels"])
+    return given_metric(document) or (_MICE if has_mice else _ACCURACY)
+
+
 def explain_spread(entry: Document, document: Document) -> list[str]:
     """What a reproducibility analysis of one map says."""
-    metric = given_metric(document) or _MICE
+    metric = _judged_by(entry, document)
     name = named(document, metric)
     levels = [level for level in entry["levels"] if spread_of(level, metric)["used"] > 1]
     if not levels:
-        return ["There are too few places with more than one class to say how steady the score is."]
+        return [f"There are too few places to say how steady {name} is."]
     finest = [level for level in levels if level["grain"] == levels[0]["grain"]]
     lead = leading_level(levels)
     own = spread_of(lead, metric)
@@ -146,7 +153,7 @@ def explain_spread(entry: Document, document: Document) -> list[str]:
 
 def explain_places(entry: Document, document: Document) -> Iterator[str]:
     """Where one map does worst: among its tiles or images, its zones and its groups."""
-    metric, lead = given_metric(document) or _MICE, leading_level(entry["levels"])
+    metric, lead = _judged_by(entry, document), leading_level(entry["levels"])
     for level in (lead, *(own for own in named_levels(entry["levels"]) if own is not lead)):
         if (own := spread_of(level, metric))["used"] < 2:
             continue
@@ -157,7 +164,7 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
                 f"{_text(metric, own['min'])} to {_text(metric, own['max'])}, with a standard "
                 f"deviation of {_text(metric, own['sd'])}."
             )
-        if unseen["share"] >= _NOTABLE_SHARE_OF_ERRORS:
+        if corrects_for_chance(metric.name) and unseen["share"] >= _NOTABLE_SHARE_OF_ERRORS:
             yield (
                 f"{whole_percent(unseen['share'])} of all errors lie in {kind}s that the spread "
                 "leaves out, "
@@ -165,14 +172,18 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
                 f"with an accuracy of {number(unseen['accuracy'], 3)}.{_confusion(unseen)}"
             )
         for worst in level["worst"][:1]:
-            yield (
-                f"Of all {kind}s, even those left out, the worst is {worst['unit']}, at "
-                f"{_text(metric, worst['value'])}."
-                if "value" in worst
-                else f"Of the {own['used']:,} {kind}s compared, the weakest for its mix of classes "
-                f"is {worst['unit']}, with MICE {number(worst['mice'], 3)} where that mix predicts "
-                f"{number(worst['expected_mice'], 3)}."
-            ) + _confusion(worst)
+            yield _explain_worst(worst, level, metric) + _confusion(worst)
+
+
+def _explain_worst(worst: Document, level: Document, metric: ChosenMetric) -> str:
+    kind, unit = level["across"], worst["unit"]
+    if "value" in worst:
+        return f"The worst {kind} is {unit}, at {_text(metric, worst['value'])}."
+    name = "mice" if math.isfinite(worst["expected_mice"]) else "accuracy"
+    return (
+        f"The weakest {kind} for its mix of classes is {unit}, with {phrase(name)} "
+        f"{number(worst[name], 3)} where that mix predicts {number(worst[f'expected_{name}'], 3)}."
+    )
 
 
 def _text(metric: ChosenMetric, value: float) -> str:
@@ -197,11 +208,11 @@ def _explain_share(
         ends = {end: own[f"prevalence_share_{end}"] for end in ("low", "high")}
         share = rounded_percent(own["prevalence_share"], ends)
         yield (
-            f"In {describe_level(lead)}, class prevalence is associated with "
+            f"In mixed {describe_level(lead)}, class prevalence is associated with "
             f"{share.value} of the variance of {name} ({share.span()})"
             + (f", against {others}." if others else ".")
             + " The rest is the map's own unevenness, and noise."
         )
         yield _share_elsewhere([level for level in levels if level is not lead], metric, name)
-    elif own["used"] < FEWEST_UNITS:
+    elif min(own["used"], lead["used"]) < FEWEST_UNITS:
         yield "There are too few places to say how much of the variation is prevalence."

@@ -167,8 +167,8 @@ def describe_place(unit: Document) -> str:
 def describe_left_out(level: Document) -> str:
     words = _LEFT_OUT | {"pure": f"nearly one class (--min-gini {level['min_gini']:.3g})"}
     reasons = [f"{n:,} {words[reason]}" for reason, n in level["left_out"].items() if n]
-    used = f"{level['used']:,} of {level['units']:,} used"
-    return f"{used}; left out: {', '.join(reasons)}" if reasons else used
+    used = f"MICE uses {level['used']:,} of {level['units']:,}"
+    return f"{used}, and leaves out {', '.join(reasons)}." if reasons else f"{used}."
 
 
 def interval_title(facts: Document) -> str:

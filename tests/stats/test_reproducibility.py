@@ -14,7 +14,7 @@ def counts():
 
 @pytest.fixture(scope="module")
 def naive():
-    """For each used tile of 64 pixels: its place, its G, its metrics, and those it should have."""
+    """For each tile: its place, its G, whether MICE uses it, its metrics and the expected ones."""
     truth, guess = (
         rasterio.open(SCENE / f"{name}.tif").read(1) for name in ("reference", "speckled")
     )
@@ -27,56 +27,65 @@ def naive():
     for row, col in np.ndindex(12, 16):
         own = matrix(np.s_[row * 64 : row * 64 + 64, col * 64 : col * 64 + 64])
         shares = own.sum(axis=1) / max(own.sum(), 1)
-        if own.sum() >= 1024 and (gini := 1 - (shares**2).sum()) >= 0.1:
+        gini = 1 - (shares**2).sum()
+        if own.sum() >= 100:
             both = (
                 metrics(Counts.from_matrix(m, rows="reference"))
                 for m in (own, shares[:, None] * rates)
             )
-            tiles.append(((row, col), gini, *both))
+            tiles.append(((row, col), gini, own.sum() >= 1024 and gini >= 0.1, *both))
     return tiles
 
 
-def check(statistics, observed, expected, gini):
+def check(statistics, observed, expected, gini, used, split):
+    """The spread is over the `used` tiles, and the variance is split over the others given."""
+    spread = observed[used]
+    observed, expected, gini = observed[split], expected[split], gini[split]
     design = np.column_stack([np.ones(len(gini)), np.round(expected, 12), gini])
     fit, _, rank, _ = np.linalg.lstsq(design, observed, rcond=1e-9)
     residual = ((observed - design @ fit) ** 2).sum() / (len(gini) - rank)
     naive = {
-        "used": len(observed),
-        "median": np.median(observed),
-        "q1": np.percentile(observed, 25),
-        "sd": np.std(observed, ddof=1),
-        "min": min(observed),
+        "used": len(spread),
+        "median": np.median(spread),
+        "q1": np.percentile(spread, 25),
+        "sd": np.std(spread, ddof=1),
+        "min": min(spread),
         "prevalence_share": max(1 - residual / np.var(observed, ddof=1), 0),
     }
     ours = statistics.to_series()
     assert ours[list(naive)].to_dict() == pytest.approx(naive)
     assert ours["prevalence_share_low"] <= ours["prevalence_share"] < ours["prevalence_share_high"]
     assert ours["discriminative_variance"] + ours["prevalence_variance"] == pytest.approx(
-        naive["sd"] ** 2
+        np.var(observed, ddof=1)
     )
 
 
 def test_the_spread_and_its_split_equal_a_naive_version(counts, naive):
     result = reproducibility(counts).sel(extent=64)
-    _, gini, observed, expected = zip(*naive, strict=True)
+    _, gini, mixed, observed, expected = zip(*naive, strict=True)
     observed, expected, gini = (
         xr.concat(observed, "tile"),
         xr.concat(expected, "tile"),
         np.array(gini),
     )
     for name in ("mice", "accuracy", "balanced_accuracy", "mean_iou", "mean_f1"):
-        check(result[name], observed[name].values, expected[name].values, gini)
+        used = np.array(mixed) | (name != "mice")
+        check(
+            result[name], observed[name].values, expected[name].values, gini, used, np.array(mixed)
+        )
         assert result[name].sel(statistic="pooled") == metrics(counts)[name]
     share = observed["prevalence"].isel(label=2).values
-    used = 2 * share * (1 - share) >= 0.1
+    is_common = (2 * share * (1 - share) >= 0.1) & mixed
     for name in ("recall", "recall_ice", "precision_ice", "iou"):
-        own = (values[name].isel(label=2).values[used] for values in (observed, expected))
-        check(result[name].isel(label=2), *own, gini[used])
+        own = np.array([values[name].isel(label=2) for values in (observed, expected)])
+        used = is_common if name.endswith("_ice") else np.isfinite(own[0])
+        check(result[name].isel(label=2), *own, gini, used, is_common)
     assert result["units"] == result["used"] + result["left_out"].sum() == 192
 
 
 def test_the_worst_tile_is_named_with_its_place(counts, naive):
-    (row, col), *_ = min(naive, key=lambda tile: tile[2]["mice"] - tile[3]["mice"])
+    mixed = (tile for tile in naive if tile[2])
+    (row, col), *_ = min(mixed, key=lambda tile: tile[3]["mice"] - tile[4]["mice"])
     worst = reproducibility(counts).sel(extent=64, rank=1)
     assert worst["worst_unit"] == f"row {row}, col {col}"
     assert (worst["worst_x"], worst["worst_y"]) == (

@@ -117,7 +117,7 @@ def scatter_chart(level: Level, metric: ChosenMetric, position: int | None = Non
 
 
 def split_chart(level: Level, metrics: list[ChosenMetric], level_units: Sequence[Units]) -> Chart:
-    if (most := max(int(level.judged(metric).sum()) for metric in metrics)) < FEWEST_UNITS:
+    if (most := int(level.mixed.sum())) < FEWEST_UNITS:
         raise too_few(level, most, FEWEST_UNITS)
     spreads = {metric: level.spread(metric) for metric in metrics}
     metrics = [metric for metric in metrics if np.isfinite(spreads[metric]["prevalence_share"])]

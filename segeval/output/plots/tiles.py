@@ -38,8 +38,8 @@ def tile_map(
 ) -> Axes:
     """A metric in each tile of one scene. A class metric needs a `label`.
 
-    Tiles that are not used, being nearly one class or mostly unscored, are grey. Those with no
-    scored pixel are blank, and the map is cropped to the rest.
+    Tiles that the metric's spread does not use are grey. Those with no scored
+    pixel are blank, and the map is cropped to the rest.
     """
     view = view_of(counts, map)
     chart = _chart(Tiles(view, extent), ChosenMetric.of(view.data, metric, label), view.name)
@@ -65,7 +65,7 @@ class Tiles:
         self.places = self.level.units.tiles(self.numbers)[1:]  # each one's row and column
 
     def used(self, metric: ChosenMetric) -> Column:
-        # These hold in any tile, and they alone show what is invented on empty ground.
+        # These hold in any tile, however few pixels it has.
         if is_count(metric.name) or metric.name in ("accuracy", "error_rate"):
             return np.ones(len(self.numbers), bool)
         return np.isin(self.numbers, self.level.numbers[self.level.judged(metric)])

@@ -40,8 +40,9 @@ def worst_first(view: MapView, units: Units, document: Document) -> Iterator[Blo
         unit_metrics(document, tested_metrics(MAIN_OVERALL)),
     )
     listed = shown[0].worst_first(level.in_occupied(shown[0]), pixels)[:MOST_UNITS_LISTED]
+    mixed = level.numbers[level.mixed]
     names = (
-        Cell(name := units.name(n), lines=(name, "" if n in level.numbers else "not used"))
+        Cell(name := units.name(n), lines=(name, "" if n in mixed else "not used for MICE"))
         for n in numbers[listed]
     )
     metrics = {titled(document, m): m.values(level.in_occupied(m))[listed] for m in shown}

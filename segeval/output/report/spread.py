@@ -42,12 +42,13 @@ def spread_blocks(
     view: MapView, levels: Sequence[Units], document: Document, *, with_charts: bool
 ) -> Iterator[Block]:
     yield prose(*explain_spread(entry := document["maps"][view.map], document))
-    if all(level["used"] < 2 for level in entry["levels"]):
+    if all(level["metrics"]["accuracy"]["used"] < 2 for level in entry["levels"]):
         return
     yield from spread_tables(entry, document)
     yield aside(
         "Pooled values are of all scored pixels. The prevalence share is the part of the variance "
-        "that is associated with class prevalence, which need not be its cause."
+        "that is associated with class prevalence, which need not be its cause. For every metric "
+        "it is of the places that MICE uses, which have a mix of classes."
     )
     yield from other_levels(entry, document)
     if not with_charts:

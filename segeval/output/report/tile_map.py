@@ -36,7 +36,7 @@ def tile_map_blocks(
     while len(tiles.numbers) > _MOST_TILES:
         tiles = Tiles(view, 2 * tiles.level.units.side)
     if not len(tiles.level.numbers):
-        yield aside("There is no tile map. No tile has enough scored pixels and a mix of classes.")
+        yield aside("There is no tile map. No tile has enough scored pixels.")
         return
     metrics = main_metrics(data)
     metrics += map(ChosenMetric, metric_names(MAIN_OVERALL, tiles.formulas.measures))
@@ -68,8 +68,9 @@ def tile_map_blocks(
     yield Widget("tile_map", content)
     yield aside(
         f"The squares are {describe_units(tiles.level)}, in the raster's own rows and columns. "
-        "Grey ones are not used: too little of them is scored, or they are so nearly one class "
-        "that ICE swings without bound. Blank ones have no scored pixel."
+        "Grey ones are not used: too little of them is scored, the metric is undefined there, or "
+        "they are so nearly one class that ICE swings without bound. Blank ones have no scored "
+        "pixel."
     )
 
 

@@ -22,7 +22,7 @@ from segeval.output.documents import Document
 from segeval.output.plots.subject import describe_units
 from segeval.output.report.parts import data_address
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
-from segeval.output.words import number
+from segeval.output.words import number, phrase
 from segeval.paths import without_home
 from segeval.stats.reproducibility.levels import Level
 from segeval.stats.reproducibility.worst import WORST
@@ -95,14 +95,15 @@ def _worst(level: Level, document: Document) -> tuple[Block, dict[int, str]]:
         captions = {n: f"{units.name(n)}: {name} {number(value, 3)}" for n, value in lowest}
         said = f"These {kind} have the worst {name}." if captions else f"No {units.by} has {name}."
         return prose(said), captions
-    captions = {
-        level.numbers[at]: f"{units.name(level.numbers[at])}: MICE "
-        f"{number(level.observed.mice[at], 3)}, where prevalence predicts "
-        f"{number(level.expected.mice[at], 3)}"
-        for at in level.worst(WORST)
-    }
+    captions = {}
+    for at in level.worst(WORST):
+        number_of_unit, name = level.numbers[at], "mice" if level.mixed[at] else "accuracy"
+        captions[number_of_unit] = (
+            f"{units.name(number_of_unit)}: {phrase(name)} {number(level.observed[name][at], 3)}, "
+            f"where prevalence predicts {number(level.expected[name][at], 3)}"
+        )
     if captions:
-        said = f"These {kind} fall furthest below the MICE that their prevalence predicts."
+        said = f"These {kind} fall furthest below what their prevalence predicts."
         return prose(said), captions
     if len(level.numbers) < 2:
         return aside(f"Too few {kind} can be judged to say which are the worst."), {}

@@ -28,6 +28,7 @@ from segeval.output.words import (
     title,
 )
 from segeval.stats.registry import metric_names
+from segeval.text import and_listing
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
 
@@ -117,8 +118,11 @@ def _lead_across_levels(entry: Document, document: Document) -> Block:
 
 
 def _level(entry: Document, level: Document, document: Document) -> Iterator[Block]:
-    of_a_class = (metric for metric in spread_metrics(document) if metric.position is not None)
-    used = [f"{titled(document, m)} uses {spread_of(level, m)['used']:,}." for m in of_a_class]
+    titles: dict[int, list[str]] = {}
+    for metric in spread_metrics(document):
+        titles.setdefault(spread_of(level, metric)["used"], []).append(named(document, metric))
+    titles.pop(level["used"], None)
+    used = [f"The spread of {and_listing(own)} is over {n:,}." for n, own in titles.items()]
     yield Heading(
         f"{entry['name']} across {describe_level(level)}", [describe_left_out(level), *used]
     )
@@ -153,6 +157,8 @@ def _worst(level: Document, document: Document) -> Iterator[Block]:
         return
     heading = "Furthest below what their prevalence predicts"
     columns = {"MICE": "mice", "Expected": "expected_mice"}
+    if any(math.isnan(unit["expected_mice"]) for unit in level["worst"]):
+        columns = {"Accuracy": "accuracy", "Expected": "expected_accuracy"}
     if metric := given_metric(document):
         heading, columns = (
             f"The worst by {named(document, metric)}",

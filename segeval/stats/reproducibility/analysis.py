@@ -44,7 +44,7 @@ def reproducibility(
     extents: int | Iterable[int] | None = None,
     weight: Weight | None = None,
     min_gini: float | None = None,
-    min_scored: float = LEAST_SCORED,
+    min_scored: float | None = None,
     confidence: float = 0.95,
     seed: int = 0,
     interval: Interval = "adjusted",
@@ -60,9 +60,10 @@ def reproducibility(
             the tile is doubled while ten tiles remain.
         weight: Whether each pixel counts the same, or by its ground area. By default it is by area
             if the pixels' areas vary by over 1%.
-        min_gini: The least G = 1 − Σπ² of a unit that is used. By default the lesser of 0.1 and
-            half the pooled G.
-        min_scored: The least share of a full tile that must be scored.
+        min_gini: The least G = 1 − Σπ² of a unit that is used. By default there is none, except
+            in MICE, ICE, kappa and MCC, where it is the lesser of 0.1 and half the pooled G.
+        min_scored: The least share of a full tile that must be scored. By default a quarter,
+            though 100 pixels are enough for the other metrics than those four.
         confidence: The level of the interval for `prevalence_share`.
         interval: By default that interval allows for neighbouring tiles being alike. With
             ``"wald"`` it comes from resampling the units as if they were independent.
@@ -74,9 +75,9 @@ def reproducibility(
 
     Returns:
         A variable for each metric, along ``level`` (with the coordinates ``across`` and
-        ``extent``) and ``statistic``. ``units``, ``used`` and ``left_out`` account for the units,
-        and ``left_out_error_share`` is the share of all errors in those that are not used. The
-        ``worst_*`` variables give the units furthest below what their prevalence predicts.
+        ``extent``) and ``statistic``. ``units``, ``used`` and ``left_out`` account for the units
+        of MICE, and ``left_out_error_share`` is the share of all errors in those that it leaves
+        out. The ``worst_*`` variables give the units furthest below what their prevalence predicts.
         With `models`, variables such as ``mice_sd`` lie along ``model``, ``level`` and
         ``between``: runs, runs in a unit, and places.
     """
@@ -98,8 +99,8 @@ def analyse(
     view = MapView(data, weight=weight_for(data, weight), **judging)
     check_interval(view.interval, view.confidence)
     runs = {} if models is None else find_runs(data, models)
-    for option, share in (("min_gini", view.min_gini or 0), ("min_scored", view.min_scored)):
-        if not 0 <= share <= 1:
+    for option, share in (("min_gini", view.min_gini), ("min_scored", view.min_scored)):
+        if share is not None and not 0 <= share <= 1:
             raise InputError(f"{option} must lie from 0 to 1, not {share}.")
     lead = None if metric is None else ChosenMetric.to_rank_by(metric, data.classes, data.names)
     names = _analysed(data, view.weight, [*filter(None, [metric]), *split_metrics(metrics or ())])
@@ -156,7 +157,7 @@ def choose_levels(data: CountData, extents: int | Iterable[int] | None = None) -
 
 def _spread(level: Level, names: Iterable[Iterable[str]], lead: ChosenMetric | None) -> Spread:
     found = ({name: level.spreads(name) for name in filter(level.has, own)} for own in names)
-    account = len(level.numbers), level.least_gini, level.left_out
+    account = int(level.mixed.sum()), level.least_gini, level.left_out
     return Spread(MetricValues(*found), *account, worst_units(level, lead), left_out_errors(level))
 
 
@@ -180,5 +181,5 @@ def _few_units(level_units: Sequence[Units], spreads: Iterable[Sequence[Spread]]
     fewest = np.min([[spread.used for spread in by_level] for by_level in spreads], axis=0)
     counts = zip(map(level_name, level_units), fewest, strict=True)
     few = [f"{level} ({used})" for level, used in counts if used < FEWEST_UNITS]
-    text = f"The prevalence share is undefined below {FEWEST_UNITS} used units, which holds for:"
+    text = f"The prevalence share is undefined below {FEWEST_UNITS} mixed units, which holds for:"
     return [Note("few units", f"{text} {listing(few)}.")] if few else []

@@ -32,6 +32,7 @@ from segeval.stats.tallies import ScoredRows, Weight
 
 LEAST_GINI = 0.1
 LEAST_SCORED = 0.25
+_ENOUGH_PIXELS = 100  # a share of this many has a standard error of at most 0.05
 _MOST_CASES = 2**18  # units times classes that are analysed at once, which bounds the memory
 SPREAD_STATISTICS = ("pooled", "used", "median", "q1", "q3", "sd", "min", "max", *Split._fields)
 
@@ -44,7 +45,7 @@ class MapView:
     map: int = 0
     weight: Weight = "pixels"
     min_gini: float | None = None
-    min_scored: float = LEAST_SCORED
+    min_scored: float | None = None
     confidence: float = 0.95
     seed: int = 0
     interval: Interval = "adjusted"
@@ -71,8 +72,9 @@ class Occupied(NamedTuple):
 class Level:
     """Which units are fit to be compared, and what their prevalence alone would predict.
 
-    Near-pure units are left out because their G is near 0, where MICE swings without bound.
-    Arrays run over `numbers`, the units that are used. `grain` is a position among the grains.
+    Arrays run over `numbers`, the units that any metric uses. Metrics that correct for chance use
+    only the `mixed` ones, since they swing without bound as G nears 0. A limit that the user gave
+    holds for every metric. `grain` is a position among the grains.
     """
 
     view: MapView
@@ -102,18 +104,36 @@ class Level:
         formulas = grouped.formulas(grouped.tally(exchange=False), sums, pooled=False)
         return Occupied(numbers, grouped.pixels(), formulas)
 
+    @property
+    def _least_pixels(self) -> float:
+        full = (self.units.side / self.grain_side) ** 2 if self.units.by == "tile" else 0
+        return full * (LEAST_SCORED if self.view.min_scored is None else self.view.min_scored)
+
     @cached_property
     def _covered(self) -> Column:
-        full = (self.units.side / self.grain_side) ** 2 if self.units.by == "tile" else 0
-        return self.occupied.pixels >= self.view.min_scored * full
+        return self.occupied.pixels >= self._least_pixels
+
+    @cached_property
+    def _has_enough_pixels(self) -> Column:
+        is_large = (self.occupied.pixels >= _ENOUGH_PIXELS) & (self.view.min_scored is None)
+        return self._covered | is_large
+
+    @cached_property
+    def _is_impure(self) -> Column:
+        return self.occupied.formulas.gini >= self._least_gini(self.whole.gini)
 
     @cached_property
     def _used(self) -> Column:
-        return self._covered & (self.occupied.formulas.gini >= self._least_gini(self.whole.gini))
+        return self._has_enough_pixels & (self._is_impure | (self.view.min_gini is None))
+
+    @cached_property
+    def mixed(self) -> Column:
+        """Which of the units have enough scored pixels and a mix of classes, as MICE needs."""
+        return np.asarray((self._covered & self._is_impure)[self._used])
 
     @property
     def least_gini(self) -> float:
-        """The G below which a unit is too nearly one class to be used."""
+        """The G below which a unit is too nearly one class for MICE."""
         return round(max(float(self._least_gini(self.whole.gini)), 0), 12)
 
     def _least_gini(self, pooled: Floats) -> Floats:
@@ -126,11 +146,11 @@ class Level:
 
     @property
     def left_out(self) -> dict[str, int]:
-        """How many units have no scored pixel, too few, or too nearly one class."""
+        """How many units are not `mixed`: with no scored pixel, too few, or nearly one class."""
         return {
             "empty": len(self.units) - len(self._used),
             "sparse": int((~self._covered).sum()),
-            "pure": int((self._covered & ~self._used).sum()),
+            "pure": int((self._covered & ~self._is_impure).sum()),
         }
 
     @cached_property
@@ -167,14 +187,14 @@ class Level:
 
     @cached_property
     def _resamples(self) -> Column:
-        return draw_resamples(len(self.numbers), self.view.seed)
+        return draw_resamples(int(self.mixed.sum()), self.view.seed)
 
     @cached_property
     def _blockings(self) -> list[Column]:
-        """The block of each used unit: first itself, then ever larger squares of tiles."""
-        blockings = [self.numbers]
+        """The block of each `mixed` unit: first itself, then ever larger squares of tiles."""
+        blockings = [self.numbers[self.mixed]]
         if self.units.by == "tile":
-            image, row, col = self.units.tiles(self.numbers)
+            image, row, col = self.units.tiles(blockings[0])
             rows, cols = self.units.shapes.max(axis=0)
             for doublings in range(1, int(max(rows, cols) - 1).bit_length() + 1):
                 blockings.append((image * rows + (row >> doublings)) * cols + (col >> doublings))
@@ -189,7 +209,7 @@ class Level:
         return METRICS[name].needs in self.whole.needs or name in self._of_scores[0]
 
     def values(self, metric: ChosenMetric) -> tuple[Floats, Floats, Column]:
-        """A metric pooled, in each used unit, and where it is defined and its class common."""
+        """A metric pooled, in each used unit, and where it can be judged."""
         pooled, observed, judged = self._columns(metric.name, _only(metric))
         return pooled[0], observed[:, 0], judged[:, 0]
 
@@ -199,8 +219,12 @@ class Level:
             self._of_scores if METRICS[name].needs == "scores" else [self.whole, self.observed]
         )
         pooled, observed = (_as_columns(source[name], name, classes) for source in sources)
-        common = self._class_used[:, classes] if METRICS[name].per_class else True
-        return pooled, observed, np.isfinite(observed) & common
+        judged = np.isfinite(observed)
+        if corrects_for_chance(name):
+            judged &= self.mixed[:, None]
+        if METRICS[name].per_class and (corrects_for_chance(name) or self.view.min_gini):
+            judged &= self._class_used[:, classes]
+        return pooled, observed, judged
 
     def judged(self, metric: ChosenMetric) -> Column:
         return self.values(metric)[2]
@@ -227,20 +251,29 @@ class Level:
         split = Split(*np.full((len(Split._fields), len(pooled)), np.nan))
         if METRICS[name].needs == "confusion":
             expected = _as_columns(self.expected[name], name, classes)
-            used = used & np.isfinite(expected)
-            split = split_variances(
-                observed, expected, self.observed.gini, used, self._ends_of_share
+            # Shares are set beside one another, so all are of the units that MICE can use.
+            common = self._class_used[:, classes] if METRICS[name].per_class else True
+            is_split = (used & common & np.isfinite(expected))[self.mixed]
+            values, predicted, gini = (
+                own[self.mixed] for own in (observed, expected, self.observed.gini)
             )
+            split = split_variances(values, predicted, gini, is_split, self._ends_of_share)
         cases = Cases.of(used)
         median, q1, q3, least, most = _quantiles(observed, used, [0.5, 0.25, 0.75, 0, 1])
         sd = np.sqrt(cases.variances(observed.T[used.T]))
         return np.array([pooled, cases.sizes, median, q1, q3, sd, least, most, *split])
 
     def worst(self, most: int) -> Column:
-        """Positions of the used units whose MICE falls furthest below what prevalence predicts."""
-        gap = self.observed.mice - self.expected.mice
-        order = np.argsort(gap, kind="stable")[:most]
-        return order[gap[order] < -1e-12]
+        """Positions of the units whose MICE falls furthest below what prevalence predicts.
+
+        That is the gap in accuracy over G. A unit that is not `mixed` is taken to have the least G
+        and the least size that are, so that it ranks by its errors and not by a divisor near 0.
+        """
+        gap = self.observed.accuracy - self.expected.accuracy
+        size = np.minimum(self.occupied.pixels[self._used] / max(self._least_pixels, 1), 1)
+        gini = np.maximum(self.observed.gini, max(self.least_gini, 1e-12))
+        order = np.argsort(gap * size / gini, kind="stable")
+        return order[gap[order] < -1e-12][:most]
 
     def in_occupied(self, metric: ChosenMetric) -> Formulas | Mapping[str, Floats]:
         """What holds this metric for every unit that has a scored pixel."""
@@ -252,8 +285,13 @@ class Level:
         """The numbers and values of the units that are worst by a metric, even if nearly pure."""
         (numbers, pixels, _), values = self.occupied, self.in_occupied(metric)
         order, scores = metric.worst_first(values, pixels), metric.values(values)
-        order = order[self._covered[order] & np.isfinite(scores[order])][:most]
+        order = order[self._has_enough_pixels[order] & np.isfinite(scores[order])][:most]
         return numbers[order], scores[order]
+
+
+def corrects_for_chance(metric: str) -> bool:
+    """Whether it is measured against guessing, which cannot be beaten in a unit of one class."""
+    return METRICS[metric].bounds[0] < 0 or metric == "f1_ice"
 
 
 def _only(metric: ChosenMetric) -> slice:

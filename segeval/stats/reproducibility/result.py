@@ -25,6 +25,7 @@ class Spread(NamedTuple):
 
     Attributes:
         values: Each metric along `SPREAD_STATISTICS`.
+        used: The units that MICE uses. `left_out` has the rest.
         worst: The name and each measure of up to `WORST` units.
     """
 

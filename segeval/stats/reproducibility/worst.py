@@ -13,7 +13,7 @@ WORST = 5
 
 
 class LeftOutErrors(NamedTuple):
-    """The errors that a spread cannot show, as they lie in units that it leaves out.
+    """The errors that the spread of MICE cannot show, as they lie in units that it leaves out.
 
     Attributes:
         share: What they are of all the map's errors.
@@ -36,10 +36,19 @@ def worst_units(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any
     x = y = np.full(len(numbers), np.nan)
     if level.units.by == "tile":
         x, y = level.units.centres(numbers)
-    expected = np.full(len(level.units), np.nan)
-    expected[level.numbers] = level.expected.mice
-    mice = level.occupied.formulas.mice[np.searchsorted(level.occupied.numbers, numbers)]
-    measures = {"x": x, "y": y, "mice": mice, "expected_mice": expected[numbers], **measures}
+    mice, accuracy = np.full((2, len(level.units)), np.nan)
+    mice[level.numbers[level.mixed]] = level.expected.mice[level.mixed]
+    accuracy[level.numbers] = level.expected.accuracy
+    observed, at = level.occupied.formulas, np.searchsorted(level.occupied.numbers, numbers)
+    measures = {
+        "x": x,
+        "y": y,
+        "mice": observed.mice[at],
+        "expected_mice": mice[numbers],
+        "accuracy": observed.accuracy[at],
+        "expected_accuracy": accuracy[numbers],
+        **measures,
+    }
     return {
         "unit": [*map(level.units.name, numbers)],
         **{name: [*values] for name, values in measures.items()},
@@ -49,7 +58,7 @@ def worst_units(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any
 
 def left_out_errors(level: Level) -> LeftOutErrors:
     numbers, _, formulas = level.occupied
-    errors = formulas.error_rate * formulas.total * ~np.isin(numbers, level.numbers)
+    errors = formulas.error_rate * formulas.total * ~np.isin(numbers, level.numbers[level.mixed])
     if not errors.any():
         return LeftOutErrors(0.0, "", np.nan, "")
     most = int(errors.argmax())
