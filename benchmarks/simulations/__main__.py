@@ -3,6 +3,7 @@
 import json
 import tempfile
 import warnings
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 import segeval
 from benchmarks.landscapes import WORLDCOVER
 from benchmarks.markdown import table_head, table_row, verdict
-from benchmarks.simulations import blocks, coverage, loop, prevalence, recipes, survey
+from benchmarks.simulations import blocks, coverage, loop, prevalence, recipes, sequences, survey
 from benchmarks.simulations.populations import populations
 
 SEED = 0
@@ -175,16 +176,79 @@ def recipes_table(data, draws):
 
 
 def scenes_table(data, draws):
-    scenes = 4 * draws
-    yield f"{scenes:,} synthetic scenes of 36 touching blocks: coverage, and maps told apart.\n"
-    yield table_head("Scene", *blocks.METRICS, "Equal maps", "Unequal maps", "Their true gap")
-    for scenario in blocks.SCENARIOS:
+    scenes = 5 * draws
+    yield (
+        f"{scenes:,} synthetic scenes of touching blocks: coverage, and maps told apart. "
+        f"Target: a coverage of at least {blocks.LEAST_COVERAGE:.0%}.\n"
+    )
+    yield table_head(
+        "Scene",
+        *blocks.METRICS,
+        "Target",
+        "Equal maps",
+        "Unequal maps",
+        "With --block: MICE",
+        "Equal maps",
+        "Width over theirs",
+    )
+    for scenario in (*blocks.SCENARIOS, *blocks.OTHER_SCENARIOS):
+        ours = blocks.levels(scenario, seeded(), scenes)
+        plain = blocks.levels(scenario, seeded(), scenes, as_independent=True)
+        power = blocks.levels(scenario, seeded(), draws, blocks.WORSE).called_different
+        shares = ours.called_different, power, plain.coverage["mice"], plain.called_different
+        yield table_row(
+            scenario.name,
+            *(f"{share:.1%}" for share in ours.coverage.values()),
+            verdict(min(ours.coverage.values()) >= blocks.LEAST_COVERAGE),
+            *(f"{share:.1%}" for share in shares),
+            f"{ours.width / plain.width:.2f}",
+        )
+
+
+def serial_table(data, draws):
+    trials = 10 * draws
+    yield (
+        f"MICE of two equal maps on synthetic images, in {trials:,} trials. Target: false alarms "
+        f"of at most {sequences.MOST_FALSE_ALARMS:.0%}, up to a correlation of 0.8.\n"
+    )
+    heads = "False alarms", "No test", "Wrong intervals", "With --block image: false alarms"
+    yield table_head("Images", "Number", *heads)
+    for name, noise, images, groups in sequences.CASES:
+        ours = sequences.levels(seeded(), trials, noise, images, groups=groups)
+        plain = sequences.levels(seeded(), trials // 2, noise, images, block="image")
+        yield table_row(name, images, *(f"{share:.1%}" for share in (*ours, plain.false_alarms)))
+
+
+def independent_table(data, draws):
+    yield (
+        f"Mean width on independent images, over that with --block image, in {draws} draws from "
+        f"each of {len(populations(data))} populations and {10 * draws:,} synthetic ones. "
+        f"Target: at most {sequences.MOST_WIDENING:.2f}.\n"
+    )
+    yield table_head("Images", "Number", "MICE", "Mean IoU", "Class IoU", "Difference", "Target")
+    for images in (12, 20, 30, 100):
         random = seeded()
-        shares = [*blocks.coverage(scenario, random, scenes).values()]
-        shares.append(blocks.called_different(scenario, random, scenes, blocks.GOOD))
-        shares.append(blocks.called_different(scenario, random, draws, blocks.WORSE))
-        gap = scenario.truth(blocks.GOOD)["mice"] - scenario.truth(blocks.WORSE)["mice"]
-        yield table_row(scenario.name, *(f"{share:.1%}" for share in shares), f"{gap:.3f}")
+        tiles = (partial(sequences.two_maps_of, own, random, images) for own in populations(data))
+        normal = partial(sequences.count, random, sequences.frames(0), images)
+        for name, ratios in (
+            ("Tiles", np.mean([sequences.widening(draw, draws) for draw in tiles], axis=0)),
+            ("Normal logits", sequences.widening(normal, 10 * draws)),
+        ):
+            met = verdict(ratios.max() <= sequences.MOST_WIDENING)
+            yield table_row(name, images, *(f"{ratio:.3f}" for ratio in ratios), met)
+
+
+def leaderboard_table(data, draws):
+    trials = 5 * draws
+    yield (
+        f"Leaderboards of twenty equal maps on which any is called behind, of {trials:,}. "
+        f"Target: at most {sequences.MOST_ON_A_LEADERBOARD:.0%}.\n"
+    )
+    yield table_head("Images", "Correlation", "Some are behind", "Target")
+    for images, correlation in ((30, 0), (200, 0), (100, 0.5), (100, 0.8)):
+        share = sequences.some_are_behind(seeded(), trials, sequences.frames(correlation), images)
+        met = verdict(share <= sequences.MOST_ON_A_LEADERBOARD)
+        yield table_row(images, correlation, f"{share:.1%}", met)
 
 
 def share_table(data, draws):
@@ -237,6 +301,9 @@ TABLES = {
     "change": change_table,
     "recipes": recipes_table,
     "scenes": scenes_table,
+    "serial": serial_table,
+    "independent": independent_table,
+    "leaderboard": leaderboard_table,
     "share": share_table,
     "loss": loss_table,
 }

@@ -15,7 +15,7 @@ BETWEEN_RUNS, BETWEEN_TILES = 0.15, 0.5  # standard deviations of the share's lo
 BETTER = 0.5  # the logit of the better recipe, which leaves about a quarter fewer errors
 
 
-def _run(tiles, random, skill):
+def rerun(tiles, random, skill):
     identity = np.eye(tiles.shape[-1], dtype=np.int64)
     shares = expit(skill + random.normal(0, BETWEEN_TILES, (len(tiles), 1, 1)))
     mended = random.binomial(tiles * (1 - identity), shares)
@@ -26,7 +26,7 @@ def p_values(population, random, runs, gain, between_runs=BETWEEN_RUNS, blocks=3
     """Those of MICE and of each class's IoU, for two recipes of so many runs."""
     tiles = population.draw_tiles(random, blocks)
     skills = np.repeat([0, gain], runs) + random.normal(0, between_runs, 2 * runs)
-    counts = counts_of([_run(tiles, random, skill) for skill in skills])
+    counts = counts_of([rerun(tiles, random, skill) for skill in skills])
     gaps = segeval.compare(counts, models={"a": counts.maps[:runs], "b": counts.maps[runs:]})
     return [gaps[metric].values[0, -1] for metric in ("mice", "iou")]
 

@@ -86,6 +86,8 @@ def leaderboard(
 ) -> Leaderboard:
     """Rank maps or models, and test each of their scores against the best.
 
+    The best is picked from these same scores, so the p-values are adjusted for every pair.
+
     Args:
         counts: Counts of two or more maps.
         metric: What to rank by, such as ``"mean_iou"`` or ``"iou:Car"``. By default MICE, or the

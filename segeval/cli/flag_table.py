@@ -253,7 +253,8 @@ SECTIONS: dict[str, dict[str, Flag]] = {
         ),
         "block": _takes(
             "N|image|zone|group",
-            "What intervals treat as independent: squares of N pixels, images, zones or groups.",
+            "What intervals treat as independent: squares of N pixels, images, zones or groups.  "
+            "[default: groups, images or squares, allowing for neighbours that are alike]",
             parsers.number_or("image", "zone", "group"),
         ),
         "confidence": _takes("LEVEL", "The level of intervals.  [default: 0.95]", _LEVEL),

@@ -16,6 +16,7 @@ from segeval.model.score_data import ScoreData
 from segeval.notes import Note, as_texts
 from segeval.stats.curves import scores_by_unit
 from segeval.stats.evaluation import Evaluation, pooled_evaluation
+from segeval.stats.jackknife import block_facts
 from segeval.stats.registry import METRICS, WITH_INTERVALS, MetricValues, metric_names
 
 if TYPE_CHECKING:
@@ -208,8 +209,8 @@ def differences(data: CountData, result: xr.Dataset) -> Document:
         for key, signed in (("largest_wins", gains), ("largest_losses", -gains)):
             order = np.argsort(-signed, kind="stable")[: min(_BLOCKS_NAMED, (signed > 0).sum())]
             entry["where"][key] = [{"unit": names[at], "accuracy": gains[at]} for at in order]
-    keys = "baseline weight confidence interval block blocks scope".split()
-    settings = {key: result.attrs[key] for key in keys}
+    settings = {key: result.attrs[key] for key in ("baseline", "weight")}
+    settings |= block_facts(result.attrs) | {"scope": result.attrs["scope"]}
     return envelope(entries, [*pooled.notes, *result.attrs["notes"]], **settings, **data.widths)
 
 

@@ -21,6 +21,7 @@ from segeval.output.documents import (
 from segeval.stats.comparison import compare
 from segeval.stats.evaluation import evaluate
 from segeval.stats.intervals import intervals
+from segeval.stats.jackknife import block_facts
 from segeval.stats.models import Models, find_runs
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def with_models(
         for key, per_class in (("overall", False), ("per_class", True)):
             entry[key] = {m: by_statistic(own, m) for m in tested_metrics(own, per_class=per_class)}
         entries.append(entry)
-    facts = {key: result.attrs[key] for key in ("confidence", "interval", "block", "blocks")}
+    facts = block_facts(result.attrs)
     notes = list(as_texts([*document["notes"], *result.attrs["notes"]]))
     return document | facts | {"notes": notes, "models": entries}
 

@@ -13,7 +13,7 @@ THIN_MARK, TIE_MARK = "≈", "†"
 THIN_MEANING = (
     f"{THIN_MARK} marks a thin score, whose interval is only rough. Nearly all its hits, or nearly "
     "all its errors, come from fewer than five images, blocks or sample points. A mean is thin if "
-    "one of its classes is."
+    "one of its classes is. Images that are very alike count as fewer, and may give no interval."
 )
 _TITLES = {
     "crs": "CRS",

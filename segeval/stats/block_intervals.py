@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
@@ -11,6 +12,8 @@ import numpy as np
 
 from segeval.geo.crs import Floats
 from segeval.model.data import CountData
+from segeval.notes import Note
+from segeval.stats.dependence import Dependence
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.jackknife import (
     FEWEST_BLOCKS,
@@ -21,7 +24,9 @@ from segeval.stats.jackknife import (
 )
 from segeval.stats.proportions import (
     CLASS_PROPORTIONS,
+    FEWEST_EFFECTIVE,
     HIT,
+    MEANS,
     NO_SPREAD,
     OMISSION,
     Estimate,
@@ -46,6 +51,7 @@ class Jackknife:
     confidence: float
     weight: Weight
     interval: Interval
+    _dependence: dict[int, Dependence] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -65,16 +71,71 @@ class Jackknife:
 
     def intervals(self, map: int, grain: int = 0) -> BlockIntervals:
         scored = ScoredRows.of(self.data, map, grain, self.weight)
-        by_block, replicates = leave_one_out(scored, self.blocks)
-        return BlockIntervals(scored.whole(), self.confidence, self.interval, by_block, replicates)
+        by_block, replicates = leave_one_out(scored, self.blocks.units)
+        dependence, of_halves = self.dependence(grain), None
+        if dependence and dependence.kind == "halves":
+            _, of_halves = leave_one_out(scored, dependence.parts)
+        settings = self.confidence, self.interval
+        return BlockIntervals(
+            scored.whole(), *settings, by_block, replicates, dependence, of_halves
+        )
+
+    def dependence(self, grain: int = 0) -> Dependence | None:
+        """Which blocks may be alike, unless the user has said that they are not."""
+        if self.blocks.are_independent or not self.blocks.enough:
+            return None
+        if grain not in self._dependence:
+            rows = ScoredRows.of(self.data, grain=grain).rows
+            self._dependence[grain] = Dependence.of(self.blocks, rows)
+        return self._dependence[grain]
+
+    def notes(self) -> list[Note]:
+        return [*self.blocks.notes(), *self._serial_notes()]
+
+    def _serial_notes(self) -> list[Note]:
+        """Each score is widened by its own likeness. That of accuracy speaks for them all."""
+        dependence = self.dependence()
+        if dependence is None or dependence.kind != "serial":
+            return []
+        errors = np.column_stack([self._excess_errors(map) for map in range(len(self.data.maps))])
+        for values in (errors, np.diff(errors)):
+            likeness = dependence.likeness(values)
+            if 2 * likeness.is_plain.sum() > values.shape[1]:
+                text = (
+                    "Images that follow each other by name score alike (a correlation of "
+                    f"{np.median(likeness.correlation):.2f}), as frames of a video do. So the "
+                    "intervals and tests are widened, and a score has none if its images count as "
+                    f"fewer than {FEWEST_EFFECTIVE}."
+                )
+                remedy = (
+                    "--group names the clips, patients or sites that they come from, and "
+                    "--block image takes them as independent."
+                )
+                return [Note("serial images", text, remedy)]
+        return []
+
+    def _excess_errors(self, map: int) -> Floats:
+        """Each block's errors beyond those of the whole map's rate, as a share of all pixels."""
+        scored = ScoredRows.of(self.data, map, weight=self.weight)
+        shares = scored.amount / scored.amount.sum()
+        is_wrong = scored.rows["reference"] != scored.rows["predicted"]
+        by_block, _ = scored.occupied(self.blocks.units.of(scored.rows))
+        return np.bincount(by_block.unit, shares * (is_wrong - shares @ is_wrong))
 
 
 @dataclass(frozen=True)
 class BlockIntervals(Intervals):
-    """The intervals of one map, from the metrics of each block and those without it."""
+    """The intervals of one map, from the metrics of each block and those without it.
+
+    Attributes:
+        dependence: Which blocks may be alike, unless they are taken as independent.
+        of_halves: The replicates of its parts, if those are smaller than the blocks.
+    """
 
     by_block: Formulas
     replicates: Formulas
+    dependence: Dependence | None = None
+    of_halves: Formulas | None = None
     _spreads: dict[str, BlockVariance] = field(default_factory=dict, init=False)
 
     @property
@@ -86,13 +147,28 @@ class BlockIntervals(Intervals):
 
     def _spread(self, metric: str) -> BlockVariance:
         if metric not in self._spreads:
-            self._spreads[metric] = BlockVariance.of(self.replicates[metric])
+            self._spreads[metric] = spread_of(metric, [self])
         return self._spreads[metric]
 
     def quantile(self, metric: str) -> Floats:
-        if self.interval == "wald":
-            return t_quantile(self.confidence, self.blocks - 1)
-        return t_quantile(self.confidence, self._spread(metric).freedom)
+        spread = self._spread(metric)
+        freedom = spread.wald_freedom if self.interval == "wald" else spread.freedom
+        return t_quantile(self.confidence, freedom)
+
+    def estimate(self, metric: str) -> Estimate:
+        """A score whose blocks are too alike has a value, and nothing more."""
+        value, se, low, high, thin = self._rough_estimate(metric)
+        se, low, high = np.where(self._spread(metric).too_alike, np.nan, [se, low, high])
+        return Estimate(value, se, low, high, thin)
+
+    def _rough_estimate(self, metric: str) -> Estimate:
+        found, too_alike = super().estimate(metric), self._spread(metric).too_alike
+        if metric in MEANS:
+            classes = MEANS[metric]
+            too_alike = (
+                too_alike | (self._spread(classes).too_alike & self.whole.averaged(classes)).any()
+            )
+        return found._replace(thin=found.thin | too_alike)
 
     def effective_units(self, proportion: str) -> Floats:
         return np.asarray(np.minimum(*self._effective[proportion][:2]))
@@ -136,10 +212,31 @@ class BlockIntervals(Intervals):
     def mean_ends(self, metric: str, classes: Estimate, weights: Floats) -> Floats:
         """The jackknife cannot see how little a thin class shows, so its own doubt is added."""
         mean, reach = self.whole[metric], self.quantile(metric) * self.standard_error(metric)
+        if self.dependence:  # a class that is too alike for an interval still widens the mean's
+            classes = self._rough_estimate(MEANS[metric])
         is_share = METRICS[metric].bounds == (0, 1) and 0 < mean < 1
         distances = np.abs((_logit_ends if is_share else around)(mean, reach) - mean)
         unseen = np.nansum((classes.distances * weights * classes.thin) ** 2, axis=1)
         return around(mean, np.sqrt(distances**2 + unseen))
+
+
+def spread_of(
+    metric: str, runs: Sequence[BlockIntervals], less: Sequence[BlockIntervals] = ()
+) -> BlockVariance:
+    """The variance of a metric's mean over these runs, less its mean over any others."""
+
+    def combined(replicates: Sequence[Formulas]) -> Floats:
+        values = [own[metric] for own in replicates]
+        mean = np.mean(values[: len(runs)], axis=0)
+        return np.asarray(mean - np.mean(values[len(runs) :], axis=0) if less else mean)
+
+    every = [*runs, *less]
+    of_blocks = combined([run.replicates for run in every])
+    plain, dependence = BlockVariance.of(of_blocks), runs[0].dependence
+    if dependence is None or plain.blocks < FEWEST_BLOCKS:  # a coarse grain may have fewer
+        return plain
+    of_halves = [run.of_halves for run in every if run.of_halves]
+    return dependence.widened(plain, combined(of_halves) if of_halves else of_blocks)
 
 
 def _logit_ends(share: Floats, reach: Floats) -> Floats:

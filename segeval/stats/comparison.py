@@ -122,7 +122,7 @@ def compare(
     result = stack_along("grain", data.grains, [at_grain(g) for g in range(len(data.grains))])
     facts = jackknife.facts | data.widths | ({"scope": SCOPE_OF_MAPS} if models is None else {})
     return noted(
-        result, data.all_notes, notes + blocks.notes(), baseline=base, weight=weight, **facts
+        result, data.all_notes, notes + jackknife.notes(), baseline=base, weight=weight, **facts
     )
 
 
@@ -169,11 +169,17 @@ def adjust_p_values(differences: MetricValues) -> None:
         array[:, _P] = holm(array[:, _P])
 
 
-def holm(p: Floats) -> Floats:
-    """Holm's step-down adjustment along the first axis. NaN is no test."""
+def holm(p: Floats, *, every_pair: bool = False) -> Floats:
+    """Holm's step-down adjustment along the first axis. NaN is no test.
+
+    With `every_pair` the tests are against a best that was chosen after the fact. Any two of those
+    that are still in the running might have been compared, so each step allows for all such pairs.
+    """
     order = np.argsort(p, axis=0)
     rank = np.arange(len(p)).reshape(-1, *[1] * (p.ndim - 1))
-    scaled = np.take_along_axis(p, order, axis=0) * (np.isfinite(p).sum(axis=0) - rank)
+    left = np.isfinite(p).sum(axis=0) - rank
+    tests = left * (left + 1) / 2 if every_pair else left
+    scaled = np.take_along_axis(p, order, axis=0) * tests
     adjusted = np.empty_like(p)
     np.put_along_axis(adjusted, order, np.minimum(np.maximum.accumulate(scaled), 1), axis=0)
     return adjusted

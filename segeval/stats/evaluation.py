@@ -85,9 +85,9 @@ def evaluate(
     # A scene in a few files would have had intervals as one file, so that deserves a note too.
     is_in_files = sum(image.grid.crs is not None for image in data.layout.images) > 1
     were_asked_for = block is not None or confidence != 0.95 or interval != "adjusted"
-    if prevalence is None and (were_asked_for or is_in_files or blocks.splits_groups):
-        notes += blocks.notes()
-    why_no_intervals = "".join(as_texts(blocks.notes())) * (not blocks.enough)
+    if prevalence is None and (were_asked_for or is_in_files or blocks.enough):
+        notes += jackknife.notes()
+    why_no_intervals = "" if blocks.enough else "".join(as_texts(blocks.notes()))
     if prevalence is not None:
         why_no_intervals = "There are no intervals at other class shares."
         text = (

@@ -48,8 +48,10 @@ def intervals(
     Args:
         counts: From `count` or `load`.
         by: ``"zone"`` or ``"group"`` for the intervals of each, from the blocks that lie in it.
-        block: A block's side in pixels, ``"image"``, ``"zone"`` or ``"group"``. By default images
-            if there are ten, and otherwise the largest merged tiles of which 30 have scored pixels.
+        block: A block's side in pixels, ``"image"``, ``"zone"`` or ``"group"``. These are then
+            taken as independent. By default they are groups if there are ten, else images if there
+            are ten, and else the largest merged tiles of which 30 have scored pixels. Intervals
+            from such images or tiles are widened where neighbours are alike.
         confidence: The intervals' level.
         weight: Whether each pixel counts the same, or by its ground area. By default it is by area
             if the pixels' areas vary by over 1%.
@@ -65,7 +67,7 @@ def intervals(
     data = data_of(counts)
     weight = weight_for(data, weight)
     jackknife = Jackknife.of(data, block, confidence, weight, interval)
-    coords, notes = class_coords(data.classes, data.legend), jackknife.blocks.notes()
+    coords, notes = class_coords(data.classes, data.legend), jackknife.notes()
     notes += unweighted_notes(data, weight)
 
     def of_map(map: int, grain: int) -> xr.Dataset:

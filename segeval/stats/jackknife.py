@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -24,24 +25,38 @@ WANTED_BLOCKS = 30
 
 @dataclass(frozen=True)
 class Blocks:
-    """The units that are left out in turn, and how many of them have scored pixels."""
+    """The units that are left out in turn, and how many of them have scored pixels.
+
+    Attributes:
+        are_independent: Whether the user said so, by choosing them or by giving groups.
+        groups: How many groups have scored pixels, if these blocks are parts of them.
+    """
 
     units: Units
     number: int
+    are_independent: bool
+    groups: int
 
     @classmethod
     def choose(cls, data: CountData, block: JackknifeBlock | None = None) -> Blocks:
-        """Take the user's blocks, or images, or the largest tiles of which enough are scored."""
+        """Take the user's blocks, or groups, images or tiles, if enough of them are scored."""
         layout, places = data.layout, ScoredRows.of(data).rows.summed(*UNIT_KEYS)
+        groups = len(np.unique(layout.units("group").of(places))) if layout.groups else 0
 
         def blocks(kind: JackknifeBlock) -> Blocks:
             units = layout.units(kind) if isinstance(kind, str) else layout.units("tile", kind)
-            return cls(units, len(np.unique(units.of(places))))  # no zone is a block too
+            number = len(np.unique(units.of(places)))  # no zone is a block too
+            is_given = block is not None or kind == "group"
+            return cls(units, number, is_given, 0 if kind in SUBSETS else groups)
 
-        chosen = blocks("image" if block is None else block)
+        if block is not None:
+            return blocks(block)
+        if groups >= FEWEST_BLOCKS:
+            return blocks("group")
+        chosen = blocks("image")
         # How a raster was cut into files must not bear on its intervals.
         few_rasters = len(layout.images) < FEWEST_BLOCKS
-        if block is None and (few_rasters or chosen.number < FEWEST_BLOCKS) and layout.tile:
+        if (few_rasters or chosen.number < FEWEST_BLOCKS) and layout.tile:
             chosen = blocks(layout.tile)
             while (larger := blocks(2 * chosen.units.side)).number >= WANTED_BLOCKS:
                 chosen = larger
@@ -51,40 +66,55 @@ class Blocks:
     def enough(self) -> bool:
         return self.number >= FEWEST_BLOCKS
 
-    def facts(self, confidence: float) -> dict[str, Any]:
-        size = self.units.extent or self.units.by
-        return {"confidence": confidence, "block": size, "blocks": self.number}
-
     @property
     def splits_groups(self) -> bool:
         """Whether there are intervals, whose blocks are parts of groups that the user named."""
-        layout = self.units.layout
-        has_groups = 1 < len(layout.groups) < len(layout.image_groups)
-        return self.enough and has_groups and self.units.by not in SUBSETS
+        return self.enough and 1 < self.groups < self.number
+
+    def facts(self, confidence: float) -> dict[str, Any]:
+        size = self.units.extent or self.units.by
+        facts = {"confidence": confidence, "block": size, "blocks": self.number}
+        return facts | ({"groups": self.groups} if self.splits_groups else {})
 
     def notes(self) -> list[Note]:
-        if self.splits_groups:
+        blocks = describe_blocks(self.facts(0))
+        if self.splits_groups and self.are_independent:
             text = "If the images of a group are alike, these intervals are too narrow."
-            remedy = f"--block group allows for that, given {FEWEST_BLOCKS} groups or more."
-            return [Note("alike within groups", text, remedy)]
+            return [Note("alike within groups", text, "Without --block, they allow for that.")]
+        if self.splits_groups:
+            text = (
+                f"Groups are the blocks only if there are {FEWEST_BLOCKS}, so the intervals and "
+                f"tests rest on {blocks}. They are widened where the groups differ, but so few "
+                "say little about other groups."
+            )
+            remedy = f"For these very groups, give --block {self.units.extent or self.units.by}."
+            return [Note("few groups", text, remedy)]
         if self.enough:
             return []
         remedy = "A smaller --tile or --block" if self.units.layout.tile else "--tile N"
-        blocks = describe_blocks(self.facts(0))
         text = f"An interval takes {FEWEST_BLOCKS} blocks, and these counts have {blocks}."
         remedy = "" if self.units.by in SUBSETS else f"{remedy} gives more."
+        if self.units.by == "group":
+            remedy = "Without --block, it rests on the images in them."
         return [Note("few blocks", text, remedy)]
 
 
 def describe_blocks(facts: dict[str, Any]) -> str:
+    in_groups = f" in {facts['groups']} groups" if "groups" in facts else ""
     if isinstance(facts["block"], str):
-        return plural(facts["blocks"], facts["block"])
-    return f"{plural(facts['blocks'], 'block')} of {facts['block']:,} pixels"
+        return plural(facts["blocks"], facts["block"]) + in_groups
+    return f"{plural(facts['blocks'], 'block')} of {facts['block']:,} pixels{in_groups}"
 
 
-def leave_one_out(scored: ScoredRows, blocks: Blocks) -> tuple[Formulas, Formulas]:
+def block_facts(among: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a result's attributes that say how its intervals were made."""
+    keys = "confidence", "interval", "block", "blocks", "groups"
+    return {key: among[key] for key in keys if key in among}
+
+
+def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[Formulas, Formulas]:
     """The metrics of each block, and the pooled ones without each block in turn."""
-    by_block, numbers = scored.occupied(blocks.units.of(scored.rows) + 1)
+    by_block, numbers = scored.occupied(blocks.of(scored.rows) + 1)
     own = by_block.tally(exchange=False)
     hits, reference, predicted, _ = (amounts.sum(axis=0) - amounts for amounts in own)
 
@@ -94,7 +124,7 @@ def leave_one_out(scored: ScoredRows, blocks: Blocks) -> tuple[Formulas, Formula
     lost = np.minimum(up, down) - np.minimum(up - pairs.up, down - pairs.down)
     exchanged = scored.whole().tally.exchanged - by_block.for_both(pairs, lost)
     sums, scale = (
-        scored.spatial.by_unit(blocks.units, numbers - 1),
+        scored.spatial.by_unit(blocks, numbers - 1),
         len(numbers) / max(len(numbers) - 1, 1),
     )
     # The other blocks are scaled up to stand for all, since numbers of objects are totals.
@@ -108,11 +138,18 @@ class BlockVariance(NamedTuple):
 
     Where a few blocks hold most of the variance, it is itself known poorly, and t needs fewer
     degrees of freedom than the blocks less one.
+
+    Attributes:
+        most_freedom: The degrees of freedom that are left where blocks are alike.
+        too_alike: Whether they are so alike that they count as fewer than five. Then the
+            variance is too low to quote.
     """
 
     variance: Floats
     effective_blocks: Floats
     blocks: Column | int
+    most_freedom: Floats | float = np.inf
+    too_alike: Column | bool = False
 
     @classmethod
     def of(cls, replicates: Floats) -> BlockVariance:
@@ -143,5 +180,10 @@ class BlockVariance(NamedTuple):
         """Fewer, for what is not transformed and may be skewed, as a difference is."""
         return self._limited(self.effective_blocks)
 
+    @property
+    def wald_freedom(self) -> Floats:
+        """The blocks less one, unless they are alike."""
+        return np.asarray(np.maximum(np.minimum(self.blocks - 1, self.most_freedom), 1))
+
     def _limited(self, freedom: Floats) -> Floats:
-        return np.asarray(np.clip(freedom, 1, np.maximum(self.blocks - 1, 1)))
+        return np.asarray(np.clip(freedom, 1, self.wald_freedom))

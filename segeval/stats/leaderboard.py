@@ -18,7 +18,7 @@ _VALUE, _P = map(DIFFERENCE_STATISTICS.index, ("value", "p"))
 
 
 class Standing(NamedTuple):
-    """One score, and its paired test against the best. `p` is Holm-adjusted over the others."""
+    """One score, and its paired test against the best. `p` is adjusted for every pair."""
 
     value: float
     difference: float
@@ -60,7 +60,8 @@ def _ranked(
             if not is_best[number]:
                 *_, p[number], either = metric.values({metric.name: gap(number, best, metric.name)})
                 thin[number] = max(thin[number], either)
-    p, alpha = holm(p), 1 - models[0].runs[0].confidence if models else np.nan
+    p = holm(p, every_pair=True)
+    alpha = 1 - models[0].runs[0].confidence if models else np.nan
     words = np.select([is_best, p >= alpha, p < alpha], ["best", "tied", "behind"], "untested")
     columns = values, differences, p, thin > 0, words
     return [Standing(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]

@@ -20,7 +20,7 @@ from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.table import Column
 from segeval.notes import Note
-from segeval.stats.block_intervals import BlockIntervals, Jackknife
+from segeval.stats.block_intervals import BlockIntervals, Jackknife, spread_of
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.jackknife import BlockVariance
 from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS, around
@@ -122,12 +122,16 @@ class Model:
         def narrowed(own: Formulas) -> Formulas:
             return replace(own, in_mean=own.in_mean & classes)
 
-        return Model(
-            [
-                replace(r, whole=narrowed(r.whole), replicates=narrowed(r.replicates), _known={})
-                for r in self.runs
-            ]
-        )
+        def of_run(run: BlockIntervals) -> BlockIntervals:
+            return replace(
+                run,
+                whole=narrowed(run.whole),
+                replicates=narrowed(run.replicates),
+                of_halves=run.of_halves and narrowed(run.of_halves),
+                _known={},
+            )
+
+        return Model([of_run(run) for run in self.runs])
 
     def values(self) -> MetricValues:
         """Each metric along a first axis of `MODEL_STATISTICS`."""
@@ -138,7 +142,7 @@ class Model:
             value, *others = self.runs[0].estimate(metric)
             return np.array([value, value * np.nan, *others], float)
         scores, first = self.scores(metric), self.runs[0]
-        spread = BlockVariance.of(self.replicates(metric).mean(axis=0))
+        spread = spread_of(metric, self.runs)
         se, freedom = _with_runs(spread, spread.freedom, [self], metric)
         low, high = around(scores.mean(axis=0), t_quantile(first.confidence, freedom) * se)
         thin = self.is_thin(metric)
@@ -147,19 +151,20 @@ class Model:
             widen = thin & (len(self.runs) >= FEWEST_RUNS)
             low, high = np.where(widen, [np.fmin(low, least), np.fmax(high, most)], [low, high])
         ends = np.clip([low, high], *METRICS[metric].bounds)
+        se, *ends = np.where(spread.too_alike, np.nan, [se, *ends])
+        thin = thin | spread.too_alike
         return np.array([scores.mean(axis=0), scores.std(axis=0, ddof=1), se, *ends, thin], float)
 
     def less(self, base: Model, metric: str, *, even_if_thin: bool = False) -> Floats:
         """The `DIFFERENCE_STATISTICS` of this model's mean less the baseline's."""
         first, both = self.runs[0], (self, base)
         value = np.subtract(*(model.scores(metric).mean(axis=0) for model in both))
-        spread = BlockVariance.of(
-            np.subtract(*(model.replicates(metric).mean(axis=0) for model in both))
-        )
+        spread = spread_of(metric, self.runs, less=base.runs)
         freedom = (
             spread.freedom if max(len(self.runs), len(base.runs)) > 1 else spread.cautious_freedom
         )
         se, freedom = _with_runs(spread, freedom, both, metric)
+        se = np.where(spread.too_alike, np.nan, se)
         is_flat, is_none = se < NO_SPREAD, np.abs(value) < NO_SPREAD
         # The few degrees of freedom make up for a thin score of the whole map, but not of a class.
         by_class = (METRICS[metric].per_class or metric in MEANS) and not even_if_thin
@@ -168,6 +173,7 @@ class Model:
         p, reach = t_p_value(t, freedom), t_quantile(first.confidence, freedom) * se
         if first.interval == "adjusted":
             p, reach = np.where(thin, np.nan, p), np.where(thin & is_flat, np.nan, reach)
+        thin |= spread.too_alike
         return np.array([value, se, *around(value, reach), p, thin & np.isfinite(value)], float)
 
     def variance_of_runs(self, metric: str) -> Floats:
@@ -199,7 +205,7 @@ def _with_runs(
 ) -> tuple[Floats, Floats]:
     """The standard error from blocks and runs together, and Satterthwaite's degrees of freedom."""
     if models[0].runs[0].interval == "wald":
-        freedom = np.array(max(spread.blocks - 1.0, 1))
+        freedom = spread.wald_freedom
     parts = [
         (model.variance_of_runs(metric), len(model.runs) - 1)
         for model in models
@@ -209,4 +215,7 @@ def _with_runs(
         return spread.se, freedom
     variance = spread.variance + sum(part for part, _ in parts)
     squares = spread.variance**2 / freedom + sum(part**2 / own for part, own in parts)
-    return np.sqrt(variance), np.where(squares > 0, ratio(variance**2, squares), freedom)
+    freedom = np.where(squares > 0, ratio(variance**2, squares), freedom)
+    if len(models) > 1:  # a few runs may agree by luck, and then the blocks would lend theirs
+        freedom = np.minimum(freedom, sum(own for _, own in parts))
+    return np.sqrt(variance), freedom

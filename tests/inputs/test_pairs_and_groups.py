@@ -174,7 +174,7 @@ def test_groups_that_are_not_there_are_refused_by_name():
 
 def test_blocks_of_groups_give_the_jackknife_over_groups_which_is_wider():
     line = "evaluate", *FOLDERS, "--group", "folder"
-    by_group, by_image = run_json(*line, "--block", "group"), run_json(*line)
+    by_group, by_image = run_json(*line), run_json(*line, "--block", "image")
     right = (MAPS["unet"] == TRUTH).reshape(SITES, -1).mean(axis=1)
     se, narrower = (
         d["maps"][0]["intervals"]["overall"]["accuracy"]["se"] for d in (by_group, by_image)
@@ -182,7 +182,7 @@ def test_blocks_of_groups_give_the_jackknife_over_groups_which_is_wider():
     assert se == pytest.approx(right.std(ddof=1) / np.sqrt(SITES))
     assert se > 1.5 * narrower
     assert by_group["notes"] == []
-    assert "--block group" in by_image["notes"][0]
+    assert "Without --block" in by_image["notes"][0]
 
 
 def test_reproducibility_gives_the_spread_across_groups():

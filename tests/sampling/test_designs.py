@@ -369,7 +369,8 @@ def test_chips_with_no_strata_get_the_intervals_of_blocks():
     result = estimate(
         samples=samples, field="truth", predicted_field="map", cluster_field="chip", design="simple"
     )
-    blocks = intervals(count(reference=TRUTH.reshape(12, 20, 20), predicted=A.reshape(12, 20, 20)))
+    chips = count(reference=TRUTH.reshape(12, 20, 20), predicted=A.reshape(12, 20, 20))
+    blocks = intervals(chips, block="image")
     for name in ("mice", "mean_iou", "recall", "prevalence"):
         assert result[name].values[2:] == pytest.approx(blocks[name].values[2:])
     assert result["area"].values[2:] == pytest.approx(blocks["prevalence"].values[2:])

@@ -32,7 +32,8 @@ def naive_se(replicates):
 
 
 def test_every_metric_gets_the_naive_jackknife_error():
-    result = intervals(count(reference=TRUTH, predicted=MAPS["a"]), confidence=0.9, interval="wald")
+    counts = count(reference=TRUTH, predicted=MAPS["a"])
+    result = intervals(counts, block="image", confidence=0.9, interval="wald")
     replicates = without_each_image(MAPS["a"])
     for name in (*metric_names(per_class=False), *metric_names(per_class=True)):
         se = naive_se([own[name] for own in replicates])

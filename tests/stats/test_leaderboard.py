@@ -53,7 +53,7 @@ def test_scores_are_those_of_scikit_learn_and_tests_are_paired_and_adjusted():
         expected = f1_score(TRUTH.ravel(), MAPS[name].ravel(), average=None)
         np.testing.assert_allclose(table["value"].sel(map=name)[1:], expected)
     best, close, third = ((MAPS[name] == TRUTH).mean(axis=(1, 2)) for name in board.names)
-    holm = [np.nan, ttest_rel(close, best).pvalue, 2 * ttest_rel(third, best).pvalue]
+    holm = [np.nan, ttest_rel(close, best).pvalue, 3 * ttest_rel(third, best).pvalue]
     np.testing.assert_allclose(table["p"].sel(metric="accuracy"), holm, rtol=1e-6)
     assert table["standing"].sel(metric="accuracy").values.tolist() == ["best", "tied", "behind"]
     assert "\\textbf{" in board.to_latex()

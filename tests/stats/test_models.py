@@ -58,6 +58,7 @@ def test_a_models_interval_allows_for_runs_and_images():
 def test_a_difference_is_tested_against_runs_and_images():
     gaps = SCORES["b"].mean(axis=0) - SCORES["a"].mean(axis=0)
     se, freedom = together(of_images(gaps), *map(of_runs, SCORES.values()))
+    freedom = min(freedom, sum(map(len, SCORES.values())) - 2)
     ends, p = (
         stats.t.interval(0.95, freedom, gaps.mean(), se),
         2 * stats.t.sf(gaps.mean() / se, freedom),

@@ -38,18 +38,18 @@ def test_the_prevalence_share_is_near_the_truth(random, scenario, low, high):
 
 def test_intervals_cover_the_truth(random):
     fewest = binom.ppf(0.05, SCENES, 0.92) / SCENES
-    shares = blocks.coverage(PATCHY, random, SCENES)
+    shares = blocks.levels(PATCHY, random, SCENES).coverage
     assert min(shares.values()) >= fewest, shares
     assert min(shares.values()) < 1, "the intervals are too wide"
 
 
 def test_equally_good_maps_are_seldom_called_different(random):
     most = binom.ppf(0.95, SCENES, recipes.MOST_FALSE_ALARMS) / SCENES
-    assert blocks.called_different(PATCHY, random, SCENES, blocks.GOOD) <= most
+    assert blocks.levels(PATCHY, random, SCENES).called_different <= most
 
 
 def test_a_worse_map_is_told_apart(random):
-    assert blocks.called_different(PATCHY, random, 10, blocks.WORSE) >= 0.8
+    assert blocks.levels(PATCHY, random, 10, blocks.WORSE).called_different >= 0.8
 
 
 def test_olofssons_design_covers_every_area_and_recall(random):

@@ -68,10 +68,12 @@ def jackknife(replicates):
 def test_intervals_and_differences_are_those_of_a_naive_jackknife(metric):
     counts = count()
     moved, speckled = (without_each(name, 1, metric) for name in MAPS)
-    value, se, low, high = segeval.intervals(counts)[metric].sel(map="speckled", label=1).values
+    result = segeval.intervals(counts, block="image")
+    value, se, low, high = result[metric].sel(map="speckled", label=1).values
     assert se == pytest.approx(jackknife(speckled))
     assert 0 < low < value - se < value + se < high < 1
-    gap = segeval.compare(counts)[metric].sel(map="speckled", label=1, statistic="se")
+    gaps = segeval.compare(counts, block="image")
+    gap = gaps[metric].sel(map="speckled", label=1, statistic="se")
     assert gap == pytest.approx(jackknife(speckled - moved))
 
 

@@ -128,6 +128,8 @@ def _remarks(document: Document, by_class: list[str]) -> Iterator[str]:
         f"Each score is tested against the best at the {(1 - board['confidence']) * 100:g}% level, "
         f"on the same {describe_blocks(board)}{' and over the runs' * ('models' in document)}."
     )
+    if len(board["rows"]) > 2:
+        yield "The best was picked from these same scores, so the tests allow for every pair."
     if any(_is_thin_mean(board, *each) for each in tested):
         without = f", without the rare classes ({_rare_names(document)})"
         yield f"Only here is a thin mean tested{without * bool(board['rare_classes'])}."
