@@ -7,12 +7,15 @@ the run and again for each tile, so runs differ both overall and from place to p
 import numpy as np
 from scipy.special import expit
 
-import segeval
 from benchmarks.simulations.populations import counts_of
+from segeval.model.counts import data_of
+from segeval.stats.block_intervals import Jackknife
+from segeval.stats.models import DIFFERENCE_STATISTICS, Model
 
 MOST_FALSE_ALARMS = 0.06
 BETWEEN_RUNS, BETWEEN_TILES = 0.15, 0.5  # standard deviations of the share's logit
 BETTER = 0.5  # the logit of the better recipe, which leaves about a quarter fewer errors
+_P = DIFFERENCE_STATISTICS.index("p")
 
 
 def rerun(tiles, random, skill):
@@ -27,8 +30,9 @@ def p_values(population, random, runs, gain, between_runs=BETWEEN_RUNS, blocks=3
     tiles = population.draw_tiles(random, blocks)
     skills = np.repeat([0, gain], runs) + random.normal(0, between_runs, 2 * runs)
     counts = counts_of([rerun(tiles, random, skill) for skill in skills])
-    gaps = segeval.compare(counts, models={"a": counts.maps[:runs], "b": counts.maps[runs:]})
-    return [gaps[metric].values[0, -1] for metric in ("mice", "iou")]
+    jackknife = Jackknife.of(data_of(counts))
+    first, second = (Model.of(jackknife, maps) for maps in (range(runs), range(runs, 2 * runs)))
+    return [second.less(first, metric)[_P] for metric in ("mice", "iou")]
 
 
 def called_different(population, random, draws, **recipes):

@@ -57,7 +57,7 @@ def _along_hilbert_curve(x: Floats, y: Floats, margin: float) -> Column:
     """How far along a curve each point lies, which fills the square around them without a jump."""
     side = max(np.ptp(x), np.ptp(y)) + 2 * margin
     col, row = (((own - own.min() + margin) / side * 2**_CURVE_BITS).astype(int) for own in (x, y))
-    distance = np.zeros_like(col)
+    distance: Column = np.zeros_like(col)
     for bit in reversed(range(_CURVE_BITS)):
         right, lower = (col >> bit) & 1, (row >> bit) & 1
         distance = 4 * distance + ((3 * right) ^ lower)
