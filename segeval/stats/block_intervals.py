@@ -41,6 +41,15 @@ from segeval.stats.spatial import SHARES
 from segeval.stats.student import t_quantile
 from segeval.stats.tallies import ScoredRows, Weight, weight_for
 
+SERIAL_IMAGES = Note(
+    "serial images",
+    "Images that follow each other by name score alike, as frames of a video do. So the intervals "
+    "and tests are widened, and a score has none if its images count as fewer than "
+    f"{FEWEST_EFFECTIVE}.",
+    "--group names the clips, patients or sites that they come from, and --block image takes them "
+    "as independent.",
+)
+
 
 @dataclass(frozen=True)
 class Jackknife:
@@ -90,29 +99,17 @@ class Jackknife:
         return self._dependence[grain]
 
     def notes(self) -> list[Note]:
-        return [*self.blocks.notes(), *self._serial_notes()]
+        return [*self.blocks.notes(), *([SERIAL_IMAGES] if self.has_serial_images else [])]
 
-    def _serial_notes(self) -> list[Note]:
-        """Each score is widened by its own likeness. That of accuracy speaks for them all."""
+    @property
+    def has_serial_images(self) -> bool:
+        """Whether most maps' accuracy, or its differences, plainly runs on from image to image."""
         dependence = self.dependence()
         if dependence is None or dependence.kind != "serial":
-            return []
+            return False
         errors = np.column_stack([self._excess_errors(map) for map in range(len(self.data.maps))])
-        for values in (errors, np.diff(errors)):
-            likeness = dependence.likeness(values)
-            if 2 * likeness.is_plain.sum() > values.shape[1]:
-                text = (
-                    "Images that follow each other by name score alike (a correlation of "
-                    f"{np.median(likeness.correlation):.2f}), as frames of a video do. So the "
-                    "intervals and tests are widened, and a score has none if its images count as "
-                    f"fewer than {FEWEST_EFFECTIVE}."
-                )
-                remedy = (
-                    "--group names the clips, patients or sites that they come from, and "
-                    "--block image takes them as independent."
-                )
-                return [Note("serial images", text, remedy)]
-        return []
+        plain = (dependence.likeness(values).is_plain for values in (errors, np.diff(errors)))
+        return any(2 * own.sum() > len(own) for own in plain)
 
     def _excess_errors(self, map: int) -> Floats:
         """Each block's errors beyond those of the whole map's rate, as a share of all pixels."""
@@ -120,7 +117,7 @@ class Jackknife:
         shares = scored.amount / scored.amount.sum()
         is_wrong = scored.rows["reference"] != scored.rows["predicted"]
         by_block, _ = scored.occupied(self.blocks.units.of(scored.rows))
-        return np.bincount(by_block.unit, shares * (is_wrong - shares @ is_wrong))
+        return np.asarray(np.bincount(by_block.unit, shares * (is_wrong - shares @ is_wrong)))
 
 
 @dataclass(frozen=True)
@@ -162,13 +159,12 @@ class BlockIntervals(Intervals):
         return Estimate(value, se, low, high, thin)
 
     def _rough_estimate(self, metric: str) -> Estimate:
-        found, too_alike = super().estimate(metric), self._spread(metric).too_alike
+        found = super().estimate(metric)
+        thin = found.thin | self._spread(metric).too_alike
         if metric in MEANS:
             classes = MEANS[metric]
-            too_alike = (
-                too_alike | (self._spread(classes).too_alike & self.whole.averaged(classes)).any()
-            )
-        return found._replace(thin=found.thin | too_alike)
+            thin = thin | (self._spread(classes).too_alike & self.whole.averaged(classes)).any()
+        return found._replace(thin=thin)
 
     def effective_units(self, proportion: str) -> Floats:
         return np.asarray(np.minimum(*self._effective[proportion][:2]))

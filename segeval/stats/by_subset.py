@@ -9,7 +9,7 @@ import numpy as np
 from segeval.model.data import CountData
 from segeval.model.layout import By, Units
 from segeval.notes import Note
-from segeval.stats.block_intervals import Jackknife
+from segeval.stats.block_intervals import SERIAL_IMAGES, Jackknife
 from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks, JackknifeBlock
 from segeval.stats.metrics import measure
 from segeval.stats.models import DIFFERENCE_STATISTICS, Model
@@ -58,12 +58,24 @@ class Subsets(NamedTuple):
         return self._filled(values, len(DIFFERENCE_STATISTICS), tested)
 
     def notes(self) -> list[Note]:
-        named, by = zip(self.units.labels, self.jackknives, strict=True), self.units.by
-        if not (few := listing(name for name, own in named if own is None)):
-            return []
-        text = f"An interval takes {FEWEST_BLOCKS} blocks, and these {by}s have fewer: {few}."
-        remedy = "A smaller --tile or --block gives more." if self.units.layout.tile else ""
-        return [Note(f"few blocks in a {by}", text, remedy)]
+        def those(test: Callable[[Jackknife | None], object]) -> str:
+            named = zip(self.units.labels, self.jackknives, strict=True)
+            return listing(name for name, own in named if test(own))
+
+        by, notes = self.units.by, []
+        if few := those(lambda own: own is None):
+            text = f"An interval takes {FEWEST_BLOCKS} blocks, and these {by}s have fewer: {few}."
+            remedy = "A smaller --tile or --block gives more." if self.units.layout.tile else ""
+            notes.append(Note(f"few blocks in a {by}", text, remedy))
+        if split := those(lambda own: own and own.blocks.rests_on_few_groups):
+            text = (
+                f"These {by}s have fewer than {FEWEST_BLOCKS} groups, so their intervals rest on "
+                f"the images in those, and say little about other groups: {split}."
+            )
+            notes.append(Note(f"few groups in a {by}", text))
+        if serial := those(lambda own: own and own.has_serial_images):
+            notes.append(SERIAL_IMAGES._replace(scope=f"In {by} {serial}"))
+        return notes
 
     def _filled(
         self, values: MetricValues, statistics: int, analyse: Callable[[Jackknife], MetricValues]

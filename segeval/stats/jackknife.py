@@ -71,6 +71,10 @@ class Blocks:
         """Whether there are intervals, whose blocks are parts of groups that the user named."""
         return self.enough and 1 < self.groups < self.number
 
+    @property
+    def rests_on_few_groups(self) -> bool:
+        return self.splits_groups and not self.are_independent
+
     def facts(self, confidence: float) -> dict[str, Any]:
         size = self.units.extent or self.units.by
         facts = {"confidence": confidence, "block": size, "blocks": self.number}
@@ -78,10 +82,7 @@ class Blocks:
 
     def notes(self) -> list[Note]:
         blocks = describe_blocks(self.facts(0))
-        if self.splits_groups and self.are_independent:
-            text = "If the images of a group are alike, these intervals are too narrow."
-            return [Note("alike within groups", text, "Without --block, they allow for that.")]
-        if self.splits_groups:
+        if self.rests_on_few_groups:
             text = (
                 f"Groups are the blocks only if there are {FEWEST_BLOCKS}, so the intervals and "
                 f"tests rest on {blocks}. They are widened where the groups differ, but so few "
@@ -89,6 +90,9 @@ class Blocks:
             )
             remedy = f"For these very groups, give --block {self.units.extent or self.units.by}."
             return [Note("few groups", text, remedy)]
+        if self.splits_groups:
+            text = "If the images of a group are alike, these intervals are too narrow."
+            return [Note("alike within groups", text, "Without --block, they allow for that.")]
         if self.enough:
             return []
         remedy = "A smaller --tile or --block" if self.units.layout.tile else "--tile N"

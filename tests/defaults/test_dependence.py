@@ -97,7 +97,7 @@ def test_serial_images_get_the_variance_of_the_manual():
     result = segeval.intervals(counted(VIDEO["a"]), interval="wald")
     expected = [values.mean(), error, *stats.t.interval(0.95, q, values.mean(), error)]
     assert result["accuracy"].values == pytest.approx(expected)
-    assert has_note(result, f"a correlation of {r:.2f}", "--group")
+    assert has_note(result, "score alike", "--group")
 
 
 def test_a_block_that_the_user_gives_is_taken_as_independent():
@@ -165,6 +165,13 @@ def test_every_analysis_allows_for_serial_images(analyse):
         dict(zip("abcdef", maps, strict=True)), group=sequences.site_of(IMAGES, 2), zones=zones
     )
     assert np.nanmedian(se(analyse(counts)) / se(analyse(counts, block="image"))) > 1.4
+
+
+def test_zones_and_groups_say_what_their_own_intervals_rest_on():
+    zones = np.broadcast_to(np.arange(200) % 2 + 1, TRUTH.shape)
+    counts = counted(VIDEO["a"], group=sequences.site_of(IMAGES, 2), zones=zones)
+    assert has_note(segeval.intervals(counts, by="group"), "In group 0, 1:", "score alike")
+    assert has_note(segeval.intervals(counts, by="zone"), "fewer than 10 groups", "1, 2")
 
 
 def test_images_that_count_as_fewer_than_five_get_no_interval_or_test(here):

@@ -198,8 +198,8 @@ def test_a_large_group_has_intervals_and_tests_of_its_own_images():
     counts = segeval.count(pairs="d/pairs.csv", group="frame")
     alone = counts.select(group="1")
     for analyse in (segeval.intervals, segeval.compare):
-        within = analyse(counts, by="group")["mice"].sel(group="1")
-        np.testing.assert_allclose(within, analyse(alone)["mice"])
+        within = analyse(counts, by="group", block="image")["mice"].sel(group="1")
+        np.testing.assert_allclose(within, analyse(alone, block="image")["mice"])
         assert np.isfinite(within).all()
     assert (
         "Mean IoU in"
