@@ -189,7 +189,7 @@ def count_maps(
     maps, classes = tuple(request.maps), tuple(sorted({*rows.classes, *plan.declared}))
     checksums = found.get("checksums", {})
     checked = (image._replace(checksum=checksums.get(n)) for n, image in enumerate(layout.images))
-    layout = replace(layout, images=tuple(checked), zones=zones)
+    layout = replace(layout.with_zones(zones), images=tuple(checked))
     further = {name: _scored_rows(found[name], like=rows) for name in spatial.measures}
     part = Part(rows.table, rows.classes, maps, layout, further)
     record = plan.record(

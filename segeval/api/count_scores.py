@@ -123,7 +123,7 @@ def count_scores(
     by_unit, zones = name_zones(found.by_unit, plan)
     checks = _notes(plan, pixels, codes, found.classes, logits)
     notes = distinct([*plan.notes, *findings.notes(), *checks])
-    layout = replace(layout, zones=zones)
+    layout = layout.with_zones(zones)
     chosen = {"positive": codes[0]} if len(codes) == 1 else {"classes": list(codes)}
     runs = (plan.record(tile=side, logits=logits or None, group=recorded_group(group), **chosen),)
     (name,), ordered = request.maps, tuple(sorted(codes))

@@ -61,7 +61,9 @@ def read_points(
         execution = Execution(keywords["workers"], keywords["scheduler"], advance)
         if keywords["strata"] is not None:
             strata = request_with("strata", "strata_field").zones
-            by_strata = from_raster(points, replace(singles[0], zones=strata), execution)
+            by_strata = from_raster(
+                points, replace(singles[0], zones=strata, zones_are_strata=True), execution
+            )
         # With no regions, that scan of the first map has all that another would find.
         known = [_without_zones(by_strata)] if by_strata and request.zones is None else []
         maps = known + [from_raster(points, each, execution) for each in singles[len(known) :]]

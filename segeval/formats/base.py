@@ -73,6 +73,7 @@ class Raster(ABC):
         colour_interpretation: What its bands hold: 'rgb', 'palette', or 'grey'.
         transparent_colour: Whether its nodata is a colour that was saved as transparent.
         burnt: Whether it is drawn from polygons, so that its nodata is no tag of a file.
+        overlaps: Whether it is of zones that overlap, so that a pixel may have several values.
         is_ranked: Whether it is read as the arg-max of its bands, their highest and their lowest.
         in_memory: Whether its pixels are in this process, and not worth sending to a cluster.
         dask_array: The array whose chunks are computed as they are read, if it is one.
@@ -99,6 +100,7 @@ class Raster(ABC):
     transparent_colour: bool = False
     lossy: bool = False
     burnt: bool = False
+    overlaps: bool = False
     is_ranked: bool = False
     in_memory: bool = False
     dask_array: Any = None

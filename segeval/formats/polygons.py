@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +23,7 @@ from segeval.notes import Note
 from segeval.text import plural
 
 _NONE = np.empty(0, np.intp)
+_LARGEST_SLIVER = 1e-4  # of a polygon's area. Digitising leaves such overlaps between neighbours.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -113,12 +115,6 @@ class Polygons:
         if strays := int((geos.get_dimensions(geos.get_parts(collections)) < 2).sum()):
             text = f"passed over {plural(strays, 'part')} of a geometry collection with no area."
             notes.append(Note("stray parts", text, scope=name))
-        if overlaps := _count_overlaps(shapes, values):
-            text = (
-                f"polygons with different values overlap in {plural(overlaps, 'place')}. "
-                "A pixel there belongs to the later one in the file."
-            )
-            notes.append(Note("overlapping polygons", text, scope=name))
         if features.crs is None:
             notes.append(Note("no CRS", f"{name} has no CRS, so it is taken to have the raster's."))
         numbered = Shapes(shapes, np.arange(len(shapes)))
@@ -204,6 +200,27 @@ class Polygons:
         notes += [*self.notes, *self._placement_notes([grid for grid, _ in grids])]
         return rasters
 
+    @cached_property
+    def overlaps(self) -> dict[tuple[int, int], float]:
+        """Each pair of codes that share more than slivers, and what that is of the smaller one."""
+        geos = shapely()
+        shapes = geos.make_valid(self.shapes.polygons)
+        areas = geos.area(shapes)
+        pairs = geos.STRtree(shapes).query(shapes, predicate="intersects")
+        pairs = pairs[:, self.codes[pairs[0]] < self.codes[pairs[1]]]
+        shared = geos.area(geos.intersection(*shapes[pairs]))
+        is_real = shared > _LARGEST_SLIVER * areas[pairs].min(axis=0)
+        _, of_code = np.unique(self.codes, return_inverse=True)
+        smaller = np.bincount(of_code, areas)[of_code[pairs]].min(axis=0)
+        found: dict[tuple[int, int], float] = defaultdict(float)
+        for (one, other), share in zip(
+            self.codes[pairs[:, is_real]].T.tolist(),
+            shared[is_real] / smaller[is_real],
+            strict=True,
+        ):
+            found[one, other] += share
+        return dict(found)
+
     def count_beyond(self, raster: PolygonRaster) -> int:
         """How many of the polygons reach more than a pixel beyond this grid."""
         grid, boxes = raster.grid, raster.boxes
@@ -223,14 +240,3 @@ def _geojson(polygon: Any) -> dict[str, Any]:
     geos = shapely()
     rings = [geos.get_coordinates(ring).tolist() for ring in geos.get_rings(polygon)]
     return {"type": "Polygon", "coordinates": rings}
-
-
-def _count_overlaps(shapes: NDArray[Any], codes: NDArray[Any]) -> int:
-    """Count the pairs that share more than the slivers that digitising leaves."""
-    geos = shapely()
-    shapes = geos.make_valid(shapes)
-    first, second = geos.STRtree(shapes).query(shapes, predicate="intersects")
-    rivals = (first < second) & (codes[first] != codes[second])
-    first, second = shapes[first[rivals]], shapes[second[rivals]]
-    shared = geos.area(geos.intersection(first, second))
-    return int((shared > 1e-4 * np.minimum(geos.area(first), geos.area(second))).sum())

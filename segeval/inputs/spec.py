@@ -94,6 +94,7 @@ class Request:
         options: The options that were given, as a run records them.
         notes: Those on reading the options' tables.
         holds_scores: Whether the maps are a model's scores, and not classes.
+        zones_are_strata: Whether a pixel may lie in only one of the zones.
     """
 
     reference: Source | None
@@ -104,6 +105,7 @@ class Request:
     options: Mapping[str, Any]
     notes: tuple[Note, ...] = ()
     holds_scores: bool = False
+    zones_are_strata: bool = False
 
     @property
     def needs_gdal(self) -> bool:

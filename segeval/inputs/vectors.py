@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features
 from segeval.formats.features import Features
@@ -15,10 +16,14 @@ from segeval.inputs.class_names import typed_codes
 from segeval.inputs.images import SourceImages
 from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Request, Role, Source, own_options
-from segeval.model.layout import Zone
+from segeval.model.zones import Zone, ZoneKey, codes_in, key_of
 from segeval.notes import Note
-from segeval.text import plural
+from segeval.text import percent, plural
 
+if TYPE_CHECKING:
+    from segeval.formats.polygons import PolygonRaster
+
+_NOTABLE_OVERLAP = 0.01
 _OF_RASTERS = {
     "reference": ("band", "threshold", "glob"),
     "zones": ("band", "threshold", "glob", "nodata", "recode"),
@@ -36,6 +41,10 @@ class ZoneNames(NamedTuple):
     by_code: Mapping[int, Zone]
     complete: bool
 
+    def key(self, code: int) -> ZoneKey:
+        """The zone of a code from polygons, or the zones that share the ground."""
+        return key_of(self.by_code[own] for own in codes_in(code))
+
 
 @dataclass(frozen=True)
 class Vector:
@@ -44,6 +53,8 @@ class Vector:
     role: Role
     source: Source
     features: Features
+    are_strata: bool = False
+    as_is: bool = False
 
     def burnt(
         self,
@@ -69,6 +80,8 @@ class Vector:
             source = replace(source, nodata=None, recode=None if now else source.recode)
         polygons = Polygons.coded(self.features, codes)
         rasters = polygons.on_each([(scene.image.grid, first.label) for scene in scenes], notes)
+        if self.role != "mask" and polygons.overlaps:
+            rasters = self._with_overlaps(rasters, polygons.overlaps, notes)
         if (
             self.role != "zones"
             and len(scenes) == 1
@@ -82,6 +95,41 @@ class Vector:
         return SourceImages(
             source, self.role, name, [s.image.name for s in scenes], rasters, len(scenes) > 1
         )
+
+    def _with_overlaps(
+        self,
+        rasters: list[PolygonRaster],
+        overlaps: Mapping[tuple[int, int], float],
+        notes: list[Note],
+    ) -> list[PolygonRaster]:
+        """Zones share their pixels. A class or a stratum cannot."""
+        from segeval.formats.overlapping_zones import OverlappingZones
+
+        name, pairs = self.features.name, plural(len(overlaps), "pair")
+        if self.role == "zones" and not self.are_strata:
+            text = (
+                f"some zones overlap ({pairs}). Each zone is scored whole, and pooled results "
+                "count each pixel once."
+            )
+            notes.append(Note("overlapping zones", text, scope=name))
+            return OverlappingZones.of(rasters, overlaps)
+        text = (
+            f"polygons with different values overlap ({pairs} of values). "
+            "A pixel there belongs to the later one in the file."
+        )
+        notes.append(Note("overlapping polygons", text, scope=name))
+        if self.are_strata and (share := max(overlaps.values())) > _NOTABLE_OVERLAP:
+            evidence = (
+                f"The strata in {name} overlap, by up to {percent(min(share, 1))} of a stratum, "
+                "and a pixel can be drawn from only one."
+            )
+            apart = Reading(
+                "shared ground was not sampled as a part of the later polygon",
+                "--strata with polygons that do not overlap",
+            )
+            doubt = Doubt("overlapping strata", evidence, (apart,))
+            notes += settle([doubt], as_is=self.as_is).notes
+        return rasters
 
     def class_names(self) -> dict[int, str]:
         """Those that labels such as '2 - Forest' give, unless they are recoded."""
@@ -123,7 +171,8 @@ def open_vectors(request: Request) -> dict[str, Vector]:
                 raise InputError(
                     f"--{role}-{option} is for rasters, and {features.name} holds polygons."
                 )
-            vectors[role] = Vector(role, source, features)
+            are_strata = role == "zones" and request.zones_are_strata
+            vectors[role] = Vector(role, source, features, are_strata, request.rules.as_is)
         elif source.field is not None:
             raise InputError(_FIELD_ON_A_RASTER[role])
     return vectors

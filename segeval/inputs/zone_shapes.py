@@ -17,9 +17,9 @@ from segeval.geo.shapes import Shapes, shapely
 from segeval.inputs.folders import is_folder
 from segeval.inputs.spec import Source, as_source, own_options
 from segeval.inputs.vectors import Vector
-from segeval.model.layout import Zone
 from segeval.model.provenance import IN_MEMORY, Run
 from segeval.model.table import Column
+from segeval.model.zones import Zone
 from segeval.paths import absolute, is_path, shown
 
 

@@ -13,10 +13,10 @@ from segeval.inputs.spec import Request
 from segeval.measures.checks import suspect_class_notes, suspect_nodata_notes
 from segeval.measures.class_sizes import ClassSizes
 from segeval.measures.rows import name_zones
-from segeval.model.layout import Zone
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA
 from segeval.model.table import Table
 from segeval.model.transitions import covers_of
+from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 from segeval.scan.measurement import Measurement
@@ -29,15 +29,15 @@ _NOTABLE_HOLE = 0.01
 
 
 class MapSizes(NamedTuple):
-    """Pixels and hectares by zone and class. The zone is None for pixels in none.
+    """Pixels and hectares by zone and class. The zone may be an overlap, or None for no zone.
 
     Attributes:
         hectares: Empty if the map has no CRS.
     """
 
-    pixels: dict[tuple[Zone | None, int], int]
-    hectares: dict[tuple[Zone | None, int], float]
-    zones: tuple[Zone, ...] = ()
+    pixels: dict[tuple[ZoneKey | None, int], int]
+    hectares: dict[tuple[ZoneKey | None, int], float]
+    zones: tuple[ZoneKey, ...] = ()
 
     def by_zone(self) -> tuple[Sizes, Sizes]:
         return _summed(self.pixels, 0), _summed(self.hectares, 0)
@@ -47,7 +47,7 @@ class MapSizes(NamedTuple):
         return dict(pixels), dict(hectares)
 
 
-def _summed(amounts: dict[tuple[Zone | None, int], Any], part: int) -> Sizes:
+def _summed(amounts: dict[tuple[ZoneKey | None, int], Any], part: int) -> Sizes:
     sums: Sizes = {}
     for key, amount in amounts.items():
         sums[key[part]] = sums.get(key[part], 0) + amount

@@ -10,9 +10,10 @@ import numpy as np
 from segeval.errors import InputError
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.plan import ScanPlan
-from segeval.model.layout import MOST_UNITS, Zone
+from segeval.model.layout import MOST_UNITS
 from segeval.model.markers import NO_ZONE
 from segeval.model.table import Column, Table, concat, used
+from segeval.model.zones import ZoneKey
 from segeval.scan.cells import Cells
 from segeval.scan.scene_window import SceneWindow
 
@@ -55,8 +56,11 @@ def concat_rows(parts: Sequence[Rows]) -> Rows:
     return Rows(concat([part.relabelled(classes, zones).table for part in parts]), classes, zones)
 
 
-def name_zones(rows: Rows, plan: ScanPlan) -> tuple[Rows, tuple[Zone, ...]]:
-    """List every polygon's zone, or a raster's zones that occur, by name if names are distinct."""
+def name_zones(rows: Rows, plan: ScanPlan) -> tuple[Rows, tuple[ZoneKey, ...]]:
+    """List every polygon's zone, or a raster's zones that occur, by name if names are distinct.
+
+    After them come the overlaps that occur.
+    """
     names, complete = plan.zone_names
     codes = tuple(names) if complete else used(rows.zones, rows.table.keys["zone"])
     if plan.scenes[0].zones and not 0 < len(codes) <= MOST_UNITS:
@@ -66,4 +70,7 @@ def name_zones(rows: Rows, plan: ScanPlan) -> tuple[Rows, tuple[Zone, ...]]:
         )
     named = len({names.get(code) for code in codes} - {None}) == len(codes)
     labels = tuple(names[code] for code in codes) if named else codes
-    return rows.relabelled(rows.classes, codes), labels
+    occurring = used(rows.zones, rows.table.keys["zone"]) if complete else ()
+    joint = tuple(code for code in occurring if code not in names)
+    overlaps = map(plan.zone_names.key, joint)
+    return rows.relabelled(rows.classes, codes + joint), (*labels, *overlaps)

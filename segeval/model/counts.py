@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from segeval.errors import InputError, check_choice
 from segeval.model.data import CountData
 from segeval.model.groups import Grouping, grouped
-from segeval.model.layout import SUBSETS, By, Subset, Zone
+from segeval.model.layout import SUBSETS, By, Subset
 from segeval.model.legend import Legend
 from segeval.model.markers import pixel_account
 from segeval.model.matrix import matrix_data
@@ -22,6 +22,7 @@ from segeval.model.selection import selected
 from segeval.model.side_by_side import side_by_side
 from segeval.model.spatial import describe_widths
 from segeval.model.table import code_array
+from segeval.model.zones import Zone
 from segeval.notes import as_texts
 from segeval.text import listing, plural
 

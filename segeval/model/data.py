@@ -160,8 +160,10 @@ class CountData:
         def rows_in_it(table: Table) -> Table:
             if (key := (by, id(table))) not in self._by_unit:
                 units = self.layout.units(by)
-                order = np.argsort(unit := units.of(table), kind="stable")
-                self._by_unit[key] = order, np.searchsorted(unit[order], range(len(units) + 1))
+                rows, unit = units.assign(table)
+                order = np.argsort(unit, kind="stable")
+                starts = np.searchsorted(unit[order], range(len(units) + 1))
+                self._by_unit[key] = np.arange(len(table))[rows][order], starts
             order, starts = self._by_unit[key]
             return table.where(order[starts[number] : starts[number + 1]])
 
@@ -270,7 +272,7 @@ def _compacted(data: CountData) -> tuple[Part, ...]:
             break
         images = tuple(image for part in last for image in part.layout.images)
         joined = replace(
-            data, parts=last, layout=Layout(images, data.layout.tile, data.layout.zones)
+            data, parts=last, layout=replace(data.layout, images=images, image_groups=())
         )
         parts = parts[:-_PARTS_JOINED] + joined.rekeyed(lambda table: table).parts
     return parts

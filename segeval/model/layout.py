@@ -17,11 +17,19 @@ from segeval.geo.crs import Points
 from segeval.geo.grid import Grid, Window
 from segeval.model.growing import extended
 from segeval.model.table import Column, Table, concat, translation
+from segeval.model.zones import (
+    Overlap,
+    Zone,
+    ZoneKey,
+    by_single_zone,
+    positions_in_overlaps,
+    repeat_by_zone,
+    split_keys,
+)
 from segeval.text import distinct
 
 By = Literal["tile", "image", "zone", "group"]
 Subset = Literal["zone", "group"]  # the units that may hold enough blocks for intervals
-Zone = str | int
 
 SUBSETS: tuple[Subset, ...] = ("zone", "group")
 UNIT_KEYS = ("image", "row", "col", "zone")
@@ -53,12 +61,23 @@ class Layout:
 
     Attributes:
         image_groups: The group of each of `image_names`, or nothing if they are in no groups.
+        overlaps: The sets of zones that share ground. The key `zone` counts on into these.
     """
 
     images: Sequence[Image]
     tile: int | None = None
     zones: tuple[Zone, ...] = ()
     image_groups: Sequence[str] = ()
+    overlaps: tuple[Overlap, ...] = ()
+
+    @property
+    def zone_keys(self) -> tuple[ZoneKey, ...]:
+        """What the key `zone` points into."""
+        return self.zones + self.overlaps
+
+    def with_zones(self, keys: Sequence[ZoneKey]) -> Layout:
+        zones, overlaps = split_keys(keys)
+        return replace(self, zones=zones, overlaps=overlaps)
 
     @cached_property
     def groups(self) -> tuple[str, ...]:
@@ -123,7 +142,8 @@ class Layout:
             raise InputError("Cannot add counts with groups and counts without. Give both a group.")
         zones = self.zones if self.zones == other.zones else distinct(self.zones + other.zones)
         groups = extended(self.image_groups, other.image_groups)
-        return Layout(extended(self.images, other.images), tile, zones, groups)
+        overlaps = distinct(self.overlaps + other.overlaps)
+        return Layout(extended(self.images, other.images), tile, zones, groups, overlaps)
 
     def gather(self, parts: Iterable[tuple[Table, Layout]]) -> Table:
         """The rows of the layouts that were joined to make this one. They still need summing."""
@@ -139,7 +159,7 @@ class Layout:
 
     def adopt(self, table: Table, origin: Layout, first_image: int = 0) -> Table:
         """Re-key rows from the layout `origin` to this one. They still need summing."""
-        table = table.relabelled(origin.zones, self.zones, "zone")
+        table = table.relabelled(origin.zone_keys, self.zone_keys, "zone")
         if first_image:
             table = table.with_keys(image=table["image"] + first_image)
         if self.tile == origin.tile:
@@ -156,11 +176,16 @@ class Layout:
 
 @dataclass(frozen=True)
 class Units:
-    """The tiles, images, zones or groups of a layout, numbered from 0. Tiles run row by row."""
+    """The tiles, images, zones or groups of a layout, numbered from 0. Tiles run row by row.
+
+    Attributes:
+        owners: The one zone that takes each overlap, where units must not share ground.
+    """
 
     layout: Layout
     by: By
     extent: int | None
+    owners: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         if self.by == "tile":
@@ -188,8 +213,30 @@ class Units:
     def _firsts(self) -> Column:
         return np.concatenate([[0], np.cumsum(self.shapes.prod(axis=1))])
 
+    @property
+    def share_ground(self) -> bool:
+        return self.by == "zone" and bool(self.layout.overlaps) and not self.owners
+
+    def apart(self, table: Table) -> Units:
+        """Units that share no ground. An overlap goes to its smallest zone, by these counts."""
+        if not self.share_ground:
+            return self
+        rows = by_single_zone(table, keys := self.layout.zone_keys)
+        sizes = np.bincount(rows["zone"] + 1, rows["count"], len(self) + 1)[1:]
+        owners = (min(zones, key=sizes.__getitem__) for zones in positions_in_overlaps(keys))
+        return replace(self, owners=tuple(owners))
+
+    def assign(self, table: Table) -> tuple[Column | slice, Column]:
+        """The rows, each once for each unit that it lies in, and those units."""
+        if self.share_ground:
+            return repeat_by_zone(table["zone"], self.layout.zone_keys)
+        return slice(None), self.of(table)
+
     def of(self, table: Table) -> Column:
         """The unit of each row; negative for a row in no zone."""
+        assert not self.share_ground, "a row may lie in several zones, so use assign"
+        if self.owners:
+            return np.array([*range(len(self)), *self.owners, -1])[table["zone"]]
         if self.by == "group":
             return np.asarray(self.layout.group_of[table["image"]])
         if self.by != "tile":

@@ -11,8 +11,9 @@ from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.model.layout import By, Layout, Units
 from segeval.model.table import Column, Table, translation
+from segeval.model.zones import key_of, split_keys, zones_in
 from segeval.notes import Note
-from segeval.text import listing
+from segeval.text import distinct, listing
 
 
 def selected(data: CountData, wanted: Mapping[By, Any]) -> CountData:
@@ -29,12 +30,17 @@ def selected(data: CountData, wanted: Mapping[By, Any]) -> CountData:
     if not is_kept.any():
         raise InputError("None of those images is in those groups.")
 
+    # Shared ground stays, once, under those of its zones that are kept.
+    kept = set(zones)
+    keys = [key_of(zones_in(key) & kept) for key in layout.zone_keys]
+    overlaps = distinct(filter(None, split_keys(keys)[1]))
+
     def rows_in_them(table: Table) -> Table:
-        table = table.where(is_kept[table["image"]]).relabelled(data.layout.zones, zones, "zone")
+        table = table.where(is_kept[table["image"]]).relabelled(keys, zones + overlaps, "zone")
         table = table.where(table["zone"] >= 0) if "zone" in wanted else table
         return table.with_keys(image=(np.cumsum(is_kept) - 1)[table["image"]])
 
-    layout = replace(_with_images(layout, is_kept), zones=zones)
+    layout = replace(_with_images(layout, is_kept), zones=zones, overlaps=overlaps)
     text = "Scores cannot be selected, so this part of the counts has no AUPRC."
     return data.rekeyed(
         rows_in_them,

@@ -111,7 +111,8 @@ def _shared_layout(layouts: Sequence[Layout]) -> Layout:
     tiles = [layout.tile or 0 for layout in layouts]
     tile = math.lcm(*tiles) or None
     has_zones = len({frozenset(layout.zones) for layout in layouts}) == 1
-    return replace(layouts[0], tile=tile, zones=layouts[0].zones if has_zones else ())
+    keys = distinct(key for layout in layouts for key in layout.zone_keys) if has_zones else ()
+    return replace(layouts[0].with_zones(keys), tile=tile)
 
 
 def _shared_legend(runs: Mapping[str, CountData], classes: Sequence[int]) -> Legend:

@@ -25,6 +25,7 @@ from segeval.model.legend import Legend
 from segeval.model.markers import OUTSIDE
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
+from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 
@@ -122,7 +123,11 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
     if samples.crs and not grid.transform:
         notes.append(pixel_coordinates_note(samples.name))
     # A zone goes by its name if it has one, and otherwise by its code.
-    named = {code: zone for code, zone in plan.zone_names.by_code.items() if zone in sizes.zones}
+    named: dict[int, ZoneKey] = {
+        code: zone for code, zone in plan.zone_names.by_code.items() if zone in sizes.zones
+    }
+    if plan.zone_names.complete:
+        named = {code: plan.zone_names.key(code) for code in zone_codes or () if code is not None}
     pairs = scene.predicted[0].decoder.recoding.pairs
     merges = any(
         n + (new not in pairs) > 1 for new, n in Counter(pairs.values()).items() if new is not None

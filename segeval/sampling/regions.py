@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ import numpy as np
 from segeval.errors import InputError
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
-from segeval.model.layout import Zone
 from segeval.model.table import Column
+from segeval.model.zones import Zone, ZoneKey, by_single_zone, repeat_by_zone, split_keys, zones_in
 from segeval.notes import Note
 from segeval.sampling.frames import Frame
 from segeval.sampling.labelled import SampledMap
@@ -30,8 +31,8 @@ ZONE = "--zone-field"
 _MOST_ZONES, _MOST_MATRIX_CELLS = 10_000, 50_000_000
 
 
-def zones_of(samples: Samples, map: SampledMap) -> tuple[tuple[Zone, ...], Column]:
-    """The zones, and each point's position among them, which is negative if it lies in none."""
+def zones_of(samples: Samples, map: SampledMap) -> tuple[tuple[ZoneKey, ...], Column]:
+    """The zones and their overlaps, and each point's position among them, or -1 for none."""
     zones, labels = map.sizes.zones, map.zones or [None] * len(samples.ids)
     if ZONE in samples.fields:
         labels = as_groups(samples.fields[ZONE])
@@ -43,25 +44,38 @@ def zones_of(samples: Samples, map: SampledMap) -> tuple[tuple[Zone, ...], Colum
     return zones, np.array([position.get(label, -1) for label in labels])
 
 
+def zone_column(keys: Sequence[ZoneKey], position: Column) -> Column:
+    """Each point's zone as a field. Where zones overlap, all are text, and some list several."""
+    names: Sequence[Any] = keys
+    if split_keys(keys)[1]:
+        names = [", ".join(map(str, sorted(zones_in(key)))) for key in keys]
+    return np.asarray(np.array([*names, None], object)[position])
+
+
 @dataclass(frozen=True)
 class Regions:
     """The zones of an estimate, and what the maps' scans say of them.
 
     Attributes:
+        keys: What a survey's key `zone` points into.
         strata_shares: By zone and stratum, how much of the stratum lies there, if that is known.
         mapped_hectares: By map, zone and class, if they are known.
         mapped_pixels: Likewise.
     """
 
-    names: tuple[Zone, ...]
+    keys: tuple[ZoneKey, ...]
     strata_shares: Floats | None
     mapped_hectares: Floats | None
     mapped_pixels: Floats | None = None
 
+    @cached_property
+    def names(self) -> tuple[Zone, ...]:
+        return split_keys(self.keys)[0]
+
     @classmethod
     def of(
         cls,
-        zones: tuple[Zone, ...],
+        keys: tuple[ZoneKey, ...],
         maps: Sequence[SampledMap],
         frame: Frame,
         strata: Sequence[Any],
@@ -70,15 +84,20 @@ class Regions:
         is_scanned: bool,
     ) -> Regions:
         """The maps' hectares count only if the ground that `is_scanned` is that of the frame."""
+        zones, _ = split_keys(keys)
         if len(zones) > (most := min(_MOST_ZONES, _MOST_MATRIX_CELLS // len(classes) ** 2)):
             raise InputError(
                 f"An estimate takes up to {most:,} zones, and there are {len(zones):,}."
             )
         if not maps[0].sizes.zones:
-            return cls(zones, None, None)
+            return cls(keys, None, None)
 
         def by_zone_and_class(sizes: Mapping[Any, float]) -> Floats:
-            return np.array([[sizes.get((zone, code), 0.0) for code in classes] for zone in zones])
+            by_key = np.array([[sizes.get((key, code), 0.0) for code in classes] for key in keys])
+            at, zone = repeat_by_zone(np.arange(len(keys)), keys)
+            by_zone = np.zeros((len(zones), len(classes)))
+            np.add.at(by_zone, zone, by_key[at])
+            return by_zone
 
         pixels = np.array([by_zone_and_class(map.sizes.pixels) for map in maps])
         hectares = [by_zone_and_class(map.sizes.hectares) for map in maps]
@@ -87,11 +106,12 @@ class Regions:
             # Each class lies in one stratum, so the classes' sizes give the strata's.
             belongs = np.array([[owners.get(code) == key for key in strata] for code in classes])
             shares = pixels[0] @ belongs / [frame.pixels.get(key, 1) for key in strata]
-        return cls(zones, shares, np.array(hectares) if is_scanned else None, pixels)
+        return cls(keys, shares, np.array(hectares) if is_scanned else None, pixels)
 
     def within(self, survey: Survey, map: int, zone: int) -> Survey | None:
         """One map's survey of one zone, or None if no scored point lies in it."""
-        if not (inside := survey.is_inside & (survey.cells["zone"] == zone)).any():
+        holders = self._keys_by_zone[self.names[zone]]
+        if not (inside := survey.is_inside & np.isin(survey.cells["zone"], holders)).any():
             return None
         shares = (
             self._sampled(survey)[zone] if self.strata_shares is None else self.strata_shares[zone]
@@ -100,10 +120,19 @@ class Regions:
         scanned = np.flatnonzero(pixels).tolist()
         return replace(survey, inside=inside, strata_shares=shares, scanned=scanned)
 
+    @cached_property
+    def _keys_by_zone(self) -> dict[Zone, list[int]]:
+        found: dict[Zone, list[int]] = {}
+        for position, key in enumerate(self.keys):
+            for zone in zones_in(key):
+                found.setdefault(zone, []).append(position)
+        return found
+
     def _sampled(self, survey: Survey) -> Floats:
         """By zone and stratum, 1 where there is a scored point."""
         found = np.zeros((len(self.names) + 1, len(survey.strata.names)))
-        found[survey.cells["zone"][survey.is_inside], survey.cells["stratum"][survey.is_inside]] = 1
+        cells = by_single_zone(survey.cells.where(survey.is_inside), self.keys)
+        found[cells["zone"], cells["stratum"]] = 1
         return found[:-1]
 
     def notes(self, survey: Survey) -> Iterator[Note]:
@@ -130,7 +159,8 @@ class Regions:
         """How many points fall in a zone is a matter of chance, and so is its estimated size."""
         if self.mapped_hectares is None or (weights := survey.in_hectares()) is None:
             return
-        found = np.bincount(survey.cells["zone"] + 1, weights.mass, len(self.names) + 1)[1:]
+        at, zone = repeat_by_zone(survey.cells["zone"], self.keys)
+        found = np.bincount(zone + 1, weights.mass[at], len(self.names) + 1)[1:]
         shares = zip(self.names, ratio(found, self.mapped_hectares[0].sum(axis=1)), strict=True)
         if far := [f"{zone} ({own:.0%})" for zone, own in shares if own and abs(own - 1) > 0.1]:
             text = (

@@ -20,7 +20,7 @@ from segeval.sampling.frames import WHOLE_MAP, Frame
 from segeval.sampling.labelled import SampledMap, point_codes
 from segeval.sampling.mapped_areas import mapped_areas
 from segeval.sampling.plots import plots_of
-from segeval.sampling.regions import Regions, zones_of
+from segeval.sampling.regions import Regions, zone_column, zones_of
 from segeval.sampling.strata import Design, Stratified, choose_frame, sized_strata, stratify
 from segeval.sampling.survey import Survey
 from segeval.stats.tallies import ScoredRows
@@ -135,7 +135,7 @@ def from_points(
         mapped,
         regions or None,
         _point_columns(samples, account, truths, maps, stratified, at, keys.get("plot"))
-        | ({"zone": np.array([*zones, None], object)[zone]} if zones else {}),
+        | ({"zone": zone_column(zones, zone)} if zones else {}),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from segeval.inputs.layers import transparency_note
 from segeval.inputs.resample import read_placed
 from segeval.inputs.scene import Layer
 from segeval.kernels.indexing import to_indices
-from segeval.model.table import Column
+from segeval.model.table import Column, translation
 from segeval.notes import Note
 from segeval.scan.findings import Findings
 from segeval.scan.labels import LabelWindow
+
+if TYPE_CHECKING:
+    from segeval.formats.overlapping_zones import OverlappingZones
 
 _NAN_PATTERNS = 16  # room for nodata, for -0.0 and for NaNs, which differ in their bits
 
@@ -68,6 +72,8 @@ class LayerReader:
             )
 
     def labels(self, window: Window) -> LabelWindow:
+        if self.layer.raster.overlaps:
+            return self._zone_sets(window)
         nearest = self._to_labels(*self.values(window))
         if self.layer.placement.resample != "majority":
             return nearest
@@ -76,6 +82,14 @@ class LayerReader:
         return MajorityVote(self.grid, window, self._stored_labels, self.most_pixels).labels(
             nearest
         )
+
+    def _zone_sets(self, window: Window) -> LabelWindow:
+        """Polygons are burnt on the scene's own grid, so they need no placing."""
+        index, codes = cast("OverlappingZones", self.reader).read_sets(window)
+        classes = tuple(sorted(code for code in codes if code is not None))
+        labels = translation([*codes, None, None], classes)[: len(codes) + 2]
+        book = Codebook(classes, labels.astype(np.int32))
+        return LabelWindow(self.layer, index.astype(np.min_scalar_type(len(book))), book)
 
     def _stored_labels(self, window: Window) -> LabelWindow:
         pixels = self.reader.read(window)

@@ -51,6 +51,8 @@ def _kind(windows: WindowRange) -> Hashable | None:
         raster, (offset, resample, *_) = layer.raster, layer.placement
         if resample or any(offset) or raster.grid.shape != shape or raster.alpha:
             return None
+        if raster.overlaps:
+            return None
         kind += layer.decoder, type(raster), _traits_of(raster)
     return tuple(kind)
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
-from segeval.model.layout import Zone
 from segeval.model.legend import Legend
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, UNCLASSIFIED
 from segeval.model.table import Column, Table, code_array, sum_by
+from segeval.model.zones import ZoneKey, by_single_zone, split_keys
 from segeval.stats.datasets import class_coords, with_whole
 
 if TYPE_CHECKING:
@@ -31,9 +31,10 @@ def change_dataset(
     steps: Mapping[tuple[str, str], Table],
     classes: Sequence[int],
     legend: Legend,
-    zones: Sequence[Zone],
+    zone_keys: Sequence[ZoneKey],
 ) -> xr.Dataset:
     """`steps` has the rows of each pair of dates, with the earlier as their `reference`."""
+    zones, _ = split_keys(zone_keys)
     if len(steps) * max(len(zones), 1) * len(classes) ** 2 > _MOST_MATRIX_CELLS:
         raise InputError(
             f"The matrices of all steps and zones would have over {_MOST_MATRIX_CELLS:,} cells, "
@@ -48,7 +49,8 @@ def change_dataset(
     pooled = [table.with_keys(zone=0) for table in tables]
     result = _by_zone(pooled, len(classes), 1, coords).squeeze("zone")
     if zones:
-        by_zone = _by_zone(tables, len(classes), len(zones), coords | {"zone": list(zones)})
+        whole_zones = [by_single_zone(table, zone_keys) for table in tables]
+        by_zone = _by_zone(whole_zones, len(classes), len(zones), coords | {"zone": list(zones)})
         result = with_whole(by_zone, result)
     accounts = list(map(_account, tables))
     result["pixel_account"] = ("step", "reason"), [list(own.values()) for own in accounts]

@@ -101,8 +101,8 @@ def _class_notes(data: CountData, whole: Formulas) -> Iterator[Note]:
 def _unequal_class_notes(data: CountData, units: Units) -> Iterator[Note]:
     """A unit with fewer classes has larger equal shares, and so a higher baseline."""
     rows = ScoredRows.of(data).rows
-    unit = units.of(rows)
-    pairs = np.unique(np.stack([unit, rows["reference"]])[:, unit >= 0], axis=1)
+    at, unit = units.assign(rows)
+    pairs = np.unique(np.stack([unit, rows["reference"][at]])[:, unit >= 0], axis=1)
     _, classes = np.unique(pairs[0], return_counts=True)
     if lacking := int((classes < len(np.unique(pairs[1]))).sum()):
         text = (

@@ -45,6 +45,7 @@ class Blocks:
 
         def blocks(kind: JackknifeBlock) -> Blocks:
             units = layout.units(kind) if isinstance(kind, str) else layout.units("tile", kind)
+            units = units.apart(places)
             number = len(np.unique(units.of(places)))  # no zone is a block too
             is_given = block is not None or kind == "group"
             return cls(units, number, is_given, 0 if kind in SUBSETS else groups)
@@ -93,6 +94,9 @@ class Blocks:
         if self.splits_groups:
             text = "If the images of a group are alike, these intervals are too narrow."
             return [Note("alike within groups", text, "Without --block, they allow for that.")]
+        if self.enough and self.units.owners:
+            text = "Blocks cannot overlap, so ground that zones share is in the smallest one's."
+            return [Note("overlapping blocks", text)]
         if self.enough:
             return []
         remedy = "A smaller --tile or --block" if self.units.layout.tile else "--tile N"

@@ -73,7 +73,8 @@ def measure(
     """The metrics of one map as plain arrays, with a leading axis if there are units."""
     scored = ScoredRows.of(data, map, grain, weight)
     if units is not None:
-        scored = scored.grouped(units.of(scored.rows), len(units))
+        scored, unit = scored.assigned(units)
+        scored = scored.grouped(unit, len(units))
     weighed = scored.rescaled(prevalence, weight)
     if units is None:
         sums = {name: own[None] for name, own in weighed.spatial.total().items()}

@@ -34,7 +34,9 @@ class Ranking:
     def of(cls, scores: ScoreData, units: Units | None = None) -> Ranking:
         """Rank the scores in each of these units, or with None in the whole scene as one."""
         table = scores.pooled if units is None else scores.by_unit
-        group = (0 if units is None else units.of(table)) * len(scores.classes) + table["label"]
+        at, unit = (slice(None), 0) if units is None else units.assign(table)
+        table = table.where(at)
+        group = unit * len(scores.classes) + table["label"]
         keyed = Table({"group": group, "bin": -table["bin"]}, table.amounts)
         rows = keyed.where(group >= 0).summed()
         positives, negatives = (rows[name].astype(float) for name in ("positives", "negatives"))

@@ -235,8 +235,9 @@ class SpatialRows:
         """In the units of these ascending numbers, among which -1 stands for no zone."""
         sums = {}
         for rows in self.tables:
-            rows = rows.where(np.isin(units.of(rows), numbers))
-            cell = np.searchsorted(numbers, units.of(rows)) * self.classes + rows["reference"]
+            at, unit = units.assign(rows)
+            rows = rows.where(at).where(is_wanted := np.isin(unit, numbers))
+            cell = np.searchsorted(numbers, unit[is_wanted]) * self.classes + rows["reference"]
             for name, amounts in rows.amounts.items():
                 total = sum_by(cell, amounts, len(numbers) * self.classes)
                 sums[name] = total.reshape(len(numbers), self.classes)

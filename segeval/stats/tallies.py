@@ -14,6 +14,7 @@ from segeval.geo.area import ground_area
 from segeval.geo.crs import Floats
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
+from segeval.model.layout import Units
 from segeval.model.legend import code_for_name
 from segeval.model.table import Column, Table, sum_by
 from segeval.stats.formulas import Tally, in_mean, ratio
@@ -104,6 +105,14 @@ class ScoredRows:
                 self, rows=rows, amount=amount, unit=unit[kept], units=units, source=None
             )
         return replace(self, unit=unit, units=units)
+
+    def assigned(self, units: Units) -> tuple[ScoredRows, Column]:
+        """The rows, each once for each of these units that it lies in, and those units."""
+        at, unit = units.assign(self.rows)
+        if not units.share_ground:
+            return self, unit
+        rows, amount = self.rows.where(at), self.amount[at]
+        return replace(self, rows=rows, amount=amount, unit=self.unit[at], source=None), unit
 
     def occupied(self, unit: Column) -> tuple[ScoredRows, Column]:
         """The rows by unit, among only the units that have any; and those units' numbers."""

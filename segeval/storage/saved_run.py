@@ -20,12 +20,13 @@ from segeval.model.score_counts import ScoreCounts
 from segeval.model.score_data import ScoreData
 from segeval.model.spatial import MEASURES, Spatial
 from segeval.model.table import Column, Table
+from segeval.model.zones import positions_in_overlaps
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
 
 Data = TypeVar("Data", CountData, ScoreData)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _SINCE_VERSION_2 = {
     "mask",
@@ -62,6 +63,8 @@ def _oldest_version(data: CountData | ScoreData) -> int:
     parts = [data, *(data.scores.values() if isinstance(data, CountData) else ())]
     has_files = any(image.files for part in parts for image in part.layout.images)
     options = {name for part in parts for run in part.runs for name in run.options}
+    if any(part.layout.overlaps for part in parts):
+        return 4
     if options & _SINCE_VERSION_3:
         return 3
     return 2 if has_files or options & _SINCE_VERSION_2 else 1
@@ -154,7 +157,8 @@ def _write(group: Any, data: CountData | ScoreData, folder: str) -> None:
         "classes": data.classes,
         "legend": legend_to_json(data.legend),
         "layout": {"tile": layout.tile, "zones": layout.zones, "crs": systems, "images": images}
-        | ({"groups": list(layout.image_groups)} if layout.image_groups else {}),
+        | ({"groups": list(layout.image_groups)} if layout.image_groups else {})
+        | ({"overlaps": positions_in_overlaps(layout.zone_keys)} if layout.overlaps else {}),
         "notes": as_texts(data.all_notes),
         "runs": [run.to_json(folder) for run in data.runs],
     }
@@ -245,4 +249,6 @@ def _layout(data: dict[str, Any]) -> Layout:
         columns = tuple(image.get("columns", {}).items())
         checksum = int(image["checksum"], 16) if "checksum" in image else None
         images.append(Image(image["name"], grid, files, columns, checksum))
-    return Layout(tuple(images), data["tile"], tuple(data["zones"]), tuple(data.get("groups", ())))
+    zones, groups = tuple(data["zones"]), tuple(data.get("groups", ()))
+    overlaps = tuple(frozenset(zones[at] for at in own) for own in data.get("overlaps", ()))
+    return Layout(tuple(images), data["tile"], zones, groups, overlaps)

@@ -285,7 +285,7 @@ def test_overlapping_distant_and_wrong_kinds_of_feature_are_named():
     far = [(c + 500, r) for c, r in BOX]
     counts = count(**maps, zones=features("a.gpkg", [BOX, BOX, far], id=[1, 2, 3]))
     assert has_note(counts, "overlap")
-    assert segeval.metrics(counts, "zone")["scored"].values.tolist() == [0, IN_BOX.sum(), 0]
+    assert segeval.metrics(counts, "zone")["scored"].values.tolist() == [*[IN_BOX.sum()] * 2, 0]
     with pytest.raises(InputError, match="do not overlap"):
         count(**maps, zones=features("b.gpkg", [far], id=[1]))
     point = {

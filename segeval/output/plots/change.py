@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from segeval.errors import InputError, check_choice
-from segeval.model.layout import Zone
+from segeval.model.zones import Zone
 from segeval.output.documents import Document
 from segeval.output.plots import style
 from segeval.output.plots.areas import dataset_colours, zone_in

@@ -13,10 +13,10 @@ from matplotlib.ticker import PercentFormatter
 
 from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts
-from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
+from segeval.model.zones import Zone
 from segeval.output.plots.areas import dataset_colours, estimate_entry
 from segeval.output.plots.chart import Chart
 from segeval.output.plots.style import INK, class_colours, frame, literal, name_classes, pitch

@@ -94,12 +94,13 @@ class Level:
         return self.scored.whole()
 
     @cached_property
-    def unit_of_row(self) -> Column:
-        return self.units.of(self.scored.rows)
+    def assigned(self) -> tuple[ScoredRows, Column]:
+        return self.scored.assigned(self.units)
 
     @cached_property
     def occupied(self) -> Occupied:
-        grouped, numbers = self.scored.occupied(self.unit_of_row)
+        rows, unit = self.assigned
+        grouped, numbers = rows.occupied(unit)
         sums = grouped.spatial.by_unit(self.units, numbers)
         formulas = grouped.formulas(grouped.tally(exchange=False), sums, pooled=False)
         return Occupied(numbers, grouped.pixels(), formulas)

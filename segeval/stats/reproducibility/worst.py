@@ -58,23 +58,35 @@ def worst_units(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any
 
 def left_out_errors(level: Level) -> LeftOutErrors:
     numbers, _, formulas = level.occupied
-    errors = formulas.error_rate * formulas.total * ~np.isin(numbers, level.numbers[level.mixed])
-    if not errors.any():
+    used = level.numbers[level.mixed]
+    errors = formulas.error_rate * formulas.total * ~np.isin(numbers, used)
+    if not (errors.any() and (unseen := _errors_in_no_used_unit(level, used))):
         return LeftOutErrors(0.0, "", np.nan, "")
     most = int(errors.argmax())
     return LeftOutErrors(
-        float(errors.sum() / (level.whole.error_rate * level.whole.total)),
+        float(unseen / (level.whole.error_rate * level.whole.total)),
         level.units.name(numbers[most]),
         float(formulas.accuracy[most]),
         *_largest_confusions(level, numbers[[most]]),
     )
 
 
+def _errors_in_no_used_unit(level: Level, used: Column) -> float:
+    """Where zones overlap, an error counts once, and not at all if a zone that is used has it."""
+    rows = level.scored.rows
+    at, unit = level.units.assign(rows)
+    row, is_left_out = np.arange(len(rows))[at], np.zeros(len(rows), bool)
+    is_left_out[row[unit >= 0]] = True
+    is_left_out[row[np.isin(unit, used)]] = False
+    return float(level.scored.amount[is_left_out & (rows["reference"] != rows["predicted"])].sum())
+
+
 def _largest_confusions(level: Level, numbers: Column) -> list[str]:
     """For each of these units, words such as 'Forest predicted as Cropland', or none."""
     names, found = [*level.view.data.names, NO_CLASS], []
-    is_wanted = np.isin(level.unit_of_row, numbers)
-    rows, unit = level.scored.rows.where(is_wanted), level.unit_of_row[is_wanted]
+    scored, unit = level.assigned
+    is_wanted = np.isin(unit, numbers)
+    rows, unit = scored.rows.where(is_wanted), unit[is_wanted]
     for number in numbers:
         own = rows.where((unit == number) & (rows["reference"] != rows["predicted"]))
         own = own.summed("reference", "predicted")
