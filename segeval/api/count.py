@@ -113,8 +113,8 @@ def count(
             mask or alpha. NaN is always nodata. Likewise `predicted_nodata`.
         reference_recode: New codes for old, all at once: a dict, text such as ``"1=0,5=2"``, a
             table, or a built-in name. Likewise `predicted_recode`.
-        reference_band: A band from 1, or ``"argmax"`` for the position, from 0, of the highest
-            band. Likewise `predicted_band`.
+        reference_band: A band from 1, or ``"argmax"`` for the highest band. Bands are the
+            legend's classes if those are as many, or else count from 0. Likewise `predicted_band`.
         reference_threshold: Values from this one up are 1, the rest 0. It implies `binary`.
             Likewise `predicted_threshold`.
         reference_glob: Use only the folder's files that match. Likewise `predicted_glob`.

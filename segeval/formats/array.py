@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from segeval.errors import InputError
+from segeval.formats.band_values import holds_labels
 from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type
 from segeval.formats.legends.sidecars import flag_names
 from segeval.formats.stamps import stamp
@@ -134,9 +135,14 @@ def describe_array(
     if source.ndim == 1:
         source = source[None]
     if source.ndim > 3 + banded:
+        advice = "Pass each volume alone, and its slices are the images."
+        if source.ndim == 4 and not holds_labels(
+            describe_array(source, name, role, banded=True)[1]
+        ):
+            advice = f"For a band of each class on axis 1, pass {role}_band='argmax'."
         raise InputError(
             f"{name} has the shape {source.shape}. Labels are (rows, columns) or (images, rows, "
-            f"columns). For a band of each class on axis 1, pass {role}_band='argmax'."
+            f"columns), and scores have an axis of classes before the rows. {advice}"
         )
     batch = source.ndim == 3 + banded
     first = source[0] if batch else source

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from segeval.model.legend import Legend
 from segeval.notes import Note
 
 Mask = NDArray[np.bool_]
+ChannelAxis = Literal["stated", "assumed"] | None
 
 
 class Pixels(NamedTuple):
@@ -75,6 +76,9 @@ class Raster(ABC):
         burnt: Whether it is drawn from polygons, so that its nodata is no tag of a file.
         overlaps: Whether it is of zones that overlap, so that a pixel may have several values.
         is_ranked: Whether it is read as the arg-max of its bands, their highest and their lowest.
+        channel_axis_is: 'stated' if the file calls its bands channels, and 'assumed' if they are an
+            axis of an array, which may as well be one of slices.
+        has_mixed_bands: Whether its bands run through several axes, such as time and class.
         in_memory: Whether its pixels are in this process, and not worth sending to a cluster.
         dask_array: The array whose chunks are computed as they are read, if it is one.
     """
@@ -102,6 +106,8 @@ class Raster(ABC):
     burnt: bool = False
     overlaps: bool = False
     is_ranked: bool = False
+    channel_axis_is: ChannelAxis = None
+    has_mixed_bands: bool = False
     in_memory: bool = False
     dask_array: Any = None
 
@@ -135,9 +141,21 @@ class Raster(ABC):
         vars(copy).update(vars(self), **changes)
         return copy
 
+    def header(self) -> dict[str, Any]:
+        """What every raster has, from which to make one of another kind that stands for this."""
+        return {name: getattr(self, name) for name in Raster.__dataclass_fields__}
+
     def only(self, band: int) -> Raster:
         """The same source, reading one band."""
         return replace(self, bands=(band,), alpha=None if band == self.alpha else self.alpha)
+
+    def slices(self) -> list[Raster]:
+        """Each stored band as an image of its own."""
+        plain = self.like(
+            alpha=None, alpha_may_be_data=False, colour_interpretation="grey", channel_axis_is=None
+        )
+        stored = filter(None, (*self.bands, self.alpha))
+        return [plain.like(name=f"{self.name} (slice {n})", bands=(n,)) for n in stored]
 
     def legend(self, notes: list[Note]) -> Legend:
         """The class names and colours that come with the source."""
@@ -169,3 +187,15 @@ def either(*masks: Mask | None) -> Mask | None:
     """The union of the masks, or None if it is empty."""
     present = [mask for mask in masks if mask is not None and mask.any()]
     return np.asarray(reduce(np.logical_or, present)) if present else None
+
+
+def missing_in(bands: NDArray[Any], nodata: float | None) -> Mask | None:
+    """Where any band is NaN, or every band has the nodata value."""
+    tagged = None if nodata is None else np.asarray(is_nodata(bands, nodata).all(axis=0))
+    has_nan = bands.dtype.kind == "f" and np.isnan(bands.min())
+    return either(tagged, np.isnan(bands).any(axis=0) if has_nan else None)
+
+
+def nodata_in(bands: NDArray[Any], raster: Raster) -> Mask | None:
+    """Where the bands have NaN, or any of the raster's nodata values."""
+    return either(*(missing_in(bands, tag) for tag in (raster.nodata, *raster.more_nodata)))

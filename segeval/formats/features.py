@@ -1,7 +1,8 @@
 """Features of a GeoPackage, Shapefile, GeoJSON or KML file, which may be zipped."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -45,20 +46,66 @@ class Features:
     key: str = ""
 
     def field(self, name: str | None, option: str) -> list[Any]:
-        """A field's values, None where they are null. Its name may be in any case."""
-        near = [field for field in self.fields if name and plain(field) == plain(name)]
-        if name not in self.fields and len(near) != 1:
+        """A field's values, None where they are null. Its name may be in any case.
+
+        Of an object, as QuPath writes a class, it is the `name`, or the member after a dot.
+        """
+        column, path = self._find(name), list[str]()
+        if name and column is None and "." in name:
+            outer, *path = name.split(".")
+            column = self._find(outer)
+        if column is None:
             lack = f"has no field '{name}'" if name else "holds features"
             raise InputError(
                 f"{self.name} {lack}. Choose with {option} among: "
                 f"{listing(self.fields, 20) or 'no fields'}."
             )
-        values = self.fields[name if name in self.fields else near[0]].tolist()
-        if any(isinstance(value, np.ndarray) and value.ndim for value in values):
+        stored = list(map(_as_object, column.tolist()))
+        values = [_member_of(value, path) for value in stored]
+        has_objects = any(isinstance(value, dict) for value in values)
+        if has_objects or (path and all(value is None for value in values)):
+            members = distinct(member for value in stored for member in _members(value))
+            choices = [f"{str(name).partition('.')[0]}{member}" for member in members]
+            raise InputError(
+                f"The field '{name}' of {self.name} gives no single value for each feature. "
+                f"Choose with {option} among: {listing(choices, 20)}."
+            )
+        if any(isinstance(value, list) or getattr(value, "ndim", 0) for value in values):
             raise InputError(
                 f"The field '{name}' of {self.name} holds lists. Each feature needs one value."
             )
         return [None if _is_null(value) else value for value in values]
+
+    def _find(self, name: str | None) -> NDArray[Any] | None:
+        if name in self.fields:
+            return self.fields[name]
+        near = [field for field in self.fields if name and plain(field) == plain(name)]
+        return self.fields[near[0]] if len(near) == 1 else None
+
+
+def _as_object(value: Any) -> Any:
+    """GDAL gives a nested object as its JSON."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
+
+
+def _member_of(value: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    if isinstance(value, dict) and isinstance(value.get("names"), list):
+        return ": ".join(
+            map(str, value["names"])
+        )  # as QuPath shows a class such as Tumor: Positive
+    return value.get("name", value or None) if isinstance(value, dict) else value
+
+
+def _members(value: Any) -> list[str]:
+    """What follows a field's name to reach each value inside it, such as '.color'."""
+    if not isinstance(value, dict):
+        return [] if value is None else [""]
+    return [f".{key}{rest}" for key, inner in value.items() for rest in _members(inner)]
 
 
 def describe(source: str) -> Features | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -65,6 +66,7 @@ class NpyRaster(Raster):
             bands=tuple(range(1, bands + 1)),
             block=(1, width),
             channel_axis=axis,
+            channel_axis_is="assumed" if bands > 1 and channel_axis is None else None,
         )
         if not is_batch or shape[0] == 1:
             return [replace(first, image=(0,) * is_batch)]
@@ -82,6 +84,8 @@ def describe(source: str) -> list[Raster]:
         shape, _, dtype = (
             np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
         )(file)
+        end = file.tell() + math.prod(shape) * dtype.itemsize
+        has_more = member is None and file.seek(0, os.SEEK_END) > end and _starts_array(file, end)
     if dtype.hasobject:
         raise InputError(
             f"{source} holds Python objects, and is never unpickled. Save an array of numbers."
@@ -90,6 +94,11 @@ def describe(source: str) -> list[Raster]:
         raise InputError(
             f"{source} holds {dtype} in the shape {shape}. "
             "An image is numbers in rows and columns, with any axis of classes."
+        )
+    if has_more:
+        raise InputError(
+            f"{source} holds several arrays, saved one after another. Save each as a file, or "
+            "stack them into one."
         )
     raster = NpyRaster(
         name=shown(source),
@@ -104,6 +113,11 @@ def describe(source: str) -> list[Raster]:
         stored_shape=shape,
     )
     return [raster]
+
+
+def _starts_array(file: IO[bytes], position: int) -> bool:
+    file.seek(position)
+    return file.read(np.lib.format.MAGIC_LEN).startswith(np.lib.format.MAGIC_PREFIX)
 
 
 def _member(path: str, key: str | None) -> str:

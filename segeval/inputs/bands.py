@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segeval.errors import InputError, NotAClassMapError
-from segeval.formats.base import Mask, Pixels, Raster, either, is_nodata
+from segeval.formats.band_values import holds_labels
+from segeval.formats.base import Mask, Pixels, Raster, either, missing_in
 from segeval.geo.grid import Window
 from segeval.inputs.decoder import GREY, BandMode, Decoder
 from segeval.inputs.spec import Role, Source
 from segeval.model.legend import Legend
+from segeval.paths import is_remote
 
-_STRIP_PIXELS = 2**22
+_STRIP_PIXELS, _STRIP_VALUES = 2**22, 2**24
 
 
 class BandValues(NamedTuple):
@@ -53,18 +55,6 @@ def to_values(pixels: Pixels, raster: Raster, decoder: Decoder) -> BandValues:
 def stored_bands(pixels: Pixels, raster: Raster) -> NDArray[Any]:
     """The bands that hold stored values, which an arg-max that was taken already does not."""
     return pixels.bands[1:] if raster.is_ranked else pixels.bands
-
-
-def missing_in(bands: NDArray[Any], nodata: float | None) -> Mask | None:
-    """Where any band is NaN, or every band has the nodata value."""
-    tagged = None if nodata is None else np.asarray(is_nodata(bands, nodata).all(axis=0))
-    has_nan = bands.dtype.kind == "f" and np.isnan(bands.min())
-    return either(tagged, np.isnan(bands).any(axis=0) if has_nan else None)
-
-
-def nodata_in(bands: NDArray[Any], raster: Raster) -> Mask | None:
-    """Where the bands have NaN, or any of the raster's nodata values."""
-    return either(*(missing_in(bands, tag) for tag in (raster.nodata, *raster.more_nodata)))
 
 
 def _packed(bands: NDArray[Any]) -> NDArray[np.uint32]:
@@ -154,6 +144,11 @@ def _with_band(raster: Raster, band: int) -> Raster:
 def _several_bands(raster: Raster, role: Role) -> InputError:
     if role in ("zones", "mask"):
         return InputError(f"{raster.name} has {len(raster.bands)} bands, and --{role} takes one.")
+    if can_be_sampled(raster) and holds_labels([raster]):
+        return NotAClassMapError(
+            f"{raster.name} has {len(raster.bands)} bands, each of which holds labels. "
+            f"Choose one with --{role}-band N."
+        )
     return NotAClassMapError(
         f"{raster.name} has {len(raster.bands)} bands of {raster.dtype}, which are not mask "
         f"colours. Choose one with --{role}-band N, or for class scores --{role}-band argmax."
@@ -177,9 +172,16 @@ def _holds_colours(rasters: Sequence[Raster], palette: dict[int, int | None]) ->
     return bool(greys) and all(grey * GREY in palette for grey in greys)
 
 
+def can_be_sampled(raster: Raster) -> bool:
+    """Whether a look at its pixels before the scan costs neither requests nor computing."""
+    return raster.dask_array is None and not is_remote(raster.name)
+
+
 def read_strips(raster: Raster) -> Iterator[Pixels]:
     height, width = raster.grid.shape
     rows = -(-_STRIP_PIXELS // width // raster.block[0]) * raster.block[0]
+    if len(raster.bands) > _STRIP_VALUES // _STRIP_PIXELS:  # a block may be a whole slice
+        rows = -(-_STRIP_VALUES // width // len(raster.bands))
     with closing(raster.open()) as reader:
         for top in range(0, height, rows):
             yield reader.read(Window(top, 0, rows, width).within(raster.grid.shape))

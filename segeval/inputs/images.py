@@ -1,32 +1,34 @@
 """Opening each source as a list of images, in the same order for all of them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cache
 from itertools import compress
 from pathlib import PurePath
-from typing import TYPE_CHECKING, cast
 
+from segeval.doubts import settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.array import as_array, describe_array
 from segeval.formats.base import Raster
+from segeval.formats.channels import as_channels, can_be_channels
 from segeval.formats.legends.load import Preset
 from segeval.formats.listings import listing_folders
+from segeval.formats.npy import NpyRaster
 from segeval.formats.tensors import is_tensor, ranked
 from segeval.geo.grid import Grid
+from segeval.inputs.axes import are_slices, batch_doubts
+from segeval.inputs.channels import with_channels_read
 from segeval.inputs.folders import FileList, Folder, is_folder, list_folder
+from segeval.inputs.orientation import with_orientation_checked
 from segeval.inputs.pairing import shared_files
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Source
 from segeval.inputs.tiled_folders import abut, find_mosaics
 from segeval.notes import Note
 from segeval.paths import is_path, shown
 from segeval.text import listing, plural
-
-if TYPE_CHECKING:
-    from segeval.formats.npy import NpyRaster
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,7 @@ class SourceImages:
         many: Whether it is a folder or a batch, even of one image.
         is_mosaic: Whether the rasters are the tiles of one image.
         columns: What a table of pairs says of each image.
+        files: The name and the rasters of each file, if it is read from files.
     """
 
     source: Source
@@ -48,6 +51,19 @@ class SourceImages:
     many: bool
     is_mosaic: bool = False
     columns: Sequence[tuple[tuple[str, str], ...]] = ()
+    files: Sequence[tuple[str, list[Raster]]] = ()
+
+    def mapped(self, change: Callable[[Raster], list[Raster]]) -> "SourceImages":
+        """The source with each image of its files replaced by one or more."""
+        if not self.files:
+            return self
+        parts = {raster: change(raster) for raster in self.rasters}
+        files = [(name, [new for old in own for new in parts[old]]) for name, own in self.files]
+        names, rasters = _named(files)
+        described = zip(self.columns, self.rasters, strict=False)
+        columns = [cells for cells, raster in described for _ in parts[raster]]
+        many = self.many or len(rasters) > 1
+        return replace(self, names=names, rasters=rasters, many=many, columns=columns, files=files)
 
 
 def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
@@ -88,7 +104,7 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         if source is None:
             continue
         if folder is None:
-            opened.append(_open_single(source, role, label, request, opened, notes))
+            opened.append(_open_single(source, role, label, request, opened))
             continue
         is_mosaic = are_joined or folder in mosaics
         own, axis = (
@@ -96,12 +112,19 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
             _channel_axis(source, role, request),
         )
         with listing_folders():
-            pages = [_images_of(open_file(folder, file), axis, banded=True) for file in own.files]
-        named = _named(zip(_stems(own) if is_mosaic else stems, pages, strict=True))
+            pages = [
+                _images_of(open_file(folder, file), source, axis, banded=True) for file in own.files
+            ]
+        files = list(zip(_stems(own) if is_mosaic else stems, pages, strict=True))
         described = zip(own.columns if isinstance(own, FileList) else (), pages, strict=False)
         columns = [cells for cells, rasters in described for _ in rasters]
-        opened.append(SourceImages(source, role, folder.path, *named, True, is_mosaic, columns))
-    _check_lengths([images for images in opened if images.role in SCORED_ROLES])
+        opened.append(
+            SourceImages(source, role, folder.path, *_named(files), True, is_mosaic, columns, files)
+        )
+    opened = with_channels_read(with_orientation_checked(opened, rules, notes), request, notes)
+    scored = [images for images in opened if images.role in SCORED_ROLES]
+    notes += settle(batch_doubts(scored), as_is=rules.as_is).notes
+    _check_lengths(scored)
     return opened
 
 
@@ -120,7 +143,6 @@ def _open_single(
     label: str,
     request: Request,
     before: Sequence[SourceImages],
-    notes: list[Note],
 ) -> SourceImages:
     """Open a file, a URL or an array. A DataArray is put in the order of the reference."""
     if open_features(source.data):
@@ -132,9 +154,9 @@ def _open_single(
     banded = source.band is not None
     if is_path(source.data):
         path = os.fspath(source.data)
-        stored = _images_of(open_rasters(path), axis, banded=banded or has_scores)
-        pages = _named([(PurePath(shown(path)).stem, stored)])
-        return SourceImages(source, role, shown(path), *pages, many=len(stored) > 1)
+        stored = _images_of(open_rasters(path), source, axis, banded=banded or has_scores)
+        files = [(PurePath(shown(path)).stem, stored)]
+        return SourceImages(source, role, shown(path), *_named(files), len(stored) > 1, files=files)
 
     is_beside_many = bool(before and before[0].many and not before[0].is_mosaic)
     is_blended = request.rules.resize == "bilinear"
@@ -152,18 +174,19 @@ def _open_single(
     if ranks is not None:
         bands = tuple(range(1, ranks[1] + 1))
         rasters = [raster.like(bands=bands, is_ranked=True) for raster in rasters]
-    if batch and array.ndim == 3 and array.shape[2] in (3, 4) and min(array.shape[:2]) > 16:
-        text = f"{label} has the shape {array.shape}, and is read as {len(rasters)} narrow images."
-        remedy = "If it is one colour image, pass its file or its class codes."
-        notes.append(Note("channels last", text, remedy))
     return SourceImages(source, role, label, names, rasters, batch)
 
 
-def _images_of(stored: list[Raster], channel_axis: int | None, *, banded: bool) -> list[Raster]:
-    """Only the options tell which axes of a NumPy file are images, and which are bands."""
-    if stored[0].format != "NumPy":
-        return stored
-    return cast("NpyRaster", stored[0]).images(channel_axis, banded=banded)
+def _images_of(
+    stored: list[Raster], source: Source, channel_axis: int | None, *, banded: bool
+) -> list[Raster]:
+    """Only the options tell which axes of a NumPy file, or whether a TIFF's pages, are bands."""
+    first = stored[0]
+    if isinstance(first, NpyRaster):
+        return first.images(channel_axis, banded=banded)
+    if source.band == "argmax" and can_be_channels(stored):
+        return [as_channels(stored, first.name.rpartition(" (page ")[0], "assumed")]
+    return stored
 
 
 def _named(files: Iterable[tuple[str, list[Raster]]]) -> tuple[list[str], list[Raster]]:
@@ -209,6 +232,8 @@ def _check_lengths(opened: Sequence[SourceImages]) -> None:
             continue
         if images.many or not all(r.grid.transform for r in (*images.rasters, *longest.rasters)):
             advice = f"If an array's first axis holds classes, pass {longest.role}_band='argmax'."
+            if are_slices(longest.rasters):
+                advice = "Each slice of a volume is an image, so both sides need as many."
             if is_path(longest.source.data) and longest.rasters[0].format != "NumPy":
                 pages = "Each page of a TIFF is an image, and GTIFF_DIR:1:FILE names the first."
                 advice = "" if is_folder(longest.source.data) else pages

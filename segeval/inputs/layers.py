@@ -4,15 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from segeval.doubts import settle
 from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.legends.recodings import load_recoding
 from segeval.formats.palettes import as_colours
+from segeval.inputs.axes import argmax_doubts, colour_doubts
 from segeval.inputs.bands import choose_band_mode, looks_like_alpha, palette_of, with_all_bands
 from segeval.inputs.decoder import GREY, Decoder
 from segeval.inputs.images import SourceImages
 from segeval.inputs.scales import scale_for_classes, scale_for_scores
 from segeval.inputs.scene import Layer
+from segeval.inputs.score_bands import bands_as_legend
 from segeval.inputs.spec import Rules, Source, nodata_value
 from segeval.model.legend import Legend, code_for_name
 from segeval.notes import Note
@@ -30,7 +33,7 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         ]
     if _is_said_to_hold_scores(images, rules):
         source = replace(source, band="argmax")
-        text = f"Each pixel of {images.label} takes the class of its highest band, counted from 0."
+        text = f"Each pixel of {images.label} takes the class of its highest band."
         notes.append(Note("implied arg-max", text))
     mode, rasters = choose_band_mode(rasters, source, role, legend)
     palette = palette_of(legend) if mode == "colour" and legend.colours else None
@@ -42,6 +45,12 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         rasters = [replace(raster, more_nodata=(*raster.more_nodata, 0)) for raster in rasters]
     by_preset = source.recode is None and role == "predicted" and mode != "colour"
     recoding = load_recoding(rules.preset.predicted_recode if by_preset else source.recode)
+    if mode == "argmax":
+        notes += settle(argmax_doubts(rasters, role), as_is=rules.as_is).notes
+        if source.recode is None and not recoding.pairs:
+            recoding = bands_as_legend(rasters, rules, notes)
+    if mode == "colour" and not (palette or recoding.pairs):
+        notes += settle(colour_doubts(rasters, role), as_is=rules.as_is).notes
     if mode == "band" and rasters[0].colour_interpretation == "rgb":  # a grey is one number
         greys = {code // GREY: new for code, new in recoding.pairs.items() if code % GREY == 0}
         recoding = replace(recoding, pairs={**greys, **recoding.pairs})

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either
+from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either, nodata_in
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.geo.tilings import Lattice, Tiling, WindowIndex
-from segeval.inputs.bands import nodata_in
 from segeval.inputs.placement import Placement, place
 from segeval.inputs.resample import read_placed
 from segeval.inputs.spec import Align

@@ -18,6 +18,7 @@ from segeval.inputs.layers import (
 )
 from segeval.inputs.palettes import palette_notes
 from segeval.inputs.scene import Layer, Scene
+from segeval.inputs.score_bands import LEGEND_BANDS
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules, recorded_path
 from segeval.inputs.vectors import ZoneNames, open_vectors
 from segeval.model.layout import Image, check_tile, default_tile
@@ -62,6 +63,7 @@ class ScanPlan:
         inputs = {"reference": request.reference and recorded_path(request.reference), role: maps}
         options = {**request.options, **{k: v for k, v in settings.items() if v is not None}}
         options |= {"mosaic": True} if self.has_mosaic else {}
+        options |= {note.kind: True for note in self.notes if note.kind == LEGEND_BANDS}
         arrays = (layer.raster for layer in self.scenes[0].layers if not is_path(layer.source.data))
         files = tuple(stamp.path for raster in arrays for stamp in raster.stamps)
         return Run(segeval.__version__, inputs, options, os.getcwd(), files)

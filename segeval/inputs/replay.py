@@ -10,6 +10,7 @@ from segeval.formats.legends.recodings import recoding_names
 from segeval.inputs.grouping import described
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, plan_scenes
+from segeval.inputs.score_bands import LEGEND_BANDS
 from segeval.inputs.spec import Source
 from segeval.model.data import CountData
 from segeval.model.legend import legend_from_json
@@ -47,7 +48,9 @@ def reopen(data: CountData, run: Run) -> ScanPlan:
         found[name] = replace(own, recode=_find_table(own.recode, run))
     sources = (None, list(found.values())) if is_listed else (run.find(reference), found)
     request = parse_request(options, *sources)
-    rules = replace(request.rules, joins_tiles="mosaic" in options)
+    rules = replace(
+        request.rules, joins_tiles="mosaic" in options, bands_follow_legend=LEGEND_BANDS in options
+    )
     plan = plan_scenes(replace(request, rules=rules))
 
     images = data.layout.images

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.base import Mask, Pixels, Raster, Reader, either
+from segeval.formats.base import Mask, Pixels, Raster, Reader, either, nodata_in
 from segeval.geo.grid import Grid, Window
-from segeval.inputs.bands import nodata_in
 from segeval.inputs.scene import Layer, Scene
 from segeval.inputs.spec import Resize, Rules
 from segeval.model.table import Column
@@ -72,7 +71,7 @@ def _check_channel_axis(raster: Raster, grid: Grid, *, is_given: bool) -> None:
 
 def _resized(layer: Layer, shape: tuple[int, int], method: Resize) -> Raster:
     stored, decoder = layer.raster, layer.decoder
-    facts: dict[str, Any] = {name: getattr(stored, name) for name in Raster.__dataclass_fields__}
+    facts = stored.header()
     if method == "bilinear":
         if decoder.band_mode not in ("argmax", "scores") and decoder.threshold is None:
             raise InputError(

@@ -1,13 +1,25 @@
 """What a model's bands of scores stand for: their scale, and the class of each."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.legends.codes import Codes, Names, parse_code, parse_codes
-from segeval.inputs.plan import ScanPlan
+from segeval.formats.legends.recodings import Recoding
+from segeval.inputs.spec import Rules
 from segeval.notes import Note
 from segeval.text import listing, plural
+
+if TYPE_CHECKING:
+    from segeval.inputs.plan import ScanPlan
+
+LEGEND_BANDS = "legend_bands"  # the kind of a note, and the mark of a run that has it
 
 
 def score_scale(plan: ScanPlan, logits: bool) -> str:
@@ -31,6 +43,23 @@ def score_scale(plan: ScanPlan, logits: bool) -> str:
 
 def _is_float(raster: Raster) -> bool:
     return raster.dtype.kind == "f" or bool(raster.scales)
+
+
+def bands_as_legend(rasters: Sequence[Raster], rules: Rules, notes: list[Note]) -> Recoding:
+    """From an arg-max's positions to the legend's classes, if those are as many as the bands."""
+    first, counts = rasters[0], {len(raster.bands) for raster in rasters}
+    # A class that the user ignores may still have its band.
+    fitting = [
+        own for own in (rules.legend.classes, rules.preset.legend.classes) if counts == {len(own)}
+    ]
+    is_plain = not fitting or fitting[0] == tuple(range(len(first.bands)))
+    if is_plain or rules.binary or not rules.bands_follow_legend:
+        return Recoding()
+    text = (
+        f"The bands of {first.name} are the legend's classes {listing(fitting[0], 12)}, in order."
+    )
+    notes.append(Note(LEGEND_BANDS, text))
+    return Recoding(dict(enumerate(fitting[0])))
 
 
 def given_band_classes(
@@ -63,6 +92,9 @@ def infer_band_classes(raster: Raster, present: tuple[int, ...], plan: ScanPlan)
             )
         return (nonzero.pop() if nonzero else 1,)
     if len(present) == bands:
+        plan.notes.extend(
+            settle(_void_doubts(raster, present, plan), as_is=plan.request.rules.as_is).notes
+        )
         if not plan.declared and present[-1] - present[0] >= bands:
             text = f"The bands of {raster.name} are taken to be the classes {listing(present, 12)},"
             remedy = "If they are not, pass --classes or --ignore."
@@ -75,3 +107,18 @@ def infer_band_classes(raster: Raster, present: tuple[int, ...], plan: ScanPlan)
         "Give the class of each band with --classes, or pick one with --predicted-band and "
         "--positive."
     )
+
+
+def _void_doubts(raster: Raster, present: tuple[int, ...], plan: ScanPlan) -> Iterator[Doubt]:
+    """The reference may have as many codes as bands only because a void stands in for a class."""
+    far = [code for code in present if code not in range(len(present) + 1)]
+    if len(present) > 2 and len(far) == 1 and far[0] not in range(250) and not plan.declared:
+        evidence = (
+            f"{raster.name} has {len(present)} bands, and the reference has the codes "
+            f"{listing(present, 12)}."
+        )
+        readings = (
+            Reading(f"{far[0]} marks unlabelled pixels", f"--ignore={far[0]}"),
+            Reading("it has a band", f"--classes={','.join(map(str, present))}"),
+        )
+        yield Doubt("void band", evidence, readings)

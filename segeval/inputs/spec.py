@@ -84,6 +84,7 @@ class Rules:
     spatial: Spatial
     as_is: bool
     joins_tiles: bool = True  # false only to read again a run that kept them apart
+    bands_follow_legend: bool = True  # likewise, for a run that numbered an arg-max from 0
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ class Run:
         options: The keyword arguments that differed from their defaults. `for` has each map's
             own options, and `mosaic` is true if a folder was read as one raster. `selected` is
             true if only some of its units are left. Side by side with others, `renamed` has what
-            the scan called each of its maps, by the name that the map has now.
+            the scan called each of its maps, by the name that the map has now. `legend_bands` is
+            true if an arg-max gave the legend's classes, and not positions from 0.
         directory: What relative paths were relative to.
         array_files: The files that xarray says its arrays came from. They are not saved.
     """

@@ -1,12 +1,13 @@
 """The header of a raster file or URL, as GDAL reads it."""
 
+import itertools
 import os
 import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,26 @@ from rasterio.io import MemoryFile
 from segeval.errors import FileError, InputError, ignoring
 from segeval.formats.array import in_raster_order, transform_of
 from segeval.formats.base import Raster, Reader
+from segeval.formats.channels import as_channels
 from segeval.formats.gdal.dataset import NO_SIDE_CARS, open_dataset, reading, with_retries
 from segeval.formats.gdal.reader import GdalReader
 from segeval.formats.gdal.remote import check_side_cars_apply, find_side_cars
 from segeval.formats.gdal.sources import files_of, on_disk
 from segeval.formats.gdal.tiff import Directory, read_directories
+from segeval.formats.gdal.tiff_stacks import (
+    Plane,
+    SliceRaster,
+    TiffImage,
+    list_images,
+    may_be_stack,
+    without_copies,
+)
 from segeval.formats.gdal.truncation import check_length
 from segeval.formats.gdal.vsi import forget_remote_files, open_bytes
+from segeval.formats.legends.codes import as_number
 from segeval.formats.legends.sidecars import read_sidecar, read_vrt_classes, sidecars_of
+from segeval.formats.orientation import exif_orientation, upright
+from segeval.formats.png.chunks import how_shown
 from segeval.formats.stamps import stamp
 from segeval.geo.grid import Grid
 from segeval.model.legend import Legend, hex_colour
@@ -36,6 +49,7 @@ from segeval.paths import absolute, is_remote, shown, without_query
 from segeval.text import distinct, listing
 
 _SEQUENTIAL = {"PNG", "JPEG", "GIF", "WEBP"}
+_OF_ARRAYS = {"Zarr", "netCDF", "HDF5Image"}
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
@@ -100,7 +114,7 @@ class GdalRaster(Raster):
 
 
 def describe(name: str) -> list[Raster]:
-    """Read the header of a dataset, or of each page of a TIFF."""
+    """Read the header of a dataset, or of each image in a TIFF."""
     path, name, config, side_cars = absolute(name), shown(name), dict[str, str](), list[str]()
     if is_remote(path):
         forget_remote_files()
@@ -119,39 +133,63 @@ def describe(name: str) -> list[Raster]:
             planned_at=time.time_ns() * any(map(is_remote, files)),
         )
         if raster.format == "GTiff":
-            return _tiff_pages(raster)
+            return _tiff_images(raster)
         if len(dataset.subdatasets) > 1:
             raise InputError(
                 f"{name} holds several images. Name one: {listing(dataset.subdatasets)}"
             )
-        _check_is_still(raster)
-        return [raster]
+        return [_as_shown(raster, dataset)]
 
 
-def _tiff_pages(first: GdalRaster) -> list[Raster]:
-    def parse() -> list[Directory]:
+def _tiff_images(first: GdalRaster) -> list[Raster]:
+    """The images of a TIFF, given the header of the directory that GDAL opens."""
+
+    def parse(*positions: int) -> list[Directory]:
         with open_bytes(first.file) as file:
-            return read_directories(file)
+            return read_directories(file, positions)
 
     directories = with_retries(first.path, parse)
-    full = [each for each in directories if each is directories[0] or not each.is_overview]
-    pages, masks = (
-        [each.position for each in full if each.is_mask == is_mask] for is_mask in (False, True)
-    )
+    masks = tuple(each.position for each in directories if each.is_mask and not each.is_overview)
+    by_position = {each.position: each for each in directories}
+    opened, images = directories[0].position, list[TiffImage]()
     if chosen := re.match(r"GTIFF_DIR:(off:)?(\d+):", first.path):
-        pages = [int(chosen[2]) if chosen[1] else directories[int(chosen[2]) - 1].position]
-    if len(pages) <= 1:
-        return [replace(first, directories=(*(pages or [directories[0].position]), *masks))]
-    if first.has_mask_band:
+        opened = int(chosen[2]) if chosen[1] else directories[int(chosen[2]) - 1].position
+    elif may_be_stack(directories):
+        images = with_retries(first.path, partial(list_images, first.file))
+    images = images or [TiffImage([Plane(opened)])]
+    if below := {p.position for image in images for p in image.planes} - by_position.keys():
+        found = with_retries(first.path, partial(parse, *below))
+        by_position |= {each.position: each for each in found}
+    images = without_copies(images, by_position)
+    count = sum(len(image.planes) for image in images)
+    if count > 1 and first.has_mask_band:
         raise InputError(f"{first.name} has several pages and a mask. Save each page as a file.")
-    rasters: list[Raster] = []
-    for number, position in enumerate(pages, 1):
+
+    @cache
+    def header(position: int) -> GdalRaster:
         page, path = first, f"GTIFF_DIR:off:{position}:{first.file}"
-        if number > 1:
+        if position != opened:
             with open_dataset(path) as dataset:
                 page = _read_header(first.name, path, dataset, first.config or {})
-        page = replace(page, stamps=first.stamps, planned_at=first.planned_at)
-        rasters.append(replace(page, name=f"{first.name} (page {number})", directories=(position,)))
+        own = (position, *masks) if count == 1 else (position,)
+        return page.like(stamps=first.stamps, planned_at=first.planned_at, directories=own)
+
+    rasters, numbers = [], itertools.count(1)
+    for number, image in enumerate(images, 1):
+        planes: list[Raster] = []
+        for plane in image.planes:
+            page = header(plane.position)
+            page = page.like(name=f"{first.name} (page {next(numbers)})") if count > 1 else page
+            planes.append(
+                page
+                if plane.slice is None
+                else SliceRaster(**page.header(), file=first.file, plane=plane)
+            )
+        raster = planes[0].like(channel_axis_is=image.channel_axis_is)
+        if len(planes) > 1:
+            name = f"{first.name} (image {number})" if len(images) > 1 else first.name
+            raster = as_channels(planes, name, image.channel_axis_is)
+        rasters.append(upright(raster, by_position[image.planes[0].position].orientation))
     return rasters
 
 
@@ -165,6 +203,9 @@ def _read_header(name: str, path: str, dataset: Any, config: Mapping[str, str]) 
     alpha, files = _alpha_band(dataset), dataset.files
     if driver == "netCDF" and _is_plain_array(dataset, grid):
         grid, config = _grid_by_coordinates(name, dataset), {**config, "GDAL_NETCDF_BOTTOMUP": "NO"}
+    if driver == "Zarr" and band["nodata"] == 0 and not grid.crs:
+        band["nodata"] = None  # every array has a fill value, and this is the default
+    has_axis = driver in _OF_ARRAYS and dataset.count > 1
     scales = tuple(zip(dataset.scales, dataset.offsets, strict=True))
     return GdalRaster(
         name=name,
@@ -179,6 +220,8 @@ def _read_header(name: str, path: str, dataset: Any, config: Mapping[str, str]) 
         scales=scales if set(scales) != {(1, 0)} else (),
         block=dataset.block_shapes[0],
         sequential=driver in _SEQUENTIAL,
+        channel_axis_is="assumed" if has_axis and not grid.transform else None,
+        has_mixed_bands=has_axis and _band_axes(dataset) > 1,
         lossy=_is_lossy(dataset),
         describes_classes=_may_describe_classes(dataset),
         needs_verifier=driver in ("VRT", "STACIT", "PNG") or any(f.endswith(".msk") for f in files),
@@ -286,9 +329,22 @@ def _is_lossy(dataset: Any) -> bool:
     return is_jpeg or "LOSSY" in str(reversibility).split()[0]
 
 
-def _check_is_still(raster: GdalRaster) -> None:
-    """Raise for an animation, of which GDAL would read the first frame alone."""
-    if raster.format in ("GIF", "PNG", "WEBP"):
+def _band_axes(dataset: Any) -> int:
+    """How many axes of a NetCDF variable or a Zarr array GDAL has run together as bands."""
+    first, last = dataset.tags(1), dataset.tags(dataset.count)
+    axes = filter(re.compile(r"NETCDF_DIM_.*|DIM_.*_INDEX").fullmatch, first)
+    return sum(first[axis] != last.get(axis) for axis in axes)
+
+
+def _as_shown(raster: GdalRaster, dataset: Any) -> Raster:
+    """Turn a picture as its EXIF says. Raise for an animation, of which GDAL reads one frame."""
+    is_animated, orientation = False, 1
+    if raster.format == "JPEG":
+        orientation = as_number(dataset.tags().get("EXIF_Orientation")) or 1
+    elif raster.format == "PNG":
+        with open_bytes(raster.file) as file:
+            is_animated, orientation = how_shown(file)
+    elif raster.format in ("GIF", "BIGGIF", "WEBP"):
         from PIL import Image, UnidentifiedImageError
 
         with (
@@ -296,5 +352,9 @@ def _check_is_still(raster: GdalRaster) -> None:
             open_bytes(raster.file) as file,
             ignoring(Image.DecompressionBombWarning),
         ):
-            if getattr(Image.open(file), "is_animated", False):
-                raise InputError(f"{raster.name} is an animation. Save each frame as a file.")
+            picture = Image.open(file)
+            is_animated = getattr(picture, "is_animated", False)
+            orientation = exif_orientation(picture.info.get("exif", b""))
+    if is_animated:
+        raise InputError(f"{raster.name} is an animation. Save each frame as a file.")
+    return upright(raster, orientation)

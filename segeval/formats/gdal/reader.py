@@ -107,9 +107,8 @@ class GdalReader(Reader):
         raster = self._raster
         # The grid is known already, and looking up a CRS is most of the cost of opening.
         options = {"GEOREF_SOURCES": "PAM"} if raster.format == "GTiff" else {}
-        driver = (
-            {} if raster.format == "VRT" else {"driver": raster.format}
-        )  # STACIT gives VRTs too
+        # STACIT gives VRTs too, and the driver for HDF5 files hands over to that for their images.
+        driver = {} if raster.format in ("VRT", "HDF5Image") else {"driver": raster.format}
         dataset = open_dataset(raster.path, raster.config, raster.name, **driver, **options)
         self._files.callback(dataset.close)
         self._check(dataset.shape == raster.grid.shape)

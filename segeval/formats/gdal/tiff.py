@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from segeval.formats.orientation import ORIENTATION_TAG
 from segeval.model.table import Column
 
 _SIGNATURES = {b"II*\0": "<HI", b"MM\0*": ">HI", b"II+\0": "<QQ", b"MM\0+": ">QQ"}
@@ -18,8 +19,10 @@ _TAGS = {254: "kind", 256: "width", 257: "height", 258: "bits", 259: "compressio
 _TAGS |= {262: "photometric", 266: "fill_order", 277: "samples", 284: "planar", 317: "predictor"}
 _TAGS |= {273: "offsets", 279: "sizes", 278: "block_height"}  # of strips
 _TAGS |= {324: "offsets", 325: "sizes", 323: "block_height", 322: "block_width"}  # of tiles
+_TAGS |= {255: "old_kind", ORIENTATION_TAG: "orientation", 32997: "depth"}
+_DESCRIPTION, _SUB_DIRECTORIES, _METAMORPH_PLANES = 270, 330, 33629
 _DEFLATE = (8, 32946)
-_OVERVIEW, _MASK = 1, 4
+_OVERVIEW, _MASK, _OLD_OVERVIEW = 1, 4, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class Directory:
         offsets: Where each block lies, by plane, row and column. Likewise `sizes`, 0 if sparse.
         samples: The bands in each block.
         is_plain: Whether its samples need no conversion, other than that of the predictor.
+        is_overview: Whether it is a smaller copy of another image, as a thumbnail is too.
+        has_more_planes: Whether a tag gives it a depth, or directories below it.
     """
 
     position: int
@@ -46,6 +51,9 @@ class Directory:
     is_deflated: bool
     is_overview: bool
     is_mask: bool
+    orientation: int
+    has_more_planes: bool
+    description: bytes
 
     @property
     def block_bytes(self) -> int:
@@ -96,16 +104,20 @@ def _read_directory(
     entries = int.from_bytes(read(position, head), endian)
     body = read(position + head, entries * entry.size + word)
     tags: dict[str, Column] = {}
+    description, has_more_planes = b"", False
     for tag, kind, count, value in entry.iter_unpack(body[:-word]):
         size = count * (item := _TYPE_SIZES.get(kind, 0))
         start = int.from_bytes(value, endian)
         if tag in _TAGS and size:
             data = read(start, size) if size > word else value[:size]
             tags[_TAGS[tag]] = np.frombuffer(data, f"{order}u{item}").astype(np.int64)
+        elif tag == _DESCRIPTION and size > word:
+            description += read(start, size)
         elif size > word:
             read(start + size, 0)
+        has_more_planes |= tag in (_SUB_DIRECTORIES, _METAMORPH_PLANES)
     try:
-        directory = _describe(position, order, tags)
+        directory = _describe(position, order, tags, description, has_more_planes)
     except (KeyError, ValueError, ZeroDivisionError):
         raise OSError("its directory of blocks is damaged") from None
     offsets, sizes = directory.offsets, directory.sizes
@@ -116,7 +128,9 @@ def _read_directory(
     return directory, int.from_bytes(body[-word:], endian)
 
 
-def _describe(position: int, order: str, tags: Mapping[str, Column]) -> Directory:
+def _describe(
+    position: int, order: str, tags: Mapping[str, Column], description: bytes, has_more_planes: bool
+) -> Directory:
     def first(name: str, default: int = 1) -> int:
         return int(tags[name][0]) if name in tags else default
 
@@ -142,6 +156,9 @@ def _describe(position: int, order: str, tags: Mapping[str, Column]) -> Director
         predictor=first("predictor"),
         is_plain=first("photometric") <= 3 and first("fill_order") == 1,
         is_deflated=first("compression") in _DEFLATE,
-        is_overview=bool(first("kind", 0) & _OVERVIEW),
+        is_overview=bool(first("kind", 0) & _OVERVIEW) or first("old_kind") == _OLD_OVERVIEW,
         is_mask=bool(first("kind", 0) & _MASK),
+        orientation=first("orientation"),
+        has_more_planes=has_more_planes or first("depth") > 1,
+        description=description,
     )

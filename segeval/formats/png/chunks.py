@@ -9,11 +9,12 @@ import struct
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from segeval.errors import FileError
 from segeval.formats.gdal.vsi import open_bytes
 from segeval.formats.listings import may_lie_beside
+from segeval.formats.orientation import exif_orientation
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PALETTE = 3
@@ -30,6 +31,7 @@ class Png(NamedTuple):
     depth: int
     colour_type: int
     palette: bytes = b""
+    orientation: int = 1
 
     @property
     def channels(self) -> int:
@@ -68,12 +70,32 @@ def _plain_header(head: bytes) -> Png | None:
     except (FileError, KeyError, struct.error):
         return None
     png = Png(*size)._replace(palette=chunks.get(b"PLTE", b""))
+    if b"eXIf" in chunks:
+        png = png._replace(orientation=exif_orientation(chunks[b"eXIf"]))
     usual = png.colour_type in _CHANNELS and png.depth in _DEPTHS.get(png.colour_type, (8,))
     keyed = b"tRNS" in chunks and png.colour_type != _PALETTE
     plain = (
         usual and b"acTL" not in chunks and not (keyed or compression or filtering or interlaced)
     )
     return png if plain and 0 < png.width * png.height <= _MOST_PIXELS else None
+
+
+def how_shown(file: BinaryIO) -> tuple[bool, int]:
+    """Whether a PNG is animated, and its orientation. Pillow would refuse long text in it."""
+    images, orientation, start = 1, 1, len(_SIGNATURE)
+    while True:
+        file.seek(start)
+        head = file.read(8)
+        size, kind = int.from_bytes(head[:4]), head[4:]
+        if kind == b"IDAT" or len(head) < 8:
+            return images > 1, orientation
+        if kind == b"acTL":
+            images += int.from_bytes(file.read(4))
+        elif kind == b"fcTL":  # the still image is also the first frame
+            images -= 1
+        elif kind == b"eXIf":
+            orientation = exif_orientation(file.read(size))
+        start += size + 12
 
 
 def check_png(name: str, path: str, size: int = -1) -> bytes:

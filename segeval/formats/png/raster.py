@@ -13,6 +13,7 @@ from segeval.errors import FileError
 from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.gdal.deflate import inflate_into
 from segeval.formats.gdal.raster import GdalRaster
+from segeval.formats.orientation import upright
 from segeval.formats.png.chunks import Png, check_png, plain_png
 from segeval.formats.stamps import local_stamp
 from segeval.geo.grid import Grid, Window
@@ -45,7 +46,8 @@ def describe(name: str) -> list[Raster] | None:
     if not (S_ISREG(status.st_mode) and (png := plain_png(path))):
         return None
     stamps = (local_stamp(path, status),)
-    return [_nameless(png).like(name=name, path=path, file_size=status.st_size, stamps=stamps)]
+    raster = _nameless(png).like(name=name, path=path, file_size=status.st_size, stamps=stamps)
+    return [upright(raster, png.orientation)]
 
 
 @lru_cache(maxsize=64)

@@ -124,7 +124,7 @@ def _flags(
             for map_name, own in value.items():
                 if _as_argument(path := paths[map_name]) in arguments:
                     words += [word for key in own for word in (flag, path, f"{key}={own[key]}")]
-        elif name in ("mosaic", "selected", "renamed"):  # no flag stands for these
+        elif name in ("mosaic", "legend_bands", "selected", "renamed"):  # these have no flag
             continue
         elif value is True:
             words.append(flag)
