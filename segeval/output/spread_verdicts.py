@@ -167,9 +167,9 @@ def explain_places(entry: Document, document: Document) -> Iterator[str]:
         if corrects_for_chance(metric.name) and unseen["share"] >= _NOTABLE_SHARE_OF_ERRORS:
             yield (
                 f"{whole_percent(unseen['share'])} of all errors lie in {kind}s that the spread "
-                "leaves out, "
-                f"as nearly one class or barely scored. Of those, {unseen['unit']} has the most, "
-                f"with an accuracy of {number(unseen['accuracy'], 3)}.{_confusion(unseen)}"
+                "of MICE leaves out, as nearly one class or barely scored. Of those, "
+                f"{unseen['unit']} has the most, with an accuracy of "
+                f"{number(unseen['accuracy'], 3)}.{_confusion(unseen)}"
             )
         for worst in level["worst"][:1]:
             yield _explain_worst(worst, level, metric) + _confusion(worst)

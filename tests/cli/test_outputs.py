@@ -183,7 +183,7 @@ def test_reproducibility_gives_the_levels_asked_for_and_ends_in_words():
     ]
     assert entry["pixels"]["total"] == 768 * 1024
     assert (
-        "In tiles of 64 pixels, class prevalence is associated with"
+        "In mixed tiles of 64 pixels, class prevalence is associated with"
         in run("reproducibility", *PAIR).stdout.split("What the numbers say")[1]
     )
 
