@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import segeval
+from segeval.api.estimate_doubts import settled
 from segeval.api.estimate_inputs import COLUMN_OPTIONS, NO_ZONES, read_points
 from segeval.errors import InputError, check_choice
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
+from segeval.formats.tables.design_columns import NO_COLUMN
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.map_names import name_maps
 from segeval.inputs.replay import with_options
@@ -25,13 +27,15 @@ from segeval.paths import absolute, is_file, is_path
 from segeval.sampling.estimators import estimate_sample
 from segeval.sampling.sizes import Sizes, load_sizes
 from segeval.sampling.strata import Design
-from segeval.sampling.stratified_sample import from_matrix, from_points
+from segeval.sampling.stratified_sample import from_matrix
 from segeval.stats.proportions import Interval
 from segeval.stats.tallies import Weight
-from segeval.text import listing
+from segeval.text import as_flag, listing
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_DESIGN_FIELDS = ("strata_field", "weight_field", "cluster_field")
 
 
 def estimate(
@@ -43,7 +47,7 @@ def estimate(
     y_field: str | None = None,
     crs: str | None = None,
     design: Literal["stratified", "simple"] = "stratified",
-    drawn: Literal["pixels", "area"] = "pixels",
+    drawn: Literal["pixels", "area"] | None = None,
     strata: Any = None,
     strata_field: str | None = None,
     strata_sizes: Sizes | None = None,
@@ -60,7 +64,8 @@ def estimate(
     fpc: bool = False,
     confidence: float = 0.95,
     interval: Interval = "adjusted",
-    weight: Weight = "pixels",
+    weight: Weight | None = None,
+    missing: Literal["drop"] | None = None,
     legend: LegendSource | None = None,
     ignore: Codes | None = None,
     exclude_from_mean: Codes | None = None,
@@ -91,10 +96,11 @@ def estimate(
         crs: The points' CRS. A table needs it, and it overrides a vector file's own.
         design: ``"simple"`` for a simple random sample, which is one stratum.
         drawn: What had an equal chance within a stratum: each pixel, or each hectare. With
-            ``"area"``, every result is by ground area.
+            ``"area"``, every result is by ground area. It must be given where it matters.
         strata: A raster or polygons of the strata, if they are not the map's classes.
         strata_field: The field that names each stratum: of the `strata` polygons, or without
-            them of the samples, which then need `strata_sizes`.
+            them of the samples, which then need `strata_sizes`. Here, and for `cluster_field` and
+            `weight_field`, ``"none"`` passes over a column that only seems to hold the design.
         strata_sizes: Pixels, areas or proportions, by stratum or in ascending order of stratum.
             Or a table of them.
         predicted_field: The column of map classes, in place of a `predicted` raster.
@@ -113,34 +119,46 @@ def estimate(
         interval: ``"wald"`` for the estimate ± z standard errors, which many reporting rules
             prescribe. For rare classes it is too narrow.
         weight: Whether the metrics weigh pixels or ground area. Areas in hectares are ground
-            areas either way.
+            areas either way. By default it is area, if the pixels differ in it by over 1%.
+        missing: ``"drop"`` says that points on the map's nodata are no part of the study.
 
     Returns:
         A variable for each metric and for ``proportion``, ``area`` and ``area_ha``, along
         ``statistic``: value, se, low and high. Beside it, one such as ``recall_thin`` marks
         the scores that rest on too few points. Also ``mapped_area_ha``, ``sample_matrix``,
-        ``population_matrix`` and ``matrix_ha``. Several maps add ``map``,
-        and ``accuracy_difference`` and the like. Zones add ``zone``, and the whole map's results
-        are then ``accuracy_whole`` and the like.
+        ``population_matrix`` and ``matrix_ha``. ``present`` is false for a class that only the
+        legend has. One such as ``mean_iou_unscored_classes`` counts the mapped classes that a mean
+        lacks, and if there are any only its interval should be quoted. Several maps add
+        ``map``, and ``accuracy_difference`` and the like. Zones add ``zone``, and the whole map's
+        results are then ``accuracy_whole`` and the like.
     """
-    keywords = dict(locals())
+    as_given = dict(locals())
+    passed_over = [name for name in _DESIGN_FIELDS if as_given[name] == NO_COLUMN]
+    keywords = as_given | dict.fromkeys(passed_over)
     _check_options(keywords)
+    del keywords["missing"]  # it is about the points, and not about how the map is read
     notes: list[Note] = []
     sizes = None if strata_sizes is None else load_sizes(strata_sizes, notes)
-    plan = Design(design, sizes, weight, drawn, hectares_per_unit, fpc)
+    plan = Design(design, sizes, weight, drawn, hectares_per_unit, fpc, missing)
     given = samples, strata, strata_sizes, legend, reference_recode, predicted_recode
     paths = [value for source in given for value in vars(as_source(source)).values()]
     sources, places = [os.fspath(path) for path in paths if is_path(path) and is_file(path)], ""
     if isinstance(samples, Counts):
         sample = from_matrix(_sample_matrix(samples, keywords), plan)
     else:
-        points, maps, by_strata, request = read_points(keywords)
-        sample, places = from_points(points, maps, by_strata, request, plan), points.crs or ""
-        sources += [source for map in (*maps, by_strata) if map for source in map.sources]
+        reading = settled(
+            read_points(keywords, plan),
+            notes,
+            passed_over=[as_flag(name) for name in passed_over],
+            has_plots=keywords["cluster_field"] is not None,
+        )
+        sample, places = reading.sample, reading.points.crs or ""
+        read = *reading.maps, reading.by_strata
+        sources += [source for map in read if map for source in map.sources]
 
     base = _baseline(baseline, list(sample.surveys), predicted)
     result = estimate_sample(sample, base, confidence, interval, notes)
-    run = record_run(estimate, keywords, sources)
+    run = record_run(estimate, as_given, sources)
     result.attrs |= {"crs": places, "run": run, "segeval_version": segeval.__version__}
     result.encoding["sources"] = [*map(absolute, sources)]  # no picture or page may replace these
     # As variables, the points would multiply the rows of `to_dataframe`.
@@ -153,13 +171,18 @@ def _check_options(keywords: Mapping[str, Any]) -> None:
         return any(keywords[name] is not None for name in names)
 
     check_choice("design", keywords["design"], "stratified", "simple")
-    check_choice("weight", keywords["weight"], "pixels", "area")
-    check_choice("drawn", keywords["drawn"], "pixels", "area")
+    check_choice("weight", keywords["weight"], None, "pixels", "area")
+    check_choice("drawn", keywords["drawn"], None, "pixels", "area")
+    check_choice("missing", keywords["missing"], None, "drop")
     check_choice("by", keywords["by"], None, "zone")
+    if has("missing") and isinstance(keywords["samples"], Counts):
+        raise InputError("A sample matrix has no point that is missing from the map.")
     if keywords["design"] == "simple" and has("strata", "strata_field"):
         raise InputError(
             "A simple random sample has no strata. Drop --design simple, or the strata."
         )
+    if (keywords["drawn"], keywords["weight"]) == ("area", "pixels"):
+        raise InputError("With --drawn area every result is by area, so drop --weight pixels.")
     if keywords["fpc"] and keywords["drawn"] == "area":
         raise InputError("Points drawn by area come from no finite set of units, so drop --fpc.")
     if has("hectares_per_unit") and not (hectares := keywords["hectares_per_unit"]) > 0:

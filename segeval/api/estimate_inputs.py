@@ -22,6 +22,8 @@ from segeval.sampling.labelled import (
     plan_for_points,
 )
 from segeval.sampling.plots import pixels_of_polygons
+from segeval.sampling.readings import SampleReading
+from segeval.sampling.strata import Design
 from segeval.scan.execution import Execution
 from segeval.text import as_flag, listing
 
@@ -33,9 +35,7 @@ COLUMN_OPTIONS = [
 NO_ZONES = dict.fromkeys(["zones", "zone_field"])
 
 
-def read_points(
-    keywords: Mapping[str, Any],
-) -> tuple[Samples, list[SampledMap], SampledMap | None, Request]:
+def read_points(keywords: Mapping[str, Any], design: Design) -> SampleReading:
     """The points, what each map says of them, and what the first does with any `strata`."""
     source, predicted = as_source(keywords["samples"]), keywords["predicted"]
     for option in own_options(source).keys() & {"band", "threshold", "glob"}:
@@ -44,7 +44,7 @@ def read_points(
     labels = replace(source, data=None)  # its options apply, but it is no raster
     if predicted is None:
         map, request = _map_in_column(points, labels, {**keywords, "zone_field": None})
-        return points, [map], None, request
+        return SampleReading(points, [map], None, request, design)
 
     def request_with(zones: str, field: str) -> Request:
         given = {"zones": keywords[zones], "zone_field": keywords[field]}
@@ -67,7 +67,12 @@ def read_points(
         # With no regions, that scan of the first map has all that another would find.
         known = [_without_zones(by_strata)] if by_strata and request.zones is None else []
         maps = known + [from_raster(points, each, execution) for each in singles[len(known) :]]
-    return points, _with_one_legend(maps), by_strata, request
+        reading = SampleReading(points, _with_one_legend(maps), by_strata, request, design)
+        if maps[0].merges_classes and reading.takes_classes_as_strata:
+            (first,) = singles[0].maps.values()
+            as_stored = replace(singles[0], zones=replace(first, recode=None))
+            reading = replace(reading, by_stored_classes=from_raster(points, as_stored, execution))
+    return reading
 
 
 def _without_zones(map: SampledMap) -> SampledMap:
@@ -121,7 +126,7 @@ def _map_in_column(
     names = {} if keywords["legend"] else names_in_columns(points, recodes, nodata)
     request = parse_request(keywords, labels, None, lambda: names)
     notes = list(request.notes)
-    if idle := [n for n in ("crs", "x_field", "y_field", "workers", "scheduler") if keywords[n]]:
+    if idle := [n for n in ("crs", "workers", "scheduler") if keywords[n]]:
         text = f"No map is read, so {listing(map(as_flag, idle))} has no effect."
         notes.append(Note("no effect", text))
     return replace(from_column(points, request, names), notes=tuple(notes)), request

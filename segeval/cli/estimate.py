@@ -22,8 +22,21 @@ _DESIGN = (
     *("weight_field", "hectares_per_unit", "fpc"),
 )
 _RESULTS = ("zones", "zone_field", "by", "baseline", "confidence", "interval", "weight")
-_OPTIONS = (*_POINTS, *_DESIGN, *_RESULTS, *ONE_MAP, "exclude_from_mean", "for", *EXECUTION)
+_OPTIONS = (
+    *_POINTS,
+    *_DESIGN,
+    *_RESULTS,
+    *ONE_MAP,
+    "exclude_from_mean",
+    "missing",
+    "for",
+    *EXECUTION,
+)
 _ZONE_FIELD = {"help": "The field that names the zones, in --zones or else in --samples."}
+_MISSING = {
+    "type": click.Choice(["drop"]),
+    "help": "Points on the map's nodata, or outside it, are no part of the study.",
+}
 _FIELD = {"help": "The column that holds each point's true class."}
 
 
@@ -41,6 +54,7 @@ _FIELD = {"help": "The column that holds each point's true class."}
     by=BY_ZONE,
     zone_field=_ZONE_FIELD,
     field=_FIELD,
+    missing=_MISSING,
 )
 def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     """Estimate accuracy and class areas from a sample of points.
@@ -50,6 +64,7 @@ def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     Any further maps are compared with it on the same points.
     """
     from segeval.output.sample_documents import estimates
+    from segeval.output.sample_gate import check_sample_gate
     from segeval.output.views.estimate import layout
 
     if bool(predicted) != (values["predicted_field"] is None):
@@ -58,5 +73,7 @@ def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     options = keywords(values, "samples", "field", *_OPTIONS)
     maps = with_own_options(predicted, values)
     result = segeval.estimate(predicted=maps or None, progress=show_progress(), **options)
-    write_dataset(result, values, document := judged(estimates(result), values))
+    document = judged(estimates(result), values)
+    check_sample_gate(document, are_gaps_dropped=values["missing"] == "drop")
+    write_dataset(result, values, document)
     emit(document, values["format"], layout)

@@ -108,14 +108,14 @@ SECTIONS: dict[str, dict[str, Flag]] = {
     },
     "Sample design": {
         "design": _choice_or_first(["stratified", "simple"], "The kind of random sample."),
-        "drawn": _choice_or_first(
+        "drawn": _choice(
             ["pixels", "area"], "What had an equal chance to be drawn: each pixel, or each hectare."
         ),
         "strata": _takes(
             "FILE", "A raster or polygons of the strata.  [default: the map's classes]"
         ),
         "strata_field": _takes(
-            "NAME", "The field that names the strata, in --strata or else in --samples."
+            "NAME", "The field that names the strata, in --strata or else in --samples, or none."
         ),
         "strata_sizes": _takes(
             "N,N,...|FILE",
@@ -124,9 +124,9 @@ SECTIONS: dict[str, dict[str, Flag]] = {
         ),
         "hectares_per_unit": _takes("HA", "The area of one unit of --strata-sizes.", float),
         "cluster_field": _takes(
-            "NAME", "The column that names each point's plot, if whole plots were drawn."
+            "NAME", "The column that names each point's plot, if whole plots were drawn, or none."
         ),
-        "weight_field": _takes("NAME", "The column of each point's sampling weight."),
+        "weight_field": _takes("NAME", "The column of each point's sampling weight, or none."),
         "fpc": _switch("Apply the finite population correction."),
     },
     "Classes": {

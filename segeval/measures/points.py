@@ -21,6 +21,7 @@ from segeval.scan.scene_reader import SceneReader
 from segeval.scan.tuning import current_tuning
 
 _READ_TOGETHER = 256  # points in one square of this side share a window
+_REACHES_IN_A_MAP, _LEAST_REACH = 32, 4  # what is near: a part of the map's side, or some pixels
 
 
 class Places(NamedTuple):
@@ -87,6 +88,26 @@ def classes_at(scenes: Sequence[Scene], role: Role, places: Places) -> PointClas
                 markers[near] = labels = pixels.book.labels[pixels.index[rows - top, cols - left]]
                 codes[near] = np.array([*pixels.book.classes, None])[np.maximum(labels, -1)]
     return PointClasses(codes.tolist(), markers)
+
+
+def are_enclosed(scenes: Sequence[Scene], role: Role, places: Places) -> Column:
+    """Whether each pixel has classes near by on opposite sides. One beyond an edge has not."""
+    enclosed = np.zeros(len(places.scene), bool)
+    for scene, at in places.by_scene(scenes):
+        grid = scene.image.grid
+        reach = max(min(grid.shape) // _REACHES_IN_A_MAP, _LEAST_REACH)
+        distances = 2 ** np.arange(reach.bit_length())
+        # By axis, side, distance and pixel.
+        down, across = (
+            np.multiply.outer(np.outer(steps, [-1, 1]), distances)[..., None]
+            for steps in ([0, 1, 1, 1], [1, 0, 1, -1])
+        )
+        rows, cols = places.row[at] + down + 0.5, places.col[at] + across + 0.5
+        around = place_points(scenes, *grid.to_world(cols.ravel(), rows.ravel()), grid.crs)
+        has_class = classes_at(scenes, role, around).markers.reshape(rows.shape) >= 0
+        on_each_side = np.asarray(has_class.any(axis=2))
+        enclosed[at] = (on_each_side[:, 0] & on_each_side[:, 1]).any(axis=0)
+    return enclosed
 
 
 def _neighbours(places: Places, points: Column, block: tuple[int, int]) -> list[Column]:

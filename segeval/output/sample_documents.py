@@ -17,6 +17,7 @@ from segeval.output.documents import (
     variables_along,
 )
 from segeval.stats.datasets import of_whole
+from segeval.stats.proportions import MEANS
 from segeval.stats.registry import MetricValues, metric_names
 
 if TYPE_CHECKING:
@@ -75,8 +76,12 @@ def estimates(result: xr.Dataset) -> Document:
     for name in whole["map"].values.tolist() if "map" in whole.dims else [result.attrs["map"]]:
         is_compared = result.attrs.get("baseline", name) != name
         entry = {"name": name, **_classes(result), "pixels": account, "strata": _strata(whole)}
-        entry["present"] = whole["present"].values
+        entry |= {"present": whole["present"].values, "coverage": result.attrs["coverage"]}
         entry |= _estimate(narrowed(whole, map=name), is_compared=is_compared)
+        entry["unscored_classes"] = {
+            mean: int(narrowed(whole, map=name)[f"{mean}_unscored_classes"])
+            for mean in metric_names(MEANS)
+        }
         if "zone" in result.dims:
             zonal = narrowed(
                 result[[n for n in result.data_vars if "zone" in result[n].dims]], map=name
@@ -88,9 +93,15 @@ def estimates(result: xr.Dataset) -> Document:
                 for own in [zonal.sel(zone=zone)]
             ]
         entries.append(entry)
-    keys = "design", "sampling_unit", "baseline", "confidence", "interval"
+    keys = "design", "sampling_unit", "baseline", "confidence", "interval", "weight"
     settings = {key: result.attrs[key] for key in keys if key in result.attrs}
     return envelope(entries, result.attrs["notes"], **settings)
+
+
+def is_only_a_range(entry: Document, metric: str) -> bool:
+    """Whether this is a mean that lacks a mapped class, so that its value alone would mislead."""
+    lacks_a_class = entry.get("unscored_classes", {}).get(metric)
+    return bool(lacks_a_class and entry["intervals"]["interval"] == "adjusted")
 
 
 def _estimate(result: xr.Dataset, *, is_compared: bool) -> Document:

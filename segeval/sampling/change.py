@@ -113,6 +113,7 @@ def _regrouped(intervals: PointIntervals, group: Column, groups: int) -> PointIn
         strata=replace(survey.strata, are_map_classes=False),
         classes=tuple(range(groups)),
         legend=Legend(),
+        not_classes=(),
         scanned=[group[label] for label in survey.scanned],
         also_mapped=[(group[label], stratum) for label, stratum in survey.also_mapped],
     )

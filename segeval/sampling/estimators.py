@@ -32,9 +32,9 @@ from segeval.stats.datasets import (
 )
 from segeval.stats.diagnosis import paradox
 from segeval.stats.models import DIFFERENCE_STATISTICS
-from segeval.stats.proportions import STATISTICS, Interval, check_interval
-from segeval.stats.registry import MetricValues
-from segeval.text import listing
+from segeval.stats.proportions import MEANS, STATISTICS, Interval, check_interval
+from segeval.stats.registry import METRICS, MetricValues, metric_names
+from segeval.text import and_listing, listing, plural
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -102,6 +102,11 @@ def estimate_sample(
     ).assign_coords(stratum=list(first.strata.names), reason=list(sample.totals))
     facts: dict[str, Any] = {"map": names[0], "design": sample.design}
     facts |= {"sampling_unit": "plot" if first.has_plots else "point"}
+    by_area = first.strata.by_area and first.strata.hectares is not None
+    facts |= {"weight": "area" if by_area else "pixels", "coverage": sample.coverage}
+    for mean in metric_names(MEANS):
+        unscored = [own.unscored_classes(mean).mapped.sum() for own in intervals]
+        result[f"{mean}_unscored_classes"] = "map", unscored
     if covers := covers_of(first.legend):
         result["cover"] = covers
     if len(names) == 1:
@@ -175,11 +180,32 @@ def _to_dataset(
     return result.assign(margin_factor=("zone", np.array(quantiles)))
 
 
+def _unscored_notes(intervals: PointIntervals) -> Iterator[Note]:
+    survey = intervals.weights.survey
+    said: dict[str, list[str]] = {}
+    for mean in ("balanced_accuracy", "mean_iou"):
+        gaps = []
+        kinds = "mapped, with no score", "only in the legend"
+        for kind, chosen in zip(kinds, intervals.unscored_classes(mean), strict=True):
+            if names := [survey.legend.name(survey.classes[k]) for k in np.flatnonzero(chosen)]:
+                gaps.append(f"{len(names):,} {kind} ({listing(names)})")
+        if gaps:
+            averaged = plural(int(intervals.whole.averaged(MEANS[mean]).sum()), "class")
+            text = f"is over {averaged}, and leaves out {and_listing(gaps)}"
+            said.setdefault(text, []).append(METRICS[mean].title)
+    for text, titles in said.items():
+        subject = and_listing(titles) if len(titles) == 1 else f"each of {and_listing(titles)}"
+        allows = " The interval allows for them." if intervals.interval == "adjusted" else ""
+        remedy = "--exclude-from-mean drops a class that cannot occur."
+        yield Note("unscored classes", f"{subject[0].upper()}{subject[1:]} {text}.{allows}", remedy)
+
+
 def _notes(by_map: Sequence[PointIntervals], names: Sequence[str]) -> Iterator[Note]:
     survey = by_map[0].weights.survey
     scopes = names if len(names) > 1 else [""]
     for intervals, scope in zip(by_map, scopes, strict=True):
         yield from (note._replace(scope=scope) for note in paradox(intervals.whole))
+        yield from (note._replace(scope=scope) for note in _unscored_notes(intervals))
     if (lone := (survey.sampled == 1) & (survey.correction > 0)).any():
         text = (
             f"Stratum {listing(np.array(survey.strata.names)[lone])} has one "

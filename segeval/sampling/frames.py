@@ -14,6 +14,7 @@ from segeval.formats.drawn import DESIGN_COLUMN, DrawnPoint
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
 from segeval.measures.map_alone import Sizes
+from segeval.model.table import Column
 from segeval.model.transitions import covers_of
 from segeval.notes import Note
 from segeval.sampling.labelled import SampledMap
@@ -32,6 +33,7 @@ class Frame:
         are_classes: Whether the strata are the first map's classes.
         are_sized: Whether the sizes are those of these strata. If not, only their sums tell.
         is_first_map: Whether it is what the first map classifies, and no more.
+        drawn_pixels: What tells each point's pixel from the others, if that is known.
     """
 
     strata: list[Any]
@@ -42,12 +44,21 @@ class Frame:
     are_classes: bool = False
     are_sized: bool = True
     is_first_map: bool = True
+    drawn_pixels: Column | None = None
 
     @classmethod
     def of_classes(cls, map: SampledMap) -> Frame:
         pixels, hectares = map.sizes.by_class()
         pairs = [(code, code) for code in pixels]
-        return cls(map.predicted, pixels, hectares, map.pixel_hectares, pairs, are_classes=True)
+        return cls(
+            map.predicted,
+            pixels,
+            hectares,
+            map.pixel_hectares,
+            pairs,
+            are_classes=True,
+            drawn_pixels=map.pixels,
+        )
 
     @classmethod
     def of_zones(cls, map: SampledMap) -> Frame:
@@ -58,7 +69,14 @@ class Frame:
                 f"The strata leave out {plural(int(pixels[None]), 'pixel')} of the map, "
                 "and each pixel needs a stratum."
             )
-        return cls(map.zones or [], pixels, hectares, map.pixel_hectares, list(map.sizes.pixels))
+        return cls(
+            map.zones or [],
+            pixels,
+            hectares,
+            map.pixel_hectares,
+            list(map.sizes.pixels),
+            drawn_pixels=map.pixels,
+        )
 
     @property
     def is_whole(self) -> bool:
@@ -108,7 +126,15 @@ def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
         notes.append(Note("recorded strata", text, remedy, scope=samples.name))
     areas = np.array([point.pixel_hectares for point in samples.drawn]) if hectares else None
     are_classes = not is_simple and all(map.predicted[at] is None for at in others)
-    return Frame(strata, pixels, hectares, areas, are_classes=are_classes, is_first_map=False)
+    return Frame(
+        strata,
+        pixels,
+        hectares,
+        areas,
+        are_classes=are_classes,
+        is_first_map=False,
+        drawn_pixels=samples.places,
+    )
 
 
 def _recorded_sizes(

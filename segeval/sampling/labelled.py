@@ -20,14 +20,16 @@ from segeval.inputs.class_names import typed_codes
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.spec import Request, Rules, Source
 from segeval.measures.map_alone import MapSizes, plan_one_map, scan_map
-from segeval.measures.points import classes_at, place_points
+from segeval.measures.points import Places, are_enclosed, classes_at, place_points
 from segeval.model.legend import Legend
-from segeval.model.markers import OUTSIDE
+from segeval.model.markers import OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
 from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
+
+_MOST_GAPS_LOOKED_AT = 100
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class SampledMap:
         sizes: Empty without a raster.
         pixel_hectares: The ground area of each point's pixel, or None without a CRS.
         merges_classes: Whether recoding made one class of several that the file keeps apart.
+        pixels: Each point's scene, row and column.
+        has_scattered_gaps: Whether its nodata at the points is speckle, and no clip or cloud.
     """
 
     name: str
@@ -50,6 +54,9 @@ class SampledMap:
     sizes: MapSizes = field(default_factory=lambda: MapSizes({}, {}))
     pixel_hectares: Floats | None = None
     merges_classes: bool = False
+    pixels: Column | None = None
+    has_scattered_gaps: bool = False
+    nodata_codes: tuple[float | None, ...] = ()
     notes: tuple[Note, ...] = ()
     sources: tuple[str, ...] = ()
 
@@ -93,7 +100,12 @@ def from_column(samples: Samples, request: Request, names: Mapping[int, str]) ->
     legend = replace(request.rules.legend, names=request.rules.legend.names or names)
     codes = point_codes(samples, "--predicted-field", request.maps["map"], legend, request.rules)
     predicted = [None if code in legend.ignore else code for code in codes]
-    return SampledMap("map", legend, predicted, np.zeros(len(codes), np.int64))
+    is_empty = np.array([code is None for code in codes])
+    is_ignored = np.array([code in legend.ignore for code in codes])
+    markers = np.where(is_empty, PREDICTED_NODATA, np.where(is_ignored, UNCLASSIFIED, 0))
+    # One run of empty rows is work that was not finished.
+    runs = np.count_nonzero(np.diff(is_empty.astype(int), prepend=0) == 1)
+    return SampledMap("map", legend, predicted, markers, has_scattered_gaps=bool(runs > 1))
 
 
 def from_raster(samples: Samples, request: Request, execution: Execution) -> SampledMap:
@@ -112,6 +124,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
             )
         zone_codes = classes_at(plan.scenes, "zones", places).codes if scene.zones else None
         sizes, notes, _ = scan_map(plan, execution)
+        has_scattered_gaps = _has_scattered_gaps(plan, places, markers)
     classes = tuple(sorted({*sizes.by_class()[0], *plan.declared}))
     legend, is_recoded = (
         plan.legend,
@@ -128,7 +141,8 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
     }
     if plan.zone_names.complete:
         named = {code: plan.zone_names.key(code) for code in zone_codes or () if code is not None}
-    pairs = scene.predicted[0].decoder.recoding.pairs
+    layer = scene.predicted[0]
+    pairs = layer.decoder.recoding.pairs
     merges = any(
         n + (new not in pairs) > 1 for new, n in Counter(pairs.values()).items() if new is not None
     )
@@ -142,9 +156,20 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         sizes,
         places.hectares(plan.scenes),
         merges_classes=merges or request.rules.binary,
+        pixels=np.column_stack(places),
+        # A recoding to nodata says what its gaps mean.
+        has_scattered_gaps=has_scattered_gaps and None not in pairs.values(),
+        nodata_codes=(layer.decoder.nodata_code, layer.raster.nodata),
         notes=tuple(notes),
         sources=tuple(input_paths([plan.record()])),
     )
+
+
+def _has_scattered_gaps(plan: ScanPlan, places: Places, markers: Column) -> bool:
+    blank = np.flatnonzero(np.isin(markers, (PREDICTED_NODATA, REFERENCE_NODATA)))
+    some = blank[:: 1 + len(blank) // _MOST_GAPS_LOOKED_AT]
+    enclosed = are_enclosed(plan.scenes, "predicted", Places(*(own[some] for own in places)))
+    return bool(enclosed.sum() > len(some) / 2)
 
 
 def _edited_place_notes(samples: Samples, grid: Grid) -> Iterator[Note]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number
+from segeval.formats.tables.design_columns import CLUSTER
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats, reproject
 from segeval.geo.grid import Grid
@@ -19,7 +20,6 @@ from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.text import plural
 
-CLUSTER = "--cluster-field"
 _MOST_PIXELS = 4_000_000
 
 
@@ -83,21 +83,9 @@ def _centres_in(shape: Any) -> Floats:
     return np.hstack(found)
 
 
-def plots_of(samples: Samples, notes: list[Note]) -> Column | None:
+def plots_of(samples: Samples) -> Column | None:
     """Each point's plot, numbered from 0, or None if each point was drawn alone."""
     if CLUSTER not in samples.fields:
-        if repeats := len(samples.x) - len(set(zip(samples.x, samples.y, strict=True))):
-            text = (
-                f"{samples.name} repeats the place of an earlier point {plural(repeats, 'time')}. "
-                "Each counts as a sample, which narrows the intervals if they are mere copies."
-            )
-            notes.append(Note("repeated points", text))
-        if samples.plot_column:
-            text = f"'{samples.plot_column}' seems to hold plots, but each point counts alone."
-            remedy = (
-                f"If whole plots were drawn, the intervals need {CLUSTER} {samples.plot_column}."
-            )
-            notes.append(Note("unused plots", text, remedy, scope=samples.name))
         return None
     labels, numbers = as_groups(samples.fields[CLUSTER]), dict[Any, int]()
     if lost := [at for at, label in enumerate(labels) if label is None]:

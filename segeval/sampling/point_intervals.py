@@ -23,6 +23,7 @@ from segeval.stats.proportions import (
     CLASS_PROPORTIONS,
     COMMISSION,
     HIT,
+    MEANS,
     NEITHER,
     OMISSION,
     Estimate,
@@ -63,6 +64,13 @@ Outcomes = tuple[Outcome, Outcome, Floats]  # and the sum of each unit's success
 class Proportion(NamedTuple):
     ends: Floats
     effective_points: Floats
+
+
+class UnscoredClasses(NamedTuple):
+    """For each class, whether a mean lacks it though the map has it, or only the legend does."""
+
+    mapped: Column
+    listed: Column
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,26 @@ class PointIntervals(Intervals):
         unseen = apart + _CORRELATIONS * (together - apart)
         seen = (quantile * self.standard_error(metric)) ** 2
         return around(self.whole[metric], np.sqrt(seen + unseen))
+
+    def unscored_classes(self, mean: str) -> UnscoredClasses:
+        metric, survey = MEANS[mean], self.weights.survey
+        lacks_score = np.isnan(self.whole[metric]) & in_mean(survey.classes, survey.legend)
+        # What is never mapped has no precision to be found.
+        may_occur = ~survey.is_present & (metric != "precision_ice")
+        may_occur &= ~np.isin(np.arange(len(may_occur)), survey.not_classes)
+        return UnscoredClasses(lacks_score & survey.is_mapped, lacks_score & may_occur)
+
+    def _ends(self, metric: str, value: Floats, se: Floats) -> Floats:
+        """A mean over all classes may also hold some that the sample gives no score."""
+        low, high = ends = super()._ends(metric, value, se)
+        if metric not in MEANS or self.interval == "wald":
+            return ends
+        averaged = self.whole.averaged(MEANS[metric])
+        mapped, listed = self.unscored_classes(metric)
+        # A mapped class may score anything from 0 to 1. One that is never mapped scores 0.
+        lowest = ratio(averaged.sum() * low, (averaged | mapped | listed).sum())
+        highest = ratio(averaged.sum() * min(high, 1) + mapped.sum(), (averaged | mapped).sum())
+        return np.array([np.minimum(low, lowest), highest])
 
     def shares(self, weights: Weights) -> Proportion:
         """What each class within the region is of all the ground."""

@@ -124,10 +124,11 @@ def plan_sample(goal: Goal, pixels: Mapping[int, int], legend: Legend) -> Sample
 
     in_class = points * shares if is_simple else points
     area_se = [planner(own).standard_error(points) / (shares @ own) for own in by_class]
+    precision_se = np.sqrt(accuracy * (1 - accuracy) / in_class)
     per_class = {
         "expected_samples": in_class,
         "expected_precision": accuracy,
-        "precision_margin": goal.quantile * np.sqrt(accuracy * (1 - accuracy) / in_class),
+        "precision_margin": goal.quantile * np.where(in_class < sizes, precision_se, 0),
         "relative_area_margin": goal.quantile * np.array(area_se),
     }
     return SamplePlan(

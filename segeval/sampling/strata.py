@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.tables.points import WEIGHT, Samples
+from segeval.formats.tables.design_columns import STRATUM, WEIGHT
+from segeval.formats.tables.points import Samples
 from segeval.formats.tables.sizes import StratumSize
 from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
@@ -23,20 +24,24 @@ from segeval.stats.formulas import ratio
 from segeval.stats.tallies import Weight
 from segeval.text import percent
 
-STRATUM = "--strata-field"
+_MOST_EQUAL_AREAS = 1.01
 _UNSIZED = "No map sizes these strata, so pass --strata-sizes."
 
 
 @dataclass(frozen=True)
 class Design:
-    """How the points were drawn, any sizes that the user gave, and what strata weigh by."""
+    """How the points were drawn, any sizes that the user gave, and what strata weigh by.
+
+    `weight`, `drawn` and `missing` are None if the user did not say.
+    """
 
     kind: Literal["stratified", "simple"]
     sizes: GivenSizes | None
-    weight: Weight
-    drawn: Weight = "pixels"
+    weight: Weight | None = None
+    drawn: Weight | None = None
     hectares_per_unit: float | None = None
     fpc: bool = False
+    missing: Literal["drop"] | None = None
 
 
 class Stratified(NamedTuple):
@@ -53,6 +58,12 @@ class Stratified(NamedTuple):
     stratum: Column
     extent: Floats
     pixel_hectares: Floats | None
+
+
+def areas_vary(pixel_hectares: Floats | None) -> bool:
+    """Whether the points' largest pixel covers over 1% more ground than their smallest."""
+    areas = np.empty(0) if pixel_hectares is None else pixel_hectares[pixel_hectares > 0]
+    return bool(areas.size and areas.max() > _MOST_EQUAL_AREAS * areas.min())
 
 
 def choose_frame(
@@ -82,10 +93,6 @@ def choose_frame(
         text = "The weights do not follow the map's classes, so the sample is taken as one stratum."
         notes.append(Note("one stratum", text, f"If it has several, name them with {STRATUM}."))
         frame = frame.whole()
-    elif map.merges_classes:
-        text = "The strata are the map's classes after recoding."
-        remedy = "If the sample was drawn by the classes as stored, pass the map as --strata too."
-        notes.append(Note("recoded strata", text, remedy))
     if plots is None:
         return frame
     is_stated = STRATUM in samples.fields
@@ -112,6 +119,8 @@ def stratify(
     """`used` are the points that count, and `map` has the classes of the whole estimate."""
     if lost := [at for at in used.tolist() if frame.strata[at] is None]:
         raise InputError(f"Point {samples.named(lost)} has no stratum.")
+    if design.weight is None and areas_vary(frame.pixel_hectares):
+        design = replace(design, weight="area")
     keys = _keys(frame, used, map.classes)
     position = {key: number for number, key in enumerate(keys)}
     of_all = np.array([position.get(key, -1) for key in frame.strata])
@@ -133,14 +142,13 @@ def stratify(
     per_unit = ratio(np.bincount(stratum, weights[used], len(keys)), units)
     if WEIGHT in samples.fields:
         # Points with no label hand their weight to the others of their stratum.
-        totals = np.bincount(of_all[of_all >= 0], weights[of_all >= 0], len(keys))
+        counts = (of_all >= 0) & ~np.isin(np.arange(len(of_all)), list(samples.repeated))
+        totals = np.bincount(of_all[counts], weights[counts], len(keys))
         strata = replace(sized([StratumSize((), total) for total in totals]), is_estimated=True)
         strata = replace(strata, units=sized(design.sizes).population) if design.fpc else strata
     else:
-        strata = replace(
-            sized(design.sizes), are_counted=bool(frame.pixels) and design.sizes is None
-        )
-        is_ground = any(_add_up(strata.population, own) for own in (frame.pixels, frame.hectares))
+        strata = sized(design.sizes)
+        is_ground = any(add_up(strata.population, own) for own in (frame.pixels, frame.hectares))
         if plots is not None and design.sizes is not None and not is_ground:
             # The sizes count plots, so a partial plot weighs less than a whole one anywhere.
             mean = np.average(np.nan_to_num(per_unit), weights=strata.population)
@@ -148,8 +156,25 @@ def stratify(
         elif plots is not None:
             strata = replace(strata, units=np.nan_to_num(strata.population / per_unit))
     _check_against_record(samples, strata, of_all, notes)
-    areas = _pixel_areas(frame, used, strata, design, notes)
+    strata = replace(strata, is_census=_is_census(frame, keys, strata, used, stratum, units))
+    areas = _pixel_areas(frame, used, stratum, strata, design, notes)
     return Stratified(strata, keys, stratum, weights[used] / per_unit[stratum], areas)
+
+
+def _is_census(
+    frame: Frame, keys: Sequence[Any], strata: Strata, used: Column, stratum: Column, units: Column
+) -> Column | bool:
+    """For each stratum, whether each of its pixels is a labelled unit of the sample."""
+    are_pixels = frame.are_sized or add_up(strata.population, frame.pixels)
+    if frame.drawn_pixels is None or not are_pixels:
+        return False
+    scanned = np.array([frame.pixels.get(key, 0) for key in keys])
+    pixels = scanned if frame.are_sized else strata.population
+    is_census = (units == pixels) & (units > 0)
+    for number in np.flatnonzero(is_census):
+        different = np.unique(frame.drawn_pixels[used[stratum == number]], axis=0)
+        is_census[number] = len(different) == units[number]
+    return np.asarray(is_census)
 
 
 def _keys(frame: Frame, used: Column, classes: Sequence[int]) -> Sequence[Any]:
@@ -174,7 +199,7 @@ def _check_against_record(
 
 
 def _pixel_areas(
-    frame: Frame, used: Column, strata: Strata, design: Design, notes: list[Note]
+    frame: Frame, used: Column, stratum: Column, strata: Strata, design: Design, notes: list[Note]
 ) -> Floats | None:
     """The areas that the points are weighted by, if any."""
     if frame.pixel_hectares is None:
@@ -189,22 +214,24 @@ def _pixel_areas(
     if design.drawn == "area":
         return None
     areas = frame.pixel_hectares[used]
-    if design.hectares_per_unit is None and _add_up(strata.population, frame.pixels):
+    if design.hectares_per_unit is None and add_up(strata.population, frame.pixels):
         return areas
-    if areas.max() > 1.01 * areas.min() and (strata.hectares is not None or strata.by_area):
-        text = (
-            "The points' pixels differ in ground area by up to "
-            f"{percent(areas.max() / areas.min() - 1)}, "
-            "and with the sizes given each point stands for the same area as others of its stratum."
-        )
-        remedy = (
-            "Let the map size the strata, or pass --drawn area if each hectare had the same chance."
-        )
-        notes.append(Note("unequal pixels", text, remedy))
+    if not areas_vary(areas) or strata.hectares is None or strata.is_estimated:
+        return None
+    if design.hectares_per_unit is None:  # the sizes are hectares, which its points share out
+        mean = ratio(*(np.bincount(stratum, own, len(strata.names)) for own in (areas, None)))
+        return np.asarray(areas * ratio(strata.hectares, strata.population * mean)[stratum])
+    text = (
+        "The points' pixels differ in ground area by up to "
+        f"{percent(areas.max() / areas.min() - 1)}, "
+        "and with --hectares-per-unit all points of a stratum stand for the same area."
+    )
+    remedy = "Let the map size the strata, or pass --drawn area if hectares had equal chances."
+    notes.append(Note("unequal pixels", text, remedy))
     return None
 
 
-def _add_up(sizes: Floats, whole: Mapping[Any, float]) -> bool:
+def add_up(sizes: Floats, whole: Mapping[Any, float]) -> bool:
     return bool(whole) and math.isclose(sizes.sum(), sum(whole.values()), rel_tol=1e-3)
 
 
@@ -228,9 +255,9 @@ def sized_strata(
     if design.sizes is not None:
         population = match_sizes(design.sizes, keys, names, unmapped or ())
         # They may be of one region only, so they tell hectares only if they cover the map.
-        if hectares and _add_up(population, pixels):
+        if hectares and add_up(population, pixels):
             area = population * _hectares_per_pixel(keys, pixels, hectares, design, are_sized)
-        elif _add_up(population, hectares):
+        elif add_up(population, hectares):
             area = population / population.sum() * sum(hectares.values())
     elif pixels:
         population = np.array([pixels.get(key, 0.0) for key in keys], float)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from segeval.errors import InputError
+from segeval.formats.legends.recodings import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
 from segeval.inputs.spec import Request
@@ -37,6 +38,7 @@ class StratifiedSample:
         totals: The account of the points.
         mapped_hectares: By map and class, if they are known.
         points: What became of each point, as columns.
+        coverage: The share of the labelled points that lie in no gap of a map.
     """
 
     surveys: dict[str, Survey]
@@ -46,6 +48,11 @@ class StratifiedSample:
     mapped_hectares: Floats | None = None
     regions: Regions | None = None
     points: dict[str, Any] = field(default_factory=dict)
+    coverage: float = 1.0
+
+    @property
+    def first(self) -> Survey:
+        return next(iter(self.surveys.values()))
 
 
 def from_matrix(data: CountData, design: Design) -> StratifiedSample:
@@ -74,12 +81,11 @@ def from_points(
     design: Design,
 ) -> StratifiedSample:
     """`by_strata` is the first map as it was read with a raster or polygons of strata."""
-    assert request.reference is not None
+    reference = reference_codes(samples, maps[0], request)
     samples = with_transitions(samples, maps[0].legend)
-    reference = point_codes(samples, "--field", request.reference, maps[0].legend, request.rules)
     account = Account.of(samples, reference, maps)
     scored, notes = account.status == "scored", list(account.notes)
-    plots = plots_of(samples, notes)
+    plots = plots_of(samples)
     classes = _classes(samples, reference, maps, scored, request, notes)
     frame = choose_frame(samples, maps[0], by_strata, plots, design, notes)
     notes += check_transitions(
@@ -104,6 +110,8 @@ def from_points(
         keys | {"zone": zone[at], "scored": scored[at].astype(np.int8)},
         {"area": stratified.pixel_hectares, "extent": stratified.extent},
     )
+    recoding = load_recoding(request.reference.recode if request.reference else None).pairs
+    recoded_away = recoding.keys() - set(recoding.values())
     surveys = {
         map.name: Survey(
             cells.with_keys(reference=cells[f"reference {n}"], predicted=cells[f"predicted {n}"]),
@@ -115,6 +123,7 @@ def from_points(
             _mapped_in_strata(frame, stratified, classes) if n == 0 else (),
             amounts["extent"],
             cells["scored"] > 0,
+            not_classes=_positions([*map.nodata_codes, *recoded_away], classes).tolist(),
             scanned=_positions(list(map.sizes.by_class()[0]), classes).tolist(),
         )
         for n, map in enumerate(maps)
@@ -136,7 +145,14 @@ def from_points(
         regions or None,
         _point_columns(samples, account, truths, maps, stratified, at, keys.get("plot"))
         | ({"zone": zone_column(zones, zone)} if zones else {}),
+        account.coverage(maps),
     )
+
+
+def reference_codes(samples: Samples, map: SampledMap, request: Request) -> list[int | None]:
+    assert request.reference is not None
+    samples = with_transitions(samples, map.legend)
+    return point_codes(samples, "--field", request.reference, map.legend, request.rules)
 
 
 def _classes(

@@ -27,7 +27,7 @@ class Strata:
     Attributes:
         by_area: Whether the metrics weigh ground area, and not sampling units.
         units: The sampling units, if `population` counts something else.
-        are_counted: Whether the sizes are exact counts of pixels.
+        is_census: For each stratum, whether every pixel of it was labelled.
         is_estimated: Whether the sizes are only the sums of the points' weights.
     """
 
@@ -38,7 +38,7 @@ class Strata:
     are_map_classes: bool = False
     units: Floats | None = None
     is_estimated: bool = False
-    are_counted: bool = False
+    is_census: Column | bool = False
 
     @property
     def sampling_units(self) -> Floats:
@@ -79,6 +79,7 @@ class Survey:
         inside: The cells in the region that is estimated. The others count, as zeros.
         strata_shares: At most how much of each stratum lies in that region.
         scanned: The positions of the classes that a scan of the map found in that region.
+        not_classes: Those of the legend's entries that are nodata, or that no label keeps.
     """
 
     cells: Table
@@ -92,6 +93,7 @@ class Survey:
     inside: Column | None = None
     strata_shares: Floats | None = None
     scanned: Sequence[int] = ()
+    not_classes: Sequence[int] = ()
 
     @property
     def has_plots(self) -> bool:
@@ -163,8 +165,7 @@ class Survey:
     def correction(self) -> Floats:
         """The finite population correction of each stratum, which is 0 if all of it was sampled."""
         correction = 1 - np.nan_to_num(ratio(self.sampled, self.strata.sampling_units)) * self.fpc
-        # A stratum of one pixel is known whole, and must not leave every variance undefined.
-        return np.where(self.strata.are_counted & (self.strata.population == 1), 0, correction)
+        return np.where(self.strata.is_census, 0, correction)
 
     @cached_property
     def mapped(self) -> Column:

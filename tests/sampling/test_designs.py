@@ -137,7 +137,8 @@ def test_copies_in_a_plot_add_no_precision():
     copies = {
         name: np.repeat(column, 25) for name, column in points(plot_id=np.arange(160)).items()
     }
-    alone, plots, naive = estimated(), estimated(copies, cluster_field="plot_id"), estimated(copies)
+    alone, plots = estimated(), estimated(copies, cluster_field="plot_id")
+    naive = estimated(copies, as_is=True)
     for name in ("mice", "mean_iou", "recall_ice", "area_ha"):
         assert plots[name].values[:2] == pytest.approx(alone[name].values[:2])
         widths = (np.diff(own[name].values[2:], axis=0) for own in (plots, alone))

@@ -273,7 +273,8 @@ def test_rounded_places_get_a_note():
     sample(map_file(), output="p.csv", **FEW)
     columns, write = read(labelled("p.csv"))
     columns["lon"] = [f"{float(cell):.3f}" for cell in columns["lon"]]
-    result = estimate(samples=write("q.csv", columns), predicted="map.tif", field="reference")
+    moved = write("q.csv", columns)
+    result = estimate(samples=moved, predicted="map.tif", field="reference", missing="drop")
     assert has_note(result, "another class than they were drawn in")
 
 

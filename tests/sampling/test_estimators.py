@@ -102,7 +102,7 @@ def test_other_strata_come_from_a_raster_or_from_a_field():
 
 def test_labels_may_be_names_and_left_out_points_are_named():
     named = [(row, col, " forest" if label == 1 else "WATER") for row, col, label in POINTS]
-    result = sampled([*named, (0, 9, 1), (0, 10, 1), (0, 0, "")], legend={1: "Forest", 2: "Water"})
+    result = sampled([*named, (0, 9, 1), (0, 10, 1), (0, 1, "")], legend={1: "Forest", 2: "Water"})
     assert result["accuracy"].equals(sampled()["accuracy"])
     assert result["points"].values.tolist() == [10, 7, 1, 0, 1, 1]
     assert has_note(result, "outside the map", "number 9")
@@ -112,10 +112,6 @@ def test_labels_may_be_names_and_left_out_points_are_named():
 def test_a_class_that_the_sample_never_saw_missed_gets_a_note():
     assert has_note(sampled(POINTS[:3] + POINTS[4:]), "missed pixel of 2")
     assert sampled().attrs["notes"] == []
-
-
-def test_copied_points_get_a_note():
-    assert has_note(sampled(POINTS * 2), "earlier point 7 times")
 
 
 def test_degrees_to_three_places_are_not_taken_for_thousands():

@@ -18,6 +18,7 @@ def from_pixels(chosen=slice(None), **options):
     rows, cols = ROWS[chosen], COLS[chosen]
     samples = {"x": 10.25 + cols / 2, "y": 69.75 - rows / 2, "truth": TRUTH[rows, cols]}
     predicted = tif("p.tif", GUESS, **NORTH)
+    options = {"drawn": "pixels"} | options
     return estimate(samples=samples, field="truth", crs="EPSG:4326", predicted=predicted, **options)
 
 

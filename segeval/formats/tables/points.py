@@ -1,6 +1,6 @@
 """Reference points, from a table or a vector file."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,6 +13,7 @@ from segeval.formats import open_features
 from segeval.formats.drawn import DESIGN_COLUMN, DrawnPoint, decode_column
 from segeval.formats.features import Features
 from segeval.formats.legends.codes import as_number
+from segeval.formats.tables.design_columns import WEIGHT, DesignColumn, design_headings
 from segeval.formats.tables.places import (
     geometry_columns,
     likely_axes,
@@ -28,10 +29,7 @@ from segeval.notes import Note
 from segeval.paths import is_path
 from segeval.text import distinct, listing
 
-WEIGHT = "--weight-field"
-
 _ID_HEADINGS = ("id", "point_id", "sample_id", "plot_id", "fid", "objectid", "name")
-_PLOT_HEADINGS = ("plot_id", "plot", "cluster_id", "cluster", "chip_id", "chip")
 _DRAWN_HEADINGS = {"id", "x", "y", "lon", "lat", "reference"}
 
 
@@ -44,7 +42,9 @@ class Samples:
         drawn: How each point was drawn, if `segeval.sample` drew them.
         polygons: Their shapes, if they are plots. `x` and `y` are then a place in each.
         other_places: The x and y that drawn points have beside the lon and lat that place them.
-        plot_column: The heading of a column that seems to group the points into plots.
+        design_columns: Columns that seem to say how they were drawn, by the option for each.
+        places: For each row, the first row that has the same place, as far as that is known.
+        repeated: The rows that do not count, since another stands for their place.
     """
 
     name: str
@@ -58,7 +58,9 @@ class Samples:
     drawn: list[DrawnPoint] | None = None
     polygons: Column | None = None
     other_places: Floats | None = None
-    plot_column: str | None = None
+    design_columns: dict[str, DesignColumn] = field(default_factory=dict)
+    places: Column = field(default_factory=lambda: np.empty(0, int))
+    repeated: frozenset[int] = frozenset()
     notes: tuple[Note, ...] = ()
 
     def named(self, points: Iterable[int]) -> str:
@@ -70,12 +72,30 @@ class Samples:
     def spread(self, owners: Column, x: Floats, y: Floats) -> "Samples":
         """These points, each with all that is known of the sample that owns it."""
 
-        def taken(values: list[Any]) -> list[Any]:
+        def taken(values: Sequence[Any]) -> list[Any]:
             return [values[owner] for owner in owners.tolist()]
 
         fields = {option: taken(values) for option, values in self.fields.items()}
         drawn = self.drawn and taken(self.drawn)
-        return replace(self, fields=fields, ids=taken(self.ids), x=x, y=y, drawn=drawn)
+        design_columns = {
+            option: own._replace(cells=own.cells and taken(own.cells))
+            for option, own in self.design_columns.items()
+        }
+        if self.polygons is None:
+            places = _first_rows(zip(x.tolist(), y.tolist(), strict=True))
+        else:  # only copies of a plot repeat its pixels, and plots that merely overlap do not
+            starts = np.searchsorted(owners, np.arange(len(self.ids)))
+            places = np.arange(len(owners)) + (starts[self.places] - starts)[owners]
+        return replace(
+            self,
+            fields=fields,
+            ids=taken(self.ids),
+            x=x,
+            y=y,
+            drawn=drawn,
+            design_columns=design_columns,
+            places=places,
+        )
 
 
 class Wanted(NamedTuple):
@@ -150,7 +170,7 @@ def _from_columns(
     """The points of a table, placed by the named columns, its geometries, or its likely columns."""
     samples = _unplaced(table, wanted, numbers)
     if not wanted.located:
-        return samples
+        return replace(samples, places=_first_rows(_stated_places(table, wanted) or samples.ids))
     if len(table.geometries) and not wanted.axes:
         return _from_geometries(samples, table, crs)
     notes, headings = [], list(table.fields)
@@ -180,7 +200,27 @@ def _from_columns(
         x, y = np.array(columns, float)
     except ValueError as error:
         raise InputError(f"The coordinates in {table.name} must be numbers: {error}.") from None
-    return replace(samples, x=x, y=y, crs=crs, notes=tuple(notes))
+    places = _first_rows(zip(x.tolist(), y.tolist(), strict=True))
+    return replace(samples, x=x, y=y, crs=crs, places=places, notes=tuple(notes))
+
+
+def _first_rows(places: Iterable[Hashable]) -> Column:
+    """A row with no place repeats none."""
+    first: dict[Hashable, int] = {}
+    return np.array(
+        [row if place is None else first.setdefault(place, row) for row, place in enumerate(places)]
+    )
+
+
+def _stated_places(table: Features, wanted: Wanted) -> list[Hashable]:
+    """Places as they are written, which is enough to tell whether two rows share one."""
+    if len(table.geometries):
+        return list(shapely().to_wkb(table.geometries))
+    spare = [heading for heading in table.fields if heading not in wanted.fields.values()]
+    if not (axes := wanted.axes or usual_axes(spare)):
+        return []
+    pairs = zip(*map(table.field, axes, ("--x-field", "--y-field")), strict=True)
+    return [None if None in pair else pair for pair in pairs]
 
 
 def _unplaced(
@@ -203,16 +243,34 @@ def _unplaced(
     ids = min(found, key=lambda cells: as_number(cells[0]) is None, default=None)
     ids = ids and [cell if (n := as_number(cell)) is None else n for cell in ids]
     samples = Samples(table.name, fields, ids or [*range(1, size + 1)], "id" if ids else "number")
+
+    def weights(heading: str) -> list[float]:
+        return _weights(numbers(heading)[0] if numbers else table.field(heading, WEIGHT), samples)
+
     if WEIGHT in fields:
-        fields[WEIGHT] = _weights(
-            numbers(wanted.fields[WEIGHT])[0] if numbers else fields[WEIGHT], samples
-        )
+        fields[WEIGHT] = weights(wanted.fields[WEIGHT])
     design = dict(columns([DESIGN_COLUMN])).get(headings.get(DESIGN_COLUMN, ""), [])
-    plots = (
-        name for name, cells in columns(_PLOT_HEADINGS) if 1 < len(set(cells) - {None}) <= size / 2
-    )
     drawn = decode_column(design, samples.ids, table.name)
-    return replace(samples, drawn=drawn, plot_column=next(plots, None))
+    return replace(samples, drawn=drawn, design_columns=_design_columns(table, wanted, weights))
+
+
+def _design_columns(
+    table: Features, wanted: Wanted, weights: Callable[[str], list[float]]
+) -> dict[str, DesignColumn]:
+    """The first for each option that was not given. A column of one value tells nothing."""
+    found: dict[str, DesignColumn] = {}
+    for option, heading in design_headings(table.fields):
+        column = DesignColumn(heading, table.field(heading, option))
+        if option in (*wanted.fields, *found) or len(set(column.cells) - {None}) < 2:
+            continue
+        found[option] = column
+        if option == WEIGHT:
+            power = -1 if column.holds_probabilities else 1
+            try:
+                found[option] = column._replace(cells=[own**power for own in weights(heading)])
+            except InputError:  # it is no fault in a column that may never be used
+                found[option] = column._replace(cells=[])
+    return found
 
 
 def _weights(cells: Sequence[Any], samples: Samples) -> list[float]:
@@ -245,7 +303,7 @@ def _from_geometries(samples: Samples, features: Features, crs: str | None) -> S
     if dimensions == {2}:
         shapes = geos.make_valid(shapes)
         x, y = geos.get_coordinates(geos.point_on_surface(shapes)).T
-        return replace(samples, x=x, y=y, polygons=shapes)
+        return replace(samples, x=x, y=y, polygons=shapes, places=_first_rows(geos.to_wkb(shapes)))
     points, owners = geos.get_coordinates(shapes, return_index=True)
     spread = samples.spread(owners, *points.T)
     return spread if samples.id_word == "id" else replace(spread, ids=[*range(1, len(owners) + 1)])

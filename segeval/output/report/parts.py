@@ -122,6 +122,12 @@ def each_of(
 
 
 def account_table(pixels: Mapping[str, float], noun: str) -> Block:
-    words, total = {"scored": "scored", **REASON_WORDS, "total": "in all"}, pixels["total"]
+    total = pixels["total"]
+    words = {
+        "scored": "scored",
+        **REASON_WORDS,
+        "repeated": "repeats of a place",
+        "total": "in all",
+    }
     rows = ((text.capitalize(), pixels[key]) for key, text in words.items() if key in pixels)
     return table({noun: r, "Count": amount_cell(n), "Share": percent(n / total)} for r, n in rows)

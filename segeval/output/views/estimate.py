@@ -13,11 +13,12 @@ from segeval.output.choice import (
     value_of,
 )
 from segeval.output.documents import Document
+from segeval.output.sample_documents import is_only_a_range
 from segeval.output.verdicts import challengers, explain_difference
 from segeval.output.views.comparison import against_baseline
 from segeval.output.views.olofsson import Rounding, by_map_class, olofsson_tables
 from segeval.output.views.parts import amount_cell, class_cells, marked
-from segeval.output.words import interval_title, rounded, rounded_area, title
+from segeval.output.words import interval_title, number, rounded, rounded_area, title
 from segeval.stats.registry import HEADLINES
 from segeval.text import plural
 
@@ -63,11 +64,16 @@ def describe_sample(document: Document) -> str:
 
 
 def overall_estimates(entry: Document, document: Document, more: Sequence[str] = ()) -> list[Block]:
-    rows = [
-        {"": titled(document, m)}
-        | dict(_cells(entry, rounded, value_of(entry, m), statistics_of(entry["intervals"], m)))
-        for m in shown_metrics(document, [*HEADLINES, "majority_baseline", *more])
-    ]
+    rows: list[Row] = []
+    for metric in shown_metrics(document, [*HEADLINES, "majority_baseline", *more]):
+        errors = statistics_of(entry["intervals"], metric)
+        cells = dict(_cells(entry, rounded, value_of(entry, metric), errors))
+        if is_only_a_range(entry, metric.name):
+            cells |= {"Estimate": "-", "SE": "-"}
+        rows.append({"": titled(document, metric)} | cells)
+    if rows and entry["coverage"] < 1:
+        coverage = {"": "Share of points mapped", "Estimate": number(entry["coverage"])}
+        rows.append(dict.fromkeys(rows[0], "") | coverage)
     return [table(rows)] if rows else []
 
 

@@ -1,0 +1,117 @@
+"""Doubts about how another tool drew its points."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from segeval.doubts import Doubt, Reading
+from segeval.formats.tables.design_columns import CLUSTER, NO_COLUMN, STRATUM, WEIGHT, DesignColumn
+from segeval.formats.tables.sizes import StratumSize
+from segeval.sampling.plots import as_label
+from segeval.sampling.readings import SampleReading, doubt_between
+from segeval.sampling.strata import areas_vary
+from segeval.text import and_listing, percent
+
+_HOLDS = {STRATUM: "strata", WEIGHT: "sampling weights", CLUSTER: "plots"}
+# A few points of a sample by the map's classes land on a neighbour, when places are rounded.
+_LEAST_SHARE_IN_OWN_CLASS = 0.95
+
+
+def unused_columns_doubt(reading: SampleReading, passed_over: Collection[str]) -> Doubt | None:
+    """Columns of strata, weights or plots that no option names."""
+    columns = {
+        option: column
+        for option, column in reading.points.design_columns.items()
+        if option not in passed_over and _says_more(reading, option, column)
+    }
+    if not columns:
+        return None
+    flags = [
+        f"{option} with a column of 1 / {own.heading}"
+        if own.holds_probabilities
+        else f"{option} {_as_typed(own.heading)}"
+        for option, own in columns.items()
+    ]
+    used = reading.with_fields({option: column.cells for option, column in columns.items()})
+    if WEIGHT in columns:
+        used = used.with_design(sizes=None, fpc=False)
+        flags += ["in place of --strata-sizes"] if reading.design.sizes else []
+    elif STRATUM in columns and not (reading.design.sizes or WEIGHT in reading.points.fields):
+        sizes = _sizes_of_like_classes(reading, columns[STRATUM].cells)
+        used = used.with_design(sizes=[StratumSize((k,), n) for k, n in sizes.items()] or None)
+        typed = ",".join(f"{stratum}={size}" for stratum, size in sizes.items())
+        flags.append(f"--strata-sizes {_as_typed(typed) or 'SIZES'}")
+    seen = and_listing(f"{_HOLDS[option]} in '{own.heading}'" for option, own in columns.items())
+    unrelated = " ".join(f"{option} {NO_COLUMN}" for option in columns)
+    is_readable = all(column.cells for column in columns.values())
+    return doubt_between(
+        "unused design",
+        f"In {reading.points.name} there seem to be {seen}, which no option names.",
+        (Reading("that played no part in the draw", unrelated), reading),
+        (Reading("the points were drawn so", " ".join(flags)), used if is_readable else None),
+    )
+
+
+def _as_typed(word: str) -> str:
+    return f'"{word}"' if " " in word else word
+
+
+def _says_more(reading: SampleReading, option: str, column: DesignColumn) -> bool:
+    """Whether the column could tell anything that the options and the map do not."""
+    points, design = reading.points, reading.design
+    strata = reading.sample.points["stratum"]
+    used = np.flatnonzero(strata != None).tolist()  # noqa: E711
+    cells = [column.cells[at] for at in used] if column.cells else []
+    if option == CLUSTER:
+        return len(set(cells) - {None}) < len(cells) - cells.count(None)
+    if points.drawn or design.kind == "simple":
+        return False
+    pairs = set(zip(strata[used], cells, strict=False))
+    follows_strata = len(pairs) == len(dict(pairs))
+    if option == STRATUM:
+        return not (reading.by_strata or (follows_strata and len(pairs) == len(set(cells))))
+    return not (cells and follows_strata and (design.sizes or _are_shares(reading, dict(pairs))))
+
+
+def _are_shares(reading: SampleReading, weights: dict[str, float]) -> bool:
+    """Whether these are the strata's shares of the map, which papers also call their weights."""
+    strata = reading.sample.first.strata
+    given = np.array([weights.get(name, 0) for name in strata.names])
+    sizes = strata.population / strata.population.sum()
+    return bool(np.allclose(given / given.sum(), sizes, rtol=0.02, atol=0.005))
+
+
+def _sizes_of_like_classes(reading: SampleReading, cells: Sequence[Any]) -> dict[Any, int]:
+    """The pixels of each stratum, if the strata are the map's classes under any names."""
+    map = reading.maps[0]
+    pixels = map.sizes.by_class()[0]
+    labels = zip(cells, map.predicted, strict=True)
+    pairs = Counter((as_label(cell), code) for cell, code in labels if code is not None)
+    class_of = dict(pair for pair, _ in reversed(pairs.most_common()))
+    share = sum(pairs[pair] for pair in class_of.items()) / pairs.total()
+    if share < _LEAST_SHARE_IN_OWN_CLASS or sorted(class_of.values()) != list(pixels):
+        return {}
+    by_class = sorted(class_of.items(), key=lambda pair: pair[1])
+    return {stratum: int(pixels[code]) for stratum, code in by_class}
+
+
+def drawn_doubt(reading: SampleReading) -> Doubt | None:
+    """Where pixels differ in area, an equal chance for each is not one for each hectare."""
+    points, hectares = reading.points, reading.maps[0].pixel_hectares
+    if reading.design.drawn or points.drawn or WEIGHT in points.fields or not areas_vary(hectares):
+        return None
+    by_area, survey = reading.with_design(drawn="area"), reading.sample.first
+    # A correction for finite strata, or sizes that can only be pixels, say that pixels were drawn.
+    if (survey.correction[survey.sampled > 0] < 1).all() or not by_area.is_possible:
+        return None
+    assert hectares is not None
+    spread = percent(hectares.max() / hectares[hectares > 0].min() - 1)
+    return doubt_between(
+        "how drawn",
+        f"The pixels of {reading.maps[0].name} differ in ground area by {spread}, and "
+        f"nothing in {points.name} says how the points were drawn.",
+        (Reading("each pixel of a stratum had the same chance", "--drawn pixels"), reading),
+        (Reading("each hectare of a stratum had the same chance", "--drawn area"), by_area),
+    )
