@@ -8,7 +8,7 @@ With `--as-is` the files are scored as they are, and each doubt becomes a note.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ class Reading:
         meaning: A clause that can follow "If", such as "255 marks unlabelled pixels".
         flags: What to type for this reading.
         headline: Its main scores, if the counts give them.
-        options: The flags as keyword arguments, for a reading that is applied without asking.
+        options: What applies it, if it may be chosen without asking.
     """
 
     meaning: str
@@ -63,10 +63,12 @@ class Doubt:
     is_certain: bool = False
 
     @property
-    def matters(self) -> bool:
-        """Whether a reading changes the headline. One whose headline is unknown may do so."""
+    def is_open(self) -> bool:
+        """Whether there is anything to settle. A reading with no known headline may change it."""
         margin = max(SAME_HEADLINE, self.standard_error / 4)
-        return not all(_agree(own.headline, self.headline, margin) for own in self.readings)
+        return self.is_certain or not all(
+            _agree(own.headline, self.headline, margin) for own in self.readings
+        )
 
     @property
     def choices(self) -> str:
@@ -83,25 +85,26 @@ class Settled(NamedTuple):
     notes: list[Note]
 
 
-def settle(doubts: Iterable[Doubt], *, as_is: bool) -> Settled:
-    """Apply the rule. A chosen reading comes before any stop, since it may remove the other doubts.
+def settle(doubts: Iterable[Doubt], *, as_is: bool, after: Sequence[Note] = ()) -> Settled:
+    """Apply the rule to the first doubt that is open, since settling it may remove the others.
+
+    `after` has the notes on any readings that were chosen before, which `--as-is` would undo.
 
     Raises:
-        InputError: For the first doubt that only the user can settle.
+        InputError: If only the user can settle it.
     """
-    open_doubts = [doubt for doubt in doubts if doubt.is_certain or doubt.matters]
-    if as_is or not open_doubts:
+    open_doubts = (doubt for doubt in doubts if doubt.is_open)
+    if as_is:
         return Settled({}, [doubt.as_note() for doubt in open_doubts])
-    for doubt in open_doubts:
-        if doubt.is_certain:
-            chosen = doubt.readings[0]
-            text = f"{doubt.evidence} So {chosen.meaning}, as with {chosen.flags}."
-            others = " ".join(map(str, doubt.readings[1:]))
-            return Settled(dict(chosen.options), [Note(doubt.kind, text, others)])
-    first = open_doubts[0]
+    if (doubt := next(open_doubts, None)) is None:
+        return Settled({}, [])
+    if doubt.is_certain:
+        chosen, *others = doubt.readings
+        text = f"{doubt.evidence} So {chosen.meaning}, as with {chosen.flags}."
+        return Settled(dict(chosen.options), [Note(doubt.kind, text, " ".join(map(str, others)))])
+    as_it_is = "" if after else _in_brackets(doubt.headline)
     raise InputError(
-        f"{first.evidence} {first.choices} "
-        f"To go on with the input as it is, give --as-is{_in_brackets(first.headline)}."
+        f"{doubt.evidence} {doubt.choices} To take the input as it is, give --as-is{as_it_is}."
     )
 
 

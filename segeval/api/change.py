@@ -4,25 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 import segeval
+from segeval.checks.doubts import doubts_about
+from segeval.checks.pair import Pair
+from segeval.doubts import Doubt
 from segeval.errors import InputError, check_choice
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
+from segeval.inputs.choices import until_settled
 from segeval.inputs.dates import Bands, name_dates
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.run_record import record_run
-from segeval.inputs.spec import Align, Band, Nodata
+from segeval.inputs.spec import Align, Band, Nodata, Palette, Request
 from segeval.inputs.zone_shapes import zones_source
-from segeval.measures.checks import suspect_class_notes, suspect_nodata_notes
-from segeval.measures.rows import concat_rows, name_zones
+from segeval.measures.checks import suspect_class_notes
+from segeval.measures.crosstabs import Crosstabs
+from segeval.measures.rows import Rows, concat_rows, name_zones
 from segeval.measures.transitions import TransitionCodes, Transitions
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
@@ -57,9 +63,9 @@ def change(
     predicted_band: Band | None = None,
     predicted_threshold: float | None = None,
     predicted_glob: str | None = None,
-    palette: Literal["index", "colour"] = "index",
+    palette: Palette | None = None,
     as_is: bool = False,
-    align: Align = "nearest",
+    align: Align = "auto",
     mask: Any = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -94,16 +100,11 @@ def change(
     dates = list(request.maps)
     steps = distinct([*pairwise(range(len(dates))), (0, len(dates) - 1)])
     with gdal_settings():
-        plan = plan_scenes(replace(request, reference=None))
-        sources = [*map(absolute, input_paths([plan.record()]))]
-        if change_map is not None:
-            _check_change_map(change_map, plan, sources)
         with progress_bar("Counting", shown=progress) as advance:
-            counted = [Transitions(None, earlier=earlier, later=later) for earlier, later in steps]
-            by_step, findings = run_scan(
-                plan.scenes, counted, Execution(workers, scheduler, advance)
-            )
-        findings.refuse_unknown_codes(request.rules.preset)
+            execution = Execution(workers, scheduler, advance)
+            scan = partial(_scan, steps=steps, execution=execution, change_map=change_map)
+            (plan, by_step, notes), chosen = until_settled(replace(request, reference=None), scan)
+        sources = _sources_of(plan)
         keyed = [replace(own, table=own.table.with_keys(map=n)) for n, own in enumerate(by_step)]
         rows, zone_names = name_zones(concat_rows(keyed), plan)
         classes = tuple(sorted({*rows.classes, *plan.declared}))
@@ -112,7 +113,8 @@ def change(
             (dates[i], dates[j]): table.where(table["map"] == n) for n, (i, j) in enumerate(steps)
         }
         result = change_dataset(tables, classes, plan.legend_for(classes), zone_names)
-        notes = [*plan.notes, *findings.notes(), *_check_counts(result, plan, rows.classes)]
+        _check_scored(result)
+        notes += [*suspect_class_notes(plan, rows.classes), *chosen]
         if change_map is not None:
             with progress_bar("Drawing change", shown=progress) as advance:
                 _write_change_map(change_map, of_whole(result), plan, sources, advance)
@@ -121,21 +123,34 @@ def change(
     return noted(result, (), notes, **facts, segeval_version=segeval.__version__)
 
 
-def _check_counts(result: xr.Dataset, plan: ScanPlan, present: Sequence[int]) -> Iterator[Note]:
+def _scan(
+    request: Request,
+    steps: Sequence[tuple[int, int]],
+    execution: Execution,
+    change_map: StrPath | None,
+) -> tuple[tuple[ScanPlan, list[Rows], list[Note]], Iterator[Doubt]]:
+    plan = plan_scenes(request)
+    if change_map is not None:
+        _check_change_map(change_map, plan, _sources_of(plan))
+    counted = [Transitions(None, earlier=earlier, later=later) for earlier, later in steps]
+    found, findings = run_scan(plan.scenes, [*counted, *map(Crosstabs, counted)], execution)
+    findings.refuse_unknown_codes(request.rules.preset)
+    by_step, crosstabs = found[: len(steps)], found[len(steps) :]
+    pairs = [Pair.of(plan, step, rows) for step, rows in zip(steps, crosstabs, strict=True)]
+    return (plan, by_step, [*plan.notes, *findings.notes()]), doubts_about(plan, pairs)
+
+
+def _sources_of(plan: ScanPlan) -> list[str]:
+    return [*map(absolute, input_paths([plan.record()]))]
+
+
+def _check_scored(result: xr.Dataset) -> None:
     account = result["pixel_account"]
     if len(empty := account["step"][account.sel(reason="scored") == 0].values):
         raise InputError(
             f"No pixel has a class at both dates of {listing(empty)}. "
             "Check --ignore, --mask and --predicted-nodata."
         )
-    yield from suspect_class_notes(plan, present)
-    if account.sel(reason="nodata").any():
-        yield from suspect_nodata_notes(plan, "predicted", {*present, *plan.declared}, present)
-    whole = of_whole(result)
-    stable = (whole["before_pixels"] - whole["loss_pixels"]).sum("label")
-    if len(unlike := whole["step"][stable < account.sel(reason="scored") / 2].values):
-        text = f"Most pixels change from {listing(unlike)}, so the dates may differ in their codes."
-        yield Note("mostly changed", text, "If they do, give one a recoding with --for.")
 
 
 def _check_change_map(path: StrPath, plan: ScanPlan, sources: Sequence[str]) -> None:

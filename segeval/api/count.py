@@ -4,32 +4,33 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+from segeval.checks.doubts import doubts_about_counts
+from segeval.checks.gaps import gaps_by_class
+from segeval.checks.pair import Pair
+from segeval.doubts import Doubt
 from segeval.errors import InputError, positive_integers
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
+from segeval.inputs.choices import until_settled
 from segeval.inputs.grouping import described, recorded_group
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, plan_scenes
-from segeval.inputs.spec import Align, Band, Nodata, Request, Resize
-from segeval.measures.checks import (
-    check_not_train_ids,
-    check_scored,
-    suspect_class_notes,
-    suspect_nodata_notes,
-)
+from segeval.inputs.spec import Align, Band, Missing, Nodata, Palette, Request, Resize
+from segeval.measures.checks import check_scored, suspect_class_notes
 from segeval.measures.checksums import ReferenceChecksums
 from segeval.measures.confusion import Confusion
+from segeval.measures.crosstabs import Crosstabs
 from segeval.measures.rows import Rows, concat_rows, name_zones
 from segeval.model.count_notes import eroded_kind
 from segeval.model.counts import Counts
 from segeval.model.data import CountData, Part
 from segeval.model.groups import Grouping
 from segeval.model.layout import Layout
-from segeval.model.markers import UNCLASSIFIED
 from segeval.model.table import Table, used
 from segeval.notes import Note, warn
 from segeval.output.progress import progress_bar
@@ -66,15 +67,16 @@ def count(
     predicted_threshold: float | None = None,
     reference_glob: str | None = None,
     predicted_glob: str | None = None,
-    missing: Literal["drop", "wrong"] = "drop",
-    palette: Literal["index", "colour"] = "index",
-    align: Align = "nearest",
+    missing: Missing | None = None,
+    palette: Palette | None = None,
+    align: Align = "auto",
     allow_unpaired: bool = False,
     as_is: bool = False,
     resize: Resize | None = None,
     channel_axis: int | None = None,
     mask: Any = None,
     field: str | None = None,
+    background: int | str | None = None,
     zones: Any = None,
     zone_field: str | None = None,
     tile: int | None = None,
@@ -119,8 +121,11 @@ def count(
             Likewise `predicted_threshold`.
         reference_glob: Use only the folder's files that match. Likewise `predicted_glob`.
         palette: Whether an image with a palette holds its indices, or the colours that they show.
-        missing: Whether nodata in a prediction drops the pixel, or is a miss.
-        align: How to resample a map that is on another grid, or ``"none"`` to refuse it.
+            By default its indices, unless the two sides give the same colours to other indices.
+        missing: Whether a labelled pixel with no prediction is dropped, or is a miss. By default
+            it is a miss if there is no CRS. With one it is dropped, unless the gaps are scattered.
+        align: How to resample a map that is on another grid, or ``"none"`` to refuse it. By default
+            by majority if it is at least twice as fine, and otherwise by nearest neighbour.
         allow_unpaired: Go on, with a note, when a reference file has no prediction.
         as_is: Score the input as it is. Each doubt about what it means is then a note, not a stop.
         resize: Bring a map with no georeferencing to its reference's size. ``"bilinear"`` is for
@@ -130,6 +135,7 @@ def count(
         mask: Score only inside these polygons, or where this raster, array or folder of masks is
             neither 0 nor nodata.
         field: The class field of reference polygons.
+        background: The class of the ground outside those polygons, or ``"none"`` to leave it out.
         zones: Polygons, a raster or an array to keep counts apart by.
         zone_field: The field that names zone polygons.
         tile: The side of a tile in pixels. By default it suits the scene, and in a folder or
@@ -172,15 +178,29 @@ def count_maps(
     images: Any = None,
     group: Any = None,
 ) -> CountData:
-    spatial = request.rules.spatial
     if grains != (1,):
-        spatial.refuse("coarser --grains, as distances are in reference pixels")
+        request.rules.spatial.refuse("coarser --grains, as distances are in reference pixels")
+    images = list(images) if isinstance(images, Iterator) else images  # there may be a second scan
+    scan = partial(_scan, execution=execution, tile=tile, grains=grains, images=images, group=group)
     with gdal_settings() if request.needs_gdal else nullcontext():
-        plan = plan_scenes(request)
-        tile = plan.choose_tile(tile, grains)
-        layout = described(Layout(plan.images, tile), images, group, plan.notes)
-        measurements = _measurements(plan, tile, grains)
-        results, findings = run_scan(plan.scenes, list(measurements.values()), execution)
+        (data, plan), notes = until_settled(request, scan)
+    check_scored(data.pixels, plan)
+    return data.rekeyed(lambda table: table, notes=distinct([*data.notes, *notes]))
+
+
+def _scan(
+    request: Request,
+    execution: Execution,
+    tile: int | None,
+    grains: tuple[int, ...],
+    images: Any,
+    group: Any,
+) -> tuple[tuple[CountData, ScanPlan], Iterator[Doubt]]:
+    spatial, plan = request.rules.spatial, plan_scenes(request)
+    tile = plan.choose_tile(tile, grains)
+    layout = described(Layout(plan.images, tile), images, group, plan.notes)
+    measurements = _measurements(plan, tile, grains)
+    results, findings = run_scan(plan.scenes, list(measurements.values()), execution)
     findings.refuse_unknown_codes(request.rules.preset)
     found = dict(zip(measurements, results, strict=True))
     by_grain = enumerate(found[grain] for grain in grains)
@@ -192,16 +212,25 @@ def count_maps(
     layout = replace(layout.with_zones(zones), images=tuple(checked))
     further = {name: _scored_rows(found[name], like=rows) for name in spatial.measures}
     part = Part(rows.table, rows.classes, maps, layout, further)
+    crosstabs = found.get("crosstabs")
+    pairs = [
+        Pair.of(plan, (0, 1 + n), crosstabs, n) for n in range(len(maps)) if crosstabs is not None
+    ]
     record = plan.record(
-        tile=tile, grains=None if grains == (1,) else list(grains), group=recorded_group(group)
+        tile=tile,
+        grains=None if grains == (1,) else list(grains),
+        group=recorded_group(group),
+        gaps=gaps_by_class(pairs) or None,
     )
-    legend = plan.legend_for(classes)
+    legend, needs_check = plan.legend_for(classes), not (request.needs_gdal or request.rules.as_is)
     data = CountData(
-        maps, grains, classes, legend, layout, (part,), runs=(record,), spatial=spatial
+        maps, grains, classes, legend, layout, (part,), (), {}, (record,), spatial, needs_check
     )
-    notes = [*plan.notes, *findings.notes(), *_check_counts(data, plan)]
+    present = used(data.classes, rows.table.keys["reference"], rows.table.keys["predicted"])
+    notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, present)]
     notes += _erosion_notes(findings.eroded, data, plan)
-    return data.rekeyed(lambda table: table, notes=distinct(notes))
+    data = data.rekeyed(lambda table: table, notes=notes) if notes else data
+    return (data, plan), doubts_about_counts(plan, pairs, data)
 
 
 def _measurements(
@@ -213,6 +242,8 @@ def _measurements(
     if plan.many or sum(map(math.prod, plan.shapes)) <= _MOST_CHECKSUM_PIXELS:
         found["checksums"] = ReferenceChecksums(Confusion(tile))
     found[1] = Confusion(tile)  # native pixels are always counted, since that checks every value
+    if plan.request.needs_gdal or plan.request.rules.binary:  # plain arrays hide no class
+        found["crosstabs"] = Crosstabs(Confusion(tile))
     # The others are imported on use, as their kernels take long to define.
     if grains != (1,):
         from segeval.measures.grains import CoarseConfusion
@@ -247,15 +278,3 @@ def _erosion_notes(eroded: set[int], data: CountData, plan: ScanPlan) -> Iterato
             f"{plan.legend.name(code)}, so the scores say nothing of how well it is found."
         )
         yield Note(eroded_kind(code), text)
-
-
-def _check_counts(data: CountData, plan: ScanPlan) -> Iterator[Note]:
-    pixels, keys = data.pixels, data.table.keys
-    check_scored(pixels, plan)
-    check_not_train_ids(data, plan)
-    yield from suspect_class_notes(plan, used(data.classes, keys["reference"], keys["predicted"]))
-    misses = plan.request.rules.missing_is_wrong and (keys["predicted"] == UNCLASSIFIED).any()
-    for role in ("reference", "predicted"):
-        if pixels[f"{role}_nodata"] or (misses and role == "predicted"):
-            present = used(data.classes, keys[role])
-            yield from suspect_nodata_notes(plan, role, data.classes, present)

@@ -1,23 +1,27 @@
 """`segeval.count_scores`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from segeval.errors import InputError
+from segeval.checks.scores import doubts_about_scores
+from segeval.doubts import Doubt
+from segeval.errors import InputError, check_choice
 from segeval.formats.base import Raster
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
+from segeval.inputs.choices import until_settled
 from segeval.inputs.grouping import described, recorded_group
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.score_bands import given_band_classes, infer_band_classes, score_scale
-from segeval.inputs.spec import Align, Band, Nodata, Resize
-from segeval.measures.checks import check_scored, suspect_class_notes, suspect_nodata_notes
+from segeval.inputs.spec import Align, Band, Nodata, Palette, Request, Resize
+from segeval.measures.checks import check_scored, suspect_class_notes
 from segeval.measures.class_sizes import ClassSizes
 from segeval.measures.rows import name_zones
 from segeval.measures.scores import ScoreHistograms, choose_unit_step
@@ -34,7 +38,7 @@ from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.text import distinct
 
-_ONLY_FOR_CLASSES = ("predicted_", "missing", "tolerance", "boundary", "objects", "min_object")
+_ONLY_FOR_CLASSES = ("predicted_", "tolerance", "boundary", "objects", "min_object")
 
 
 def count_scores(
@@ -59,14 +63,16 @@ def count_scores(
     reference_threshold: float | None = None,
     reference_glob: str | None = None,
     predicted_glob: str | None = None,
-    palette: Literal["index", "colour"] = "index",
+    missing: Literal["drop"] | None = None,
+    palette: Palette | None = None,
     as_is: bool = False,
-    align: Align = "nearest",
+    align: Align = "auto",
     allow_unpaired: bool = False,
     resize: Resize | None = None,
     channel_axis: int | None = None,
     mask: Any = None,
     field: str | None = None,
+    background: int | str | None = None,
     zones: Any = None,
     zone_field: str | None = None,
     tile: int | None = None,
@@ -89,6 +95,7 @@ def count_scores(
         classes: The class of each band. By default the legend's classes or the reference's, in
             ascending order, if they are as many as the bands; failing that 0, 1, 2 and so on.
         logits: The floats are logits. Several bands are put through a softmax.
+        missing: ``"drop"`` says that pixels with no scores may be left out, however many they are.
         tile: The side of a tile in pixels. By default a scene has 256 at most.
     """
     if pairs is None and (reference is None or scores is None):
@@ -104,24 +111,53 @@ def count_scores(
             "Scores take neither a majority nor an arg-max. "
             "Use --align nearest, and all bands or one."
         )
+    check_choice("missing", missing, None, "drop")
+    images = list(images) if isinstance(images, Iterator) else images  # there may be a second scan
     with progress_bar("Counting scores", shown=progress) as advance, gdal_settings():
-        plan, execution = plan_scenes(request), Execution(workers, scheduler, advance)
-        raster, scale = plan.scenes[0].predicted[0].raster, score_scale(plan, logits)
-        codes = given_band_classes(raster, positive, classes, lambda: plan.legend.names)
-        codes = codes or _infer_classes(raster, plan, execution)
-        side = plan.choose_tile(tile)
-        side = coarse_tile(side, plan.shapes) if tile is None else side
-        layout = described(Layout(plan.images, side), images, group, plan.notes)
-        units = count_tiles(plan.shapes, side) if side else len(plan.scenes)
-        step = choose_unit_step(units * len(codes)) if scale in FLOAT_SCALES else 1
-        histograms = ScoreHistograms(codes, scale, side, step)
-        (found,), findings = run_scan(plan.scenes, [histograms], execution)
+        execution = Execution(workers, scheduler, advance)
+        scan = partial(
+            _scan,
+            execution=execution,
+            positive=positive,
+            classes=classes,
+            logits=logits,
+            tile=tile,
+            images=images,
+            group=group,
+        )
+        (data, plan), notes = until_settled(request, scan)
+    check_scored(data.pixels, plan)
+    data = replace(data, notes=distinct([*data.notes, *notes]))
+    warn(data.all_notes)
+    return ScoreCounts(data)
+
+
+def _scan(
+    request: Request,
+    execution: Execution,
+    positive: int | str | None,
+    classes: Codes | None,
+    logits: bool,
+    tile: int | None,
+    images: Any,
+    group: Any,
+) -> tuple[tuple[ScoreData, ScanPlan], Iterator[Doubt]]:
+    plan = plan_scenes(request)
+    raster, scale = plan.scenes[0].predicted[0].raster, score_scale(plan, logits)
+    codes = given_band_classes(raster, positive, classes, lambda: plan.legend.names)
+    codes = codes or _infer_classes(raster, plan, execution)
+    side = plan.choose_tile(tile)
+    side = coarse_tile(side, plan.shapes) if tile is None else side
+    layout = described(Layout(plan.images, side), images, group, plan.notes)
+    units = count_tiles(plan.shapes, side) if side else len(plan.scenes)
+    step = choose_unit_step(units * len(codes)) if scale in FLOAT_SCALES else 1
+    histograms = ScoreHistograms(codes, scale, side, step)
+    (found,), findings = run_scan(plan.scenes, [histograms], execution)
     findings.refuse_unknown_codes(request.rules.preset)
     reasons, amounts = np.array(list(found.pixels.items())).T
     pixels = count_reasons(reasons, amounts, request.options)
-    check_scored(pixels, plan)
     by_unit, zones = name_zones(found.by_unit, plan)
-    checks = _notes(plan, pixels, codes, found.classes, logits)
+    checks = _notes(plan, found.classes, logits)
     notes = distinct([*plan.notes, *findings.notes(), *checks])
     layout = layout.with_zones(zones)
     chosen = {"positive": codes[0]} if len(codes) == 1 else {"classes": list(codes)}
@@ -129,8 +165,7 @@ def count_scores(
     (name,), ordered = request.maps, tuple(sorted(codes))
     facts = name, ordered, plan.legend_for(ordered), pixels, notes, scale
     data = ScoreData(*facts, found.pooled.table, [(by_unit.table, layout)], step, layout, runs)
-    warn(data.all_notes)
-    return ScoreCounts(data)
+    return (data, plan), doubts_about_scores(plan, pixels, codes, found.classes)
 
 
 def _infer_classes(raster: Raster, plan: ScanPlan, execution: Execution) -> tuple[int, ...]:
@@ -144,13 +179,8 @@ def _infer_classes(raster: Raster, plan: ScanPlan, execution: Execution) -> tupl
     return infer_band_classes(raster, present, plan)
 
 
-def _notes(
-    plan: ScanPlan, pixels: Mapping[str, int], codes: Sequence[int], present: set[int], logits: bool
-) -> Iterator[Note]:
+def _notes(plan: ScanPlan, present: set[int], logits: bool) -> Iterator[Note]:
     yield from suspect_class_notes(plan, present)
-    if pixels["reference_nodata"]:
-        known = {*codes, *plan.declared, *present}
-        yield from suspect_nodata_notes(plan, "reference", known, present)
     (layer,) = plan.scenes[0].predicted
     if logits and layer.source.band is not None:
         yield Note(
@@ -159,10 +189,6 @@ def _notes(
             "If the bands are those of a softmax, leave out --predicted-band, since a class's "
             "score then depends on them all.",
         )
-    tag = layer.raster.nodata
-    if pixels["predicted_nodata"] and tag in (0, 1, 255) and layer.source.nodata is None:
-        remedy = "If it is a score, pass --predicted-nodata none."
-        yield Note("suspect nodata", f"The scores tag {tag:g} as nodata.", remedy)
 
 
 def scores_beside(data: CountData, scores: Any, keywords: Mapping[str, Any]) -> ScoreCounts:
@@ -170,6 +196,10 @@ def scores_beside(data: CountData, scores: Any, keywords: Mapping[str, Any]) -> 
     shared = {k: v for k, v in keywords.items() if not k.startswith(_ONLY_FOR_CLASSES)}
     if shared.get("align") == "majority":
         del shared["align"]
+    if "missing" in shared:  # a pixel with no scores has no rank, so it cannot be an error
+        shared["missing"] = "drop"
+    for name in ("reference_nodata", "background"):  # they may have been chosen for the counts
+        shared[name] = next(iter(data.option_values(name)), None)
     shared["binary"] = True in data.option_values("binary")  # a threshold implies it
     shapes = [image.grid.shape for image in data.layout.images]
     shared.setdefault("tile", coarse_tile(data.layout.tile, shapes))

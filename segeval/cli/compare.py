@@ -55,7 +55,7 @@ def compare(predicted: tuple[str, ...], **values: Any) -> None:
     document = comparison_of(
         counts, values["baseline"], values["models"], given(values, *TESTING), values["by"]
     )
-    document = judged(document, values, of_differences=True)
+    document = judged(document, values, data_of(counts), of_differences=True)
     document = with_leaderboard(document, data_of(counts), given(values, *TESTING))
     write_files(counts, values, document)
     emit(document, values["format"], layout)

@@ -10,8 +10,9 @@ from segeval.cli.saved_runs import open_saved
 from segeval.cli.verb import verb
 from segeval.errors import InputError
 
-_ONLY_FOR_CLASSES = ("predicted_recode", "predicted_threshold", "missing", *SPATIAL[1:])
+_ONLY_FOR_CLASSES = ("predicted_recode", "predicted_threshold", *SPATIAL[1:])
 _OPTIONS = (*SCORES, *(name for name in SCAN if name not in _ONLY_FOR_CLASSES))
+_MISSING = {"type": click.Choice(["drop"]), "help": "Leave out the pixels that have no scores."}
 
 
 @verb(
@@ -19,7 +20,9 @@ _OPTIONS = (*SCORES, *(name for name in SCAN if name not in _ONLY_FOR_CLASSES))
     examples=("probabilities.tif --reference ref.tif --positive 5",),
 )
 @click.argument("source", metavar="SCORES", required=False)
-@flags("reference", "by", "format", "fail_if", "save", "report", "tables", *_OPTIONS)
+@flags(
+    "reference", "by", "format", "fail_if", "save", "report", "tables", *_OPTIONS, missing=_MISSING
+)
 def curves(source: str | None, **values: Any) -> None:
     """Give precision-recall curves, AUPRC and the best thresholds.
 
@@ -48,11 +51,12 @@ def curves(source: str | None, **values: Any) -> None:
             )
         (scores,) = found
     result = segeval.precision_recall(scores)
-    document = judged(documents.curves(score_data_of(scores), result, values["by"]), values)
+    data = score_data_of(scores)
+    document = judged(documents.curves(data, result, values["by"]), values, data)
     if values["save"]:
         segeval.save(scores, values["save"])
     if values["report"]:
         segeval.report(scores, values["report"])
     if values["tables"]:
-        write_tables(document, values["tables"], input_paths(score_data_of(scores).runs))
+        write_tables(document, values["tables"], input_paths(data.runs))
     emit(document, values["format"], layout)

@@ -61,7 +61,7 @@ def evaluate(predicted: tuple[str, ...], **values: Any) -> None:
         )
         document["notes"].append(text)
     document = with_leaderboard(
-        judged(document, values), data_of(counts), given(values, *_SETTINGS)
+        judged(document, values, data_of(counts)), data_of(counts), given(values, *_SETTINGS)
     )
     write_files(counts, values, document)
     emit(document, values["format"], layout)

@@ -147,17 +147,21 @@ SECTIONS: dict[str, dict[str, Flag]] = {
     "Reading files": {
         "reference": _takes("REF", "The true classes: a raster, a folder of masks, or polygons."),
         "field": _takes("NAME", "The field that holds the class of each reference polygon."),
+        "background": _takes(
+            "CODE|none",
+            "The class of the ground outside the reference's polygons, or none to leave it out.",
+        ),
         "rows": _choice(["reference", "predicted"], "Which side the table's rows are."),
         "bands": _takes("N,N,...|all", "The bands of one stack that are the dates.", parsers.bands),
         **_for_both_sides("nodata"),
-        "missing": _choice_or_first(
-            ["drop", "wrong"], "Where a prediction is nodata, drop the pixel or count an error."
+        "missing": _choice(
+            ["drop", "wrong"], "Where a prediction has a gap, drop the pixel or count an error."
         ),
         **_for_both_sides("band", "threshold"),
         "channel_axis": _takes(
             "N", "The class axis of an array of scores; -1 is the last.  [default: 0]", int
         ),
-        "palette": _choice_or_first(
+        "palette": _choice(
             ["index", "colour"], "Read an image with a palette by its indices, or by its colours."
         ),
         "for": _takes(
@@ -180,7 +184,8 @@ SECTIONS: dict[str, dict[str, Flag]] = {
         **_for_both_sides("glob"),
         "allow_unpaired": _switch("Go on when a reference file has no prediction."),
         "align": _choice_or_first(
-            ["nearest", "majority", "none"], "How to resample a map that is on another grid."
+            ["auto", "nearest", "majority", "none"],
+            "How to resample a map on another grid. With auto, one twice as fine goes by majority.",
         ),
         "resize": _choice(
             ["nearest", "bilinear"], "Stretch a map with no georeferencing to its reference's size."

@@ -15,7 +15,7 @@ LEGEND = ("legend", "ignore", "exclude_from_mean")
 _SOURCES = [f"{side}_{name}" for name in PER_SOURCE for side in ("reference", "predicted")]
 READING = (
     *(*LEGEND, "binary", *_SOURCES, "for", "mask", "palette", "missing", "align"),
-    *("allow_unpaired", "resize", "channel_axis", "field", "as_is"),
+    *("allow_unpaired", "resize", "channel_axis", "field", "background", "as_is"),
 )
 UNITS = ("pairs", "group", "zones", "zone_field", "tile")
 SCORES = ("positive", "classes", "logits")

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from segeval.model.counts import Counts
+    from segeval.model.data import CountData
+    from segeval.model.score_data import ScoreData
     from segeval.output.blocks import Block
     from segeval.output.documents import Document
 Flags = dict[str, Any]
@@ -92,16 +94,34 @@ def _check_metrics(flags: Flags) -> None:
         Rule.parse(rule)
 
 
-def judged(document: Document, flags: Flags, *, of_differences: bool = False) -> Document:
+def judged(
+    document: Document,
+    flags: Flags,
+    data: CountData | ScoreData | None = None,
+    *,
+    of_differences: bool = False,
+) -> Document:
     """The document under `--metric`, `--metrics` and `--fail-if`."""
     from segeval.output.choice import with_choice
 
     document = with_choice(document, **given(flags, *CHOICE))
     if not flags.get("fail_if"):
         return document
+    from segeval.model.data import CountData
     from segeval.output.gate import with_gate
+    from segeval.stats.gaps import Gap
+    from segeval.stats.tallies import weight_for
 
-    return with_gate(document, flags["fail_if"], of_differences=of_differences)
+    gap = Gap(data.pixels, data.runs) if data and not flags.get("missing") else None
+    if gap and isinstance(data, CountData) and not flags.get("prevalence"):
+        gap = Gap(data.pixels, data.runs, data, weight_for(data, flags.get("weight")))
+    return with_gate(
+        document,
+        flags["fail_if"],
+        of_differences=of_differences,
+        gap=gap,
+        as_is=bool(flags.get("as_is")),
+    )
 
 
 def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:

@@ -34,6 +34,8 @@ def open_saved(sources: Sequence[str], flags: Flags, allowed: Sequence[str]) -> 
             raise click.UsageError(
                 f"Missing option '--reference'. Only saved runs need none, and {source} is not one."
             )
+    # These two say only that a gate may pass over the run's gaps.
+    allowed = [*allowed, "as_is", *(["missing"] if flags.get("missing") == "drop" else [])]
     if needless := given(flags, *READING, *UNITS, *SPATIAL, *SCORES).keys() - set(allowed):
         names = listing(map(as_flag, sorted(needless)))
         raise InputError(f"{sources[0]} is a saved run, and {names} would need the rasters.")
@@ -63,6 +65,10 @@ def saved_counts(sources: Sequence[str], flags: Flags) -> Counts:
     for source, run in zip(sources, runs, strict=True):
         if not isinstance(run, segeval.Counts):
             raise InputError(f"{source} holds scores. It goes to segeval curves, or to --scores.")
+        if flags["missing"] and "wrong" in data_of(run).option_values("missing"):
+            raise InputError(
+                f"{source} counts its gaps as errors, so --missing drop would need the rasters."
+            )
         _check_was_measured(source, data_of(run), flags)
     if changes := given(flags, *LEGEND):
         from segeval.inputs.replay import with_options

@@ -32,6 +32,7 @@ class PolygonRaster(Raster, Reader):
 
     Attributes:
         codes: The code of each owner.
+        fill: The value outside all the polygons.
         unprojected: Polygons that the grid's projection would break, in their own `crs`. Each
             pixel's centre is tested against these, which is slow.
     """
@@ -42,6 +43,7 @@ class PolygonRaster(Raster, Reader):
     owners: NDArray[np.intp]
     unprojected: Shapes
     crs: str | None
+    fill: int
     burnt: bool = True
 
     def open(self) -> Reader:
@@ -51,7 +53,7 @@ class PolygonRaster(Raster, Reader):
         near = self._near(window)
         if self.dtype == np.uint8 and not len(self.unprojected.owners):
             values = self.codes[self.owners[near]].astype(np.uint8)
-            return Pixels(_burn(self.shapes[near], values, int(self.nodata or 0), window)[None])
+            return Pixels(_burn(self.shapes[near], values, self.fill, window)[None])
         # GDAL burns floats, which cannot hold every code, so these go by their owners.
         owners = _burn(self.shapes[near], self.owners[near].astype(np.int32), -1, window)
         if self.crs and len(self.unprojected.owners):
@@ -59,7 +61,7 @@ class PolygonRaster(Raster, Reader):
             x, y = places_of(self.grid, cols, rows, self.crs)
             for polygon, owner in zip(*self.unprojected, strict=True):
                 owners[holds(polygon, x, y, full_turn(self.crs)) & (owners < owner)] = owner
-        codes = np.where(owners < 0, np.int64(self.nodata or 0), self.codes[owners])
+        codes = np.where(owners < 0, np.int64(self.fill), self.codes[owners])
         return Pixels(codes.astype(self.dtype)[None])
 
     def fingerprint(self, window: Window) -> tuple[object, ...] | None:
@@ -82,7 +84,12 @@ def _burn(shapes: NDArray[Any], values: NDArray[Any], fill: int, window: Window)
 
 @dataclass(frozen=True)
 class Polygons:
-    """Polygons that each have a code, ready to be laid on any grid."""
+    """Polygons that each have a code, ready to be laid on any grid.
+
+    Attributes:
+        background: The code of the ground outside them all. Without one that is nodata.
+        nodata: A value that is no code.
+    """
 
     name: str
     shapes: Shapes
@@ -90,11 +97,18 @@ class Polygons:
     crs: str | None
     may_be_pixels: bool
     notes: list[Note]
+    background: int | None
+    nodata: int
     _by_crs: dict[str, tuple[Shapes, NDArray[np.intp]]] = field(default_factory=dict)
 
     @classmethod
-    def coded(cls, features: Features, codes: list[int | None]) -> Polygons:
+    def coded(
+        cls, features: Features, codes: list[int | None], background: int | None = None
+    ) -> Polygons:
         geos, name, notes = shapely(), features.name, list(features.notes)
+        nodata = max((code for code in (*codes, background) if code is not None), default=0) + 1
+        if background is not None:  # a polygon with no class is not known to be background
+            codes = [nodata if code is None else code for code in codes]
         present = ~geos.is_missing(features.geometries) & ~geos.is_empty(features.geometries)
         usable = present & np.array([code is not None for code in codes])
         shapes, owners = Shapes.of(features.geometries[usable], np.flatnonzero(usable))
@@ -118,9 +132,8 @@ class Polygons:
         if features.crs is None:
             notes.append(Note("no CRS", f"{name} has no CRS, so it is taken to have the raster's."))
         numbered = Shapes(shapes, np.arange(len(shapes)))
-        return cls(
-            name, numbered, values.astype(np.int64), features.crs, features.may_be_pixels, notes
-        )
+        facts = features.crs, features.may_be_pixels, notes, background, nodata
+        return cls(name, numbered, values.astype(np.int64), *facts)
 
     def on(self, grid: Grid, raster_name: str) -> PolygonRaster:
         if self.crs and not grid.transform and not self.may_be_pixels:
@@ -129,13 +142,14 @@ class Polygons:
         shapes, owners = projected.where(~np.isin(projected.owners, broken)).moved(grid.to_pixel)
         unprojected = self._reaching(grid, self.shapes.where(broken))
         codes = self.codes[np.append(owners, unprojected.owners)]
-        nodata = int(codes.max()) + 1 if len(codes) else 0
-        small = codes.min(initial=0) >= 0 and nodata < 256
+        fill = self.nodata if self.background is None else self.background
+        small = codes.min(initial=fill) >= 0 and self.nodata < 256
         return PolygonRaster(
             name=self.name,
             grid=grid,
             dtype=np.dtype(np.uint8 if small else np.int64),
-            nodata=nodata,
+            nodata=self.nodata,
+            fill=fill,
             shapes=shapes,
             boxes=shapely().bounds(shapes),
             codes=self.codes,

@@ -23,12 +23,18 @@ if TYPE_CHECKING:
 _LEAST_COVER = 0.1
 
 
-def empty_scenes(first: SourceImages, lead: SourceImages, notes: list[Note]) -> list[Scene]:
-    """Scenes with no layers yet: on the grids of the `first` source, for the images of `lead`."""
+def empty_scenes(
+    first: SourceImages, lead: SourceImages, notes: list[Note], *, is_all_scored: bool
+) -> list[Scene]:
+    """Scenes with no layers yet: on the grids of the `first` source, for the images of `lead`.
+
+    With `is_all_scored`, the ground between scattered tiles is part of the scene.
+    """
     whole = None if lead is first else first.rasters[0].grid
     whole = whole if whole and whole.transform else None
     if lead.is_mosaic and (lead is first or whole):
-        return _mosaic_scenes(first, lead, whole, notes)
+        least_cover = 0 if is_all_scored and whole else _LEAST_COVER
+        return _mosaic_scenes(first, lead, whole, least_cover, notes)
     scenes = []
     for index, (name, tile) in enumerate(zip(lead.names, lead.rasters, strict=True)):
         grid = first.rasters[index % len(first.rasters)].grid
@@ -52,7 +58,11 @@ def empty_scenes(first: SourceImages, lead: SourceImages, notes: list[Note]) -> 
 
 
 def _mosaic_scenes(
-    first: SourceImages, lead: SourceImages, whole: Grid | None, notes: list[Note]
+    first: SourceImages,
+    lead: SourceImages,
+    whole: Grid | None,
+    least_cover: float,
+    notes: list[Note],
 ) -> list[Scene]:
     """One scene for all the tiles or, if they are scattered or on several grids, one for each."""
     names, grids = list(map(str, lead.names)), [tile.grid for tile in lead.rasters]
@@ -73,7 +83,7 @@ def _mosaic_scenes(
     files = tuple((file, window) for file, window in zip(names, windows, strict=True) if window)
     if not files:
         raise no_overlap(lead.rasters[0].name, grids[0].describe_extent(), first.label, whole)
-    if sum(window.size for _, window in files) >= _LEAST_COVER * whole.size:
+    if sum(window.size for _, window in files) >= least_cover * whole.size:
         return [Scene(Image(name, whole, files))]
     if lead is first:
         return _scene_for_each(names, grids)
@@ -115,7 +125,9 @@ def with_layers(
     if images.is_mosaic:
         from segeval.inputs.mosaic import Mosaic
 
-        mosaic = Mosaic(images.label, [layer.raster for layer in layers])
+        mosaic = Mosaic(
+            images.label, [layer.raster for layer in layers], layers[0].decoder.ignored_values
+        )
     elif len(layers) not in (1, len(scenes)):
         raise InputError(
             f"{images.label} has {plural(len(layers), 'image')}, and what is scored has "

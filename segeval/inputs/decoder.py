@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -34,7 +35,7 @@ class Codebook:
         classes: Codes, ascending.
         labels: For each index, a position in `classes` or a negative marker.
         unknown: For each index that is `UNKNOWN`, what is wrong with its value.
-        merged: For each index that became 1 without the user asking for `binary`, its code before.
+        merged: For each index that `binary` made 1, its code before.
     """
 
     classes: tuple[int, ...]
@@ -53,6 +54,22 @@ class Codebook:
     def outside(self) -> int:
         return len(self.labels) - 1
 
+    @cached_property
+    def before_binary(self) -> "Codebook":
+        """The same, with the codes that `binary` merged kept apart."""
+        if not self.merged:
+            return self
+        indices = np.flatnonzero(self.labels >= 0).tolist()
+        return _with_codes(self.labels.copy(), {i: self.merged.get(i, 0) for i in indices})
+
+
+def _with_codes(labels: NDArray[np.int32], codes: Mapping[int, int], *facts: Any) -> Codebook:
+    """A codebook in which these indices have these codes, and the others keep their markers."""
+    classes = tuple(sorted(set(codes.values())))
+    position = {code: index for index, code in enumerate(classes)}
+    labels[list(codes)] = [position[code] for code in codes.values()]
+    return Codebook(classes, labels, *facts)
+
 
 @dataclass(frozen=True, eq=False)
 class Decoder:
@@ -66,9 +83,9 @@ class Decoder:
     recoding: Recoding = field(default_factory=Recoding)
     ignore: frozenset[int] = frozenset()
     binary: bool = False
-    binary_is_implied: bool = False
     known: frozenset[int] | None = None
     missing_is_wrong: bool = False
+    outside_is_wrong: bool = False
 
     @property
     def nodata_marker(self) -> int:
@@ -81,6 +98,14 @@ class Decoder:
         """Whether each colour is a class, for want of anything that turns colours into codes."""
         to_codes = self.palette or self.binary or self.recoding.pairs
         return self.band_mode == "colour" and not to_codes
+
+    @property
+    def ignored_values(self) -> tuple[int, ...]:
+        """The values of a single band that decode to an ignored code, or to none."""
+        if self.band_mode != "band" or self.threshold is not None:
+            return ()
+        values = {*self.ignore, *self.recoding.pairs}
+        return tuple(sorted(v for v in values if self._decode(v) in (None, *self.ignore)))
 
     def class_of_tag(self, tag: float) -> int | None:
         """The class that a nodata tag would be if it were not nodata."""
@@ -99,7 +124,7 @@ class Decoder:
         unknown: dict[int, str] = {}
         merged: dict[int, int] = {}
         labels = np.full(len(values) + 2, self.nodata_marker, np.int32)
-        labels[-1] = OUTSIDE
+        labels[-1] = UNCLASSIFIED if self.outside_is_wrong else OUTSIDE
         for index in np.flatnonzero(~missing).tolist():
             match self._decode(value := int(values[index])):
                 case str(fault):
@@ -107,7 +132,7 @@ class Decoder:
                 case int(code) if code in self.ignore:
                     labels[index] = UNCLASSIFIED if self.role == "predicted" else IGNORED
                 case int(code):
-                    if self.binary_is_implied and code:
+                    if self.binary and code:
                         merged[index] = code
                     code = int(code != 0) if self.binary else code
                     if self.known is None or code in self.known:
@@ -116,10 +141,7 @@ class Decoder:
                         origin = f" (stored as {value})" if code != value else ""
                         labels[index] = UNKNOWN
                         unknown[index] = f"code {code}{origin}, which the legend lacks"
-        classes = tuple(sorted(set(codes.values())))
-        position = {code: index for index, code in enumerate(classes)}
-        labels[list(codes)] = [position[code] for code in codes.values()]
-        return Codebook(classes, labels, unknown, merged)
+        return _with_codes(labels, codes, unknown, merged)
 
     def _decode(self, value: int) -> int | str | None:
         """The recoded value; None for nodata; or words for what is wrong with it."""

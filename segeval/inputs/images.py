@@ -25,7 +25,7 @@ from segeval.inputs.folders import FileList, Folder, is_folder, list_folder
 from segeval.inputs.orientation import with_orientation_checked
 from segeval.inputs.pairing import shared_files
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Source
-from segeval.inputs.tiled_folders import abut, find_mosaics
+from segeval.inputs.tiled_folders import are_one_raster, find_mosaics
 from segeval.notes import Note
 from segeval.paths import is_path, shown
 from segeval.text import listing, plural
@@ -96,8 +96,10 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
     )
     stems = _stems(paired[0]) if paired else []
     # Edges and objects go on across a seam, even between tiles that pair by name.
-    may_join = rules.spatial.options and rules.joins_tiles and type(folders[0]) is Folder
-    are_joined = bool(may_join and folders[0] not in mosaics and abut(paired, grids_of))
+    may_join = rules.joins_tiles and type(folders[0]) is Folder and folders[0] not in mosaics
+    are_joined = may_join and are_one_raster(
+        paired, grids_of, if_they_abut=bool(rules.spatial.options)
+    )
 
     opened: list[SourceImages] = []
     for (source, role, label), folder in zip(wanted, folders, strict=True):

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 from segeval.errors import InputError, check_choice, check_positive
-from segeval.formats.legends.codes import Names, as_number, parse_codes
+from segeval.formats.legends.codes import Names, as_number, parse_code, parse_codes
 from segeval.formats.legends.load import Preset, load_legend
 from segeval.formats.legends.recodings import load_recoding
 from segeval.inputs.class_names import stored_names, with_codes
@@ -33,9 +33,8 @@ _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(["legend", "ignore", "exclude_from_mean"]),
     "binary": False,
     **{f"{side}_{option}": None for option in _SOURCE_OPTIONS for side in _SIDES},
-    "palette": "index",
-    "missing": "drop",
-    "align": "nearest",
+    **dict.fromkeys(["palette", "missing", "background"]),
+    "align": "auto",
     "allow_unpaired": False,
     "as_is": False,
     **dict.fromkeys(["resize", "channel_axis", "field", "zone_field", "pairs"]),
@@ -79,6 +78,9 @@ def parse_request(
     class_names = cache(lambda: preset.legend.names or find_names())
     for name in ("ignore", "exclude_from_mean"):
         options[name] = parse_codes(options[name], class_names) or None
+    if (background := options["background"]) is not None:
+        is_none = str(background).lower() == "none"
+        options["background"] = "none" if is_none else parse_code(background, class_names)
     chosen = {name: value for name, value in options.items() if value is not None}
     recorded = {name: _to_json(name, value, class_names) for name, value in chosen.items()}
     given = {name: value for name, value in recorded.items() if value != _DEFAULTS[name]}
@@ -101,17 +103,15 @@ def parse_request(
     def coded(source: Source) -> Source:
         return with_codes(source, class_names, notes, is_raster=source.data is not None)
 
-    rules = _rules(
-        options, preset, spatial, binary_is_implied=options["binary"] and not keywords.get("binary")
-    )
+    rules = _rules(options, preset, spatial, binary_is_stated=bool(keywords.get("binary")))
     sources = coded(reference), {name: coded(map) for name, map in maps.items()}
     return Request(*sources, areas.get("zones"), areas.get("mask"), rules, given, distinct(notes))
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
-    check_choice("palette", options["palette"], "index", "colour")
-    check_choice("missing", options["missing"], "drop", "wrong")
-    check_choice("align", options["align"], "nearest", "majority", "none")
+    check_choice("palette", options["palette"], None, "index", "colour")
+    check_choice("missing", options["missing"], None, "drop", "wrong")
+    check_choice("align", options["align"], "auto", "nearest", "majority", "none")
     check_choice("resize", options["resize"], None, "nearest", "bilinear")
     check_choice("channel_axis", options["channel_axis"], None, *range(-3, 4))
     for side in _SIDES:
@@ -166,7 +166,7 @@ def _parse_nodata(value: object) -> float | str:
 
 
 def _rules(
-    options: Mapping[str, Any], preset: Preset, spatial: Spatial, *, binary_is_implied: bool
+    options: Mapping[str, Any], preset: Preset, spatial: Spatial, *, binary_is_stated: bool
 ) -> Rules:
     legend = replace(
         preset.legend,
@@ -177,9 +177,10 @@ def _rules(
         legend,
         preset,
         binary=options["binary"],
-        binary_is_implied=binary_is_implied,
-        palettes_are_colours=options["palette"] == "colour",
-        missing_is_wrong=options["missing"] == "wrong",
+        binary_is_stated=binary_is_stated,
+        palette=options["palette"],
+        missing=options["missing"],
+        background=options["background"],
         align=options["align"],
         allow_unpaired=options["allow_unpaired"],
         resize=options["resize"],

@@ -17,9 +17,8 @@ from segeval.inputs.scales import scale_for_classes, scale_for_scores
 from segeval.inputs.scene import Layer
 from segeval.inputs.score_bands import bands_as_legend
 from segeval.inputs.spec import Rules, Source, nodata_value
-from segeval.model.legend import Legend, code_for_name
+from segeval.model.legend import Legend
 from segeval.notes import Note
-from segeval.text import listing
 
 
 def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[Layer]:
@@ -27,7 +26,7 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     source, role, legend, rasters = images.source, images.role, rules.legend, images.rasters
     if source.nodata == "none":  # first, since hidden pixels have no say in the band mode
         rasters = [_with_nodata(raster, "none") for raster in rasters]
-    if rules.palettes_are_colours:  # a nodata value that the user gives is then no index
+    if rules.palette == "colour":  # a nodata value that the user gives is then no index
         rasters = [
             as_colours(r if source.nodata is None else replace(r, nodata=None)) for r in rasters
         ]
@@ -63,9 +62,9 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         recoding=recoding,
         ignore=legend.ignore,
         binary=rules.binary,
-        binary_is_implied=rules.binary_is_implied and source.threshold is None,
         known=frozenset(legend.classes) if legend.names else None,
-        missing_is_wrong=rules.missing_is_wrong,
+        missing_is_wrong=rules.missing == "wrong",
+        outside_is_wrong=role == "predicted" and rules.missing == "wrong" and rules.misses_outside,
     )
     rasters = scale_for_classes(rasters, decoder, notes)
     notes += _format_notes(rasters, source, decoder)
@@ -97,7 +96,7 @@ def area_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[L
     rasters = [_with_nodata(raster, source.nodata) for raster in images.rasters]
     if role == "mask" and images.is_mosaic and source.threshold is None:  # its tiles unite
         rasters = [replace(raster, more_nodata=(*raster.more_nodata, 0)) for raster in rasters]
-    if role == "mask" and rules.palettes_are_colours:
+    if role == "mask" and rules.palette == "colour":
         rasters = list(map(as_colours, rasters))
     mode, rasters = choose_band_mode(rasters, source, role, Legend())
     if source.threshold is None and (lossy := tuple(r.name for r in rasters if r.lossy)):
@@ -118,9 +117,6 @@ def _with_nodata(raster: Raster, nodata: float | str | None) -> Raster:
 
 def _format_notes(rasters: Sequence[Raster], source: Source, decoder: Decoder) -> Iterator[Note]:
     role = decoder.role
-    if source.threshold is None and (lossy := tuple(r.name for r in rasters if r.lossy)):
-        text = "is compressed as JPEG or the like. That is lossy, and invents classes along edges."
-        yield Note("lossy", text, f"For a binary mask, pass --{role}-threshold 128.", lossy)
     if source.nodata is None and (keyed := [r.name for r in rasters if r.transparent_colour]):
         yield transparency_note(keyed, role)
     stacks = tuple(
@@ -139,16 +135,6 @@ def _format_notes(rasters: Sequence[Raster], source: Source, decoder: Decoder) -
         text = f"has a fourth band that may be alpha, but only band {source.band} is read."
         remedy = f"If that band hides pixels, give their value to --{role}-nodata."
         yield Note("unused alpha", text, remedy, tuple(raster.name for raster in doubtful))
-    if role == "reference" and source.threshold is not None and (late := decoder.ignore - {0, 1}):
-        text = (
-            f"--ignore {listing(sorted(late))} cannot apply to the reference, whose threshold "
-            "comes first."
-        )
-        yield Note("ignored after threshold", text, "--reference-nodata leaves a void value out.")
-    if decoder.band_mode == "colour" and not decoder.palette:
-        for code in filter(range(1, 256).__contains__, decoder.ignore):
-            text = f"These masks hold colours, so --ignore {code} means #{code:06x}, a blue."
-            yield Note("ignored colour", text, f"For a grey, pass --ignore '#{code * GREY:06x}'.")
 
 
 def transparency_note(files: Sequence[str], role: str) -> Note:
@@ -184,10 +170,5 @@ def complete_legend(legend: Legend, layers: Sequence[Layer], notes: list[Note]) 
         recoded = {old for old, new in pairs.items() if old != new} | set(pairs.values())
         colours = {c: colour for c, colour in stored.colours.items() if c not in recoded} | colours
         kept = {code: name for code, name in stored.names.items() if code not in recoded}
-        moved = [name for c, name in kept.items() if code_for_name(names, name) not in (None, c)]
-        if moved and not legend.names:
-            text = f"has other codes than the reference for {listing(moved)}."
-            remedy = "--predicted-recode mends that."
-            notes.append(Note("other codes", text, remedy, (layer.raster.name,)))
         names = kept | names
     return replace(legend, names=legend.names or names, colours=colours | dict(legend.colours))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either, nodata_in
@@ -29,10 +30,15 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MosaicRaster(Raster):
-    """Tiles whose bands and nodata are already chosen. `index` has where each may reach."""
+    """Tiles whose bands and nodata are already chosen. `index` has where each may reach.
+
+    Attributes:
+        ignored: Stored values that are no class, and so give way to another tile's data.
+    """
 
     members: Sequence[Member]
     index: WindowIndex
+    ignored: tuple[int, ...] = ()
 
     def open(self) -> Reader:
         return _MosaicReader(self)
@@ -41,8 +47,8 @@ class MosaicRaster(Raster):
 class Mosaic:
     """A folder's tiles, of which each scene gets those that it needs."""
 
-    def __init__(self, name: str, tiles: Sequence[Raster]) -> None:
-        self.name, self.tiles = name, tiles
+    def __init__(self, name: str, tiles: Sequence[Raster], ignored: tuple[int, ...] = ()) -> None:
+        self.name, self.tiles, self.ignored = name, tiles, ignored
         self.tiling = Tiling([tile.grid for tile in tiles])
         first = tiles[0]
         for tile in tiles:
@@ -66,6 +72,10 @@ class Mosaic:
                 f"The tiles in {self.name} lie on several grids, across which there is no vote. "
                 "Use --align nearest."
             )
+        if align == "auto":  # there is no vote across several grids
+            members = [
+                Member(each, place(each, grid, reference_name, "nearest")) for each, _ in members
+            ]
         members.sort(key=lambda member: not member.placement.resample)  # exact pixels win
         windows = [_reach(member, grid) for member in members]
         note = next(filter(None, (member.placement.note for member in members)), None)
@@ -98,6 +108,7 @@ class Mosaic:
             block=(rows, cols),
             members=members,
             index=WindowIndex(windows),
+            ignored=self.ignored,
         )
 
 
@@ -145,6 +156,8 @@ class _MosaicReader(Reader):
                 unfilled = either(
                     *(m[at] for m in masks.values()), nodata_in(bands[:, *at], raster)
                 )
+                if raster.ignored:
+                    unfilled = either(unfilled, self._gives_way(bands[:, *at], pixels))
                 if unfilled is None:
                     continue
                 wanted = unfilled if pixels.absent is None else unfilled & ~pixels.absent
@@ -174,6 +187,12 @@ class _MosaicReader(Reader):
     def close(self) -> None:
         while self.readers:
             self.readers.popitem()[1].close()
+
+    def _gives_way(self, bands: NDArray[Any], other: Pixels) -> Mask:
+        """Where these bands have an ignored value, and another tile has data."""
+        is_ignored = np.isin(bands[0], self.raster.ignored)
+        lacking = either(*other[1:], nodata_in(other.bands, self.raster))
+        return is_ignored if lacking is None else is_ignored & ~lacking
 
     def _read_member(self, number: int, window: Window) -> Pixels:
         mosaic, member = self.raster, self.raster.members[number]

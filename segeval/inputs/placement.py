@@ -11,6 +11,7 @@ from segeval.geo.grid import ROUNDING, Grid, footprint
 from segeval.inputs.spec import Align
 from segeval.notes import Note
 
+_STEPS = np.array([[0, 1, 0], [0, 0, 1]])  # a point, and those a column and a row on from it
 _ASSUMED_CRS = "is taken to share the reference's CRS, which only one of them states"
 
 
@@ -49,10 +50,20 @@ def place(raster: Raster, grid: Grid, reference_name: str, align: Align) -> Plac
             f"{raster.name} is not on the grid of {reference_name}: {difference}. "
             "--align nearest or --align majority resamples it."
         )
+    if align == "auto":
+        align = "majority" if _is_twice_as_fine(theirs, grid) else "nearest"
     method = "nearest neighbour" if align == "nearest" else "majority"
     kind, start = ("assumed CRS, resampled", f"{_ASSUMED_CRS}, and ") if note else ("resampled", "")
     text = f"{start}is resampled onto the reference grid by {method}: {difference}."
     return Placement((0, 0), align, overlaps, Note(kind, text, files=(raster.name,)))
+
+
+def _is_twice_as_fine(theirs: Grid, grid: Grid) -> bool:
+    """Whether a pixel of `grid` spans two of theirs or more, across and down."""
+    x, y = theirs.to_world(theirs.shape[1] / 2 + _STEPS[0], theirs.shape[0] / 2 + _STEPS[1])
+    cols, rows = grid.to_pixel(*reproject(x, y, theirs.crs, grid.crs))
+    spans = np.hypot(cols[1:] - cols[0], rows[1:] - rows[0])
+    return bool((spans <= 0.5 + ROUNDING).all())
 
 
 def _shifts(grid: Grid, theirs: Grid) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 
 import segeval
 from segeval.errors import InputError
+from segeval.formats.palettes import ColourRaster
 from segeval.inputs.alignment import empty_scenes, with_layers
 from segeval.inputs.images import SourceImages, open_images
 from segeval.inputs.layers import (
@@ -16,7 +17,6 @@ from segeval.inputs.layers import (
     complete_legend,
     score_layers,
 )
-from segeval.inputs.palettes import palette_notes
 from segeval.inputs.scene import Layer, Scene
 from segeval.inputs.score_bands import LEGEND_BANDS
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules, recorded_path
@@ -64,6 +64,10 @@ class ScanPlan:
         options = {**request.options, **{k: v for k, v in settings.items() if v is not None}}
         options |= {"mosaic": True} if self.has_mosaic else {}
         options |= {note.kind: True for note in self.notes if note.kind == LEGEND_BANDS}
+        if any(note.kind == "partial cover" for note in self.notes):
+            options["uncovered"] = True
+        if any(layer.placement.resample == "majority" for s in self.scenes for layer in s.layers):
+            options.setdefault("align", "auto")
         arrays = (layer.raster for layer in self.scenes[0].layers if not is_path(layer.source.data))
         files = tuple(stamp.path for raster in arrays for stamp in raster.stamps)
         return Run(segeval.__version__, inputs, options, os.getcwd(), files)
@@ -107,10 +111,10 @@ def plan_scenes(request: Request) -> ScanPlan:
     scored = [images for images in opened if images.role in SCORED_ROLES]
     legend = complete_legend(rules.legend, [layers[images][0] for images in scored], notes)
     lead = next((images for images in scored if images.many), scored[0])
-    scenes = empty_scenes(scored[0], lead, notes)
+    scenes = empty_scenes(scored[0], lead, notes, is_all_scored=rules.missing == "wrong")
 
     for role, vector in vectors.items():  # they are burnt on the grids that the rasters gave
-        images = vector.burnt(scenes, scored[0], legend.names, notes)
+        images = vector.burnt(scenes, scored[0], legend.names, rules.background, notes)
         opened.insert(0 if role == "reference" else len(opened), images)
         layers[images] = _layers_of(images, request, notes)
     if "reference" in vectors and not (legend.names or rules.binary):
@@ -143,11 +147,10 @@ def plan_scenes(request: Request) -> ScanPlan:
 def _check_layers(
     layers: Mapping[SourceImages, Sequence[Layer]], request: Request
 ) -> Iterator[Note]:
-    scored, masks = (
-        [own for images, own in layers.items() if images.role in roles]
-        for roles in (SCORED_ROLES, ("mask",))
-    )
-    yield from (*palette_notes(scored, request.rules), *palette_notes(masks, request.rules))
+    scored = [own for images, own in layers.items() if images.role in SCORED_ROLES]
+    rasters = (layer.raster for own in layers.values() for layer in own)
+    if request.rules.palette == "colour" and not any(isinstance(r, ColourRaster) for r in rasters):
+        yield Note("no effect", "--palette colour has no effect, as no image has a palette.")
     if not request.holds_scores:
         check_colours_have_classes([own[0] for own in scored])
     if request.rules.channel_axis is not None and not any(map(_has_channel_axis, layers)):
@@ -167,7 +170,8 @@ def _with_source(
         from segeval.inputs.resizing import resized_layers
 
         layers = resized_layers(layers, scenes, rules, notes)
-    has_no_vote = images.role == "mask" and rules.align == "majority"
+    holds_classes = images.role == "predicted" and layers[0].decoder.band_mode != "scores"
+    has_no_vote = {"auto": not holds_classes, "majority": images.role == "mask"}.get(rules.align)
     return with_layers(scenes, images, layers, "nearest" if has_no_vote else rules.align, notes)
 
 

@@ -37,7 +37,7 @@ def reopen(data: CountData, run: Run) -> ScanPlan:
         raise InputError(_NOT_ONE_SCAN)
     if data.grains[0] != 1:
         raise InputError("Only counts that include grain 1 lead back to their pixels.")
-    options = run.options | {"zones": None, "zone_field": None}
+    options = {"align": "nearest"} | run.options | {"zones": None, "zone_field": None}
     options["mask"] = mask and Source(**mask | {"data": run.find(mask["data"])})
     options |= {name: _find_table(options[name], run) for name in TABLE_OPTIONS if name in options}
     is_listed, found = "pairs" in options, {}
@@ -49,7 +49,10 @@ def reopen(data: CountData, run: Run) -> ScanPlan:
     sources = (None, list(found.values())) if is_listed else (run.find(reference), found)
     request = parse_request(options, *sources)
     rules = replace(
-        request.rules, joins_tiles="mosaic" in options, bands_follow_legend=LEGEND_BANDS in options
+        request.rules,
+        joins_tiles="mosaic" in options,
+        bands_follow_legend=LEGEND_BANDS in options,
+        misses_outside=not data.pixels["outside"],
     )
     plan = plan_scenes(replace(request, rules=rules))
 

@@ -17,7 +17,9 @@ Role = Literal["reference", "predicted", "zones", "mask"]
 SCORED_ROLES: tuple[Role, ...] = ("reference", "predicted")
 Band = int | Literal["argmax"]
 Nodata = float | Literal["none"]
-Align = Literal["nearest", "majority", "none"]
+Align = Literal["auto", "nearest", "majority", "none"]
+Palette = Literal["index", "colour"]
+Missing = Literal["drop", "wrong"]
 Resize = Literal["nearest", "bilinear"]
 
 
@@ -69,14 +71,20 @@ def nodata_value(source: Source) -> float | None:
 
 @dataclass(frozen=True)
 class Rules:
-    """What applies to every source. The legend includes the user's ignored and excluded codes."""
+    """What applies to every source. An option that is None is left to the checks after the scan.
+
+    Attributes:
+        legend: It includes the user's ignored and excluded codes.
+        background: The class of the ground outside the reference's polygons, or ``"none"``.
+    """
 
     legend: Legend
     preset: Preset
     binary: bool
-    binary_is_implied: bool
-    palettes_are_colours: bool
-    missing_is_wrong: bool
+    binary_is_stated: bool
+    palette: Palette | None
+    missing: Missing | None
+    background: int | Literal["none"] | None
     align: Align
     allow_unpaired: bool
     resize: Resize | None
@@ -85,6 +93,7 @@ class Rules:
     as_is: bool
     joins_tiles: bool = True  # false only to read again a run that kept them apart
     bands_follow_legend: bool = True  # likewise, for a run that numbered an arg-max from 0
+    misses_outside: bool = True  # likewise, for one that left out the ground beyond a map
 
 
 @dataclass(frozen=True)

@@ -51,14 +51,22 @@ def _is_tiling(folder: Folder, grids_of: GridsOf) -> bool:
     return len({grids[0] for grids in by_file}) == len(by_file)
 
 
-def abut(paired: Sequence[Folder], grids_of: GridsOf) -> bool:
-    """Whether these folders, which pair by name, are each one raster that was cut up."""
+def are_one_raster(paired: Sequence[Folder], grids_of: GridsOf, *, if_they_abut: bool) -> bool:
+    """Whether these folders, which pair by name, are each one raster that was cut up.
+
+    Tiles that overlap always are, so that ground counts once. A file that lies wholly within
+    another is no tile, but another date or view.
+    """
+    if not grids_of(paired[0], paired[0].files[0])[0].crs:
+        return False
     if not all(_is_tiling(folder, grids_of) for folder in paired):
         return False
     grids = [grids_of(paired[0], file)[0] for file in paired[0].files]
     tiling = Tiling(grids)
+    if tiling.has_overlaps():
+        return not tiling.nested()
     lattice = next(tiling.lattices(range(len(grids))))
-    if len(lattice.tiles) < len(grids) or tiling.has_overlaps():
+    if not if_they_abut or len(lattice.tiles) < len(grids):
         return False
     index = WindowIndex(lattice.windows)
     return any(len(index.meeting(window.padded(1))) > 1 for window in lattice.windows)

@@ -61,6 +61,7 @@ class Vector:
         scenes: Sequence[Scene],
         first: SourceImages,
         names: Mapping[int, str],
+        background: int | str | None,
         notes: list[Note],
     ) -> SourceImages:
         """The polygons on each scene's grid, which are those of the source `first`."""
@@ -68,17 +69,19 @@ class Vector:
 
         source, name = self.source, self.features.name
         codes: list[int | None]
+        fill = background if self.role == "reference" and isinstance(background, int) else None
         if self.role == "mask":
             codes = [1] * len(self.features.geometries)
         elif self.role == "zones":
             code_of = {zone: code for code, zone in self.zone_names().by_code.items()}
             codes = list(map(code_of.get, self.zones))
         else:
-            # A recoding of text labels can apply only here. Any other applies as it does to pixels.
-            now = source.recode if load_recoding(source.recode).labels else None
+            # A recoding applies to pixels, unless it is of text labels or would change the fill.
+            is_early = fill is not None or load_recoding(source.recode).labels
+            now = source.recode if is_early else None
             codes = typed_codes(self._labels, replace(source, recode=now), names, name)
             source = replace(source, nodata=None, recode=None if now else source.recode)
-        polygons = Polygons.coded(self.features, codes)
+        polygons = Polygons.coded(self.features, codes, fill)
         rasters = polygons.on_each([(scene.image.grid, first.label) for scene in scenes], notes)
         if self.role != "mask" and polygons.overlaps:
             rasters = self._with_overlaps(rasters, polygons.overlaps, notes)
@@ -175,4 +178,9 @@ def open_vectors(request: Request) -> dict[str, Vector]:
             vectors[role] = Vector(role, source, features, are_strata, request.rules.as_is)
         elif source.field is not None:
             raise InputError(_FIELD_ON_A_RASTER[role])
+    if request.rules.background is not None and "reference" not in vectors:
+        raise InputError(
+            "--background is for a reference of polygons. In a raster, --reference-nodata none "
+            "makes a class of the nodata value."
+        )
     return vectors

@@ -1,16 +1,11 @@
 """Checks on a finished scan: was anything scored, and was the right thing left out?"""
 
 from collections.abc import Collection, Iterator, Mapping
-from itertools import compress
-
-import numpy as np
 
 from segeval.errors import InputError
 from segeval.formats.legends.labels import is_unclassified
-from segeval.formats.legends.recodings import load_recoding
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
-from segeval.model.data import CountData
 from segeval.model.markers import pixel_account
 from segeval.notes import Note
 from segeval.text import distinct, listing
@@ -27,26 +22,6 @@ def check_scored(pixels: Mapping[str, int], plan: ScanPlan) -> None:
             f"Check {'--mask, ' * bool(scene.mask)}{'--erode, ' * bool(scene.erode)}--ignore, "
             "--reference-nodata and --predicted-nodata."
         )
-
-
-def check_not_train_ids(data: CountData, plan: ScanPlan) -> None:
-    """Raise if a map is still in a benchmark's train ids, under which any model scores near 0."""
-    preset = plan.request.rules.preset
-    if preset.training_coding is None or _is_batch(plan):
-        return
-    label_ids = load_recoding(preset.training_coding).pairs
-    recoded = np.array([label_ids.get(code) for code in data.classes])
-    agrees_if_recoded = np.equal.outer(data.classes, recoded)
-    for map, (name, source) in enumerate(plan.request.maps.items()):
-        matrix = data.matrix(map)[:, :-1]
-        codes = set(compress(data.classes, matrix.sum(axis=0)))
-        fits_better = matrix[agrees_if_recoded].sum() > matrix.trace()
-        if source.recode is None and codes <= label_ids.keys() and fits_better:
-            raise InputError(
-                f"{name} seems to hold train ids, and --legend {preset.name} expects label ids. "
-                f"Pass --predicted-recode {preset.training_coding}, or --predicted-recode none if "
-                "they are label ids."
-            )
 
 
 def _is_batch(plan: ScanPlan) -> bool:
@@ -82,7 +57,7 @@ def suspect_class_notes(plan: ScanPlan, present: Collection[int]) -> Iterator[No
             f"as {code} too."
         )
         yield Note("masked as a class", text, "If they do here, give the study area to --mask.")
-    for code in () if plan.declared else filter(legend.names.__contains__, present):
+    for code in () if plan.declared or plan.request.reference else present:
         if is_unclassified(name := legend.name(code)):
-            text = f"The files call code {code} '{name}', and it is scored as a class."
+            text = f"The files call code {code} '{name}', and it is taken as a class."
             yield Note("unclassified as a class", text, f"--ignore {code} leaves it out.")

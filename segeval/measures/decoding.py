@@ -106,16 +106,6 @@ def _decode(books: WindowCodebooks, cells: Cells, windows: Sequence[PlacedCounts
             totals = sum_by(index[rows], pixels[rows], len(book))
             window.findings.add_unknown(window.counts.layers[position], book, totals)
 
-    for role, book, index in (
-        ("reference", books.reference, indices[0]),
-        ("predicted", books.predicted, indices[-1]),
-    ):
-        if book.merged:
-            seen = book.merged.keys() & np.unique(index[reason == 0]).tolist()
-            windows[0].findings.merged.setdefault(role, set()).update(
-                map(book.merged.__getitem__, seen)
-            )
-
     cell_row, cell_col = np.divmod(cell, across)
     cell_row, cell_col = cell_row + top, cell_col + left
     areas = cells.block_areas(cell_row, cell_col)

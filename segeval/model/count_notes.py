@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from segeval.errors import InputError
 from segeval.model.growing import extended_by_new
+from segeval.model.markers import labelled_pixels
 from segeval.model.table import used
 from segeval.notes import Note
 from segeval.text import listing, percent, plural
@@ -25,10 +26,10 @@ _CUT_AT_UNSCORED = Note(
 
 def missing_notes(pixels: Mapping[str, int], of_scores: bool = False) -> Iterator[Note]:
     """Warn when over 1% of the labelled pixels go unscored for want of a prediction."""
-    labelled = pixels["scored"] + pixels["outside"] + pixels["predicted_nodata"]
+    labelled = labelled_pixels(pixels)
     as_misses = "" if of_scores else "--missing wrong counts them as misses."
     for reason, state, remedy in (
-        ("outside", "lie outside the prediction", ""),
+        ("outside", "lie outside the prediction", as_misses),
         ("predicted_nodata", "are nodata in the prediction", as_misses),
     ):
         if pixels[reason] > 0.01 * labelled:
@@ -60,12 +61,6 @@ def notes_of(data: CountData) -> list[Note]:
     outdated = set(map(eroded_kind, present if data.spatial.erode else ()))
     notes = [note for note in data.notes if note.kind not in outdated]
     notes += [*missing_notes(pixels), *(_threshold_notes(data) if pixels["scored"] else ())]
-    if pixels["ignored"] and present == (0,):
-        text = (
-            f"Ignoring {listing(sorted(data.legend.ignore))} leaves only class 0 in the "
-            "reference, so it may have removed the foreground."
-        )
-        notes.append(Note("ignored foreground", text, "If it did, drop --ignore."))
     if data.spatial.cut_at_unscored:
         notes.append(_CUT_AT_UNSCORED)
     for name, scores in data.scores.items():
@@ -115,6 +110,7 @@ def notes_on_adding(ours: CountData, theirs: CountData) -> Iterator[Note]:
             (first,), (second,) = ours.maps, theirs.maps
             text = f"The maps {first} and {second} were pooled as one, named {first}."
             yield Note("pooled maps", text, "To keep them apart, count them together.")
-    for option in ("binary", "missing") if len(runs) == 2 else ():
-        if runs[0].options.get(option) != runs[1].options.get(option):
+    for option, value in (("binary", True), ("missing", "wrong")):
+        stated = [run.options for run in runs if option not in run.options.get("chosen", ())]
+        if len({options.get(option) == value for options in stated}) > 1:
             yield Note("other rules", f"Counts with and without --{option} were added together.")

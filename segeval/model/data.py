@@ -11,6 +11,7 @@ import numpy as np
 
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
+from segeval.model.binary_sums import in_one_coding
 from segeval.model.count_notes import notes_of, notes_on_adding, spatial_of_sum, sum_notes
 from segeval.model.growing import extended_by_new
 from segeval.model.layout import UNIT_KEYS, By, Layout
@@ -19,7 +20,7 @@ from segeval.model.markers import count_reasons
 from segeval.model.provenance import Run
 from segeval.model.score_data import ScoreData
 from segeval.model.spatial import Spatial, describe_widths
-from segeval.model.table import Column, Table, sum_by
+from segeval.model.table import Column, Table, sum_by, used
 from segeval.notes import Note
 from segeval.text import listing
 
@@ -51,6 +52,9 @@ class CountData:
         parts: The rows. They are joined when read, or when many small ones have been added.
         runs: The scans that made the rows. A typed matrix has none.
         spatial: What was measured of where pixels lie.
+        needs_check: Whether some rows are of arrays, whose codes are doubted only when analysed.
+            A batch alone is too little evidence, and a stop would end the user's loop.
+        whole_reference: The reference's classes, if these counts are of one zone or group.
     """
 
     maps: tuple[str, ...]
@@ -63,6 +67,8 @@ class CountData:
     scores: Mapping[str, ScoreData] = field(default_factory=dict)
     runs: Sequence[Run] = ()
     spatial: Spatial = Spatial()
+    needs_check: bool = False
+    whole_reference: tuple[int, ...] | None = None
 
     @cached_property
     def table(self) -> Table:
@@ -90,6 +96,15 @@ class CountData:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(map(self.legend.name, self.classes))
+
+    @property
+    def has_legend(self) -> bool:
+        """Whether the user said what the classes are, as a typed matrix does too."""
+        return not self.runs or any("legend" in run.options for run in self.runs)
+
+    @cached_property
+    def reference_classes(self) -> tuple[int, ...]:
+        return self.whole_reference or used(self.classes, self.rows().keys["reference"])
 
     @property
     def pixels(self) -> dict[str, int]:
@@ -167,7 +182,7 @@ class CountData:
             order, starts = self._by_unit[key]
             return table.where(order[starts[number] : starts[number + 1]])
 
-        return self.rekeyed(rows_in_it, scores={})
+        return self.rekeyed(rows_in_it, scores={}, whole_reference=self.reference_classes)
 
     @cached_property
     def _by_unit(self) -> dict[tuple[By, int], tuple[Column, Column]]:
@@ -235,6 +250,7 @@ class CountData:
         return replace(self, maps=(name,), parts=parts, scores=scores)
 
     def __add__(self, other: CountData) -> CountData:
+        self, other = in_one_coding(self, other)
         notes = sum_notes(self.notes, [*other.notes, *notes_on_adding(self, other)])
         if len(self.maps) == len(other.maps) == 1 and self.maps != other.maps:
             other = other.renamed(self.maps[0])
@@ -259,6 +275,7 @@ class CountData:
             {name: scores + other.scores[name] for name, scores in self.scores.items()},
             extended_by_new(self.runs, other.runs),  # the batches of a loop all look alike
             spatial_of_sum(self, other),
+            self.needs_check or other.needs_check,
         )
         return replace(total, parts=_compacted(total))
 

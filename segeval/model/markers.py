@@ -47,6 +47,21 @@ def pixel_account(pixels: Mapping[str, float]) -> str:
     return f"Of {plural(pixels['total'], 'pixel')}, left out: {', '.join(parts) or 'none'}."
 
 
+def coverage(pixels: Mapping[str, int]) -> float:
+    """The share of the labelled pixels that have a prediction."""
+    return pixels["scored"] / labelled if (labelled := labelled_pixels(pixels)) else np.nan
+
+
+def labelled_pixels(pixels: Mapping[str, int]) -> int:
+    """Those that would be scored if the maps had no gaps."""
+    return pixels["scored"] + gap_pixels(pixels)
+
+
+def gap_pixels(pixels: Mapping[str, int]) -> int:
+    """Those that are left out for want of a prediction."""
+    return pixels["outside"] + pixels["predicted_nodata"]
+
+
 # Why a prediction is missing, if it is. Among several maps, the later reason applies.
 MISSING = np.array([0, PREDICTED_NODATA, OUTSIDE])
 

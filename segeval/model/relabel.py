@@ -73,7 +73,7 @@ def _check_needs_no_pixels(data: CountData, given: Legend, *, is_counted: bool) 
         "--binary or a threshold": merged and True in data.option_values("binary"),
         "--erode, --tolerance, --boundary or --objects": data.spatial.options
         and (is_counted or (added and data.spatial.erode)),
-        "--align majority": added and "majority" in data.option_values("align"),
+        "--align majority": added and {"majority", "auto"} & data.option_values("align"),
     }
     for cause, applies in hidden_by.items():
         if applies:

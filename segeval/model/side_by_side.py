@@ -86,6 +86,7 @@ def side_by_side(runs: Mapping[str, CountData]) -> CountData:
         {own[map]: scores for side, own in named for map, scores in side.data.scores.items()},
         tuple(_renamed(run, own) for side, own in named for run in side.data.runs),
         spatial,
+        any(data.needs_check for data in every),
     )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, By, Units
+from segeval.model.markers import coverage
 from segeval.model.score_data import ScoreData
 from segeval.notes import Note, as_texts
 from segeval.stats.curves import scores_by_unit
@@ -111,6 +112,7 @@ def _entries(result: Evaluation) -> list[Document]:
             "classes": data.classes,
             "names": data.names,
             "pixels": data.pixels,
+            "coverage": coverage(data.pixels),
             "matrix": _matrix_of(data, map),
             "overall": {key: value for key, value in pooled.overall.items() if key != "scored"},
             "per_class": pooled.per_class,

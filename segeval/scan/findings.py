@@ -26,7 +26,6 @@ class Findings:
         unknown: Pixels that would be scored, but whose value is no class.
         values: The distinct values so far in each raster whose type allows too many.
         on_files: Notes on single files, such as that alpha hid a pixel.
-        merged: By role, the scored codes that became 1 only because another side has a threshold.
         lost: Pixels that one map has, but that go unscored because another map lacks them.
         eroded: The classes that lost pixels to erosion.
     """
@@ -34,7 +33,6 @@ class Findings:
     unknown: Counter[UnknownCode] = field(default_factory=Counter)
     values: dict[str, set[float]] = field(default_factory=dict)
     on_files: set[Note] = field(default_factory=set)
-    merged: dict[str, set[int]] = field(default_factory=dict)
     lost: int = 0
     eroded: set[int] = field(default_factory=set)
 
@@ -56,8 +54,6 @@ class Findings:
     def absorb(self, other: Findings) -> None:
         self.unknown.update(other.unknown)
         self.on_files |= other.on_files
-        for role, codes in other.merged.items():
-            self.merged.setdefault(role, set()).update(codes)
         self.lost += other.lost
         self.eroded |= other.eroded
         for name, values in other.values.items():
@@ -82,18 +78,6 @@ class Findings:
 
     def notes(self) -> Iterator[Note]:
         yield from one_of_each_kind(sorted(self.on_files))
-        for role, codes in sorted(self.merged.items()):
-            if len(codes) > 1:
-                side = "reference" if role == "reference" else "prediction"
-                text = (
-                    f"A threshold implies --binary, so the {side}'s codes {listing(sorted(codes))} "
-                    "all count as 1."
-                )
-                yield Note(
-                    "merged codes",
-                    text,
-                    f"--{role}-threshold cuts it too, and --ignore drops a void code.",
-                )
         if self.lost:
             text = (
                 "The maps are scored on the pixels valid in all of them. "

@@ -1,27 +1,36 @@
 """Notes on scores that look wrong, or that could mislead. All are found from the counts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from segeval.doubts import settle
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import NO_ZONE
+from segeval.model.provenance import IN_MEMORY
 from segeval.notes import Note
+from segeval.stats.code_doubts import code_doubt
+from segeval.stats.crosstab import Crosstab
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
-from segeval.stats.miscoding import miscoding_note
 from segeval.stats.spatial import background_notes
 from segeval.stats.tallies import Prevalence, ScoredRows, Weight
 from segeval.text import and_listing, as_flag, listing, plural
 
 
 def diagnose(data: CountData, weight: Weight) -> list[Note]:
+    check_codes(data)
     notes = []
+    # A scan of files under --as-is has noted its own doubts, on more evidence than the counts.
+    is_noted = any(
+        run.options.get("as_is") and run.inputs["reference"] != IN_MEMORY for run in data.runs
+    )
     for map, name in enumerate(data.maps):
         whole = ScoredRows.of(data, map, weight=weight).whole()
-        miscoding = miscoding_note(data, data.matrix(map).astype(np.float64))
-        for note in (*([miscoding] if miscoding else _class_notes(data, whole)), *paradox(whole)):
+        doubt = None if is_noted else code_doubt(Crosstab.of(data, map))
+        for note in (*([doubt.as_note()] if doubt else _class_notes(data, whole)), *paradox(whole)):
             notes.append(note._replace(scope=name) if len(data.maps) > 1 else note)
     if whole.gini == 0:
         text = "The reference has only one class, so MICE and the class ICEs are undefined."
@@ -30,6 +39,13 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
         text = f"--exclude-from-mean names {listing(absent)}, which no scored pixel has."
         notes.append(Note("excluded class absent", text))
     return notes + background_notes(data) + unweighted_notes(data, weight)
+
+
+def check_codes(data: CountData) -> None:
+    """Raise for a doubt about the codes of arrays, now that all their batches are in."""
+    for map in range(len(data.maps) if data.needs_check else 0):
+        crosstab = replace(Crosstab.of(data, map), may_be_untrained=True)
+        settle(filter(None, [code_doubt(crosstab)]), as_is=False)
 
 
 def unweighted_notes(data: CountData, weight: Weight) -> list[Note]:

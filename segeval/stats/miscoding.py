@@ -1,103 +1,188 @@
-"""Spotting, from the matrix alone, that the two sides code their classes differently."""
+"""Spotting, from the matrix alone, that the two sides number their classes differently."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from segeval.doubts import Doubt, Reading
 from segeval.geo.crs import Floats
-from segeval.model.data import CountData
-from segeval.notes import Note
+from segeval.stats.crosstab import IGNORED, Crosstab, Label
 from segeval.stats.formulas import Formulas, Tally
-from segeval.text import listing, percent
+from segeval.text import listing
 
 # Road, sidewalk, building, vegetation, sky and car, as train ids and as label ids.
 _CITYSCAPES_SIGNATURE = {(0, 7), (1, 8), (2, 11), (8, 21), (10, 23), (13, 26)}
-_MOST_PAIRS_SHOWN = 40
+_MOST_PAIRS_SHOWN = 200
+_MOST_CODES = 512
+# Masks of one class mark it by 1 or by a bright grey. Codes in between are classes of a legend.
+_LEAST_BRIGHT = 100
 
 
-def miscoding_note(data: CountData, cells: Floats) -> Note | None:
-    """The likeliest way in which the two sides' codes differ, if they seem to."""
-    matrix, codes = cells[:, :-1], np.array(data.classes, object)
-    reference, predicted = set(codes[cells.sum(axis=1) > 0]), set(codes[matrix.sum(axis=0) > 0])
-    if (reference | predicted) - {0} == {1, 255} and reference - {0} != predicted - {0}:
-        remedy = "--binary takes every code but 0 as 1. If 255 is unlabelled, pass --ignore 255."
-        return Note("binary codes", "Some masks are coded 0/255 and others 0/1.", remedy)
-    unclassified = cells[:, -1].sum() / cells.sum()
-    if unclassified > 1 / 3 and data.legend.ignore:
-        coding = " cityscapes-train" if data.legend.names.get(7) == "road" else ""
-        return Note(
-            "mostly unclassified",
-            f"{percent(unclassified)} of the scored pixels are predicted as no class, and are "
-            "misses.",
-            f"If the prediction uses another coding, pass --predicted-recode{coding}.",
-        )
-    if not predicted:
+def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
+    """A recoding of the map that agrees far better, and that no honest error would explain."""
+    reference, predicted = crosstab.reference, crosstab.predicted
+    if reference.is_recoded or predicted.is_recoded:
         return None
-    note = None if data.legend.names else _not_a_class_map(reference, predicted, matrix)
-    note = note or _better_recoding(matrix, data.classes)
-    was_recoded = any("predicted_recode" in run.options for run in data.runs)
-    if note and note.kind == "other codes" and was_recoded:
-        merge = "applied after the recoding that you gave. Merge the two into one."
-        note = note._replace(remedy=f"{note.remedy} {merge}")
-    if reference.isdisjoint(predicted):
-        text = (
-            f"The two sides share no code: the reference has {listing(sorted(reference))}, and the "
-            f"prediction {listing(sorted(predicted))}."
-        )
-        return Note("no shared code", text, str(note or "--predicted-recode matches them."))
-    return note
-
-
-def _agreement(matrix: Floats) -> tuple[float, float]:
-    """Accuracy and kappa."""
-    formulas = Formulas(Tally.of_totals(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)))
-    return float(formulas.accuracy), float(np.nan_to_num(formulas.kappa))
-
-
-def _not_a_class_map(reference: set[int], predicted: set[int], matrix: Floats) -> Note | None:
-    few, many = sorted((len(reference), len(predicted)))
-    _, kappa = _agreement(matrix)
-    # A weak model of many classes is still above chance, and rarely meets a two-class reference.
-    lopsided = many >= 32 and many >= 8 * few and (few <= 2 or kappa < 0.05)
-    unrelated = few >= 128 and kappa < 0.01
-    if not lopsided and (not unrelated or _better_recoding(matrix, range(len(matrix)))):
+    if _is_in_cityscapes_train_ids(crosstab):
+        evidence = f"{predicted.file} seems to hold train ids, and the legend expects label ids."
+        reading = Reading("it does", predicted.flag("recode", "cityscapes-train"))
+        return Doubt("train ids", evidence, (reading,), crosstab.headline)
+    named = _with_ignored_code(crosstab)
+    classes, codes = list(named.codes(reference)), list(named.codes(predicted))
+    if not (1 < len(classes) <= _MOST_CODES and 1 < len(codes) <= _MOST_CODES):
         return None
-    side = "reference" if len(reference) > len(predicted) else "predicted"
-    text = (
-        f"The {side} raster has {many:,} codes and little agreement, so it looks like a photograph "
-        "or a score map."
+    matches = _Matches(named, classes, codes)
+    if shift := matches.shift():
+        size = "one" if abs(shift) == 1 else abs(shift)
+        cause = f"The codes of {predicted.file} seem to be off by {size}"
+        known = {*classes, *crosstab.legend.classes}
+        changes = {code: code + shift for code in {*codes, *(own - shift for own in known)}}
+    elif changes := matches.other_order():
+        cause = f"The codes of {predicted.file} seem to stand for other classes"
+    else:
+        return None
+    evidence = (
+        f"{cause}: it has {listing(codes)}, and {reference.file} has {listing(classes)}."
+        if set(codes) != set(classes)
+        else f"{cause} than those of {reference.file}."
     )
-    remedy = f"Scores go to segeval curves, or take --{side}-threshold."
-    return Note("not a class map", text, remedy)
+    return Doubt("other codes", evidence, (recoded(named, changes),), crosstab.headline)
 
 
-def _better_recoding(matrix: Floats, classes: Sequence[int]) -> Note | None:
-    """A one-to-one recoding that agrees far better, and not just by hitting the large classes."""
-    total = matrix.sum()
-    accuracy, kappa = _agreement(matrix)
-    if matrix.max(axis=0).sum() / total < accuracy + 0.05:
-        return None
-    from scipy.optimize import linear_sum_assignment
-
-    # The tiny bonus keeps codes as they are wherever a change gains nothing.
-    _, source = linear_sum_assignment(matrix + np.eye(len(matrix)) * total * 1e-9, maximize=True)
-    better, better_kappa = _agreement(matrix[:, source])
-    moves = [(old, new) for new, old in enumerate(source) if old != new and matrix[:, old].any()]
-    changes = {classes[old]: classes[new] for old, new in moves}
-    shifts = {classes[new] - classes[old] for new, old in enumerate(source) if matrix[new, old]}
-    shift = shifts.pop() if len(shifts) == 1 else 0
-    clear = better_kappa >= 0.5 and 1 - better <= (1 - accuracy) / 2 and better >= accuracy + 0.05
-    systematic = shift and len(changes) > 2 and better_kappa >= max(kappa, 0) + 0.2
-    if not (clear or systematic) or better_kappa**2 * total < 9:  # a few pixels agree by luck
-        return None
-    cause = "The codes seem not to match"
-    if shift:
-        cause = f"The predicted codes seem to be off by {'one' if abs(shift) == 1 else abs(shift)}"
+def recoded(crosstab: Crosstab, changes: Mapping[int, int]) -> Reading:
+    """The reading that the map's codes stand for these others."""
     pairs = [f"{old}={new}" for old, new in sorted(changes.items())]
-    option = ",".join(pairs) if len(pairs) <= _MOST_PAIRS_SHOWN else f"FILE ({listing(pairs)})"
-    kind = "other codes"
+    recoding = ",".join(pairs) if len(pairs) <= _MOST_PAIRS_SHOWN else f"FILE ({listing(pairs)})"
+    meaning = "its codes differ"
     if len(_CITYSCAPES_SIGNATURE & changes.items()) >= 3:
-        kind, option = "train ids", "cityscapes-train"
-        cause = "The prediction seems to hold Cityscapes train ids"
-    text = f"{cause}: accuracy would be {percent(better)}, not {percent(accuracy)},"
-    return Note(kind, text, f"with --predicted-recode {option}")
+        meaning, recoding = "it holds Cityscapes train ids", "cityscapes-train"
+    labels: dict[Label, Label] = {
+        old: IGNORED if new in crosstab.legend.ignore else new for old, new in changes.items()
+    }
+    flags = crosstab.predicted.flag("recode", recoding)
+    return crosstab.with_labels({}, labels).reading(meaning, flags)
+
+
+def _is_in_cityscapes_train_ids(crosstab: Crosstab) -> bool:
+    """They end at 18, and the commonest of them are label ids that the legend ignores."""
+    codes, amounts = crosstab.codes(crosstab.predicted), crosstab.scored.amounts(crosstab.predicted)
+    is_cityscapes = crosstab.legend.names.get(7) == "road" and 0 in crosstab.legend.ignore
+    is_mostly_ignored = amounts.get(IGNORED, 0) > sum(amounts.values()) / 3
+    return is_cityscapes and is_mostly_ignored and len(codes) > 1 and max(codes) <= 18
+
+
+def _with_ignored_code(crosstab: Crosstab) -> Crosstab:
+    """A map in another coding may use an ignored code for a class: the one next to its others."""
+    codes, ignored = crosstab.codes(crosstab.predicted), crosstab.legend.ignore
+    if beside := sorted(code for code in ignored if code - 1 in codes or code + 1 in codes):
+        return crosstab.with_labels({}, {IGNORED: beside[0]})
+    return crosstab
+
+
+class _Matches:
+    """Ways to match the map's codes to the reference's classes, and how well each agrees."""
+
+    def __init__(self, crosstab: Crosstab, classes: list[int], codes: list[int]) -> None:
+        self.crosstab, self.classes, self.codes = crosstab, classes, codes
+        self.cells = crosstab.matrix(classes, codes)
+        self.accuracy, self.kappa = self.agreement({})
+
+    def agreement(self, changes: Mapping[int, int]) -> tuple[float, float]:
+        """Accuracy and kappa under a recoding."""
+        row = {code: position for position, code in enumerate(self.classes)}
+        hits, predicted = np.zeros((2, len(self.classes)))
+        for column, code in zip(self.cells.T, self.codes, strict=True):
+            if (own := row.get(changes.get(code, code))) is not None:
+                hits[own] += column[own]
+                predicted[own] += column.sum()
+        scores = Formulas(Tally.of_totals(hits, self.cells.sum(axis=1), predicted))
+        return float(scores.accuracy), float(np.nan_to_num(scores.kappa))
+
+    def shift(self) -> int:
+        """What to add to every code, if that is plainly what the map lacks."""
+        for shift in {1, -1, self.classes[0] - self.codes[0]} - {0}:
+            changes = {code: code + shift for code in self.codes}
+            _, kappa = self.agreement(changes)
+            # Codes that are the classes but for a shift are evidence in themselves.
+            is_exact = list(changes.values()) == self.classes
+            gain = 0.05 if is_exact and len(self.codes) > 2 else 0.2
+            held = list(self._held(changes, self._is_commonest))
+            if (
+                kappa >= max(self.kappa, 0) + gain
+                and self._is_no_luck(kappa)
+                and (is_exact or len(held) >= max(2, len(self.codes) / 2))
+            ):
+                return shift
+        return 0
+
+    def other_order(self) -> dict[int, int]:
+        """The codes that plainly stand for other classes, if there are any."""
+        changes = self._best_one_to_one()
+        held = dict(self._held(changes, self._is_commonest))
+        if not changes or len(held) < 0.75 * len(changes) or self._may_be_honest(held):
+            return {}
+        accuracy, kappa = self.agreement(changes)
+        halves_errors = kappa >= 0.5 and 1 - accuracy <= (1 - self.accuracy) / 2
+        was_chance = len(held) > 3 and kappa >= 0.3 and self.kappa < kappa / 5
+        swaps_classes = len(list(self._held(changes, self._is_nearly_all))) == len(changes) > 1
+        if self.crosstab.is_of_dates and set(changes) <= set(self.classes):
+            is_plain = swaps_classes  # crops do rotate, but never all of them
+        else:
+            is_plain = halves_errors or was_chance or swaps_classes
+        return changes if is_plain and self._is_no_luck(kappa) else {}
+
+    def _best_one_to_one(self) -> dict[int, int]:
+        if all(self._is_commonest(code, code) for code in self.codes if code in self.classes) and (
+            set(self.codes) <= set(self.classes) or set(self.classes) <= set(self.codes)
+        ):
+            return {}  # the usual case, which need not wait for SciPy to load
+        from scipy.optimize import linear_sum_assignment
+
+        # The tiny bonus keeps codes as they are wherever a change gains nothing.
+        is_same = np.array([[own == code for code in self.codes] for own in self.classes])
+        best = linear_sum_assignment(self.cells + is_same * self.cells.sum() * 1e-9, maximize=True)
+        return {
+            self.codes[column]: self.classes[row]
+            for row, column in zip(*best, strict=True)
+            if not is_same[row, column]
+        }
+
+    def _may_be_honest(self, changes: Mapping[int, int]) -> bool:
+        """Whether a model could well make these very errors."""
+        crosstab, is_one_class = self.crosstab, len(self.classes) == len(self.codes) == 2
+        known = {*self.classes, *crosstab.legend.classes}
+        if crosstab.may_be_untrained and known.issuperset(changes):
+            return True  # a network that has not learnt yet gives its classes in any order
+        if len(changes) > 1 and not (crosstab.is_one_picture and len(changes) < 3):
+            return False
+        # One class may be taken for another throughout, as a cat for a dog, or may become another.
+        pairs = list(changes.items())
+        if len(pairs) > 1:
+            return not is_one_class and known.isdisjoint(changes)
+        if known.issuperset(changes) or (crosstab.is_of_dates and not is_one_class):
+            return True
+        is_mask = is_one_class and any(code == 1 or code >= _LEAST_BRIGHT for code in pairs[0])
+        return (crosstab.is_one_picture or crosstab.may_be_untrained) and not is_mask
+
+    def _held(
+        self, changes: Mapping[int, int], test: Callable[[int, int], bool]
+    ) -> Iterator[tuple[int, int]]:
+        return (
+            (old, new) for old, new in changes.items() if new in self.classes and test(old, new)
+        )
+
+    def _is_commonest(self, code: int, of_class: int) -> bool:
+        row = self._row(of_class)
+        return bool(row[self.codes.index(code)] == row.max() > 0)
+
+    def _is_nearly_all(self, code: int, of_class: int) -> bool:
+        row, column = self._row(of_class), self.codes.index(code)
+        share = 0.9 if self.crosstab.is_of_dates else 0.7
+        return bool(row[column] >= share * max(row.sum(), self.cells[:, column].sum()))
+
+    def _row(self, of_class: int) -> Floats:
+        return np.asarray(self.cells[self.classes.index(of_class)])
+
+    def _is_no_luck(self, kappa: float) -> bool:
+        """A few pixels agree by chance under some recoding."""
+        return bool(kappa**2 * self.cells.sum() >= 20 + 2 * len(self.classes))

@@ -51,6 +51,15 @@ def pixel_areas_vary(data: CountData) -> bool:
     return bool(sizes.size and sizes.max() > _MOST_EQUAL_AREAS * sizes.min())
 
 
+def classes_in_mean(data: CountData) -> Column:
+    """With no legend, a code that only a map has is no class. Its pixels are still misses."""
+    wanted = in_mean(data.classes, data.legend)
+    if data.has_legend:
+        return wanted
+    present = set(data.reference_classes)
+    return np.asarray(wanted & np.array([code in present for code in data.classes], bool))
+
+
 class Confusions(NamedTuple):
     """Each unit's errors between two classes: `low` taken for `high`, and the other way round."""
 
@@ -158,7 +167,7 @@ class ScoredRows:
     def formulas(self, tally: Tally, sums: Sums | None = None, *, pooled: bool) -> SpatialFormulas:
         """The metrics of a tally and any spatial sums. Absent classes are 0 only if `pooled`."""
         legend, measures = self.data.legend, self.spatial.measures if sums else ()
-        rules = in_mean(self.data.classes, legend), pooled and legend.absent_as_zero
+        rules = classes_in_mean(self.data), pooled and legend.absent_as_zero
         return SpatialFormulas(tally, *rules, measures, sums or {})
 
     def whole(self) -> SpatialFormulas:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from segeval.errors import InputError
 from segeval.formats.legends.codes import parse_code
@@ -66,11 +67,22 @@ def load_legend(source: LegendSource, notes: list[Note] | None = None) -> Preset
     return Preset(legend)
 
 
+def retired_codes() -> dict[str, dict[int, int]]:
+    """For each product whose later releases merged classes, the new code of each old one."""
+    products = {name: rules["retired"] for name, rules in _rules().items() if "retired" in rules}
+    return {name: {int(old): new for old, new in own.items()} for name, own in products.items()}
+
+
 @cache
-def _preset(name: str) -> Preset:
+def _rules() -> dict[str, Any]:
     import tomllib
 
-    rules = tomllib.loads((PRESETS / "rules.toml").read_text("utf-8")).get(name, {})
+    return tomllib.loads((PRESETS / "rules.toml").read_text("utf-8"))
+
+
+@cache
+def _preset(name: str) -> Preset:
+    rules = {key: value for key, value in _rules().get(name, {}).items() if key != "retired"}
     legend = _from_table(PRESETS / f"{name}.csv", [])
     return Preset(replace(legend, absent_as_zero=rules.pop("absent_as_zero", False)), name, **rules)
 

@@ -20,6 +20,7 @@ from segeval.paths import shown, without_home
 from segeval.stats.models import find_runs
 from segeval.text import as_flag
 
+_WITHOUT_FLAGS = ("mosaic", "legend_bands", "selected", "renamed", "chosen", "gaps", "uncovered")
 _MOST_COMMANDS = 10
 _SCORE_OPTIONS = ("positive", "classes", "logits")
 
@@ -124,7 +125,7 @@ def _flags(
             for map_name, own in value.items():
                 if _as_argument(path := paths[map_name]) in arguments:
                     words += [word for key in own for word in (flag, path, f"{key}={own[key]}")]
-        elif name in ("mosaic", "legend_bands", "selected", "renamed"):  # these have no flag
+        elif name in _WITHOUT_FLAGS:
             continue
         elif value is True:
             words.append(flag)

@@ -104,8 +104,11 @@ def headlines(
     def cell(entry: Document, metric: ChosenMetric) -> Cell:
         return metric_cell(value_of(entry, metric), statistics_of(entry["intervals"], metric))
 
+    coverage = entries[0].get("coverage", 1)
     if metrics and len(entries) > 1:
         cells = [[Cell(titled(document, m)), *(cell(e, m) for e in entries)] for m in metrics]
+        if coverage < 1:
+            cells.append([Cell("Coverage"), *(Cell(percent(coverage)) for _ in entries)])
         yield DisplayTable(["", *(entry["name"] for entry in entries)], cells)
     elif metrics:
         remarks = {
@@ -120,6 +123,10 @@ def headlines(
             if intervals:
                 row[interval_title(intervals)] = span if ends else ""
             rows.append(row | {" ": remarks.get(metric.name, "")})
+        if coverage < 1:
+            remark = "of the labelled pixels have a prediction"
+            blank = dict.fromkeys(rows[0], "")
+            rows.append(blank | {"": "Coverage", "Value": percent(coverage), " ": remark})
         yield table(rows, words=(0, len(rows[0]) - 1), show_headers=bool(intervals))
 
 

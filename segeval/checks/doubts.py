@@ -1,0 +1,74 @@
+"""Every doubt about two sources, in the order in which they are settled."""
+
+from collections.abc import Iterator, Sequence
+
+from segeval.checks import codings
+from segeval.checks.gaps import gap_doubt
+from segeval.checks.instances import instance_doubt
+from segeval.checks.nodata import background_doubt, tag_doubts
+from segeval.checks.overlaps import overlap_doubts
+from segeval.checks.pair import Pair
+from segeval.checks.palettes import grey_palette_doubts, palette_doubt
+from segeval.doubts import Doubt
+from segeval.inputs.plan import ScanPlan
+from segeval.model.data import CountData
+from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
+from segeval.stats.crosstab import NODATA
+
+
+def doubts_about_counts(plan: ScanPlan, pairs: Sequence[Pair], data: CountData) -> Iterator[Doubt]:
+    """With no `pairs` the counts are of plain arrays, whose other doubts wait for the analysis."""
+    yield from doubts_about(plan, pairs)
+    if not pairs:
+        pairs = [Pair.of_counts(plan, data, map) for map in range(len(data.maps))]
+        yield from filter(None, map(_binary_doubt, pairs))
+        yield from filter(None, map(instance_doubt, pairs))
+    yield from filter(None, [gap_doubt(pairs, data)])
+
+
+def doubts_about(plan: ScanPlan, pairs: Sequence[Pair]) -> Iterator[Doubt]:
+    """They are found one by one, since settling one changes the evidence for the rest."""
+    yield from grey_palette_doubts(plan)
+    for pair in pairs:
+        yield from filter(None, _doubts(pair))
+
+
+def _doubts(pair: Pair) -> Iterator[Doubt | None]:
+    crosstab, plan = pair.crosstab, pair.plan
+    yield palette_doubt(pair)
+    yield from codings.idle_ignore_doubts(pair)
+    if not crosstab.is_of_dates and crosstab.under(crosstab.reference, NODATA):
+        yield background_doubt(plan, crosstab.codes(crosstab.reference), crosstab)
+    tags = list(tag_doubts(pair))
+    yield from (doubt for doubt in tags if doubt.is_certain)
+    yield from overlap_doubts(pair)
+    yield from codings.lossy_doubts(pair)
+    yield _binary_doubt(pair)
+    yield _coding_doubt(pair)
+    yield from codings.unclassified_doubts(pair)
+    yield from (doubt for doubt in tags if not doubt.is_certain)
+
+
+def _binary_doubt(pair: Pair) -> Doubt | None:
+    return None if pair.crosstab.is_binary else binary_doubt(pair.crosstab)
+
+
+def _coding_doubt(pair: Pair) -> Doubt | None:
+    """The first that is open, since they all read the same disagreement in different ways."""
+    return next((doubt for doubt in _coding_doubts(pair) if doubt and doubt.is_open), None)
+
+
+def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
+    crosstab, rules = pair.crosstab, pair.plan.request.rules
+    if not crosstab.is_binary and binary_doubt(crosstab):
+        return
+    yield codings.train_ids_doubt(pair)
+    yield instance_doubt(pair)
+    yield from codings.release_doubts(pair)
+    if changes := codings.stored_name_changes(pair):
+        yield codings.stored_names_doubt(pair, changes)
+    if rules.binary and not rules.binary_is_stated:
+        yield merged_codes_doubt(crosstab)
+    # Files that name their classes alike have one coding, however they disagree.
+    if (doubt := code_doubt(crosstab)) and not (changes and doubt.kind == "other codes"):
+        yield doubt

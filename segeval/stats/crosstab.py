@@ -1,0 +1,185 @@
+"""One map's pooled pixels against the reference's, with what is needed to doubt their codes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval.doubts import Headline, Reading
+from segeval.geo.crs import Floats
+from segeval.model.data import CountData
+from segeval.model.legend import Legend
+from segeval.model.provenance import IN_MEMORY
+from segeval.paths import shown
+from segeval.stats.formulas import Formulas, Tally, in_mean, ratio
+from segeval.text import distinct
+
+Label = int | str  # a code, or one of these three words
+NODATA, IGNORED, OUTSIDE = "nodata", "ignored", "outside"
+
+
+class Side(NamedTuple):
+    """The reference or a map, as messages speak of it.
+
+    Attributes:
+        map: Its name, if it is one of several maps, so that its flags must say which.
+        is_recoded: Whether the user gave it a recoding or a threshold.
+    """
+
+    file: str
+    role: str
+    map: str | None = None
+    is_recoded: bool = False
+
+    def flag(self, option: str, value: object) -> str:
+        """What to type to give this side an option."""
+        if self.map is None:
+            return f"--{self.role}-{option} {value}"
+        return f"--for {self.map} {option}={value}"
+
+
+@dataclass(frozen=True)
+class Crosstab:
+    """Pixels by the labels that occur, with the reference in rows. Codes are as before `binary`.
+
+    Attributes:
+        legend: The user's own. It has no names if none was given.
+        stored_names: The names that came with the files.
+        is_binary: Whether every code but 0 is scored as 1.
+        is_one_picture: Whether it is of a single image with no CRS, which shows few classes.
+        is_of_dates: Whether the two sides are dates, and so the headline is how much changed.
+        may_be_untrained: Whether it comes from a loop in which a model may not have learnt yet.
+    """
+
+    rows: tuple[Label, ...]
+    columns: tuple[Label, ...]
+    cells: Floats
+    reference: Side
+    predicted: Side
+    legend: Legend = field(default_factory=Legend)
+    stored_names: Mapping[int, str] = field(default_factory=dict)
+    is_binary: bool = False
+    is_one_picture: bool = False
+    is_of_dates: bool = False
+    may_be_untrained: bool = False
+
+    @classmethod
+    def of(cls, data: CountData, map: int) -> Crosstab:
+        """From counts alone, which do not know what lay under the pixels that were left out."""
+        name, size = data.maps[map], len(data.classes)
+        runs, cells = data.runs_of(name), np.zeros((size + 1, size + 1))
+        cells[:-1], cells[-1, -1] = data.matrix(map), data.pixels["ignored"]
+        changes = ("recode", "threshold")
+        reference = Side(
+            _file_or(runs[0].inputs["reference"] if runs else None, "the reference"),
+            "reference",
+            is_recoded=any(f"reference_{o}" in run.options for run in runs for o in changes),
+        )
+        predicted = Side(
+            _file_or(data.map_paths.get(name), "the prediction"),
+            "predicted",
+            name if len(data.maps) > 1 else None,
+            any(run.map_option(name, o) is not None for run in runs for o in changes),
+        )
+        labels: tuple[Label, ...] = (*data.classes, IGNORED)
+        return cls(
+            labels,
+            labels,
+            cells,
+            reference,
+            predicted,
+            data.legend if data.has_legend else replace(data.legend, names={}),
+            data.legend.names,
+            is_one_picture=data.layout.image_count == 1 and not data.has_area,
+        ).with_labels({}, {})
+
+    def with_labels(self, rows: Mapping[Label, Label], columns: Mapping[Label, Label]) -> Crosstab:
+        """The same pixels with some labels changed. Labels that no pixel has are dropped."""
+        new_rows, cells = _regrouped(self.rows, self.cells, rows)
+        new_columns, cells = _regrouped(self.columns, cells.T, columns)
+        return replace(self, rows=new_rows, columns=new_columns, cells=cells.T)
+
+    def with_labels_of(self, side: Side, changes: Mapping[Label, Label]) -> Crosstab:
+        if side is self.reference:
+            return self.with_labels(changes, {})
+        return self.with_labels({}, changes)
+
+    def other(self, side: Side) -> Side:
+        return self.predicted if side is self.reference else self.reference
+
+    @cached_property
+    def scored(self) -> Crosstab:
+        """Only the pixels that enter the scores. An ignored code in a map is a miss."""
+        rows = [isinstance(label, int) for label in self.rows]
+        misses = () if self.is_of_dates else (IGNORED,)
+        columns = [isinstance(label, int) or label in misses for label in self.columns]
+        return replace(self, cells=self.cells * np.outer(rows, columns)).with_labels({}, {})
+
+    def amounts(self, side: Side) -> dict[Label, float]:
+        """The pixels of each of a side's labels."""
+        labels, axis = (self.rows, 1) if side is self.reference else (self.columns, 0)
+        return dict(zip(labels, self.cells.sum(axis=axis).tolist(), strict=True))
+
+    def codes(self, side: Side) -> dict[int, float]:
+        """The scored pixels of each code that a side has, in ascending order of the codes."""
+        amounts = self.scored.amounts(side).items()
+        return dict(sorted((code, n) for code, n in amounts if isinstance(code, int)))
+
+    def under(self, side: Side, label: Label) -> dict[Label, float]:
+        """What the other side has where this one has the label."""
+        own, others = (self.rows, self.columns)[:: 1 if side is self.reference else -1]
+        if label not in own:
+            return {}
+        line = (self.cells if side is self.reference else self.cells.T)[own.index(label)]
+        return {other: n for other, n in zip(others, line.tolist(), strict=True) if n}
+
+    def matrix(self, rows: Sequence[Label], columns: Sequence[Label]) -> Floats:
+        """The cells of these labels, in this order. A label that does not occur has zeros."""
+        padded = np.pad(self.cells, (0, 1))
+        return padded[np.ix_(_positions(self.rows, rows), _positions(self.columns, columns))]
+
+    @cached_property
+    def headline(self) -> Headline:
+        """The leading scores, by pixels."""
+        scored = self.scored
+        if self.is_binary:
+            to_one: dict[Label, Label] = {
+                code: 1 for code in (*self.rows, *self.columns) if isinstance(code, int) and code
+            }
+            scored = scored.with_labels(to_one, to_one)
+        codes = sorted({*scored.codes(self.reference), *scored.codes(self.predicted)})
+        cells = scored.matrix(codes, [*codes, IGNORED])
+        tally = Tally.of_totals(cells.diagonal(), cells.sum(axis=1), cells.sum(axis=0)[:-1])
+        if self.is_of_dates:
+            return {"share changed": 1 - float(ratio(tally.hits.sum(), cells.sum()))}
+        averaged = in_mean(codes, self.legend) & (bool(self.legend.names) | (tally.reference > 0))
+        scores = Formulas(tally, averaged)
+        headline = {"accuracy": scores.accuracy, "MICE": scores.mice, "mean IoU": scores.mean_iou}
+        return {title: float(value) for title, value in headline.items()}
+
+    def reading(self, meaning: str, flags: str, **options: object) -> Reading:
+        """A reading that would give this crosstab."""
+        return Reading(meaning, flags, self.headline, options)
+
+
+def _file_or(path: str | None, words: str) -> str:
+    return words if path in (None, IN_MEMORY) else shown(str(path))
+
+
+def _positions(labels: Sequence[Label], wanted: Sequence[Label]) -> list[int]:
+    position = {label: index for index, label in enumerate(labels)}
+    return [position.get(label, -1) for label in wanted]
+
+
+def _regrouped(
+    labels: Sequence[Label], cells: Floats, changes: Mapping[Label, Label]
+) -> tuple[tuple[Label, ...], Floats]:
+    occurs = np.asarray(cells.any(axis=1))
+    changed = [changes.get(own, own) for own, kept in zip(labels, occurs, strict=True) if kept]
+    sums = np.zeros((len(new := distinct(changed)), cells.shape[1]))
+    np.add.at(sums, _positions(new, changed), cells[occurs])
+    return new, sums
