@@ -36,8 +36,10 @@ def idle_ignore_doubts(pair: Pair) -> Iterator[Doubt]:
         decoder = layer.decoder
         late = sorted(decoder.ignore - {0, 1}) if layer.source.threshold is not None else []
         if late and side.role == "reference" and layer.source.nodata is None:
-            evidence = f"--ignore {listing(late)} cannot apply to {side.file}, "
-"whose threshold comes first."
+            evidence = (
+                f"--ignore {listing(late)} cannot apply to {side.file}, whose threshold comes "
+                "first."
+            )
             reading = Reading("it marks unlabelled pixels", side.flag("nodata", late[-1]))
             yield Doubt("ignored after threshold", evidence, (reading,))
         if decoder.band_mode == "colour" and not decoder.palette:

@@ -1,19 +1,23 @@
 """Every doubt about two sources, in the order in which they are settled."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from segeval.checks import codings
 from segeval.checks.gaps import gap_doubt
 from segeval.checks.instances import instance_doubt
 from segeval.checks.nodata import background_doubt, tag_doubts
 from segeval.checks.overlaps import overlap_doubts
-from segeval.checks.pair import Pair
+from segeval.checks.pair import Pair, evenly, look_at
 from segeval.checks.palettes import grey_palette_doubts, palette_doubt
 from segeval.doubts import Doubt
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
 from segeval.stats.crosstab import NODATA
+from segeval.stats.miscoding import miscoding_doubt
 
 
 def doubts_about_counts(plan: ScanPlan, pairs: Sequence[Pair], data: CountData) -> Iterator[Doubt]:
@@ -69,6 +73,21 @@ def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
         yield codings.stored_names_doubt(pair, changes)
     if rules.binary and not rules.binary_is_stated:
         yield merged_codes_doubt(crosstab)
-    # Files that name their classes alike have one coding, however they disagree.
-    if (doubt := code_doubt(crosstab)) and not (changes and doubt.kind == "other codes"):
-        yield doubt
+    if (doubt := code_doubt(crosstab)) and doubt.kind == "other codes":
+        # Files that name their classes alike have one coding, however they disagree.
+        doubt = (
+            None
+            if changes
+            else miscoding_doubt(replace(crosstab, patch_pixels=_patch_pixels(pair)))
+        )
+    yield doubt
+
+
+def _patch_pixels(pair: Pair) -> float:
+    """The square of the mean run of one class along a row, on the side where that is longer."""
+    scenes, runs = pair.plan.scenes, []
+    for scene in (scenes[number] for number in evenly(len(scenes), 4)):
+        with look_at(scene) as window:
+            sides = [window.labels(scene.layers[member.position]).index for member in pair.members]
+        runs.append([np.mean(np.diff(index, prepend=-1) != 0) for index in sides])
+    return float(np.mean(runs, axis=0).min() ** -2)

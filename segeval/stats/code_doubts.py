@@ -57,7 +57,7 @@ def merged_codes_doubt(crosstab: Crosstab) -> Doubt | None:
         readings = [
             crosstab.reading("they all mark that class", "--binary"),
             Reading("they are amounts", side.flag("threshold", "VALUE")),
-            Reading("only some mark it", side.flag("recode", "OLD=NEW,...")),
+            Reading("only some mark it", side.flag("recode", "RECODING")),
         ]
         if len(codes) == 2 and (voids := set(_VOIDS).intersection(codes)):
             readings[1:] = [as_void(crosstab, min(voids))]

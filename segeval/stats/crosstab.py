@@ -53,6 +53,7 @@ class Crosstab:
         is_one_picture: Whether it is of a single image with no CRS, which shows few classes.
         is_of_dates: Whether the two sides are dates, and so the headline is how much changed.
         may_be_untrained: Whether it comes from a loop in which a model may not have learnt yet.
+        patch_pixels: About how many pixels a patch of one class has, and so one piece of evidence.
     """
 
     rows: tuple[Label, ...]
@@ -66,6 +67,7 @@ class Crosstab:
     is_one_picture: bool = False
     is_of_dates: bool = False
     may_be_untrained: bool = False
+    patch_pixels: float = 1.0
 
     @classmethod
     def of(cls, data: CountData, map: int) -> Crosstab:

@@ -109,7 +109,7 @@ class _Matches:
             held = list(self._held(changes, self._is_commonest))
             if (
                 kappa >= max(self.kappa, 0) + gain
-                and self._is_no_luck(kappa)
+                and self._is_no_luck(kappa, changes)
                 and (is_exact or len(held) >= max(2, len(self.codes) / 2))
             ):
                 return shift
@@ -129,7 +129,7 @@ class _Matches:
             is_plain = swaps_classes  # crops do rotate, but never all of them
         else:
             is_plain = halves_errors or was_chance or swaps_classes
-        return changes if is_plain and self._is_no_luck(kappa) else {}
+        return changes if is_plain and self._is_no_luck(kappa, changes) else {}
 
     def _best_one_to_one(self) -> dict[int, int]:
         if all(self._is_commonest(code, code) for code in self.codes if code in self.classes) and (
@@ -183,6 +183,8 @@ class _Matches:
     def _row(self, of_class: int) -> Floats:
         return np.asarray(self.cells[self.classes.index(of_class)])
 
-    def _is_no_luck(self, kappa: float) -> bool:
-        """A few pixels agree by chance under some recoding."""
-        return bool(kappa**2 * self.cells.sum() >= 20 + 2 * len(self.classes))
+    def _is_no_luck(self, kappa: float, changes: Mapping[int, int]) -> bool:
+        """A few pixels agree by chance under some recoding, and so in part do a few patches."""
+        rests_on_agreement = kappa < 0.8 and set(changes) <= set(self.classes)
+        evidence = self.cells.sum() / (self.crosstab.patch_pixels if rests_on_agreement else 1)
+        return bool(kappa**2 * evidence >= 20 + 2 * len(self.classes))

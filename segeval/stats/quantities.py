@@ -34,6 +34,8 @@ def as_amounts(crosstab: Crosstab, side: Side) -> tuple[Reading, ...]:
     """The ways to make classes of a side's amounts."""
     own, other = crosstab.codes(side), crosstab.other(side)
     others, low, high = crosstab.codes(other), min(own), max(own)
+    if high > 65_535:  # these are colours, and a threshold applies to their bands
+        return (Reading("the bright pixels are the class", side.flag("threshold", 128)),)
     cut = 128 if 100 < high < 256 else 50 if 50 < high <= 100 else (low + high + 1) // 2
     flags, meaning = side.flag("threshold", cut), f"the class starts at {cut}"
     if len(others) <= 2:

@@ -125,8 +125,8 @@ def headlines(
             rows.append(row | {" ": remarks.get(metric.name, "")})
         if coverage < 1:
             remark = "of the labelled pixels have a prediction"
-            blank = dict.fromkeys(rows[0], "")
-            rows.append(blank | {"": "Coverage", "Value": percent(coverage), " ": remark})
+            row = {"": "Coverage", "Value": percent(coverage), " ": remark}
+            rows.append({column: row.get(column, "") for column in rows[0]})
         yield table(rows, words=(0, len(rows[0]) - 1), show_headers=bool(intervals))
 
 
