@@ -138,7 +138,7 @@ def test_each_tiff_layout_is_read_or_refused_for_a_true_reason(data):
         with rasterio.open(file) as dataset:
             bands = dataset.read()[:3, dataset.dataset_mask() > 0].astype(np.int64)
         values = bands[0] if (bands == bands[0]).all() else np.array([65536, 256, 1]) @ bands
-        assert pairs(segeval.count(reference=file, predicted=file)) == naive_pairs(
+        assert pairs(segeval.count(reference=file, predicted=file, as_is=True)) == naive_pairs(
             values, values
         ), file.name
 

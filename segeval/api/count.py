@@ -226,8 +226,7 @@ def _scan(
     data = CountData(
         maps, grains, classes, legend, layout, (part,), (), {}, (record,), spatial, needs_check
     )
-    present = used(data.classes, rows.table.keys["reference"], rows.table.keys["predicted"])
-    notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, present)]
+    notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
     notes += _erosion_notes(findings.eroded, data, plan)
     data = data.rekeyed(lambda table: table, notes=notes) if notes else data
     return (data, plan), doubts_about_counts(plan, pairs, data)

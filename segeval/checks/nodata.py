@@ -17,7 +17,7 @@ def tag_doubts(pair: Pair) -> Iterator[Doubt]:
     """A nodata tag, or transparency, that hides a class."""
     for member in pair.members:
         if pair.crosstab.under(member.side, NODATA) and (tagged := _tagged_code(pair, member)):
-            yield from filter(None, [_tag_doubt(pair.crosstab, member, *tagged)])
+            yield from filter(None, [_tag_doubt(pair, member, *tagged)])
 
 
 def _tagged_code(pair: Pair, member: Member) -> tuple[int, str] | None:
@@ -40,7 +40,8 @@ def _tagged_code(pair: Pair, member: Member) -> tuple[int, str] | None:
     return None
 
 
-def _tag_doubt(crosstab: Crosstab, member: Member, code: int, start: str) -> Doubt | None:
+def _tag_doubt(pair: Pair, member: Member, code: int, start: str) -> Doubt | None:
+    crosstab, is_placed = pair.crosstab, bool(pair.plan.scenes[0].image.grid.crs)
     side, other = member.side, crosstab.other(member.side)
     own, scored = crosstab.codes(side), crosstab.codes(other)
     others = {label: n for label, n in crosstab.amounts(other).items() if isinstance(label, int)}
@@ -51,7 +52,9 @@ def _tag_doubt(crosstab: Crosstab, member: Member, code: int, start: str) -> Dou
     as_nodata = crosstab.reading("it is nodata", side.flag("nodata", code))
     is_mask = len(own) < 2 and len({1 if c in WHITES else c for c in (code, *own, *others)}) < 3
     is_all_merged = crosstab.is_binary and code == 0 and 0 not in others
-    if (is_mask and (code == 0 or code in others)) or is_all_merged:
+    # A tile of land cover may well be all water beside its nodata.
+    is_coded_as_one = {*own, *others} <= {0, 1, *WHITES} or not is_placed
+    if (is_mask and (code in others or (code == 0 and is_coded_as_one))) or is_all_merged:
         evidence = f"{start}, and that leaves it one class at most."
         return Doubt("suspect nodata", evidence, (as_class, as_nodata), is_certain=True)
     if is_mask and code in WHITES and 1 not in own and hidden.get(1, 0) > hidden.get(0, 0):

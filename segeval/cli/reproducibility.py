@@ -53,5 +53,5 @@ def reproducibility(predicted: tuple[str, ...], **values: Any) -> None:
 
         document = with_models(document, counts, values["models"], given(values, *TESTING))
         document = with_deviations(document, result.to_dataset())
-    write_files(counts, values, document := judged(document, values, data_of(counts)))
+    write_files(counts, values, document := judged(document, values))
     emit(document, values["format"], layout)

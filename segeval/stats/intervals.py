@@ -11,7 +11,7 @@ from segeval.model.layout import SUBSETS, Subset
 from segeval.stats.block_intervals import Jackknife
 from segeval.stats.by_subset import Subsets
 from segeval.stats.datasets import class_coords, noted, to_statistics_dataset
-from segeval.stats.diagnosis import unweighted_notes
+from segeval.stats.diagnosis import check_codes, unweighted_notes
 from segeval.stats.jackknife import JackknifeBlock
 from segeval.stats.models import (
     MODEL_STATISTICS,
@@ -66,6 +66,7 @@ def intervals(
     """
     data = data_of(counts)
     weight = weight_for(data, weight)
+    check_codes(data)
     jackknife = Jackknife.of(data, block, confidence, weight, interval)
     coords, notes = class_coords(data.classes, data.legend), jackknife.notes()
     notes += unweighted_notes(data, weight)

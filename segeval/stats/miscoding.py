@@ -34,18 +34,15 @@ def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
     matches = _Matches(named, classes, codes)
     if shift := matches.shift():
         size = "one" if abs(shift) == 1 else abs(shift)
-        cause = f"The codes of {predicted.file} seem to be off by {size}"
-        known = {*classes, *crosstab.legend.classes}
-        changes = {code: code + shift for code in {*codes, *(own - shift for own in known)}}
+        cause = f"The codes of {predicted.file} seem to be off by {size} from those"
+        changes = {code: code + shift for code in {*codes, *(own - shift for own in matches.known)}}
     elif changes := matches.other_order():
-        cause = f"The codes of {predicted.file} seem to stand for other classes"
+        cause = f"The codes of {predicted.file} seem to stand for other classes than those"
     else:
         return None
-    evidence = (
-        f"{cause}: it has {listing(codes)}, and {reference.file} has {listing(classes)}."
-        if set(codes) != set(classes)
-        else f"{cause} than those of {reference.file}."
-    )
+    evidence = f"{cause} of {reference.file}."
+    if codes != classes:
+        evidence += f" They are {listing(codes)}, against {listing(classes)}."
     return Doubt("other codes", evidence, (recoded(named, changes),), crosstab.headline)
 
 
@@ -85,6 +82,7 @@ class _Matches:
     def __init__(self, crosstab: Crosstab, classes: list[int], codes: list[int]) -> None:
         self.crosstab, self.classes, self.codes = crosstab, classes, codes
         self.cells = crosstab.matrix(classes, codes)
+        self.total, self.known = self.cells.sum(), {*classes, *crosstab.legend.classes}
         self.accuracy, self.kappa = self.agreement({})
 
     def agreement(self, changes: Mapping[int, int]) -> tuple[float, float]:
@@ -102,6 +100,10 @@ class _Matches:
         """What to add to every code, if that is plainly what the map lacks."""
         for shift in {1, -1, self.classes[0] - self.codes[0]} - {0}:
             changes = {code: code + shift for code in self.codes}
+            strays = [code for code, new in changes.items() if new not in self.known]
+            is_stray = np.isin(self.codes, strays)
+            if {*self.codes} <= {*self.classes} or self.cells[:, is_stray].sum() > self.total / 10:
+                continue
             _, kappa = self.agreement(changes)
             # Codes that are the classes but for a shift are evidence in themselves.
             is_exact = list(changes.values()) == self.classes
@@ -140,7 +142,7 @@ class _Matches:
 
         # The tiny bonus keeps codes as they are wherever a change gains nothing.
         is_same = np.array([[own == code for code in self.codes] for own in self.classes])
-        best = linear_sum_assignment(self.cells + is_same * self.cells.sum() * 1e-9, maximize=True)
+        best = linear_sum_assignment(self.cells + is_same * self.total * 1e-9, maximize=True)
         return {
             self.codes[column]: self.classes[row]
             for row, column in zip(*best, strict=True)
@@ -150,7 +152,7 @@ class _Matches:
     def _may_be_honest(self, changes: Mapping[int, int]) -> bool:
         """Whether a model could well make these very errors."""
         crosstab, is_one_class = self.crosstab, len(self.classes) == len(self.codes) == 2
-        known = {*self.classes, *crosstab.legend.classes}
+        known = self.known
         if crosstab.may_be_untrained and known.issuperset(changes):
             return True  # a network that has not learnt yet gives its classes in any order
         if len(changes) > 1 and not (crosstab.is_one_picture and len(changes) < 3):
@@ -186,5 +188,5 @@ class _Matches:
     def _is_no_luck(self, kappa: float, changes: Mapping[int, int]) -> bool:
         """A few pixels agree by chance under some recoding, and so in part do a few patches."""
         rests_on_agreement = kappa < 0.8 and set(changes) <= set(self.classes)
-        evidence = self.cells.sum() / (self.crosstab.patch_pixels if rests_on_agreement else 1)
+        evidence = self.total / (self.crosstab.patch_pixels if rests_on_agreement else 1)
         return bool(kappa**2 * evidence >= 20 + 2 * len(self.classes))

@@ -26,6 +26,7 @@ def quantity_doubt(crosstab: Crosstab) -> Doubt | None:
             f"{side.file} has {len(own):,} values from {min(own)} to {max(own)}, which look like "
             f"{looks}."
         )
+        evidence += "" if _is_blurred_mask(own) else " A model's scores go to segeval curves."
         return Doubt("not a class map", evidence, as_amounts(crosstab, side), crosstab.headline)
     return None
 
@@ -64,8 +65,9 @@ def _is_blurred_mask(amounts: Mapping[int, float]) -> bool:
 def _is_amount(crosstab: Crosstab, side: Side) -> bool:
     """Whether values that are close mean nearly the same. The codes of classes have no order."""
     own, others = (list(crosstab.codes(each)) for each in (side, crosstab.other(side)))
-    if len(others) <= 2 and len(own) >= 2 * _FEWEST_LEVELS and not crosstab.may_be_untrained:
-        return side is crosstab.predicted or len(others) == 2
+    fills_a_scale = (own[-1] == 100 or own[-1] >= 250) and len(own) > 0.6 * (own[-1] - own[0])
+    if fills_a_scale and 1 < len(others) <= len(own) / 8 and not crosstab.may_be_untrained:
+        return True
     is_reference = side is crosstab.reference
     cells = crosstab.matrix(own, others) if is_reference else crosstab.matrix(others, own).T
     if len(others) >= _FEWEST_LEVELS / 2:

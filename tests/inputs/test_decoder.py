@@ -67,6 +67,7 @@ def test_codes_are_kept_as_they_are(dtype):
     counts = count(
         reference=tif("r.tif", [[low, high, high - 1]], dtype),
         predicted=tif("p.tif", [[-3, 7, 7]], "i1"),
+        as_is=True,
     )
     assert pairs(counts) == {(low, -3): 1, (high, 7): 1, (high - 1, 7): 1}
     assert segeval.metrics(counts)["label"].values.tolist() == sorted({low, high, high - 1, -3, 7})
@@ -158,7 +159,7 @@ def test_predicted_nodata_is_dropped_with_a_note_above_one_percent(gaps, noted):
         "predicted": [9] * gaps + [1] * (100 - gaps),
         "predicted_nodata": 9,
     }
-    counts = count(**maps)
+    counts = count(**maps, missing="drop")
     assert (left_out(counts), has_note(counts, "--missing wrong")) == (
         {"predicted_nodata": gaps},
         noted,
@@ -169,7 +170,7 @@ def test_predicted_nodata_is_dropped_with_a_note_above_one_percent(gaps, noted):
 
 def test_several_maps_are_scored_on_the_pixels_valid_in_all():
     maps = {"a": [9, 1, 2, 2, 9], "b": [1, 9, 2, 1, 9]}
-    counts = count(reference=[1, 1, 2, 2, 1], predicted=maps, predicted_nodata=9)
+    counts = count(reference=[1, 1, 2, 2, 1], predicted=maps, predicted_nodata=9, missing="drop")
     assert pairs(counts.select(map="a")) == {(2, 2): 2}
     assert pairs(counts.select(map="b")) == {(2, 2): 1, (2, 1): 1}
     assert has_note(counts, "valid in all", "2 pixels")
@@ -177,8 +178,8 @@ def test_several_maps_are_scored_on_the_pixels_valid_in_all():
 
 def test_a_pixel_takes_the_first_reason_that_applies():
     reference, predicted = (
-        tif("r.tif", [[1, 0, 9, 1, 0, 9, 1]], nodata=0),
-        tif("p.tif", [[1, 0, 0, 0]], nodata=0),
+        tif("r.tif", [[2, 0, 9, 2, 0, 9, 2]], nodata=0),
+        tif("p.tif", [[2, 0, 0, 0]], nodata=0),
     )
     counts = count(reference=reference, predicted=predicted, ignore=9)
     assert left_out(counts) == {
@@ -204,7 +205,7 @@ def test_the_steps_apply_in_order():
 
 
 def test_nothing_left_to_score_says_where_the_pixels_went():
-    file = tif("r.tif", [[0, 0, 9]], nodata=0)
+    file = tif("r.tif", [[7, 7, 9]], nodata=7)
     message = refusal("evaluate", file, "--reference", file, "--ignore", 9)
     assert "2 nodata in the reference, 1 ignored" in message
 
@@ -258,12 +259,12 @@ def write_as(kind, labels):
 def test_a_truncated_file_gives_the_right_counts_or_an_error_that_names_it(kind, here):
     labels = patches(0, (96, 96), side=2)
     file = here / write_as(kind, labels)
-    whole, right = file.read_bytes(), pairs(count(reference=labels, predicted=file))
+    whole, right = file.read_bytes(), pairs(count(reference=labels, predicted=file, as_is=True))
     outcomes = []
     for length in np.linspace(0, len(whole) - 1, 40).astype(int):
         file.write_bytes(whole[:length])
         try:
-            outcomes.append(pairs(count(reference=labels, predicted=file)) == right)
+            outcomes.append(pairs(count(reference=labels, predicted=file, as_is=True)) == right)
         except FileError as error:
             outcomes.append(kind in str(error) and "refused")
     assert all(outcomes)
@@ -316,17 +317,17 @@ def test_a_64_bit_tag_is_exact_and_can_be_replaced(tag):
     assert pairs(count(**maps, reference_nodata=9)) == {(tag, 9): 1, (tag + 1, 9): 1}
 
 
-def test_a_tag_that_is_a_class_is_noted_in_any_file_after_a_recoding_and_for_scores():
+def test_a_tag_that_is_a_class_is_found_in_any_file_after_a_recoding_and_for_scores():
     tif("r/a.tif", [[0, 1]])
     tagged = tif("r/b.tif", [[0, 1]], nodata=0)
-    assert has_note(count(reference="r", predicted="r"), "b.tif", "--reference-nodata none")
-    assert has_note(
-        count(reference=[[7, 7]], predicted=tagged, predicted_recode="0=7"),
-        "--predicted-nodata none",
-    )
+    tif("p/a.tif", [[0, 1]]), tif("p/b.tif", [[1, 1]])
+    with pytest.raises(InputError, match="--reference-nodata none"):
+        count(reference="r", predicted="p")
+    recoded = count(reference=[[7, 7]], predicted=tagged, predicted_recode="0=7")
+    assert pairs(recoded) == {(7, 7): 1, (7, 1): 1}
     scores = segeval.count_scores(reference=tagged, scores=[[0.9, 0.1]])
     assert has_note(scores, "--reference-nodata none")
-    assert has_note(segeval.precision_recall(scores), "no pixel is a negative")
+    assert scores.pixels["scored"] == 2
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -99,7 +100,7 @@ def test_each_file_of_the_reference_is_an_image(tiled):
 def test_the_last_file_with_data_gives_a_shared_pixel():
     tif("map/a.tif", np.full((4, 6), 1, "u1"), nodata=0)
     tif("map/b.tif", np.array([[9, 2, 2, 2]] * 4, "i2"), transform=at(0, 3), nodata=9)
-    counts = count(reference=tif("r.tif", np.ones((4, 8), "u1")), predicted="map")
+    counts = count(reference=tif("r.tif", np.ones((4, 8), "u1")), predicted="map", as_is=True)
     assert pairs(counts) == {(1, 1): 16, (1, 2): 12}
     assert left_out(counts) == {"outside": 4}
     assert has_note(counts, "overlap", "counts once")
@@ -192,16 +193,16 @@ def test_an_estimate_takes_a_mosaic(tiled, whole):
 
 def test_an_estimate_takes_a_map_in_two_utm_zones():
     (lon, lat), _ = in_two_utm_zones("map", stripes)
+    shared = (sampled("map/32633.tif", lon, lat) >= 0).sum()
     lon, lat = lon[::7, ::7].ravel(), lat[::7, ::7].ravel()
     west, east = (sampled(f"map/{zone}.tif", lon, lat) for zone in (32632, 32633))
     points = {"lon": lon, "lat": lat, "c": np.where(east >= 0, east, west)}
     result = segeval.estimate(predicted="map", samples=points, field="c", crs="EPSG:4326")
     assert result["accuracy"].sel(statistic="value") == 1
-    assert (
-        result["stratum_size"].sum()
-        == count(reference="map", predicted="map").pixels["total"]
-        - (sampled("map/32633.tif", *in_two_utm_zones("map", stripes)[0]) >= 0).sum()
-    )
+    tiles = [count(reference=tile, predicted=tile) for tile in Path("map").iterdir()]
+    once = sum(own.pixels["total"] for own in tiles) - shared
+    assert result["stratum_size"].sum() == once
+    assert count(reference="map", predicted="map").pixels["total"] == once
 
 
 def test_scores_may_be_a_mosaic(tiled, whole):
@@ -252,7 +253,12 @@ def test_polygons_meet_a_mosaic(tiled):
     box = pytest.importorskip("shapely").box(
         *(UTM["transform"] * (10, 60)), *(UTM["transform"] * (80, 5))
     )
-    counts = count(reference=vector("v.gpkg", [box], UTM["crs"], c=[1]), field="c", predicted="map")
+    counts = count(
+        reference=vector("v.gpkg", [box], UTM["crs"], c=[1]),
+        field="c",
+        predicted="map",
+        background="none",
+    )
     assert pairs(counts) == naive_pairs(np.ones((55, 70), int), GUESS[5:60, 10:80])
 
 

@@ -109,7 +109,7 @@ def test_another_grid_is_resampled_exactly_with_a_note(difference, windows, tune
         "reference": tif("r.tif", LABELS, **TILED),
         "predicted": tif("p.tif", source, mask=source < 4, **profile),
     }
-    counts, naive = count(**files), naive_nearest(source, profile, LABELS.shape)
+    counts, naive = count(**files, missing="drop"), naive_nearest(source, profile, LABELS.shape)
     scored = (naive >= 0) & (naive < 4)
     assert pairs(counts) == naive_pairs(LABELS[scored], naive[scored])
     assert (counts.pixels["outside"], counts.pixels["predicted_nodata"]) == (
@@ -134,7 +134,9 @@ def test_the_warp_is_exact_where_the_mapping_breaks(target):
     world = {"crs": "EPSG:4326", "transform": Affine(0.5, 0, -180, 0, -0.5, 90)}
     source = patches(1, (360, 720), 5, 1)
     counts = count(
-        reference=tif("r.tif", LABELS, **target), predicted=tif("p.tif", source, **world)
+        reference=tif("r.tif", LABELS, **target),
+        predicted=tif("p.tif", source, **world),
+        align="nearest",
     )
     naive = naive_nearest(source, world, LABELS.shape, target)
     assert pairs(counts) == naive_pairs(LABELS[naive >= 0], naive[naive >= 0])
@@ -163,6 +165,7 @@ def test_majority_votes_after_recoding(windows, tune):
         predicted=tif("p.tif", fine, "i2", transform=grid(size=10 / 3), nodata=4),
         predicted_recode="1=2",
         align="majority",
+        missing="drop",
     )
     blocks = np.where(fine == 1, 2, fine).reshape(70, 3, 90, 3)
     votes = np.array([(blocks == code).sum(axis=(1, 3)) for code in range(4)])
@@ -182,9 +185,9 @@ def test_overviews_are_never_read():
     fine = patches(1, (140, 180), 5, 1) * 20
     with rasterio.open(tif("p.tif", fine, transform=grid(size=5)), "r+") as file:
         file.build_overviews([2], rasterio.enums.Resampling.average)
-    assert pairs(count(reference=tif("r.tif", LABELS), predicted="p.tif")) == naive_pairs(
-        LABELS, fine[1::2, 1::2]
-    )
+    assert pairs(
+        count(reference=tif("r.tif", LABELS), predicted="p.tif", align="nearest")
+    ) == naive_pairs(LABELS, fine[1::2, 1::2])
 
 
 def test_one_side_without_georeferencing_is_paired_by_index():
@@ -252,7 +255,7 @@ IN_TRIANGLE, IN_BOX = ROWS + COLS < 60.2, (ROWS > 40) & (COLS > 50) & (COLS < 80
 def test_polygons_as_the_reference_and_as_zones(file, crs):
     features(file, [TRIANGLE, BOX], crs, code=[2, 300], name=["Água", "Bosque"])
     predicted = tif("p.tif", LABELS, **TILED)
-    counts = count(reference=file, field="CODE", predicted=predicted)
+    counts = count(reference=file, field="CODE", background="none", predicted=predicted)
     inside = IN_TRIANGLE | IN_BOX
     assert pairs(counts) == naive_pairs(np.where(IN_BOX, 300, 2)[inside], LABELS[inside])
     assert left_out(counts) == {"reference_nodata": (~inside).sum()}
@@ -273,7 +276,9 @@ def test_polygon_labels_may_be_class_names():
         "reference": features("v.gpkg", [BOX], cover=["open  WATER"]),
         "predicted": tif("p.tif", LABELS * 0 + 11),
     }
-    assert pairs(count(**maps, field="cover", legend="nlcd")) == {(11, 11): IN_BOX.sum()}
+    assert pairs(count(**maps, field="cover", legend="nlcd", background="none")) == {
+        (11, 11): IN_BOX.sum()
+    }
     with pytest.raises(InputError, match="neither codes nor class names"):
         count(**maps, field="cover")
     with pytest.raises(InputError, match="--field among: cover"):
@@ -351,7 +356,9 @@ def test_hectares_are_true_ground_areas_whatever_the_tile(name):
     )
     np.testing.assert_allclose(small["reference_area_ha"], large["reference_area_ha"], rtol=1e-12)
     assert large["accuracy"] == pytest.approx(area[labels == 1].sum() / area.sum(), rel=1e-3)
-    assert segeval.metrics(count(**maps))["accuracy"] == pytest.approx((labels == 1).mean())
+    assert segeval.metrics(count(**maps), weight="pixels")["accuracy"] == pytest.approx(
+        (labels == 1).mean()
+    )
 
 
 def test_weighting_by_area_needs_a_crs():
@@ -383,7 +390,12 @@ def test_polygons_west_of_greenwich_meet_a_raster_from_0_to_360():
     }
     world = tif("w.tif", np.ones((18, 36), "u1"), **globe(0))
     assert pairs(
-        count(reference=text("v.geojson", json.dumps(feature)), field="id", predicted=world)
+        count(
+            reference=text("v.geojson", json.dumps(feature)),
+            field="id",
+            background="none",
+            predicted=world,
+        )
     ) == {(1, 1): 5}
 
 

@@ -74,6 +74,7 @@ def test_grains_equal_a_naive_vote(seed, shape, grains, dtype):
         predicted=[tif("a.tif", a, nodata=5), tif("b.tif", b, dtype, nodata=5)],
         reference_recode={1: 3, 2: 3},  # the vote comes after the legend
         ignore=0,
+        missing="drop",
         grains=[1, *grains],
     )
     valid = (reference % 5 != 0) & (a != 5) & (b != 5)

@@ -5,7 +5,7 @@ import pytest
 from rasterio.transform import Affine
 
 import segeval
-from segeval import count, count_scores, metrics
+from segeval import InputError, count, count_scores, metrics
 from tests.helpers import UTM, has_note, patches, refusal, run, run_json, spoiled, text, tif
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -22,13 +22,13 @@ def test_a_threshold_with_scores_gives_auprc_on_a_mask_of_0_and_255():
 
 def test_a_threshold_names_the_reference_codes_that_it_merges():
     soft = np.array([[0, 40, 200, 255]], np.uint8)
-    counts = count(reference=soft, predicted=soft, predicted_threshold=128)
-    assert has_note(counts, "40, 200, 255", "--reference-threshold")
+    with pytest.raises(InputError, match=r"40, 200, 255.*--reference-threshold"):
+        count(reference=soft, predicted=soft, predicted_threshold=128)
     assert not count(reference=MASK, predicted=MASK, predicted_threshold=128).notes
 
 
 def test_ignoring_the_foreground_gets_a_note():
-    assert has_note(count(reference=MASK, predicted=0 * MASK, ignore=255), "foreground")
+    assert has_note(metrics(count(reference=MASK, predicted=0 * MASK, ignore=255)), "Ignoring 255")
 
 
 def test_equal_prevalence_among_different_classes_gets_a_note():

@@ -90,9 +90,9 @@ def test_a_stack_gives_what_its_bands_do_as_files():
     assert "band" in refusal("change", stack, "--bands", "1,4")
 
 
-def test_a_date_in_other_codes_gets_a_note_and_its_own_recoding():
+def test_a_date_in_other_codes_stops_for_its_own_recoding():
     first, second = files([FIRST, DATES[1] + 10])
-    assert has_note(change([first, second]), "differ in their codes")
+    assert "--for 2014 recode=10=0,11=1,12=2" in refusal("change", first, second)
     (step,) = run_json("change", first, second, "--for", "2014", "recode=10=0,11=1,12=2")[
         "transitions"
     ]

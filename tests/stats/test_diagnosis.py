@@ -8,51 +8,28 @@ from segeval.formats.legends.recodings import load_recoding
 from tests.helpers import has_note, patches, spoiled
 
 TRUTH = patches(0, (100, 100), 6)
-GUESS = spoiled(TRUTH, 1, 0.15)
 
 
 def scored(reference, predicted, **options):
     return metrics(count(reference=reference, predicted=predicted, **options))
 
 
-def test_255_against_1():
-    assert has_note(scored((TRUTH > 4) * 255, GUESS > 4), "0/255", "--binary")
-    assert has_note(scored([TRUTH > 4] * 2, [GUESS > 4, (GUESS > 4) * 255]), "--binary")
-    assert scored((TRUTH > 4) * 255, GUESS > 4, binary=True).attrs["notes"] == []
-
-
-@pytest.mark.parametrize(
-    ("codes", "words"),
-    [
-        ([1, 2, 3, 4, 5, 6], "off by one"),
-        ([3, 1, 0, 5, 4, 2], "seem not to match"),
-        ([1, 0, 2, 3, 4, 5], "seem not to match"),
-        ([10, 20, 30, 40, 50, 60], "share no code"),
-    ],
-)
-def test_the_recoding_that_a_note_suggests_mends_the_score(codes, words):
-    miscoded = np.array(codes)[GUESS]
-    (note,) = [note for note in scored(TRUTH, miscoded).attrs["notes"] if words in note]
-    mended = scored(TRUTH, miscoded, predicted_recode=note.rpartition(" ")[2])
-    assert (mended["accuracy"], mended.attrs["notes"]) == ((TRUTH == GUESS).mean(), [])
-
-
 def test_cityscapes_train_ids_against_label_ids():
     train = patches(0, (100, 100), 19)
     labels = np.vectorize(load_recoding("cityscapes-train").pairs.get)(train)
     guess, advice = spoiled(train, 1), "--predicted-recode cityscapes-train"
-    assert has_note(scored(labels, guess), advice)
-    with pytest.raises(InputError, match=advice):
-        scored(labels, guess, legend="cityscapes")
-    assert has_note(scored(labels, guess, legend="cityscapes", predicted_recode="none"), advice)
-    assert has_note(scored(labels[None], guess[None], legend="cityscapes"), advice)  # a batch
+    for legend in (None, "cityscapes"):
+        with pytest.raises(InputError, match=advice):
+            scored(labels, guess, legend=legend)
+    assert has_note(scored(labels, guess, legend="cityscapes", as_is=True), advice)
+    assert not has_note(scored(labels, guess, legend="cityscapes", predicted_recode="none"), advice)
     assert scored(labels, 0 * guess, legend="cityscapes")["accuracy"] == 0
 
 
 @pytest.mark.parametrize("classes", [2, 6])
 def test_a_photograph_or_score_map(classes):
     photograph = np.random.default_rng(0).integers(256, size=TRUTH.shape)
-    assert has_note(scored(TRUTH % classes, photograph), "photograph", "segeval curves")
+    assert has_note(scored(TRUTH % classes, photograph), "look like amounts")
 
 
 @given(
