@@ -17,7 +17,7 @@ savers = st.sampled_from([None, tif, png])
 
 
 def landscape(seed, shape, classes):
-    """Square patches or cells around random points, of classes that are equally common or very unequally."""
+    """Square patches, or cells around random points. Classes are equally common, or far from it."""
     random = np.random.default_rng(seed)
     shares = random.dirichlet(np.full(classes, random.choice([0.4, 50])))
     if random.random() < 0.5:
