@@ -74,7 +74,7 @@ def estimate(
     predicted_recode: RecodeSource | None = None,
     predicted_nodata: Nodata | str | None = None,
     predicted_band: Band | None = None,
-    palette: Literal["index", "colour"] = "index",
+    palette: Literal["index", "colour"] | None = None,
     as_is: bool = False,
     predicted_glob: str | None = None,
     mask: Any = None,

@@ -112,7 +112,7 @@ def _map_in_column(
     points: Samples, labels: Source, keywords: Mapping[str, Any]
 ) -> tuple[SampledMap, Request]:
     for name in ("strata", "zones", "mask", "predicted_band", "predicted_glob", "palette"):
-        if keywords[name] is not None and not (name == "palette" and keywords[name] == "index"):
+        if keywords[name] is not None:
             column = {"strata": "--strata-field", "zones": "--zone-field"}.get(name)
             advice = f" Those that the samples name go in {column}." * bool(column)
             raise InputError(

@@ -41,7 +41,9 @@ def describe_inputs(
         for index, source in enumerate(sources):
             path, is_map = source.data, index == 1 and len(sources) == 2
             sides = (None, source) if is_map else (source, None)
-            request = parse_request({**keywords, "field": None}, sides[0], sides[1], names)
+            request = parse_request(
+                {**keywords, "field": None, "background": None}, sides[0], sides[1], names
+            )
             alone = replace(request, reference=None) if is_map else replace(request, maps={})
             blank = {"name": shown(path), "classes": [], "names": [], "per_class": {}}
             entries.append(blank | _describe(path, alone, execution, notes))
@@ -60,7 +62,9 @@ def _idle_options(names: Iterable[str], pairing: Document | None) -> Iterator[No
             "resize",
             "field",
         )
-        if name in ("exclude_from_mean", "missing", "as_is") or (is_of_pairs and pairing is None):
+        if name in ("exclude_from_mean", "missing", "as_is", "background") or (
+            is_of_pairs and pairing is None
+        ):
             purpose = "a reference and a map" if is_of_pairs else "scoring"
             yield Note("no effect", f"{as_flag(name)} has no effect here, as it is for {purpose}.")
 

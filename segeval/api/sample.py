@@ -50,7 +50,7 @@ def sample(
     predicted_nodata: Nodata | str | None = None,
     predicted_band: Band | None = None,
     predicted_glob: str | None = None,
-    palette: Literal["index", "colour"] = "index",
+    palette: Literal["index", "colour"] | None = None,
     as_is: bool = False,
     mask: Any = None,
     workers: int | None = None,

@@ -48,24 +48,26 @@ EXAMPLES = {
     "reference_recode": ("1=0",),
     "predicted_recode": ("1=0",),
     "reference_nodata": ("1",),
-    "predicted_nodata": ("1",),
+    "predicted_nodata": ("1", "--as-is"),
     "reference_band": ("2", "", {"r": STACKS["r"]}),
     "predicted_band": ("2", "", STACKS | {"r": "r.tif"}),
-    "reference_threshold": ("2",),
-    "predicted_threshold": ("2",),
+    "reference_threshold": ("2", "--as-is"),
+    "predicted_threshold": ("2", "--as-is"),
     "reference_glob": ("a*", "", FOLDERS),
     "predicted_glob": ("a*", "--allow-unpaired", FOLDERS),
-    "for": ("p.tif nodata=1",),
+    "for": ("p.tif nodata=1", "--as-is"),
     "mask": ("q.tif",),
     "resize": ("nearest", "", {"p": "small.npy", "q": "q.tif", "s": "small-scores.npy"}),
     "channel_axis": ("-1", "", {"p": "last.npy", "s": "last.npy"}),
     "x_field": ("x", "--x-field half_x --y-field y"),
     "y_field": ("y", "--x-field x --y-field top"),
-    "palette": ("colour", "--legend legend.csv", {"p": "palette.tif", "r": "palette.tif"}),
+    "palette": ("colour", "--legend legend.csv --as-is", {"p": "palette.tif", "r": "palette.tif"}),
     "missing": ("wrong", "--predicted-nodata 1"),
-    "align": ("majority", "", {"p": "fine.tif", "s": "fine.tif"}),
+    "as_is": ("", "", {"p": "tagged.tif", "r": "tagged.tif"}),
+    "background": ("0", "--field id --as-is", {"r": "zones.gpkg"}),
+    "align": ("nearest", "", {"p": "fine.tif", "s": "fine.tif"}),
     "allow_unpaired": ("", "--predicted-glob a*", FOLDERS),
-    "field": ("other", "--field id", {"r": "zones.gpkg"}),
+    "field": ("other", "--field id --as-is", {"r": "zones.gpkg"}),
     "zones": ("q.tif", "--by zone --zones p.tif"),
     "zone_field": ("other", "--by zone --block zone --zones zones.gpkg --zone-field id"),
     "tile": ("32", "--by tile"),
@@ -138,24 +140,27 @@ OF_RUNNING = {"workers", "scheduler", "format"}
 BY_VERB = {
     ("compare", "model"): ("a={p} --model b={q}",),
     ("report", "photos"): ("q.tif", "--metric mice"),
+    ("curves", "align"): ("majority", "", {"s": "fine.tif"}),
+    ("curves", "as_is"): ("", "--positive 1", {"r": "tagged.tif", "s": "band.tif"}),
+    ("curves", "missing"): ("drop", "--positive 1 --predicted-nodata 1", {"s": "p.tif"}),
     ("curves", "fail_if"): ("mean_auprc>2",),
     ("curves", "pairs"): ("scores.csv", "", {"s": "", "r": None}),
     ("reproducibility", "group"): ("groups.csv", "", FOLDERS),
     ("curves", "for"): ("s.tif band=2", "--positive 1"),
     ("estimate", "predicted_glob"): ("a*", "", FOLDERS),
     ("curves", "predicted_band"): ("2", "--positive 1"),
-    ("curves", "predicted_nodata"): ("1", "--positive 1", {"s": "p.tif"}),
     ("estimate", "missing"): ("drop", "--predicted-nodata 1"),
     ("estimate", "as_is"): ("", "--predicted-nodata 1"),
     ("estimate", "predicted_nodata"): ("1", "--missing drop"),
     ("estimate", "for"): ("p.tif nodata=1", "--missing drop"),
+    ("curves", "predicted_nodata"): ("1", "--positive 1 --as-is", {"s": "p.tif"}),
     ("estimate", "by"): ("zone",),
     ("estimate", "zones"): ("q.tif",),
     ("estimate", "zone_field"): ("other",),
     ("estimate", "baseline"): ("q", "", {"p": "p.tif q.tif"}),
     ("change", "by"): ("zone",),
     ("change", "zones"): ("q.tif",),
-    ("change", "palette"): ("colour", "--legend legend.csv", {"p": "palette.tif"}),
+    ("change", "palette"): ("colour", "--legend legend.csv --as-is", {"p": "palette.tif"}),
     ("change", "zone_field"): ("other", "--zones zones.gpkg --zone-field id"),
     ("change", "predicted_band"): ("2", "", STACKS),
     ("change", "predicted_glob"): ("a*", "", FOLDERS),
@@ -166,7 +171,12 @@ BY_VERB = {
 # Zones imply --by zone on these verbs, and without them it is refused.
 REFUSED = {("curves", "align"), ("estimate", "by"), ("change", "by")}
 # Released programs pass these, so they get a note where a new flag would be refused.
-NOTED = {("inspect", "exclude_from_mean"), ("inspect", "missing")}
+NOTED = {
+    ("inspect", "exclude_from_mean"),
+    ("inspect", "missing"),
+    ("inspect", "as_is"),
+    ("inspect", "background"),
+}
 
 
 def options_of(verb):
@@ -203,6 +213,7 @@ def folder(tmp_path_factory):
         np.save("small.npy", truth[::2, ::2])
         np.save("small-scores.npy", scores[:, ::2, ::2])
         np.save("last.npy", np.moveaxis(scores, 0, -1))
+        tif("tagged.tif", (truth > 1).astype("u1"), nodata=0, **DEGREES)
         tif("band.tif", scores[1], **DEGREES)
         tif("logits.tif", scores * 8 - 4, **DEGREES)
         finer = DEGREES | {"transform": DEGREES["transform"] * Affine.scale(1 / 3)}
@@ -319,7 +330,7 @@ def test_two_options_work_together_or_are_refused_by_name(verb):
 RULES = [
     "",
     "--binary",
-    "--predicted-threshold 2",
+    "--predicted-threshold 2 --binary",
     "--missing wrong --predicted-nodata 2",
     "--scores s.tif",
     "--ignore 3",
