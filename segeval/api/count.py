@@ -229,7 +229,7 @@ def _scan(
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
     notes += _erosion_notes(findings.eroded, data, plan)
     data = data.rekeyed(lambda table: table, notes=notes) if notes else data
-    return (data, plan), doubts_about_counts(plan, pairs, data)
+    return (data, plan), doubts_about_counts(plan, pairs, data, findings)
 
 
 def _measurements(

@@ -136,7 +136,7 @@ def release_doubts(pair: Pair) -> Iterator[Doubt]:
                     f"{and_listing(sorted(set(found.values())))}."
                 )
                 recoding = ",".join(f"{old}={new}" for old, new in retired.items())
-                changes: dict[Label, Label] = {**found}  # type: ignore[dict-item]
+                changes: dict[Label, Label] = dict(found.items())
                 merged = crosstab.with_labels_of(side, changes)
                 reading = merged.reading("they are two releases", side.flag("recode", recoding))
                 yield Doubt("two releases", evidence, (reading,), crosstab.headline)

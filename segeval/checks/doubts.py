@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,21 +13,31 @@ from segeval.checks.nodata import background_doubt, tag_doubts
 from segeval.checks.overlaps import overlap_doubts
 from segeval.checks.pair import Pair, evenly, look_at
 from segeval.checks.palettes import grey_palette_doubts, palette_doubt
-from segeval.doubts import Doubt
+from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
+from segeval.scan.findings import Findings
 from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
 from segeval.stats.crosstab import NODATA
+from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.miscoding import miscoding_doubt
+from segeval.stats.tallies import ScoredRows
 
 
-def doubts_about_counts(plan: ScanPlan, pairs: Sequence[Pair], data: CountData) -> Iterator[Doubt]:
+def doubts_about_counts(
+    plan: ScanPlan, pairs: Sequence[Pair], data: CountData, findings: Findings
+) -> Iterator[Doubt]:
     """With no `pairs` the counts are of plain arrays, whose other doubts wait for the analysis."""
+    pairs = [replace(own, by_image=partial(_by_image, data, n)) for n, own in enumerate(pairs)]
     yield from doubts_about(plan, pairs)
     if not pairs:
         pairs = [Pair.of_counts(plan, data, map) for map in range(len(data.maps))]
         yield from filter(None, map(_binary_doubt, pairs))
         yield from filter(None, map(instance_doubt, pairs))
+    elif findings.blank > SAME_HEADLINE * data.pixels["scored"] and plan.request.needs_gdal:
+        (note,) = (note for note in findings.notes() if note.kind == "blank scores")
+        reading = Reading("they have no prediction", "--predicted-nodata 0")
+        yield Doubt(note.kind, str(note._replace(remedy="")), (reading,))
     yield from filter(None, [gap_doubt(pairs, data)])
 
 
@@ -75,12 +86,25 @@ def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
         yield merged_codes_doubt(crosstab)
     if (doubt := code_doubt(crosstab)) and doubt.kind == "other codes":
         # Files that name their classes alike have one coding, however they disagree.
-        doubt = (
-            None
-            if changes
-            else miscoding_doubt(replace(crosstab, patch_pixels=_patch_pixels(pair)))
-        )
+        if changes or _some_images_agree(pair):
+            return
+        doubt = miscoding_doubt(replace(crosstab, patch_pixels=_patch_pixels(pair)))
     yield doubt
+
+
+def _by_image(data: CountData, map: int) -> Tally:
+    scored = ScoredRows.of(data, map)
+    return scored.grouped(scored.rows["image"], data.layout.image_count).tally(exchange=False)
+
+
+def _some_images_agree(pair: Pair) -> bool:
+    """A coding holds for every image, so images that agree well as they are speak against it."""
+    if pair.by_image is None or len(pair.plan.scenes) == 1:
+        return False
+    sides = pair.crosstab.reference, pair.crosstab.predicted
+    classes, codes = (pair.crosstab.codes(side).keys() for side in sides)
+    agreeing = float(np.mean(Formulas(pair.by_image()).kappa > 0.5))
+    return codes <= classes and agreeing >= 0.1 and pair.crosstab.headline["MICE"] < 0.25
 
 
 def _patch_pixels(pair: Pair) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from segeval.scan.scene_reader import SceneReader
 from segeval.scan.scene_window import SceneWindow
 from segeval.scan.tuning import current_tuning
 from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label, Side
+from segeval.stats.formulas import Tally
 
 _LABELS: dict[int, Label] = {
     markers.UNCLASSIFIED: IGNORED,
@@ -49,11 +50,16 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Pair:
-    """The reference and one map, or two dates."""
+    """The reference and one map, or two dates.
+
+    Attributes:
+        by_image: The map's counts by image, if they were kept.
+    """
 
     plan: ScanPlan
     crosstab: Crosstab
     members: tuple[Member, Member]
+    by_image: Callable[[], Tally] | None = None
 
     @classmethod
     def of(cls, plan: ScanPlan, positions: tuple[int, int], rows: Rows, map: int = 0) -> Pair:
@@ -96,10 +102,11 @@ def _member(plan: ScanPlan, position: int) -> Member:
     source, role = layer.source, layer.decoder.role
     map = None if role == "reference" else maps[position - (plan.request.reference is not None)]
     side = Side(
-        shown(source.data) if is_path(source.data) else layer.raster.name,
+        shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}",
         role,
         map if len(maps) > 1 else None,
-        is_recoded=source.recode is not None or source.threshold is not None,
+        is_recoded=bool(layer.decoder.recoding.pairs)
+        or (source.recode, source.threshold) != (None, None),
     )
     return Member(side, position, map)
 

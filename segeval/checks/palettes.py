@@ -1,14 +1,16 @@
 """Doubts about palettes under which equal indices are not equal classes."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
 from segeval.checks.pair import Pair
-from segeval.doubts import Doubt, Reading
+from segeval.doubts import Doubt, Headline, Reading
 from segeval.formats.base import Raster
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
+from segeval.stats.crosstab import Label
 
 Colour = tuple[int, ...]
 
@@ -60,9 +62,26 @@ def palette_doubt(pair: Pair) -> Doubt | None:
     # Codes that the user gave, to ignore or in a legend with no colours, are indices.
     knows_codes = (rules.legend.names or rules.legend.ignore) and not rules.legend.colours
     is_certain = bool(fewer) and fewer <= more and (not knows_codes or _is_grey(more))
+    by_colour = _BY_COLOUR
+    if len(palettes) == 2 and palettes[0].position != palettes[1].position:
+        codes: list[dict[Label, Label]] = [
+            {index: int.from_bytes(colour) for index, colour in own.colours.items()}
+            for own in palettes
+        ]
+        by_colour = replace(_BY_COLOUR, headline=crosstab.with_labels(*codes).headline)
+        errors, colour_errors = (
+            _error_rate(own) for own in (crosstab.headline, by_colour.headline)
+        )
+        if errors < colour_errors / 2:
+            return None  # each tool has its own colours for the same indices
+        is_certain &= colour_errors <= errors
     evidence = f"{clash[0]} and {clash[1]} have palettes that give a colour to different indices."
-    readings = _BY_COLOUR, crosstab.reading(*_BY_INDEX)
+    readings = by_colour, crosstab.reading(*_BY_INDEX)
     return Doubt("palettes differ", evidence, readings, crosstab.headline, is_certain=is_certain)
+
+
+def _error_rate(headline: Headline) -> float:
+    return headline["share changed"] if "share changed" in headline else 1 - headline["accuracy"]
 
 
 def grey_palette_doubts(plan: ScanPlan) -> Iterator[Doubt]:
@@ -79,7 +98,7 @@ def grey_palette_doubts(plan: ScanPlan) -> Iterator[Doubt]:
 def _colours(raster: Raster, indices: Collection[int]) -> dict[int, Colour]:
     """A picture with no palette shows each value as a grey."""
     if not raster.palette:
-        return {index: (index,) * 3 for index in indices}
+        return {index: (index,) * 3 for index in indices if 0 <= index < 256}
     return {index: colour for index, colour in enumerate(_in_use(raster)) if index in indices}
 
 

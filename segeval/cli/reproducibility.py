@@ -16,7 +16,7 @@ _METRIC = {"help": "The metric to judge places by, such as mean_iou or iou:Car. 
     examples=(
         "map.tif --reference ref.tif --tile-map tiles.tif",
         "map.tif --reference ref.tif --extents 32,64,128 --grains 1,2,4",
-        "unet/ --reference masks/ --group cities.csv --metric mean_iou",
+        "unet/ --reference masks/ --ignore 255 --group cities.csv --metric mean_iou",
     ),
 )
 @click.argument("predicted", nargs=-1)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from segeval.geo.tilings import Tiling
 from segeval.inputs.images import SourceImages
 from segeval.inputs.placement import place
 from segeval.inputs.scene import Layer, Scene
-from segeval.inputs.spec import SCORED_ROLES, Align
+from segeval.inputs.spec import SCORED_ROLES, Align, Rules
 from segeval.model.layout import Image
 from segeval.notes import Note, one_of_each_kind
 from segeval.text import percent, plural
@@ -24,16 +25,13 @@ _LEAST_COVER = 0.1
 
 
 def empty_scenes(
-    first: SourceImages, lead: SourceImages, notes: list[Note], *, is_all_scored: bool
+    first: SourceImages, lead: SourceImages, rules: Rules, notes: list[Note]
 ) -> list[Scene]:
-    """Scenes with no layers yet: on the grids of the `first` source, for the images of `lead`.
-
-    With `is_all_scored`, the ground between scattered tiles is part of the scene.
-    """
+    """Scenes with no layers yet: on the grids of the `first` source, for the images of `lead`."""
     whole = None if lead is first else first.rasters[0].grid
     whole = whole if whole and whole.transform else None
     if lead.is_mosaic and (lead is first or whole):
-        least_cover = 0 if is_all_scored and whole else _LEAST_COVER
+        least_cover = 0 if rules.missing == "wrong" and whole else _LEAST_COVER
         return _mosaic_scenes(first, lead, whole, least_cover, notes)
     scenes = []
     for index, (name, tile) in enumerate(zip(lead.names, lead.rasters, strict=True)):
@@ -49,8 +47,14 @@ def empty_scenes(
         for s, tile in zip(scenes, lead.rasters, strict=True)
         if tile.format and (whole or tile.grid.crs) and s.image.grid.transform
     ]
-    if len(placed) > 1 and Tiling(placed).has_overlaps():
-        text = f"Tiles in {lead.label} overlap, and pixels that they share are counted for each."
+    if len(placed) > 1 and (tiling := Tiling(placed)).has_overlaps():
+        # Files that lie within one another are dates or views, and each is scored whole.
+        are_tiles = rules.joins_tiles and len(placed) == len(scenes) and not tiling.nested()
+        if are_tiles:
+            apart = _scene_for_each([""] * len(placed), placed)
+            scenes = [replace(s, later=own.later) for s, own in zip(scenes, apart, strict=True)]
+        counted = "once, in the last of them" if are_tiles else "for each"
+        text = f"Tiles in {lead.label} overlap, and pixels that they share are counted {counted}."
         notes.append(Note("overlapping tiles", text))
     if whole:
         notes += _cover_notes(scenes, first, lead)

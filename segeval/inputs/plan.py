@@ -111,7 +111,7 @@ def plan_scenes(request: Request) -> ScanPlan:
     scored = [images for images in opened if images.role in SCORED_ROLES]
     legend = complete_legend(rules.legend, [layers[images][0] for images in scored], notes)
     lead = next((images for images in scored if images.many), scored[0])
-    scenes = empty_scenes(scored[0], lead, notes, is_all_scored=rules.missing == "wrong")
+    scenes = empty_scenes(scored[0], lead, rules, notes)
 
     for role, vector in vectors.items():  # they are burnt on the grids that the rasters gave
         images = vector.burnt(scenes, scored[0], legend.names, rules.background, notes)
@@ -134,6 +134,7 @@ def plan_scenes(request: Request) -> ScanPlan:
     if "zones" in vectors:
         zone_names = vectors["zones"].zone_names()
     many, has_mosaic = lead.many and not scenes[0].image.files, any(i.is_mosaic for i in opened)
+    has_mosaic |= any(scene.later for scene in scenes)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
     if rules.spatial.options and sum(bool(scene.image.grid.crs) for scene in scenes) > 1:

@@ -97,7 +97,7 @@ def doubt_between(
         return Doubt(kind, evidence, (unusual, replace(usual, headline=ours.headline)))
     for name, own, their, standard_error in _figures(ours, theirs):
         doubt = Doubt(kind, evidence, (replace(unusual, headline={name: their}),), {name: own})
-        if replace(doubt, standard_error=standard_error).matters:
+        if replace(doubt, standard_error=standard_error).is_open:
             readings = (
                 replace(unusual, headline={**theirs.headline, name: their}),
                 replace(usual, headline={**ours.headline, name: own}),

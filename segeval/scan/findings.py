@@ -27,6 +27,7 @@ class Findings:
         values: The distinct values so far in each raster whose type allows too many.
         on_files: Notes on single files, such as that alpha hid a pixel.
         lost: Pixels that one map has, but that go unscored because another map lacks them.
+        blank: Pixels of scores in which every band is 0.
         eroded: The classes that lost pixels to erosion.
     """
 
@@ -34,6 +35,7 @@ class Findings:
     values: dict[str, set[float]] = field(default_factory=dict)
     on_files: set[Note] = field(default_factory=set)
     lost: int = 0
+    blank: int = 0
     eroded: set[int] = field(default_factory=set)
 
     @property
@@ -55,6 +57,7 @@ class Findings:
         self.unknown.update(other.unknown)
         self.on_files |= other.on_files
         self.lost += other.lost
+        self.blank += other.blank
         self.eroded |= other.eroded
         for name, values in other.values.items():
             self.add_values(name, values)

@@ -64,7 +64,8 @@ class LayerReader:
 
     def _note_blanks(self, bands: Column, unseen: Mask | None) -> None:
         blank = bands[0] == 0 if unseen is None else (bands[0] == 0) & ~unseen
-        if blank.any() and (blank & ~bands.any(axis=0)).any():
+        if blank.any() and (pixels := np.count_nonzero(blank & ~bands.any(axis=0))):
+            self.findings.blank += int(pixels)
             text = "has pixels where every band is 0, which count as its first class."
             remedy = f"--{self.layer.decoder.role}-nodata 0 makes them nodata."
             self.findings.on_files.add(

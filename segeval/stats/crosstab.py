@@ -85,7 +85,8 @@ class Crosstab:
             _file_or(data.map_paths.get(name), "the prediction"),
             "predicted",
             name if len(data.maps) > 1 else None,
-            any(run.map_option(name, o) is not None for run in runs for o in changes),
+            any(run.map_option(name, o) is not None for run in runs for o in changes)
+            or True in data.option_values("legend_bands"),
         )
         labels: tuple[Label, ...] = (*data.classes, IGNORED)
         return cls(

@@ -134,9 +134,10 @@ class _Matches:
         return changes if is_plain and self._is_no_luck(kappa, changes) else {}
 
     def _best_one_to_one(self) -> dict[int, int]:
-        if all(self._is_commonest(code, code) for code in self.codes if code in self.classes) and (
-            set(self.codes) <= set(self.classes) or set(self.classes) <= set(self.codes)
-        ):
+        # Only a code that is commonest in another class than its own can lead a recoding.
+        commonest = [self.codes[column] for column in self.cells.argmax(axis=1)]
+        kept = {code for code, own in zip(commonest, self.classes, strict=True) if code == own}
+        if kept.issuperset(commonest):
             return {}  # the usual case, which need not wait for SciPy to load
         from scipy.optimize import linear_sum_assignment
 

@@ -143,9 +143,9 @@ def test_runs_on_other_pixels_are_refused_with_the_first_image_that_differs(trut
 def test_a_saved_run_that_left_pixels_out_is_refused():
     holed = NEW.copy()
     holed[4][NEW[4] != TRUTH[4]] = 255
-    saved("new.nc", holed, TRUTH, "--predicted-nodata", 255)
+    saved("new.nc", holed, TRUTH, "--predicted-nodata", 255, "--missing", "drop")
     assert "im04. It has 2,100 scored pixels in one" in refusal("compare", "old.nc", "new.nc")
-    saved("new.nc", holed, TRUTH, "--predicted-nodata", 255, "--missing", "wrong")
+    saved("new.nc", holed, TRUTH, "--predicted-nodata", 255)
     run("compare", "old.nc", "new.nc")
 
 
@@ -153,7 +153,9 @@ def test_equal_holes_in_other_places_are_noticed():
     def counts(col):
         holed = TRUTH[0].copy()
         holed[0, col] = 255
-        return segeval.count(reference=TRUTH[0], predicted=holed, predicted_nodata=255)
+        return segeval.count(
+            reference=TRUTH[0], predicted=holed, predicted_nodata=255, missing="drop"
+        )
 
     segeval.Counts.side_by_side({"a": counts(0), "b": counts(0)})
     with pytest.raises(segeval.InputError, match="lie in other places"):

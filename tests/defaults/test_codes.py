@@ -345,16 +345,29 @@ def test_palettes_of_the_same_colours_are_read_by_colour():
 
 def test_palettes_that_share_only_some_colours_stop():
     others = [COLOURS[1], COLOURS[0], *((k, 9, 9) for k in range(4))]
-    files = png("p.png", GUESS, palette=others), png("r.png", TRUTH, palette=COLOURS)
+    files = png("p.png", GUESS ^ (GUESS < 2), palette=others), png("r.png", TRUTH, palette=COLOURS)
     arguments = "evaluate", files[0], "--reference", files[1]
     assert re.search("--palette colour.*--palette index", refusal(*arguments))
-    assert overall(*arguments, "--palette", "index")["accuracy"] == RIGHT
+    assert overall(*arguments, "--palette", "colour")["accuracy"] == np.mean(
+        (TRUTH == GUESS) & (TRUTH < 2)
+    )
 
 
 def test_palettes_that_only_dress_the_same_indices_differently_pass():
     predicted = png("p.png", GUESS, palette=[(k, 9, 9) for k in range(6)])
     counts = count(reference=png("r.png", TRUTH, palette=COLOURS), predicted=predicted)
     assert (pairs(counts), counts.notes) == (naive_pairs(TRUTH, GUESS), ())
+
+
+def test_the_same_colours_in_another_order_do_not_override_indices_that_agree():
+    predicted = png("p.png", GUESS, palette=COLOURS[::-1])
+    counts = count(reference=png("r.png", TRUTH, palette=COLOURS), predicted=predicted)
+    assert pairs(counts) == naive_pairs(TRUTH, GUESS)
+
+
+def test_scores_whose_bands_are_all_0_stop():
+    scores = np.eye(6, dtype="f4")[GUESS].transpose(2, 0, 1) * (np.arange(100) < 90)
+    assert "--predicted-nodata 0" in refusal(*line(TRUTH, scores, "--predicted-band", "argmax"))
 
 
 def test_a_gif_is_read_by_its_greys_beside_a_plain_mask_and_under_a_threshold():

@@ -317,6 +317,12 @@ def test_ground_counts_once_in_folders_of_overlapping_tiles_with_the_same_names(
     assert scores.pixels["scored"] == TRUTH.size
 
 
+def test_ground_counts_once_in_a_table_of_overlapping_tiles():
+    cut("r", TRUTH, [50], [], overlap=20), cut("p", GUESS, [50], [], overlap=20)
+    table = text("pairs.csv", "reference,predicted\nr/00.tif,p/00.tif\nr/01.tif,p/01.tif\n")
+    assert pairs(count(pairs=table)) == naive_pairs(TRUTH, GUESS)
+
+
 def test_dates_of_one_place_are_still_images_of_their_own():
     for folder, labels in (("r", TRUTH), ("p", GUESS)):
         tif(f"{folder}/june.tif", labels), tif(f"{folder}/july.tif", labels[:100])

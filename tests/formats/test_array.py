@@ -105,10 +105,11 @@ def test_rioxarrays_crs_and_nodata_are_honoured(options, here):
         crs="EPSG:4326",
         transform=Affine(1e-4, 0, 15.001, 0, -1e-4, 45.153),
     )
-    files = count(reference=reference, predicted=predicted)
+    files = count(reference=reference, predicted=predicted, as_is=True)
     arrays = count(
         reference=rioxarray.open_rasterio(reference, **options),
         predicted=rioxarray.open_rasterio(predicted, **options),
+        as_is=True,
     )
     assert (pairs(arrays), arrays.pixels, arrays.tile) == (pairs(files), files.pixels, files.tile)
 

@@ -71,6 +71,7 @@ def test_no_flipped_bit_in_a_deflate_block_changes_a_count(layout, behind_a_vrt)
     inputs = {
         "reference": tif("r.tif", TRUTH),
         "predicted": vrt("p.vrt", path) if behind_a_vrt else path,
+        "missing": "drop",
     }
     kept = LAYOUTS[layout].get("mask", np.ones_like(TRUTH, bool))
     sound, random, errors = path.read_bytes(), np.random.default_rng(0), 0

@@ -24,7 +24,7 @@ def test_palette_files_give_their_indices():
 def test_a_transparent_palette_entry_is_a_class_but_a_tiffs_tag_applies():
     clear = png("r.png", [[0, 1]], palette=[RED, GREEN], transparency=0)
     assert left_out(count(reference=clear, predicted=clear)) == {}
-    tagged = tif("r.tif", [[0, 1]], colours={0: RED, 1: GREEN}, nodata=0)
+    tagged = tif("r.tif", [[0, 1, 2]], colours={0: RED, 1: GREEN, 2: WHITE}, nodata=0)
     assert left_out(count(reference=tagged, predicted=tagged)) == {"reference_nodata": 1}
 
 
@@ -110,13 +110,14 @@ def test_a_colour_that_two_classes_share_is_ambiguous():
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-def test_jpeg_masks_get_a_note_and_a_threshold_mends_them(channels):
+def test_jpeg_masks_stop_and_a_threshold_mends_them(channels):
     labels = patches(0, (40, 40), 2)
     maps = {
         "reference": labels,
         "predicted": png("p.jpg", np.dstack([labels * 255] * channels).squeeze(), quality=90),
     }
-    assert has_note(count(**maps), "p.jpg", "lossy", "--predicted-threshold")
+    with pytest.raises(InputError, match=r"p\.jpg is compressed.*--predicted-threshold 128"):
+        count(**maps)
     mended = count(**maps, predicted_threshold=128)
     assert (pairs(mended), mended.notes) == (naive_pairs(labels, labels), ())
 
@@ -198,7 +199,7 @@ def test_colours_become_codes_before_nodata_ignore_and_binary():
 
 def test_a_small_ignored_number_among_bare_colours_gets_a_note():
     maps = {"reference": png("r.png", [[RED, WHITE]]), "predicted": "r.png"}
-    assert has_note(count(**maps, ignore=255), "#0000ff", "#ffffff")
+    assert has_note(count(**maps, ignore=255, as_is=True), "#0000ff", "#ffffff")
     assert (
         count(**maps, ignore="#ffffff").names
         == count(**maps, reference_nodata=255).names

@@ -103,7 +103,7 @@ def test_alpha_beside_scores_is_nodata(dtype):
         tif("p.tif", [*(ONE_HOT * 200), alpha], dtype, photometric="rgb", alpha="yes")
     ) as file:
         assert file.colorinterp[-1] == ColorInterp.alpha
-    counts = count(reference=TRUTH, predicted="p.tif", predicted_band="argmax")
+    counts = count(reference=TRUTH, predicted="p.tif", predicted_band="argmax", missing="drop")
     assert pairs(counts) == naive_pairs(TRUTH[10:], TRUTH[10:])
     assert left_out(counts) == {"predicted_nodata": 600}
 
@@ -126,15 +126,12 @@ def test_palettes_that_differ_get_a_note_and_can_be_read_as_colours():
     assert metrics(count(**inputs, palette="colour")).accuracy == 1
 
 
-def test_a_grey_picture_with_a_palette_gets_a_note_that_says_so():
+def test_a_grey_picture_with_a_palette_is_read_by_its_greys():
     reference = png("r.png", TRUTH * 100)
     Image.open(reference).save("p.gif")
     white_is_zero = tif("p.tif", 255 - TRUTH * 100, photometric="miniswhite")
     for predicted in ("p.gif", white_is_zero):
-        assert has_note(count(reference=reference, predicted=predicted), "WhiteIsZero")
-        assert (
-            metrics(count(reference=reference, predicted=predicted, palette="colour")).accuracy == 1
-        )
+        assert metrics(count(reference=reference, predicted=predicted)).accuracy == 1
 
 
 def test_an_attribute_table_with_no_usages_names_classes_by_its_codes():
@@ -178,7 +175,8 @@ def test_wide_ids_beside_a_null_are_kept_apart():
     )
     assert by_zone.zone.values.tolist() == [2**53, 2**53 + 1]
     assert by_zone.scored.values.tolist() == [800, 800]
-    assert count(reference=zones, field="id", predicted=raster).classes[-2:] == (2**53, 2**53 + 1)
+    counts = count(reference=zones, field="id", predicted=raster, background="none")
+    assert counts.classes[-2:] == (2**53, 2**53 + 1)
 
 
 @pytest.mark.parametrize(("name", "image"), [("p.pgm", TRUTH), ("p.ppm", np.dstack([TRUTH] * 3))])

@@ -273,7 +273,7 @@ def test_envi_headers_name_their_classes():
             "interleave = bsq\nbyte order = 0\nclasses = 3\n"
             "class names = {Unclassified, Oak, Maize}\n",
         )
-    counts = count(reference="truth.dat", predicted="map.dat")
+    counts = count(reference="truth.dat", predicted="map.dat", as_is=True)
     assert counts.names == ("Unclassified", "Oak", "Maize")
     assert has_note(counts, "--ignore 0")
     assert pairs(count(reference="truth.dat", predicted="map.dat", ignore="Unclassified")) == {

@@ -37,7 +37,7 @@ def test_only_three_planes_of_the_scores_leave_the_device():
         (ODD, {"predicted_band": "argmax"}),
         (ODD, {"predicted_band": "argmax", "predicted_nodata": -2}),
         (ODD, {"predicted_band": "argmax", "predicted_nodata": 0, "missing": "wrong"}),
-        (ODD, {"predicted_band": 5, "predicted_threshold": 1}),
+        (ODD, {"predicted_band": 5, "predicted_threshold": 1, "binary": True}),
         (ODD.transpose(0, 2, 3, 1), {"channel_axis": -1}),
         (ODD[..., ::2, ::2], {"predicted_band": "argmax", "resize": "nearest"}),
         (LOGITS[..., ::2, ::2], {"resize": "bilinear"}),

@@ -92,7 +92,12 @@ def test_erosion_and_tolerance_for_any_windows(scene, erode, tolerance):
     kept = (reference >= 0) & ~near
     assume(kept.any())
     counts = counted(
-        *scene, erode=erode, tolerance=tolerance, reference_nodata=9, predicted_nodata=9
+        *scene,
+        erode=erode,
+        tolerance=tolerance,
+        reference_nodata=9,
+        predicted_nodata=9,
+        missing="drop",
     )
     assert list(counts.pixels.items())[-1] == ("near_edge", near.sum())
     assert left_out(counts).get("predicted_nodata", 0) == ((truth != 9) & (maps[1] == 9)).sum()
@@ -252,7 +257,7 @@ def test_scores_and_error_maps_follow_the_erosion():
     scores = segeval.count_scores(reference=truth, scores=truth * 0.5, erode=2)
     assert (scores.pixels["scored"], scores.pixels["near_edge"]) == (kept.sum(), (~kept).sum())
     counts = segeval.count(
-        reference=tif("r.tif", truth), predicted=tif("p.tif", 1 - truth), erode=2
+        reference=tif("r.tif", truth), predicted=tif("p.tif", 1 - truth), erode=2, as_is=True
     )
     segeval.error_map(counts, "errors.tif")
     np.testing.assert_array_equal(np.asarray(Image.open("errors.tif")) > 0, kept)

@@ -180,7 +180,7 @@ def test_a_layer_of_tiles_covers_the_scored_ones_and_a_raster_of_zones_is_traced
     truth[:32, :32] = 9
     line = (
         "evaluate",
-        tif("p.tif", spoiled(truth, 1)),
+        tif("p.tif", spoiled(truth % 9, 1)),
         "--reference",
         tif("r.tif", truth, nodata=9),
         "--tile",
@@ -225,5 +225,5 @@ def test_a_layer_replaces_no_other_geopackage_and_needs_places():
     before = Path(vector("mine.gpkg", [shapely.Point(0, 0)], label=[1])).read_bytes()
     assert "not overwritten" in refusal("evaluate", *PAIR, "--layer", "mine.gpkg")
     assert Path("mine.gpkg").read_bytes() == before
-    masks = "evaluate", MASKS / "fine", "--reference", MASKS / "reference"
+    masks = "evaluate", MASKS / "fine", "--reference", MASKS / "reference", "--ignore", 255
     assert "no georeferencing" in refusal(*masks, "--layer", "l.gpkg")

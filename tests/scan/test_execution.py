@@ -110,7 +110,7 @@ def test_a_remote_side_car_still_applies(here):
     text("p.tif.aux.xml", f"<PAMDataset>{band}</PAMDataset>")
     with serving("p.tif") as (url, server):
         server.side_car = (here / "p.tif.aux.xml").read_bytes()
-        assert remote_pairs(url, {"reference": tif("r.tif", [[1, 2]])}) == {(1, 1): 1}
+        assert remote_pairs(url, {"reference": tif("r.tif", [[1, 3]])}) == {(1, 1): 1}
 
 
 def test_a_remote_cog_is_read_without_holding_the_gil(files):

@@ -32,14 +32,15 @@ def test_common_metrics_agree_with_scikit_learn(seed, classes, rate):
     guess = np.array([0, 1, *spoiled(truth, seed, rate, classes + 1)[2:]])
     ours = metrics(count(reference=truth, predicted=guess))
     each = {"average": None, "zero_division": np.nan}
+    over_the_reference = {"average": "macro", "labels": np.unique(truth)}
     theirs = {
         "accuracy": sk.accuracy_score(truth, guess),
         "balanced_accuracy": sk.balanced_accuracy_score(truth, guess),
         "kappa": sk.cohen_kappa_score(truth, guess),
         "mcc": sk.matthews_corrcoef(truth, guess),
-        "mean_iou": sk.jaccard_score(truth, guess, average="macro"),
+        "mean_iou": sk.jaccard_score(truth, guess, **over_the_reference),
         "weighted_iou": sk.jaccard_score(truth, guess, average="weighted"),
-        "mean_f1": sk.f1_score(truth, guess, average="macro"),
+        "mean_f1": sk.f1_score(truth, guess, **over_the_reference),
         "precision": sk.precision_score(truth, guess, **each),
         "recall": sk.recall_score(truth, guess, **each),
         "specificity": [sk.recall_score(truth != k, guess != k) for k in ours["label"].values],

@@ -49,7 +49,10 @@ def test_every_analysis_is_the_same_from_a_saved_run(counts):
     "make",
     [
         lambda: segeval.count(
-            reference=MASKS / "reference", predicted=MASKS / "fine", predicted_recode={3: 0}
+            reference=MASKS / "reference",
+            predicted=MASKS / "fine",
+            predicted_recode={3: 0},
+            ignore=255,
         ),
         lambda: segeval.count(
             reference=np.array([2**64 - 1, 0], "u8"), predicted=[-1, 0], reference_nodata=np.nan
