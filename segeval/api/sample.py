@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import fields
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import segeval
+from segeval.checks.map_alone import MapScan, plan_one_map
+from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
+from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.spec import Band, Nodata
-from segeval.measures.map_alone import plan_one_map
+from segeval.inputs.plan import ScanPlan
+from segeval.inputs.spec import Band, Nodata, Request
 from segeval.model.provenance import input_paths
 from segeval.output.progress import progress_bar
 from segeval.output.writers.points import check_points_file, write_points
 from segeval.paths import StrPath, absolute
 from segeval.sampling.allocation import Allocation
-from segeval.sampling.draw import draw_sample
+from segeval.sampling.draw import draw_sample, scan_for_sample
 from segeval.sampling.sample_plan import ByClass, Goal
 from segeval.scan.execution import Execution
 
@@ -87,12 +91,20 @@ def sample(
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**64):
         raise InputError(f"The seed must be a whole number from 0 to 2**64 - 1, not {seed!r}.")
     request = parse_request(keywords, None, predicted)
-    with gdal_settings(), progress_bar("Drawing", shown=progress) as advance:
-        plan = plan_one_map(request, "A sample")
+
+    def attempt(own: Request) -> tuple[tuple[ScanPlan, list[str], MapScan], Iterator[Doubt]]:
+        plan = plan_one_map(own, "A sample")
         sources = [*map(absolute, input_paths([plan.record()]))]
         if output is not None:
             check_points_file(output, plan.scenes[0].image.grid, sources)
-        result = draw_sample(plan, goal, int(seed), Execution(workers, scheduler, advance))
+        scan = scan_for_sample(plan, goal, int(seed), execution)
+        return (plan, sources, scan), scan.doubts
+
+    with gdal_settings(), progress_bar("Drawing", shown=progress) as advance:
+        execution = Execution(workers, scheduler, advance)
+        (plan, sources, scan), chosen = until_settled(request, attempt)
+        scan.notes.extend(chosen)
+        result = draw_sample(plan, scan, goal, int(seed), execution)
     result = result.drop_vars(["point_stratum", "weight"] if blind else [])
     result.attrs |= {"map": next(iter(request.maps)), "segeval_version": segeval.__version__}
     result.encoding["sources"] = sources

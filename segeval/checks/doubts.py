@@ -48,6 +48,15 @@ def doubts_about(plan: ScanPlan, pairs: Sequence[Pair]) -> Iterator[Doubt]:
         yield from filter(None, _doubts(pair))
 
 
+def doubts_about_a_map(pair: Pair) -> Iterator[Doubt]:
+    """For a map that was counted against itself, and so has no other side to speak against it."""
+    yield from grey_palette_doubts(pair.plan)
+    yield from filter(None, [palette_doubt(pair)])
+    yield from (doubt for doubt in tag_doubts(pair) if doubt.is_certain)
+    yield from overlap_doubts(pair)
+    yield from codings.lossy_doubts(pair)
+
+
 def _doubts(pair: Pair) -> Iterator[Doubt | None]:
     crosstab, plan = pair.crosstab, pair.plan
     yield palette_doubt(pair)

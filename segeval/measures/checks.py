@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from segeval.errors import InputError
 from segeval.formats.legends.labels import is_unclassified
 from segeval.inputs.plan import ScanPlan
-from segeval.inputs.scene import Layer
 from segeval.model.markers import pixel_account
 from segeval.notes import Note
-from segeval.text import distinct, listing
+from segeval.text import listing
 
 
 def check_scored(pixels: Mapping[str, int], plan: ScanPlan) -> None:
@@ -26,26 +25,6 @@ def check_scored(pixels: Mapping[str, int], plan: ScanPlan) -> None:
 
 def _is_batch(plan: ScanPlan) -> bool:
     return plan.many and plan.scenes[0].image.name is None
-
-
-def suspect_nodata_notes(
-    plan: ScanPlan, role: str, classes: Collection[int], present: Collection[int]
-) -> Iterator[Note]:
-    """Warn when a nodata tag is probably a class.
-
-    It is if it lies among `classes`, those of the legend or of any raster. It also is if it hides
-    one value of a binary mask, whose other value is all that is `present`.
-    """
-    by_tag: dict[float, list[Layer]] = {}
-    for layer in (each for s in plan.scenes for each in s.with_role(role) if not each.raster.burnt):
-        if (tag := layer.raster.nodata) is not None and layer.source.nodata is None:
-            by_tag.setdefault(tag, []).append(layer)
-    for tag, layers in by_tag.items():
-        code = layers[0].decoder.class_of_tag(tag)
-        if code in classes or (len(present) == 1 and {code, *present} in ({0, 1}, {0, 255})):
-            text = f"tags {tag:g} as nodata, but {tag:g} looks like a class."
-            files = distinct(layer.raster.name for layer in layers)
-            yield Note("suspect nodata", text, f"If it is one, pass --{role}-nodata none.", files)
 
 
 def suspect_class_notes(plan: ScanPlan, present: Collection[int]) -> Iterator[Note]:

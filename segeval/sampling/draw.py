@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from segeval.checks.map_alone import MapScan, scan_map
 from segeval.formats.drawn import DrawnPoint, encode
 from segeval.geo.crs import crs_name, is_on_earth, parse_crs
 from segeval.inputs.plan import ScanPlan
 from segeval.measures.draw import Candidates, Draw, smallest
-from segeval.measures.map_alone import scan_map
 from segeval.measures.points import Places
 from segeval.model.table import Column, code_array
 from segeval.model.transitions import covers_of
@@ -30,11 +30,22 @@ if TYPE_CHECKING:
 _RESERVE = 4096
 
 
-def draw_sample(plan: ScanPlan, goal: Goal, seed: int, execution: Execution) -> xr.Dataset:
+def scan_for_sample(plan: ScanPlan, goal: Goal, seed: int, execution: Execution) -> MapScan:
+    """The classes' sizes, and pixels of each to draw from. Call within `gdal_settings()`."""
+    return scan_map(plan, execution, [Draw(seed, goal.size or _RESERVE, _firsts(plan))])
+
+
+def _firsts(plan: ScanPlan) -> tuple[int, ...]:
+    """The position of each scene's first pixel, among those of all the scenes."""
+    return tuple(accumulate((scene.image.grid.size for scene in plan.scenes), initial=0))
+
+
+def draw_sample(
+    plan: ScanPlan, scan: MapScan, goal: Goal, seed: int, execution: Execution
+) -> xr.Dataset:
     """Call within `gdal_settings()`."""
-    firsts = tuple(accumulate((scene.image.grid.size for scene in plan.scenes), initial=0))
-    reserve = goal.size or _RESERVE
-    sizes, notes, (candidates,) = scan_map(plan, execution, [Draw(seed, reserve, firsts)])
+    firsts, reserve = _firsts(plan), goal.size or _RESERVE
+    sizes, notes, _, (candidates,) = scan
     pixels, hectares = sizes.by_class()
     classes, is_simple = list(pixels), goal.design == "simple"
     legend = plan.legend_for(classes)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from segeval.checks.map_alone import Sizes
 from segeval.errors import InputError
 from segeval.formats.drawn import DESIGN_COLUMN, DrawnPoint
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
-from segeval.measures.map_alone import Sizes
 from segeval.model.table import Column
 from segeval.model.transitions import covers_of
 from segeval.notes import Note

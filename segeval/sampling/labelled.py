@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from segeval.checks.map_alone import MapScan, MapSizes, plan_one_map, scan_map
+from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.features import pixel_coordinates_note
 from segeval.formats.gdal.settings import gdal_settings
@@ -16,11 +19,11 @@ from segeval.formats.legends.recodings import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats, crs_name
 from segeval.geo.grid import Grid
+from segeval.inputs.choices import until_settled
 from segeval.inputs.class_names import typed_codes
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.spec import Request, Rules, Source
-from segeval.measures.map_alone import MapSizes, plan_one_map, scan_map
-from segeval.measures.points import Places, are_enclosed, classes_at, place_points
+from segeval.measures.points import Places, PointClasses, are_enclosed, classes_at, place_points
 from segeval.model.legend import Legend
 from segeval.model.markers import OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
@@ -110,20 +113,13 @@ def from_column(samples: Samples, request: Request, names: Mapping[int, str]) ->
 
 def from_raster(samples: Samples, request: Request, execution: Execution) -> SampledMap:
     """Read the request's one map and its zones at the points, and scan them for their sizes."""
+
     with gdal_settings():
-        plan = plan_for_points(samples, request)
+        read = partial(_read, samples, execution)
+        (plan, places, (codes, markers), scan), chosen = until_settled(request, read)
         scene, grid = plan.scenes[0], plan.scenes[0].image.grid
-        places = place_points(plan.scenes, samples.x, samples.y, samples.crs)
-        codes, markers = classes_at(plan.scenes, "predicted", places)
-        if (markers == OUTSIDE).all():
-            raise InputError(
-                f"No point of {samples.name} lies on the map, which covers "
-                f"{grid.describe_extent()}. "
-                f"The first is at x {samples.x[0]:.9g}, y {samples.y[0]:.9g}. "
-                "Check --crs, and the order of the axes."
-            )
+        sizes, notes = scan.sizes, [*scan.notes, *chosen]
         zone_codes = classes_at(plan.scenes, "zones", places).codes if scene.zones else None
-        sizes, notes, _ = scan_map(plan, execution)
         has_scattered_gaps = _has_scattered_gaps(plan, places, markers)
     classes = tuple(sorted({*sizes.by_class()[0], *plan.declared}))
     legend, is_recoded = (
@@ -163,6 +159,23 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         notes=tuple(notes),
         sources=tuple(input_paths([plan.record()])),
     )
+
+
+def _read(
+    samples: Samples, execution: Execution, request: Request
+) -> tuple[tuple[ScanPlan, Places, PointClasses, MapScan], Iterator[Doubt]]:
+    plan = plan_for_points(samples, request)
+    places = place_points(plan.scenes, samples.x, samples.y, samples.crs)
+    _, markers = at_points = classes_at(plan.scenes, "predicted", places)
+    if (markers == OUTSIDE).all():
+        raise InputError(
+            f"No point of {samples.name} lies on the map, which covers "
+            f"{plan.scenes[0].image.grid.describe_extent()}. "
+            f"The first is at x {samples.x[0]:.9g}, y {samples.y[0]:.9g}. "
+            "Check --crs, and the order of the axes."
+        )
+    scan = scan_map(plan, execution)
+    return (plan, places, at_points, scan), scan.doubts
 
 
 def _has_scattered_gaps(plan: ScanPlan, places: Places, markers: Column) -> bool:

@@ -109,6 +109,18 @@ def test_a_tag_that_leaves_one_class_is_no_nodata(tagged, white):
     assert has_note(counts, "tags 0 as nodata", "nodata none")
 
 
+def test_a_sample_and_its_estimate_cover_the_class_that_a_tag_would_hide():
+    tagged = tif("p.tif", FOUND, nodata=0)
+    points = segeval.sample(tagged, size=200)
+    assert points["stratum"].size == 2
+    rows, cols = (5_000_000 - points["y"].values) // 10, (points["x"].values - 500_000) // 10
+    points["truth"] = "id", FOUND[rows.astype(int), cols.astype(int)]
+    result = segeval.estimate(samples=points, predicted=tagged, field="truth")
+    hectares = result["area_ha"].sel(statistic="value")
+    assert hectares.values == pytest.approx(np.bincount(FOUND.ravel()) / 100, rel=1e-2)
+    assert "--predicted-threshold" in refusal("sample", png("p.jpg", FOUND * 255))
+
+
 def test_a_chosen_reading_is_one_maps_own_and_leads_back_to_the_pixels():
     clipped = np.where(np.arange(100) < 80, FOUND, 9).astype("u1")
     maps = [tif("a.tif", FOUND, nodata=0), tif("b.tif", clipped, nodata=9)]
@@ -348,7 +360,7 @@ def test_palettes_that_share_only_some_colours_stop():
     files = png("p.png", GUESS ^ (GUESS < 2), palette=others), png("r.png", TRUTH, palette=COLOURS)
     arguments = "evaluate", files[0], "--reference", files[1]
     assert re.search("--palette colour.*--palette index", refusal(*arguments))
-    assert overall(*arguments, "--palette", "colour")["accuracy"] == np.mean(
+    assert overall(*arguments, "--palette", "colour", "--as-is")["accuracy"] == np.mean(
         (TRUTH == GUESS) & (TRUTH < 2)
     )
 

@@ -95,7 +95,7 @@ def test_one_hot_channels_are_classes(kind):
     assert pairs(count(reference=reference, predicted=png("p.png", GUESS))) == RIGHT
     assert pairs(count(reference=TRUTH, predicted=predicted, predicted_band="argmax")) == RIGHT
     second = count(reference=reference, predicted=predicted, reference_band=2, predicted_band=2)
-    assert pairs(second) == naive_pairs((TRUTH == 1) * 255, GUESS == 1)
+    assert pairs(second) == naive_pairs(TRUTH == 1, GUESS == 1)
 
 
 def test_channels_on_the_command_line_and_in_an_error_map():

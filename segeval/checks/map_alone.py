@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.checks.doubts import doubts_about_a_map
+from segeval.checks.pair import Pair
+from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.spec import Request
-from segeval.measures.checks import suspect_class_notes, suspect_nodata_notes
+from segeval.measures.checks import suspect_class_notes
 from segeval.measures.class_sizes import ClassSizes
 from segeval.measures.rows import name_zones
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA
@@ -54,6 +57,15 @@ def _summed(amounts: dict[tuple[ZoneKey | None, int], Any], part: int) -> Sizes:
     return sums
 
 
+class MapScan(NamedTuple):
+    """The sizes, the notes and doubts on the map, and the results of any other measurements."""
+
+    sizes: MapSizes
+    notes: list[Note]
+    doubts: Iterator[Doubt]
+    results: list[Any]
+
+
 def plan_one_map(request: Request, purpose: str) -> ScanPlan:
     """Call within `gdal_settings()`. `purpose` starts a sentence, as 'An estimate' does."""
     plan = plan_scenes(replace(request, reference=None))
@@ -72,8 +84,7 @@ def plan_one_map(request: Request, purpose: str) -> ScanPlan:
 
 def scan_map(
     plan: ScanPlan, execution: Execution, beside: Sequence[Measurement[Any]] = ()
-) -> tuple[MapSizes, list[Note], list[Any]]:
-    """The sizes, the notes on the map, and the results of the measurements `beside` them."""
+) -> MapScan:
     (rows, *results), findings = run_scan(plan.scenes, [ClassSizes(tile=None), *beside], execution)
     findings.refuse_unknown_codes(plan.request.rules.preset)
     if not rows.classes:
@@ -82,9 +93,8 @@ def scan_map(
         )
     rows, zones = name_zones(rows, plan)
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
-    if np.isin(rows.table["reference"], _NODATA).any():
-        known = {*rows.classes, *plan.declared}
-        notes += suspect_nodata_notes(plan, "predicted", known, rows.classes)
+    pooled = replace(rows, table=rows.table.summed("map", "reference", "predicted"))
+    doubts = doubts_about_a_map(Pair.of(plan, (0, 0), pooled))
     notes += _unmapped_notes(rows.table) if plan.request.mask else ()
     table = rows.table.where(rows.table["reference"] >= 0).summed("zone", "reference")
     keys = [
@@ -93,7 +103,8 @@ def scan_map(
     ]
     hectares = table["area"] / SQUARE_METRES_PER_HECTARE if "area" in table.amounts else ()
     pixels = dict(zip(keys, table["count"].tolist(), strict=True))
-    return MapSizes(pixels, dict(zip(keys, hectares, strict=False)), zones), notes, results
+    sizes = MapSizes(pixels, dict(zip(keys, hectares, strict=False)), zones)
+    return MapScan(sizes, notes, doubts, results)
 
 
 def _unmapped_notes(table: Table) -> Iterator[Note]:
