@@ -63,8 +63,10 @@ def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     The population is what it maps, so an ignored code in it is left out like its nodata.
     Any further maps are compared with it on the same points.
     """
+    from segeval.doubts import settle
+    from segeval.notes import as_texts
     from segeval.output.sample_documents import estimates
-    from segeval.output.sample_gate import check_sample_gate
+    from segeval.output.sample_gate import gate_doubts
     from segeval.output.views.estimate import layout
 
     if bool(predicted) != (values["predicted_field"] is None):
@@ -74,6 +76,7 @@ def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     maps = with_own_options(predicted, values)
     result = segeval.estimate(predicted=maps or None, progress=show_progress(), **options)
     document = judged(estimates(result), values)
-    check_sample_gate(document, are_gaps_dropped=values["missing"] == "drop")
+    doubts = gate_doubts(document, are_gaps_dropped=values["missing"] == "drop")
+    document["notes"] = [*document["notes"], *as_texts(settle(doubts, as_is=values["as_is"]).notes)]
     write_dataset(result, values, document)
     emit(document, values["format"], layout)

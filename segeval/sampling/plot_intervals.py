@@ -13,9 +13,9 @@ from segeval.geo.crs import Floats
 from segeval.model.table import Column
 from segeval.sampling.point_intervals import PointIntervals, Proportion
 from segeval.sampling.survey import Survey, Weights
-from segeval.stats.block_intervals import BlockIntervals
+from segeval.stats.block_intervals import BlockIntervals, wilson_ends
 from segeval.stats.formulas import Formulas, Tally
-from segeval.stats.proportions import Estimate, Interval
+from segeval.stats.proportions import Estimate, Interval, are_too_few, effective_number
 
 
 def intervals_of(survey: Survey, confidence: float, interval: Interval) -> PointIntervals:
@@ -34,6 +34,11 @@ class PlotIntervals(PointIntervals):
 
     def efficacy_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
         ends = self._blocks.efficacy_ends(metric, proportion, headroom)
+        if metric in ("mice", "kappa") and are_too_few(self._plots_of_smaller_classes):
+            # The errors and the headroom then come from the same few plots, and vary together.
+            value = np.clip(self.whole[metric], 0, 1)
+            wilson = wilson_ends(value, self._plots_of_smaller_classes, self.confidence)
+            ends = _around_both(ends, wilson)
         if not self._is_stratified:
             return ends
         return _around_both(ends, super().efficacy_ends(metric, proportion, headroom))
@@ -51,6 +56,13 @@ class PlotIntervals(PointIntervals):
         return Proportion(
             _around_both(ends, of_points.ends), np.fmin(units, of_points.effective_points)
         )
+
+    @cached_property
+    def _plots_of_smaller_classes(self) -> Floats:
+        """The effective number of plots that hold what is not of the largest class."""
+        by_plot = self._blocks.by_block.tally.reference
+        amounts = np.delete(by_plot, by_plot.sum(axis=0).argmax(), axis=1).sum(axis=1)
+        return effective_number(amounts.sum(), amounts @ amounts)
 
     @property
     def _is_stratified(self) -> bool:

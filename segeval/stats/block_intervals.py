@@ -198,7 +198,7 @@ class BlockIntervals(Intervals):
             return around(share, np.array(np.nan))
         freedom = np.minimum(spread.freedom, self.effective_units(proportion))
         ends = _logit_ends(share, t_quantile(self.confidence, freedom) * headroom * spread.se)
-        low, high = wilson = _wilson_ends(share, self._effective[proportion][2], self.confidence)
+        low, high = wilson = wilson_ends(share, self._effective[proportion][2], self.confidence)
         if METRICS[metric].per_class:
             widened = [np.minimum(ends[0], low), np.maximum(ends[1], high)]
             ends = np.where(self.is_thin(metric), widened, ends)
@@ -240,7 +240,7 @@ def _logit_ends(share: Floats, reach: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-logits)))
 
 
-def _wilson_ends(share: Floats, trials: Floats, confidence: float) -> Floats:
+def wilson_ends(share: Floats, trials: Floats, confidence: float) -> Floats:
     added = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / trials
     reach = np.sqrt(added * share * (1 - share) + added**2 / 4)
     return around(share + added / 2, reach) / (1 + added)

@@ -44,14 +44,15 @@ def test_so_is_a_second_map_and_a_column_of_classes():
 )
 def test_a_clipped_map_is_scored_with_its_coverage_in_the_headline(gap):
     printed = run(*command_for(SAMPLES, blanked(gap))).stdout
-    (row,) = (line for line in printed.splitlines() if "Share of points mapped" in line)
-    assert f"{1 - gap[AT].mean():.4f}" in row
+    (row,) = (line for line in printed.splitlines() if "Coverage of the points" in line)
+    assert f"{1 - gap[AT].mean():.1%}" in row
 
 
 def test_a_gate_does_not_pass_over_a_gap_until_the_user_says_what_it_means():
     command = *command_for(SAMPLES, tif("half.tif", MAP[:, :50])), "--fail-if", "accuracy<0.5"
     assert "--missing drop" in refusal(*command)
     run(*command, "--missing", "drop")
+    assert "would judge only the rest" in run(*command, "--as-is").stderr
     run(*command, "--mask", tif("study.tif", COLS < 50, "u1"))
 
 

@@ -18,9 +18,9 @@ from segeval.output.verdicts import challengers, explain_difference
 from segeval.output.views.comparison import against_baseline
 from segeval.output.views.olofsson import Rounding, by_map_class, olofsson_tables
 from segeval.output.views.parts import amount_cell, class_cells, marked
-from segeval.output.words import interval_title, number, rounded, rounded_area, title
+from segeval.output.words import interval_title, rounded, rounded_area, title
 from segeval.stats.registry import HEADLINES
-from segeval.text import plural
+from segeval.text import percent, plural
 
 _TITLES = {
     "area": "Area, in the strata's units",
@@ -72,7 +72,7 @@ def overall_estimates(entry: Document, document: Document, more: Sequence[str] =
             cells |= {"Estimate": "-", "SE": "-"}
         rows.append({"": titled(document, metric)} | cells)
     if rows and entry["coverage"] < 1:
-        coverage = {"": "Share of points mapped", "Estimate": number(entry["coverage"])}
+        coverage = {"": "Coverage of the points", "Estimate": percent(entry["coverage"])}
         rows.append(dict.fromkeys(rows[0], "") | coverage)
     return [table(rows)] if rows else []
 
