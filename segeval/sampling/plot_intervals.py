@@ -14,8 +14,10 @@ from segeval.model.table import Column
 from segeval.sampling.point_intervals import PointIntervals, Proportion
 from segeval.sampling.survey import Survey, Weights
 from segeval.stats.block_intervals import BlockIntervals, wilson_ends
-from segeval.stats.formulas import Formulas, Tally
+from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.proportions import Estimate, Interval, are_too_few, effective_number
+
+_FEWEST_PLOTS_FOR_WILSON = 2
 
 
 def intervals_of(survey: Survey, confidence: float, interval: Interval) -> PointIntervals:
@@ -39,6 +41,12 @@ class PlotIntervals(PointIntervals):
             value = np.clip(self.whole[metric], 0, 1)
             wilson = wilson_ends(value, self._plots_of_smaller_classes, self.confidence)
             ends = _around_both(ends, wilson)
+        if proportion in ("precision", "recall", "iou"):
+            # Wilson's interval is too short for a class that lies in about one plot.
+            plots = self._blocks.effective_trials(proportion)
+            exact = _exact_ends(self.whole[proportion], plots, self.confidence)
+            widened = _around_both(ends, 1 - ratio(1 - exact, headroom))
+            ends = np.where(plots < _FEWEST_PLOTS_FOR_WILSON, widened, ends)
         if not self._is_stratified:
             return ends
         return _around_both(ends, super().efficacy_ends(metric, proportion, headroom))
@@ -113,6 +121,15 @@ def _replicates(by_plot: Floats, survey: Survey) -> Floats:
     )
     replicates = total - scale * (by_plot - sums[stratum] / sampled)
     return np.where(replicates > total * 1e-12, replicates, 0)
+
+
+def _exact_ends(share: Floats, trials: Floats, confidence: float) -> Floats:
+    """Clopper and Pearson's interval."""
+    from scipy.special import betaincinv
+
+    hits, misses, tail = share * trials, (1 - share) * trials, (1 - confidence) / 2
+    low, high = betaincinv(hits, misses + 1, tail), betaincinv(hits + 1, misses, 1 - tail)
+    return np.array([np.where(share == 0, 0, low), np.where(share == 1, 1, high)])
 
 
 def _around_both(first: Floats, second: Floats) -> Floats:

@@ -169,6 +169,10 @@ class BlockIntervals(Intervals):
     def effective_units(self, proportion: str) -> Floats:
         return np.asarray(np.minimum(*self._effective[proportion][:2]))
 
+    def effective_trials(self, proportion: str) -> Floats:
+        """The effective number of blocks with its successes or its failures."""
+        return self._effective[proportion][2]
+
     @cached_property
     def _effective(self) -> dict[str, list[Floats]]:
         """For each proportion, the effective blocks of its successes, its failures, and both."""
@@ -198,7 +202,7 @@ class BlockIntervals(Intervals):
             return around(share, np.array(np.nan))
         freedom = np.minimum(spread.freedom, self.effective_units(proportion))
         ends = _logit_ends(share, t_quantile(self.confidence, freedom) * headroom * spread.se)
-        low, high = wilson = wilson_ends(share, self._effective[proportion][2], self.confidence)
+        low, high = wilson = wilson_ends(share, self.effective_trials(proportion), self.confidence)
         if METRICS[metric].per_class:
             widened = [np.minimum(ends[0], low), np.maximum(ends[1], high)]
             ends = np.where(self.is_thin(metric), widened, ends)
