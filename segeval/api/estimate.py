@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import segeval
-from segeval.api.estimate_doubts import settled
-from segeval.api.estimate_inputs import COLUMN_OPTIONS, NO_ZONES, read_points
+from segeval.api.estimate_doubts import read_in_one_coding, settled
+from segeval.api.estimate_inputs import COLUMN_OPTIONS, NO_ZONES
 from segeval.errors import InputError, check_choice
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
@@ -147,7 +147,7 @@ def estimate(
         sample = from_matrix(_sample_matrix(samples, keywords), plan)
     else:
         reading = settled(
-            read_points(keywords, plan),
+            read_in_one_coding(keywords, plan, notes),
             notes,
             passed_over=[as_flag(name) for name in passed_over],
             has_plots=keywords["cluster_field"] is not None,

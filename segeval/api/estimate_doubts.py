@@ -1,15 +1,29 @@
 """Settling what a file of sample points means, before anything is estimated from it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
+from segeval.api.estimate_inputs import read_points
 from segeval.doubts import Doubt, settle
 from segeval.notes import Note
 from segeval.sampling.design_doubts import drawn_doubt, unused_columns_doubt
 from segeval.sampling.gaps import gap_doubts
+from segeval.sampling.label_doubts import label_doubts
 from segeval.sampling.readings import SampleReading
 from segeval.sampling.repeats import repeats_doubt
+from segeval.sampling.strata import Design
 from segeval.sampling.strata_doubts import merged_strata_doubt, other_map_doubts
+
+
+def read_in_one_coding(
+    keywords: Mapping[str, Any], design: Design, notes: list[Note]
+) -> SampleReading:
+    """Read the points and the maps, and again for as long as a doubt changes what codes mean."""
+    reading = read_points(keywords, design)
+    options, said = settle(label_doubts(reading), as_is=reading.request.rules.as_is)
+    notes += said
+    return read_in_one_coding({**keywords, **options}, design, notes) if options else reading
 
 
 def settled(

@@ -1,0 +1,121 @@
+"""Doubts about whether the points' labels are in the map's codes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from segeval.doubts import Doubt, Reading
+from segeval.formats.legends.codes import as_number
+from segeval.inputs.spec import Source
+from segeval.model.markers import MASKED
+from segeval.model.transitions import covers_of
+from segeval.sampling.account import in_gap
+from segeval.sampling.labelled import SampledMap
+from segeval.sampling.readings import SampleReading
+from segeval.sampling.stratified_sample import reference_codes
+from segeval.stats.code_doubts import binary_doubt, void_doubt
+from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Label, Side
+from segeval.stats.miscoding import miscoding_doubt
+from segeval.text import plural
+
+_MOST_TAGGED_LABELS = 0.01
+
+
+def label_doubts(reading: SampleReading) -> Iterator[Doubt]:
+    """The options of a certain one are keywords, with which everything is read again."""
+    request = reading.request
+    if covers_of(reading.maps[0].legend):  # a change map checks each label against its own codes
+        return
+    labels = reference_codes(reading.points, reading.maps[0], request)
+    if request.rules.binary and 0 not in labels:  # then `binary` has hidden how they are coded
+        as_typed = replace(request, rules=replace(request.rules, binary=False))
+        labels = reference_codes(reading.points, reading.maps[0], as_typed)
+    for map, source in zip(reading.maps, request.maps.values(), strict=True):
+        crosstab = _crosstab(reading, labels, map, source)
+        doubts = [
+            None if source.nodata is not None else _tag_doubt(crosstab, map),
+            None if request.rules.binary or len(reading.maps) > 1 else binary_doubt(crosstab),
+            void_doubt(crosstab),
+            _miscoding_doubt(crosstab, of_labels=_recodes_labels(reading, map)),
+        ]
+        # Their scores are of points that are not weighted yet, and would mislead.
+        for doubt in (doubt for doubt in doubts if doubt and doubt.is_open):
+            readings = tuple(replace(own, headline={}) for own in doubt.readings)
+            yield replace(doubt, readings=readings, headline={})
+            break
+
+
+def _crosstab(
+    reading: SampleReading, labels: Sequence[int | None], map: SampledMap, source: Source
+) -> Crosstab:
+    request, points = reading.request, reading.points
+    assert request.reference is not None
+    rows: list[Label] = [
+        NODATA if code is None else IGNORED if code in map.legend.ignore else code
+        for code in labels
+    ]
+    gaps = in_gap(map) | (map.markers == MASKED)
+    columns: list[Label] = [
+        code if code is not None else NODATA if is_gap else IGNORED
+        for code, is_gap in zip(map.predicted, gaps, strict=True)
+    ]
+    pairs = Counter(zip(rows, columns, strict=True))
+    sides = tuple(dict.fromkeys(rows)), tuple(dict.fromkeys(columns))
+    is_map_recoded = source.recode is not None or source.threshold is not None
+    return Crosstab(
+        *sides,
+        np.array([[pairs[row, column] for column in sides[1]] for row in sides[0]], float),
+        Side(points.name, "reference", is_recoded=request.reference.recode is not None),
+        Side(map.name, "predicted", map.name if len(reading.maps) > 1 else None, is_map_recoded),
+        request.rules.legend,
+        map.legend.names,
+    )
+
+
+def _recodes_labels(reading: SampleReading, map: SampledMap) -> bool:
+    """Typed codes are the likelier slip, unless the map is one of several or uses ignored codes."""
+    cells = reading.points.fields["--field"]
+    has_codes = any(as_number(cell) is not None for cell in cells)
+    return has_codes and map is reading.maps[0] and not map.legend.ignore
+
+
+def _miscoding_doubt(crosstab: Crosstab, *, of_labels: bool) -> Doubt | None:
+    """With the two sides exchanged, it gives a recoding of the labels and not of the map."""
+    if (doubt := miscoding_doubt(crosstab)) is None or not of_labels:
+        return doubt
+    exchanged = replace(
+        crosstab,
+        rows=crosstab.columns,
+        columns=crosstab.rows,
+        cells=crosstab.cells.T,
+        reference=crosstab.predicted,
+        predicted=crosstab.reference,
+    )
+    return miscoding_doubt(exchanged) or doubt
+
+
+def _tag_doubt(crosstab: Crosstab, map: SampledMap) -> Doubt | None:
+    """The labels use the code that the map's file tags as nodata."""
+    tags = [int(tag) for tag in map.nodata_codes if tag is not None and tag in crosstab.rows]
+    if not tags or crosstab.predicted.is_recoded:
+        return None
+    tag, side = tags[0], crosstab.predicted
+    under = crosstab.under(crosstab.reference, tag)
+    evidence = (
+        f"{map.name} tags {tag} as nodata, and {crosstab.reference.file} has that label at "
+        f"{plural(int(sum(under.values())), 'point')}."
+    )
+    as_class = Reading(f"{tag} is a class", side.flag("nodata", "none"))
+    if len(map.sizes.by_class()[0]) == 1:
+        # With no point on the tagged ground, the sample only checks the one class.
+        chosen = replace(as_class, options={"predicted_nodata": "none"})
+        doubt = Doubt("tagged class", evidence, (chosen,), is_certain=side.map is None)
+        return doubt if NODATA in under else None
+    scored = crosstab.codes(crosstab.reference)
+    if scored.get(tag, 0) <= _MOST_TAGGED_LABELS * sum(scored.values()):
+        return None
+    unlabelled = Reading("it marks points with no label", f"--ignore {tag}")
+    never_mapped = Reading("it is a class that the map lacks", side.flag("nodata", tag))
+    return Doubt("tagged class", evidence, (unlabelled, as_class, never_mapped))
