@@ -12,6 +12,7 @@ from segeval.output.choice import (
     value_of,
 )
 from segeval.output.documents import Document
+from segeval.output.sample_documents import is_only_a_range
 from segeval.output.words import interval_title, number, p_value, phrase, rounded
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import describe_blocks
@@ -94,6 +95,8 @@ def explain_difference(entry: Document, document: Document) -> list[str]:
 def _with_interval(entry: Document, metric: ChosenMetric) -> str:
     intervals = entry["intervals"]
     said = rounded(value_of(entry, metric), statistics_of(intervals, metric), 3)
+    if is_only_a_range(entry, metric.name):
+        return f"known only as {said.span()}"
     return f"{said.value} ({interval_title(intervals)} {said.span()})" if said.ends else said.value
 
 

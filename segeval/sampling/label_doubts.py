@@ -38,7 +38,7 @@ def label_doubts(reading: SampleReading) -> Iterator[Doubt]:
             None if source.nodata is not None else _tag_doubt(crosstab, map),
             None if request.rules.binary or len(reading.maps) > 1 else binary_doubt(crosstab),
             void_doubt(crosstab),
-            _miscoding_doubt(crosstab, of_labels=_recodes_labels(reading, map)),
+            _miscoding_doubt(crosstab, map, of_labels=_recodes_labels(reading, map)),
         ]
         # Their scores are of points that are not weighted yet, and would mislead.
         for doubt in (doubt for doubt in doubts if doubt and doubt.is_open):
@@ -81,9 +81,10 @@ def _recodes_labels(reading: SampleReading, map: SampledMap) -> bool:
     return has_codes and map is reading.maps[0] and not map.legend.ignore
 
 
-def _miscoding_doubt(crosstab: Crosstab, *, of_labels: bool) -> Doubt | None:
+def _miscoding_doubt(crosstab: Crosstab, map: SampledMap, *, of_labels: bool) -> Doubt | None:
     """With the two sides exchanged, it gives a recoding of the labels and not of the map."""
-    if (doubt := miscoding_doubt(crosstab)) is None or not of_labels:
+    doubt = miscoding_doubt(crosstab) and miscoding_doubt(_by_class_size(crosstab, map))
+    if doubt is None or not of_labels:
         return doubt
     exchanged = replace(
         crosstab,
@@ -94,6 +95,17 @@ def _miscoding_doubt(crosstab: Crosstab, *, of_labels: bool) -> Doubt | None:
         predicted=crosstab.reference,
     )
     return miscoding_doubt(exchanged) or doubt
+
+
+def _by_class_size(crosstab: Crosstab, map: SampledMap) -> Crosstab:
+    """As many points, spread as the map's classes are. A small class's errors then stay small."""
+    if not (pixels := map.sizes.by_class()[0]):
+        return crosstab
+    points = crosstab.cells.sum(axis=0)
+    is_class = np.array([label in pixels for label in crosstab.columns])
+    shares = np.array([pixels.get(label, 0) for label in crosstab.columns]) / sum(pixels.values())
+    weights = np.where(is_class, shares * points[is_class].sum() / points, 1)
+    return replace(crosstab, cells=crosstab.cells * weights)
 
 
 def _tag_doubt(crosstab: Crosstab, map: SampledMap) -> Doubt | None:

@@ -50,6 +50,12 @@ def test_tables_print_only_the_range(form):
     assert f"{result['balanced_accuracy'][0].item():.4f}" not in row
 
 
+def test_the_verdict_of_the_report_gives_only_the_range(here):
+    (low, high), _ = ends()
+    run(*command_for(SAMPLES, "third.tif"), "--metric", "balanced_accuracy", "--report", "r.html")
+    assert f"is known only as {low:.3f} to {high:.3f}" in (here / "r.html").read_text()
+
+
 def test_a_gate_passes_only_if_the_whole_range_does():
     (low, _), result = ends()
     command = *command_for(SAMPLES, "third.tif"), "--fail-if"

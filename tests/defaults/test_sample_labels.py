@@ -76,6 +76,12 @@ def test_a_label_that_may_mean_no_label_stops(void, profile):
         estimated(samples, predicted=tif("tagged.tif", MAP, **profile))
 
 
+def test_a_small_class_that_is_never_right_is_no_miscoding():
+    map = np.where(np.arange(100) < 2, 3, MAP).astype(np.uint8)
+    at = np.hstack([draw(map, 40), np.argwhere(map == 3)[-100:].T])
+    assert estimated(points(tuple(at)), predicted=tif("third.tif", map))["precision"][0, 2] == 0
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_an_honest_bad_map_is_never_stopped(seed):
     classes = 2 + seed % 6
