@@ -147,3 +147,31 @@ def test_the_austrian_capitals_are_half_a_pixel_apart(data):
     area, point = sorted((data / "tiff-layouts" / "georust").glob("*.tif"))
     with pytest.raises(segeval.InputError, match=r"shifted by 0\.5 of a pixel"):
         segeval.count(reference=area, predicted=point, align="none")
+
+
+@pytest.mark.parametrize(
+    ("predicted", "reference", "advice"),
+    [
+        ("flood/predicted.tif", "flood/reference.tif", "--predicted-recode 1=0 "),
+        ("zion/nlcd.tif", "zion/nlcd2011.tif", "--reference-recode 11=1,21=2,22=2,23=2,31=3,41=4"),
+        ("vessels/score", "vessels/observer1", "--predicted-threshold 128"),
+    ],
+)
+def test_pairs_whose_headline_would_be_wrong_stop(data, predicted, reference, advice):
+    with pytest.raises(segeval.InputError, match=advice):
+        segeval.count(reference=data / reference, predicted=data / predicted)
+
+
+def test_real_nuclei_are_seen_to_be_instances(data):
+    with rasterio.open(reference := data / "nuclei" / "mask2d.tif") as file:
+        ids = file.read(1)
+    with pytest.raises(segeval.InputError, match="--instances"):
+        segeval.count(reference=reference, predicted=np.where(ids > 0, ids + 1, 0))
+
+
+def test_a_nodata_code_that_only_a_legend_lists_gets_no_note(data):
+    folder = data / "tinigua"
+    points = {"samples": folder / "stratified.csv", "field": "reference", "crs": "EPSG:32618"}
+    for legend in (None, folder / "change.qml"):
+        result = segeval.estimate(predicted=folder / "change.tif", legend=legend, **points)
+        assert not [note for note in result.attrs["notes"] if "nodata" in note]

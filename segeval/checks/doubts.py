@@ -59,7 +59,12 @@ def doubts_about_a_map(pair: Pair) -> Iterator[Doubt]:
 
 def _doubts(pair: Pair) -> Iterator[Doubt | None]:
     crosstab, plan = pair.crosstab, pair.plan
-    yield palette_doubt(pair)
+    if (palettes := palette_doubt(pair)) and not palettes.is_certain:
+        recoding = miscoding_doubt(crosstab)  # the palettes may differ because the legends do
+        palettes = replace(
+            palettes, readings=(*(recoding.readings if recoding else ()), *palettes.readings)
+        )
+    yield palettes
     yield from codings.idle_ignore_doubts(pair)
     if not crosstab.is_of_dates and crosstab.under(crosstab.reference, NODATA):
         yield background_doubt(plan, crosstab.codes(crosstab.reference), crosstab)

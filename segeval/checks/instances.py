@@ -37,7 +37,8 @@ def instance_doubt(pair: Pair) -> Doubt | None:
             evidence += " Under --binary, objects that touch become one."
             return Doubt("instance ids", f"{evidence} {_BY_ID}", (reading,))
         readings = [replace(crosstab, is_binary=True).reading("only the pixels matter", "--binary")]
-        readings += doubt.readings if (doubt := miscoding_doubt(crosstab)) else ()
+        if ids < _MANY_IDS and (doubt := miscoding_doubt(crosstab)):
+            readings += doubt.readings
         return Doubt("instance ids", f"{evidence} {_BY_ID}", tuple(readings), crosstab.headline)
     return None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.geo.crs import Floats
-from segeval.stats.crosstab import IGNORED, Crosstab, Label
+from segeval.stats.crosstab import IGNORED, Crosstab, Label, Side
 from segeval.stats.formulas import Formulas, Tally
 from segeval.text import listing
 
@@ -39,25 +39,46 @@ def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
     elif changes := matches.other_order():
         cause = f"The codes of {predicted.file} seem to stand for other classes than those"
     else:
-        return None
+        return _other_legend_doubt(crosstab)
     evidence = f"{cause} of {reference.file}."
     if codes != classes:
         evidence += f" They are {listing(codes)}, against {listing(classes)}."
     return Doubt("other codes", evidence, (recoded(named, changes),), crosstab.headline)
 
 
-def recoded(crosstab: Crosstab, changes: Mapping[int, int]) -> Reading:
-    """The reading that the map's codes stand for these others."""
+def _other_legend_doubt(crosstab: Crosstab) -> Doubt | None:
+    """Sides that share no code, and of which one has several codes for each class of the other."""
+    sides = sorted((crosstab.reference, crosstab.predicted), key=lambda s: len(crosstab.codes(s)))
+    coarse, fine = map(crosstab.codes, sides)
+    if coarse.keys() & fine.keys() or crosstab.may_be_untrained or crosstab.legend.names:
+        return None
+    under = {code: crosstab.under(sides[1], code) for code in fine}
+    changes = {code: max(coarse, key=lambda own: under[code].get(own, 0)) for code in fine}
+    errors = sum(fine.values()) - sum(under[old].get(new, 0) for old, new in changes.items())
+    by_chance = sum(coarse.values()) - max(coarse.values())
+    if errors >= by_chance / 2 or by_chance < 10 * len(fine) * crosstab.patch_pixels:
+        return None
+    evidence = (
+        f"{sides[0].file} and {sides[1].file} share no code, so they seem to have different "
+        f"legends. One has {listing(coarse)}, and the other {listing(fine)}."
+    )
+    return Doubt(
+        "other codes", evidence, (recoded(crosstab, changes, sides[1]),), crosstab.headline
+    )
+
+
+def recoded(crosstab: Crosstab, changes: Mapping[int, int], side: Side | None = None) -> Reading:
+    """The reading that a side's codes stand for these others. By default it is the map's."""
+    side = side or crosstab.predicted
     pairs = [f"{old}={new}" for old, new in sorted(changes.items())]
     recoding = ",".join(pairs) if len(pairs) <= _MOST_PAIRS_SHOWN else f"FILE ({listing(pairs)})"
-    meaning = "its codes differ"
+    meaning = "the codes differ"
     if len(_CITYSCAPES_SIGNATURE & changes.items()) >= 3:
         meaning, recoding = "it holds Cityscapes train ids", "cityscapes-train"
     labels: dict[Label, Label] = {
         old: IGNORED if new in crosstab.legend.ignore else new for old, new in changes.items()
     }
-    flags = crosstab.predicted.flag("recode", recoding)
-    return crosstab.with_labels({}, labels).reading(meaning, flags)
+    return crosstab.with_labels_of(side, labels).reading(meaning, side.flag("recode", recoding))
 
 
 def _is_in_cityscapes_train_ids(crosstab: Crosstab) -> bool:

@@ -17,16 +17,15 @@ def quantity_doubt(crosstab: Crosstab) -> Doubt | None:
     for side in (crosstab.predicted, crosstab.reference):
         own, others = crosstab.codes(side), crosstab.codes(crosstab.other(side))
         if _is_blurred_mask(own) and (len(others) <= 2 or _is_blurred_mask(others)):
-            looks = "a mask whose edges were blurred, as JPEG or smooth resizing does"
+            looks = "scores, or like a mask that JPEG or smooth resizing has blurred"
         elif len(own) >= _FEWEST_LEVELS and _is_amount(crosstab, side):
             looks = "amounts, such as scores or percentages, and not like classes"
         else:
             continue
         evidence = (
             f"{side.file} has {len(own):,} values from {min(own)} to {max(own)}, which look like "
-            f"{looks}."
+            f"{looks}. A model's scores go to segeval curves."
         )
-        evidence += "" if _is_blurred_mask(own) else " A model's scores go to segeval curves."
         return Doubt("not a class map", evidence, as_amounts(crosstab, side), crosstab.headline)
     return None
 

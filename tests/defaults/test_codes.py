@@ -181,6 +181,14 @@ def test_a_recoding_includes_the_class_that_an_ignored_code_hides(shift, ignored
     assert mended(*arguments)["accuracy"] == RIGHT
 
 
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_finer_legend_on_either_side_stops(side):
+    sides = [TRUTH // 2, GUESS // 2]
+    sides[side] = (TRUTH, GUESS)[side] + 11
+    large = [np.tile(own, (2, 2)) for own in sides]
+    assert mended(*line(*large))["accuracy"] == (TRUTH // 2 == GUESS // 2).mean()
+
+
 def test_a_weak_model_that_is_off_by_one_stops():
     weak = spoiled(TRUTH, 1, 0.85)
     assert mended(*line(TRUTH + 1, weak))["accuracy"] == (weak == TRUTH).mean()
