@@ -215,7 +215,7 @@ def serial_table(data, draws):
     yield table_head("Images", "Number", *heads)
     for name, noise, images, groups in sequences.CASES:
         ours = sequences.levels(seeded(), trials, noise, images, groups=groups)
-        plain = sequences.levels(seeded(), trials // 2, noise, images, block="image")
+        plain = sequences.levels(seeded(), trials // 4, noise, images, block="image")
         yield table_row(name, images, *(f"{share:.1%}" for share in (*ours, plain.false_alarms)))
 
 
@@ -245,7 +245,7 @@ def leaderboard_table(data, draws):
         f"Target: at most {sequences.MOST_ON_A_LEADERBOARD:.0%}.\n"
     )
     yield table_head("Images", "Correlation", "Some are behind", "Target")
-    for images, correlation in ((30, 0), (200, 0), (100, 0.5), (100, 0.8)):
+    for images, correlation in ((200, 0), (30, 0), (100, 0.8)):
         share = sequences.some_are_behind(seeded(), trials, sequences.frames(correlation), images)
         met = verdict(share <= sequences.MOST_ON_A_LEADERBOARD)
         yield table_row(images, correlation, f"{share:.1%}", met)

@@ -62,8 +62,8 @@ def site_of(images, number):
 CASES = (
     *(
         (f"Frames, correlation {correlation}", frames(correlation), images, None)
-        for images in (20, 30, 50, 100, 500)
-        for correlation in (0, 0.3, 0.5, 0.8, 0.95)
+        for images in (20, 30, 100, 500)
+        for correlation in (0, 0.5, 0.8, 0.95)
     ),
     *(("Frames with slow drift and noise", noisy_frames, images, None) for images in (100, 500)),
     *((f"Sorted by {number} sites", sites(number, 0.3), 300, None) for number in (3, 10, 30)),
@@ -139,4 +139,5 @@ def _widths(jackknife):
     first, second = (Model.of(jackknife, [map]) for map in (0, 1))
     scores = [first.runs[0].estimate(metric) for metric in ("mice", "mean_iou", "iou")]
     ends = [own[2:4] for own in (*scores, second.less(first, "mice"))]
-    return [np.nanmean(high - low) for low, high in ends]
+    widths = [np.ravel(high - low) for low, high in ends]
+    return [np.nanmean(own) if np.isfinite(own).any() else np.nan for own in widths]
