@@ -62,12 +62,12 @@ def site_of(images, number):
 CASES = (
     *(
         (f"Frames, correlation {correlation}", frames(correlation), images, None)
-        for images in (20, 30, 100, 500)
+        for images in (20, 30, 100)
         for correlation in (0, 0.5, 0.8, 0.95)
     ),
-    *(("Frames with slow drift and noise", noisy_frames, images, None) for images in (100, 500)),
-    *((f"Sorted by {number} sites", sites(number, 0.3), 300, None) for number in (3, 10, 30)),
-    *((f"{number} sites as groups", sites(number, 0.3), 300, number) for number in (2, 3, 5, 10)),
+    ("Frames with slow drift and noise", noisy_frames, 100, None),
+    *((f"Sorted by {number} sites", sites(number, 0.3), 300, None) for number in (3, 10)),
+    *((f"{number} sites as groups", sites(number, 0.3), 300, number) for number in (2, 5, 10)),
 )
 
 
