@@ -14,8 +14,7 @@ _FAIL_IF = {"help": "Exit with 3 if this holds of a difference, as in 'mean_iou<
     lead=("reference", "legend", "ignore", "metric", "model", "fail_if", "format"),
     examples=(
         "unet/ segformer/ --reference masks/ --ignore 255 --metric mean_iou",
-        "--model unet='runs/unet_*' --model segformer='runs/segformer_*' --reference masks/ "
-        "--ignore 255",
+        "--model unet='runs/unet_*' --model seg='runs/seg*' --reference masks/ --ignore 255",
         "old.nc new.nc --fail-if 'mean_iou<-0.005'",
     ),
 )

@@ -31,6 +31,9 @@ def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
     classes, codes = list(named.codes(reference)), list(named.codes(predicted))
     if not (1 < len(classes) <= _MOST_CODES and 1 < len(codes) <= _MOST_CODES):
         return None
+    fewer, more = sorted((len(classes), len(codes)))
+    if more >= 1.5 * fewer and (doubt := _other_legend_doubt(crosstab)):
+        return doubt
     matches = _Matches(named, classes, codes)
     if shift := matches.shift():
         size = "one" if abs(shift) == 1 else abs(shift)
@@ -174,7 +177,7 @@ class _Matches:
     def _may_be_honest(self, changes: Mapping[int, int]) -> bool:
         """Whether a model could well make these very errors."""
         crosstab, is_one_class = self.crosstab, len(self.classes) == len(self.codes) == 2
-        known = self.known
+        known = self.known | crosstab.legend.ignore
         if crosstab.may_be_untrained and known.issuperset(changes):
             return True  # a network that has not learnt yet gives its classes in any order
         if len(changes) > 1 and not (crosstab.is_one_picture and len(changes) < 3):

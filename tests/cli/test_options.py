@@ -158,6 +158,7 @@ BY_VERB = {
     ("estimate", "zones"): ("q.tif",),
     ("estimate", "zone_field"): ("other",),
     ("estimate", "baseline"): ("q", "", {"p": "p.tif q.tif"}),
+    ("change", "as_is"): ("", "", {"r": "tagged.tif", "p": "white.tif"}),
     ("change", "by"): ("zone",),
     ("change", "zones"): ("q.tif",),
     ("change", "palette"): ("colour", "--legend legend.csv --as-is", {"p": "palette.tif"}),
@@ -214,6 +215,7 @@ def folder(tmp_path_factory):
         np.save("small-scores.npy", scores[:, ::2, ::2])
         np.save("last.npy", np.moveaxis(scores, 0, -1))
         tif("tagged.tif", (truth > 1).astype("u1"), nodata=0, **DEGREES)
+        tif("white.tif", (truth > 1).astype("u1") * 255, **DEGREES)
         tif("band.tif", scores[1], **DEGREES)
         tif("logits.tif", scores * 8 - 4, **DEGREES)
         finer = DEGREES | {"transform": DEGREES["transform"] * Affine.scale(1 / 3)}
@@ -357,4 +359,6 @@ def test_a_saved_run_with_an_option_equals_a_live_one_or_refuses(option, rules):
 
 
 def rounded(document):
-    return json.loads(json.dumps(document), parse_float=lambda text: f"{float(text):.9g}")
+    return json.loads(
+        json.dumps(document), parse_float=lambda text: f"{round(float(text), 12) + 0:.9g}"
+    )
