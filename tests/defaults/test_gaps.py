@@ -181,6 +181,12 @@ def test_a_solid_gap_is_left_out_with_the_coverage_in_the_headline_table(form):
     assert "Coverage" not in run(*evaluate(GUESS), "--format", form).stdout
 
 
+def test_a_leaderboard_has_the_coverage_too():
+    maps = tif("a.tif", GUESS * (COLS < 90), nodata=0), tif("b.tif", GUESS)
+    shown = run("compare", *maps, "--reference", tif("r.tif", TRUTH), "--format", "markdown").stdout
+    assert re.search(r"Coverage.*\n.*\n.*75.0%", shown)
+
+
 def test_a_gate_stops_at_a_lost_tile_until_it_is_told_what_that_means(here):
     cut("map", GUESS, [40, 80], [40, 80])
     (here / "map" / "04.tif").unlink()

@@ -124,7 +124,7 @@ def headlines(
                 row[interval_title(intervals)] = span if ends else ""
             rows.append(row | {" ": remarks.get(metric.name, "")})
         if coverage < 1:
-            remark = "of the labelled pixels have a prediction"
+            remark = "of the labelled pixels"
             row = {"": "Coverage", "Value": percent(coverage), " ": remark}
             rows.append({column: row.get(column, "") for column in rows[0]})
         yield table(rows, words=(0, len(rows[0]) - 1), show_headers=bool(intervals))

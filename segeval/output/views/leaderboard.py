@@ -13,7 +13,7 @@ from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import FEWEST_BLOCKS, describe_blocks
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import HEADLINES
-from segeval.text import and_listing, listing, plural
+from segeval.text import and_listing, listing, percent, plural
 
 MOST_SHOWN_IN_FULL = 3  # maps or models; with more, the leaderboard stands for their own tables
 WHERE_THE_DETAILS_ARE = "Every other score and interval is in --report, --tables or --format csv."
@@ -58,6 +58,9 @@ def leaderboard_table(document: Document) -> Iterator[Block]:
         for row, own in zip(rows, cells, strict=True):
             deviation = statistics_of(models[row["name"]], columns[0]).get("sd", math.nan)
             own.insert(2, Cell(number(deviation), deviation))
+    if (coverage := first.get("coverage", 1)) < 1:  # all maps are scored on the same pixels
+        headers.append("Coverage")
+        cells = [[*own, Cell(percent(coverage), coverage)] for own in cells]
     yield DisplayTable(headers, cells, sortable=True)
     yield aside(" ".join(_remarks(document, by_class)))
 
