@@ -125,14 +125,16 @@ class _Matches:
         for shift in {1, -1, self.classes[0] - self.codes[0]} - {0}:
             changes = {code: code + shift for code in self.codes}
             strays = [code for code, new in changes.items() if new not in self.known]
-            is_stray = np.isin(self.codes, strays)
-            if {*self.codes} <= {*self.classes} or self.cells[:, is_stray].sum() > self.total / 10:
+            if self._share_of(strays) > 0.1:
                 continue
             _, kappa = self.agreement(changes)
             # Codes that are the classes but for a shift are evidence in themselves.
             is_exact = list(changes.values()) == self.classes
             gain = 0.05 if is_exact and len(self.codes) > 2 else 0.2
             held = list(self._held(changes, self._is_commonest))
+            is_in_range = {*self.codes} <= {*self.classes}
+            if is_in_range and len(held) < 4:  # too like any other order of a few classes
+                continue
             if (
                 kappa >= max(self.kappa, 0) + gain
                 and self._is_no_luck(kappa, changes)
@@ -145,12 +147,14 @@ class _Matches:
         """The codes that plainly stand for other classes, if there are any."""
         changes = self._best_one_to_one()
         held = dict(self._held(changes, self._is_commonest))
-        if not changes or len(held) < 0.75 * len(changes) or self._may_be_honest(held):
+        # A stray code is matched to whatever class is left, and is no evidence either way.
+        notable = [code for code in changes if code in held or self._share_of([code]) > 0.005]
+        if not held or len(held) < 0.75 * len(notable) or self._may_be_honest(held):
             return {}
         accuracy, kappa = self.agreement(changes)
         halves_errors = kappa >= 0.5 and 1 - accuracy <= (1 - self.accuracy) / 2
         was_chance = len(held) > 3 and kappa >= 0.3 and self.kappa < kappa / 5
-        swaps_classes = len(list(self._held(changes, self._is_nearly_all))) == len(changes) > 1
+        swaps_classes = len(list(self._held(changes, self._is_nearly_all))) == len(notable) > 1
         if self.crosstab.is_of_dates and set(changes) <= set(self.classes):
             is_plain = swaps_classes  # crops do rotate, but never all of them
         else:
@@ -206,6 +210,10 @@ class _Matches:
         row, column = self._row(of_class), self.codes.index(code)
         share = 0.9 if self.crosstab.is_of_dates else 0.7
         return bool(row[column] >= share * max(row.sum(), self.cells[:, column].sum()))
+
+    def _share_of(self, codes: list[int]) -> float:
+        columns = [self.codes.index(code) for code in codes]
+        return float(self.cells[:, columns].sum() / self.total)
 
     def _row(self, of_class: int) -> Floats:
         return np.asarray(self.cells[self.classes.index(of_class)])

@@ -194,6 +194,11 @@ def test_a_weak_model_that_is_off_by_one_stops():
     assert mended(*line(TRUTH + 1, weak))["accuracy"] == (weak == TRUTH).mean()
 
 
+def test_arrays_that_are_off_by_one_stop_though_the_last_class_is_never_predicted():
+    with pytest.raises(InputError, match="off by one"):
+        metrics(count(reference=TRUTH, predicted=np.minimum(GUESS, 4) + 1))
+
+
 def test_arrays_stop_when_they_are_analysed_and_not_in_the_loop():
     total = sum(count(reference=TRUTH[None, n] + 1, predicted=GUESS[None, n]) for n in range(100))
     for analysis in (metrics, segeval.intervals, segeval.reproducibility):
