@@ -133,11 +133,11 @@ class _Matches:
             gain = 0.05 if is_exact and len(self.codes) > 2 else 0.2
             held = list(self._held(changes, self._is_commonest))
             is_in_range = {*self.codes} <= {*self.classes}
-            if is_in_range and len(held) < 4:  # too like any other order of a few classes
+            if is_in_range and len(held) < 5:  # too like any other order of a few classes
                 continue
             if (
                 kappa >= max(self.kappa, 0) + gain
-                and self._is_no_luck(kappa, changes)
+                and self._is_no_luck(kappa)
                 and (is_exact or len(held) >= max(2, len(self.codes) / 2))
             ):
                 return shift
@@ -159,7 +159,11 @@ class _Matches:
             is_plain = swaps_classes  # crops do rotate, but never all of them
         else:
             is_plain = halves_errors or was_chance or swaps_classes
-        return changes if is_plain and self._is_no_luck(kappa, changes) else {}
+        # Some order fits a few patches in part, and the more codes there are, the better it fits.
+        is_new_code = len(self.classes) == 2 and not self.known.issuperset(changes)
+        is_nearly_exact = kappa >= 0.8 and not self.crosstab.may_be_untrained
+        patch = 1 if is_new_code or is_nearly_exact else self.crosstab.patch_pixels
+        return changes if is_plain and self._is_no_luck(kappa, patch) else {}
 
     def _best_one_to_one(self) -> dict[int, int]:
         # Only a code that is commonest in another class than its own can lead a recoding.
@@ -190,7 +194,8 @@ class _Matches:
         pairs = list(changes.items())
         if len(pairs) > 1:
             return not is_one_class and known.isdisjoint(changes)
-        if known.issuperset(changes) or (crosstab.is_of_dates and not is_one_class):
+        has_background = is_one_class and 0 in (*self.classes, *self.codes)
+        if known.issuperset(changes) or (crosstab.is_of_dates and not has_background):
             return True
         is_mask = is_one_class and any(code == 1 or code >= _LEAST_BRIGHT for code in pairs[0])
         return (crosstab.is_one_picture or crosstab.may_be_untrained) and not is_mask
@@ -218,8 +223,6 @@ class _Matches:
     def _row(self, of_class: int) -> Floats:
         return np.asarray(self.cells[self.classes.index(of_class)])
 
-    def _is_no_luck(self, kappa: float, changes: Mapping[int, int]) -> bool:
-        """A few pixels agree by chance under some recoding, and so in part do a few patches."""
-        rests_on_agreement = kappa < 0.8 and set(changes) <= set(self.classes)
-        evidence = self.total / (self.crosstab.patch_pixels if rests_on_agreement else 1)
-        return bool(kappa**2 * evidence >= 20 + 2 * len(self.classes))
+    def _is_no_luck(self, kappa: float, patch_pixels: float = 1) -> bool:
+        """A few pixels, or a few patches, agree by chance under some recoding."""
+        return bool(kappa**2 * self.total / patch_pixels >= 20 + 2 * len(self.classes))
