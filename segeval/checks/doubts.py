@@ -8,7 +8,7 @@ import numpy as np
 
 from segeval.checks import codings
 from segeval.checks.gaps import gap_doubt
-from segeval.checks.instances import instance_doubt
+from segeval.checks.instances import holds_ids, instance_doubt
 from segeval.checks.nodata import background_doubt, tag_doubts
 from segeval.checks.overlaps import overlap_doubts
 from segeval.checks.pair import Pair, evenly, look_at
@@ -21,6 +21,7 @@ from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_dou
 from segeval.stats.crosstab import NODATA
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.miscoding import miscoding_doubt
+from segeval.stats.quantities import quantity_doubt
 from segeval.stats.tallies import ScoredRows
 
 
@@ -59,7 +60,7 @@ def doubts_about_a_map(pair: Pair) -> Iterator[Doubt]:
 
 def _doubts(pair: Pair) -> Iterator[Doubt | None]:
     crosstab, plan = pair.crosstab, pair.plan
-    if (palettes := palette_doubt(pair)) and not palettes.is_certain:
+    if (palettes := palette_doubt(pair)) and not (palettes.is_certain or crosstab.legend.ignore):
         recoding = miscoding_doubt(crosstab)  # the palettes may differ because the legends do
         palettes = replace(
             palettes, readings=(*(recoding.readings if recoding else ()), *palettes.readings)
@@ -98,6 +99,9 @@ def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
         yield codings.stored_names_doubt(pair, changes)
     if rules.binary and not rules.binary_is_stated:
         yield merged_codes_doubt(crosstab)
+    elif rules.binary and pair.plan.request.needs_gdal and (doubt := quantity_doubt(crosstab)):
+        # Masks of ids have many values too, and `binary` is the way to score their pixels.
+        yield None if any(holds_ids(pair, member) for member in pair.members) else doubt
     if (doubt := code_doubt(crosstab)) and doubt.kind == "other codes":
         # Files that name their classes alike have one coding, however they disagree.
         if changes or _some_images_agree(pair):

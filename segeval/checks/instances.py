@@ -26,7 +26,11 @@ def instance_doubt(pair: Pair) -> Doubt | None:
         is_suspect = _agree_only_on_the_background(crosstab)
     for member in pair.members if is_suspect else ():
         ids = len(crosstab.codes(member.side).keys() - {0})
-        if ids < _FEW_IDS or member.side.is_recoded or not _holds_ids(pair, member):
+        if (
+            ids < _FEW_IDS
+            or member.side.is_recoded
+            or not holds_ids(pair, member, touching=crosstab.is_binary)
+        ):
             continue
         evidence = (
             f"Each of the {ids:,} values of {member.side.file} is one patch, so they look like the "
@@ -53,8 +57,8 @@ def _agree_only_on_the_background(crosstab: Crosstab) -> bool:
     return bool(min(cells[0, 0], both.sum()) > errors and both.trace() < both.sum() / 2)
 
 
-def _holds_ids(pair: Pair, member: Member) -> bool:
-    """Whether each value is one patch of its image. Under `binary`, some must also touch."""
+def holds_ids(pair: Pair, member: Member, *, touching: bool = False) -> bool:
+    """Whether each value is one patch of its image and, if asked, some of them touch."""
     from scipy import ndimage
 
     ids = whole = images = 0
@@ -75,4 +79,4 @@ def _holds_ids(pair: Pair, member: Member) -> bool:
     is_sparse = np.mean(backgrounds) >= 0.5 and not pair.crosstab.may_be_untrained
     fewest = _FEW_IDS if is_sparse else _MANY_IDS
     are_ids = ids >= fewest * max(images, 1) and whole >= 0.8 * ids
-    return are_ids and (touch or not pair.crosstab.is_binary)
+    return are_ids and (touch or not touching)

@@ -51,10 +51,19 @@ def _tag_doubt(pair: Pair, member: Member, code: int, start: str) -> Doubt | Non
     )
     as_nodata = crosstab.reading("it is nodata", side.flag("nodata", code))
     is_mask = len(own) < 2 and len({1 if c in WHITES else c for c in (code, *own, *others)}) < 3
-    is_all_merged = crosstab.is_binary and code == 0 and 0 not in others
+    is_all_merged = crosstab.is_binary and code == 0 and 0 not in others and list(own) != [1, 2]
+    # Two masks may both tag their class. True nodata would lie in the same places on both.
+    is_alone = pair.members[0].position == pair.members[1].position
+    is_only_background = (
+        code in (1, *WHITES)
+        and {*own, *others} == {0}
+        and NODATA in hidden
+        and (0 in hidden or is_alone)
+    )
     # A tile of land cover may well be all water beside its nodata.
     is_coded_as_one = {*own, *others} <= {0, 1, *WHITES} or not is_placed
-    if (is_mask and (code in others or (code == 0 and is_coded_as_one))) or is_all_merged:
+    hides_a_class = is_mask and (code in others or (code == 0 and is_coded_as_one))
+    if hides_a_class or is_all_merged or is_only_background:
         evidence = f"{start}, and that leaves it one class at most."
         return Doubt("suspect nodata", evidence, (as_class, as_nodata), is_certain=True)
     if is_mask and code in WHITES and 1 not in own and hidden.get(1, 0) > hidden.get(0, 0):
@@ -104,15 +113,13 @@ def background_doubt(
     is_plain = (code not in labelled or code == commonest) and code in (legend.classes or [code])
     if not (is_picture and is_plain) and commonest not in labelled:
         code = commonest
-    readings = (
-        Reading(
-            f"the ground outside the polygons is the class {code}",
-            f"--background {code}",
-            crosstab.with_labels({NODATA: code}, {}).headline if crosstab else {},
-            {"background": code},
-        ),
-        Reading("it was not labelled", "--background none", crosstab.headline if crosstab else {}),
-    )
+    outside_is = f"the ground outside the polygons is the class {code}", f"--background {code}"
+    unlabelled = "it was not labelled", "--background none"
+    if crosstab:
+        filled = crosstab.with_labels({NODATA: code}, {})
+        readings = filled.reading(*outside_is, background=code), crosstab.reading(*unlabelled)
+    else:
+        readings = Reading(*outside_is, options={"background": code}), Reading(*unlabelled)
     headline = crosstab.headline if crosstab else {}
     return Doubt("background", evidence, readings, headline, is_certain=is_picture and is_plain)
 

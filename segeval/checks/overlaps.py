@@ -1,6 +1,6 @@
 """Doubts about a mosaic whose tiles overlap, and give the same ground different classes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -26,8 +26,9 @@ def overlap_doubts(pair: Pair) -> Iterator[Doubt]:
     if any(note.kind == "overlapping tiles" for note in pair.plan.notes):
         for member in pair.members:
             layer = pair.layers(member)[0]
+            classes = pair.crosstab.codes(pair.crosstab.other(member.side))
             for mosaic in _mosaics_in(layer.raster):
-                yield from filter(None, [_overlap_doubt(mosaic, layer, member)])
+                yield from filter(None, [_overlap_doubt(mosaic, layer, member, classes)])
 
 
 def _mosaics_in(raster: Raster) -> Iterator[MosaicRaster]:
@@ -37,7 +38,10 @@ def _mosaics_in(raster: Raster) -> Iterator[MosaicRaster]:
             yield from _mosaics_in(member.raster)
 
 
-def _overlap_doubt(mosaic: MosaicRaster, layer: Layer, member: Member) -> Doubt | None:
+def _overlap_doubt(
+    mosaic: MosaicRaster, layer: Layer, member: Member, classes: Collection[int]
+) -> Doubt | None:
+    """`classes` are those of the other side."""
     windows, side = mosaic.index.windows, member.side
     looked_at = [1 + number for number in evenly(len(windows) - 1, _TILES_LOOKED_AT)]
     overlaps = [
@@ -64,7 +68,10 @@ def _overlap_doubt(mosaic: MosaicRaster, layer: Layer, member: Member) -> Doubt 
                 f"Tiles in {side.file} overlap, and their margins are filled with {padding}, which "
                 "hides the classes of their neighbours."
             )
-            readings = (Reading(f"{padding} is padding", side.flag("nodata", padding)),)
+            flags = side.flag("nodata", padding)
+            if padding in classes:  # then nodata would erase that class too
+                flags = f"tiles without it, or {flags} if {padding} is no class anywhere in them"
+            readings = (Reading("that is padding", flags),)
             return Doubt("padded tiles", evidence, readings)
     differing = [np.not_equal(*codes(*overlap)) for overlap in overlaps]
     share = float(np.concatenate(differing).mean()) if sum(map(len, differing)) else 0.0

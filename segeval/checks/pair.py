@@ -77,6 +77,7 @@ class Pair:
             rules.legend,
             {code: name for code, name in names.items() if not is_unclassified(name)},
             is_binary=rules.binary,
+            images=len(plan.scenes),
             is_one_picture=len(plan.scenes) == 1 and not plan.scenes[0].image.grid.crs,
             is_of_dates=first.map is not None,
             may_be_untrained=not plan.request.needs_gdal,
@@ -107,6 +108,7 @@ def _member(plan: ScanPlan, position: int) -> Member:
         map if len(maps) > 1 else None,
         is_recoded=bool(layer.decoder.recoding.pairs)
         or (source.recode, source.threshold) != (None, None),
+        is_argmax=layer.decoder.band_mode == "argmax",
     )
     return Member(side, position, map)
 

@@ -75,6 +75,8 @@ def palette_doubt(pair: Pair) -> Doubt | None:
         if errors < colour_errors / 2:
             return None  # each tool has its own colours for the same indices
         is_certain &= colour_errors <= errors
+        if rules.legend.ignore:  # by colour, other pixels would be ignored
+            by_colour = _BY_COLOUR
     evidence = f"{clash[0]} and {clash[1]} have palettes that give a colour to different indices."
     readings = by_colour, crosstab.reading(*_BY_INDEX)
     return Doubt("palettes differ", evidence, readings, crosstab.headline, is_certain=is_certain)

@@ -30,6 +30,10 @@ def doubts_about_scores(
         yield from filter(
             None, [background_doubt(plan, present), _tag_doubt(plan, scored, present)]
         )
+    whites = plan.legend.ignore.intersection(WHITES)
+    if whites and pixels["ignored"] and set(present) == {0} and plan.request.needs_gdal:
+        evidence = f"Ignoring {min(whites)} leaves only the code 0 in {plan.scenes[0].name}."
+        yield Doubt("ignored foreground", evidence, (Reading("it is the class", "no --ignore"),))
     for void in () if plan.legend.names else possible_voids(present):
         if void not in scored:
             others = listing(sorted(set(present) - {void}))
@@ -53,7 +57,8 @@ def _tag_doubt(plan: ScanPlan, scored: Collection[int], present: Collection[int]
         Reading("it is nodata", f"--reference-nodata {tag:g}"),
     )
     start = f"{layer.raster.name} tags {tag:g} as nodata"
-    if code == 0 and len(present) < 2 and {*present} <= {1, *WHITES} and len(scored) < 3:
+    is_mask = len(present) < 2 and {code, *present} <= {0, 1, *WHITES} and 0 in (code, *present)
+    if is_mask and len(scored) < 3 and (code == 0 or plan.request.needs_gdal):
         evidence = f"{start}, and that leaves it one class at most."
         return Doubt("suspect nodata", evidence, readings, is_certain=True)
     return (

@@ -7,6 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,9 +113,10 @@ def judged(
     from segeval.stats.gaps import Gap
     from segeval.stats.tallies import weight_for
 
-    gap = Gap(data.pixels, data.runs) if data and not flags.get("missing") else None
+    is_saved = not (flags.get("reference") or flags.get("pairs"))
+    gap = Gap(data.pixels, data.runs, is_saved) if data and not flags.get("missing") else None
     if gap and isinstance(data, CountData) and not flags.get("prevalence"):
-        gap = Gap(data.pixels, data.runs, data, weight_for(data, flags.get("weight")))
+        gap = replace(gap, data=data, weight=weight_for(data, flags.get("weight")))
     return with_gate(
         document,
         flags["fail_if"],

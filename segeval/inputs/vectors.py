@@ -143,6 +143,8 @@ class Vector:
 
     @property
     def _labels(self) -> list[Any]:
+        if self.source.field is None and self.features.fields.keys() <= {"fid"}:
+            return [1] * len(self.features.geometries)  # bare outlines are of one class
         return self.features.field(self.source.field, "--field")
 
     @property

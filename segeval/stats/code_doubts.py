@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from segeval.doubts import Doubt, Reading
 from segeval.model.binary_sums import WHITES
-from segeval.stats.crosstab import IGNORED, Crosstab, Label
+from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Label, Side
 from segeval.stats.miscoding import miscoding_doubt
 from segeval.stats.quantities import quantity_doubt
 from segeval.text import listing
@@ -16,9 +16,11 @@ _VOIDS = (*WHITES, 2**32 - 1, -1, -100, -128, -999, -9999, -32_768)
 
 def code_doubt(crosstab: Crosstab) -> Doubt | None:
     """The first doubt that matters. The others would mostly be the same evidence again."""
-    checks = [ignored_foreground_doubt, miscoding_doubt]
-    if not crosstab.is_binary:
-        checks[1:1] = [quantity_doubt, _mixed_masks_doubt, void_doubt]
+    checks = [ignored_foreground_doubt, _ignored_prediction_doubt]
+    if crosstab.is_binary:
+        checks += [_no_background_doubt, _binary_miscoding_doubt]
+    else:
+        checks += [quantity_doubt, _mixed_masks_doubt, void_doubt, miscoding_doubt]
     doubts = filter(None, (check(crosstab) for check in checks))
     return next((doubt for doubt in doubts if doubt.is_open), None)
 
@@ -35,6 +37,32 @@ def binary_doubt(crosstab: Crosstab) -> Doubt | None:
     return None
 
 
+def _no_background_doubt(crosstab: Crosstab) -> Doubt | None:
+    """Masks of 1 and 2, which `binary` would make all 1."""
+    sides = crosstab.reference, crosstab.predicted
+    if not (from_one := [side for side in sides if _is_one_and_two(crosstab, side)]):
+        return None
+    readings = []
+    for background in (1, 2):
+        recoded, changes = crosstab, {background: 0, 3 - background: 1}
+        for side in from_one:
+            recoded = recoded.with_labels_of(side, dict(changes.items()))
+        recoding = ",".join(f"{old}={new}" for old, new in changes.items())
+        flags = " ".join(side.flag("recode", recoding) for side in from_one)
+        readings.append(recoded.reading(f"{background} is the background", flags))
+    evidence = f"{from_one[0].file} is coded 1/2, and a binary reading would make all of it 1."
+    return Doubt("no background", evidence, tuple(readings), crosstab.headline)
+
+
+def _is_one_and_two(crosstab: Crosstab, side: Side) -> bool:
+    return list(crosstab.codes(side)) == [1, 2] and not side.is_recoded
+
+
+def _binary_miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
+    """A recoding to the codes of a reference that has no 0 would only make the map all 1 too."""
+    return miscoding_doubt(crosstab) if 0 in crosstab.codes(crosstab.reference) else None
+
+
 def _mixed_masks_doubt(crosstab: Crosstab) -> Doubt | None:
     """Masks of one class, of which one side has both 1 and 255."""
     sides = crosstab.reference, crosstab.predicted
@@ -43,15 +71,18 @@ def _mixed_masks_doubt(crosstab: Crosstab) -> Doubt | None:
         return None
     if {1, 255} not in codes:
         return replace(doubt, is_certain=False) if (doubt := binary_doubt(crosstab)) else None
-    evidence = f"{sides[codes.index({1, 255})].file} has both 1 and 255, and the other side not."
-    readings = as_void(crosstab, 255), _as_binary(crosstab, "both mark the one class")
+    side = sides[codes.index({1, 255})]
+    evidence = f"{side.file} has both 1 and 255, and the other side not."
+    readings = _as_void_of(crosstab, side, 255), _as_binary(crosstab, "both mark the one class")
     return Doubt("binary codes", evidence, readings, crosstab.headline)
 
 
 def merged_codes_doubt(crosstab: Crosstab) -> Doubt | None:
     """Several codes that count as 1, though the user did not ask for `binary`."""
     for side in (crosstab.reference, crosstab.predicted):
-        if len(codes := [code for code in crosstab.codes(side) if code]) < 2:
+        if len(codes := [code for code in crosstab.codes(side) if code]) < 2 or _is_one_and_two(
+            crosstab, side
+        ):
             continue
         evidence = f"The other side has one class, and {side.file} has the codes {listing(codes)}."
         readings = [
@@ -60,7 +91,7 @@ def merged_codes_doubt(crosstab: Crosstab) -> Doubt | None:
             Reading("only some mark it", side.flag("recode", "RECODING")),
         ]
         if len(codes) == 2 and (voids := set(_VOIDS).intersection(codes)):
-            readings[1:] = [as_void(crosstab, min(voids))]
+            readings[1:] = [_as_void_of(crosstab, side, min(voids))]
         return Doubt("merged codes", evidence, tuple(readings), crosstab.headline)
     return None
 
@@ -69,22 +100,20 @@ def void_doubt(crosstab: Crosstab) -> Doubt | None:
     """A code in the reference that tools give to unlabelled pixels, far from the other codes."""
     if crosstab.legend.names:
         return None
-    codes = crosstab.codes(crosstab.reference)
-    for void in (code for code in possible_voids(codes) if code not in crosstab.stored_names):
-        others = [code for code in codes if code != void]
-        where_void = crosstab.under(crosstab.reference, void)
-        predicted = crosstab.codes(crosstab.predicted).get(void, 0)
-        shared, labelled = where_void.get(void, 0), sum(where_void.values())
-        if not predicted:
-            seen = f"{crosstab.predicted.file} never has it"
-        elif void != -1 and shared >= 0.999 * max(predicted, labelled):  # -1 may be a loss
-            seen = f"{crosstab.predicted.file} has it in just the same places"
-        else:
-            continue
-        evidence = (
-            f"{crosstab.reference.file} has the code {void} beside {listing(others)}, and {seen}."
-        )
-        return Doubt("void as a class", evidence, (as_void(crosstab, void),), crosstab.headline)
+    for side in [crosstab.reference, *([crosstab.predicted] if crosstab.is_of_dates else [])]:
+        codes, other = crosstab.codes(side), crosstab.other(side)
+        for void in (code for code in possible_voids(codes) if code not in crosstab.stored_names):
+            where_void, theirs = crosstab.under(side, void), crosstab.codes(other).get(void, 0)
+            coincides = where_void.get(void, 0) >= 0.999 * max(theirs, sum(where_void.values()))
+            if not theirs:
+                seen = f"{other.file} never has it"
+            elif coincides and void != -1:  # -1 may be a loss
+                seen = f"{other.file} has it in just the same places"
+            else:
+                continue
+            others = listing(code for code in codes if code != void)
+            evidence = f"{side.file} has the code {void} beside {others}, and {seen}."
+            return Doubt("void as a class", evidence, (as_void(crosstab, void),), crosstab.headline)
     return None
 
 
@@ -106,22 +135,51 @@ def ignored_foreground_doubt(crosstab: Crosstab) -> Doubt | None:
     if not (whites and hidden and is_left) or len(crosstab.legend.classes) > 2:
         return None
     predicted = crosstab.scored.amounts(crosstab.predicted)
+    # A few batches may well hold nothing but background and void.
+    signs = {IGNORED} if crosstab.may_lack_classes else {IGNORED, 1}
     if predicted.keys() - {0, 1, IGNORED} or (
-        crosstab.may_be_untrained and IGNORED not in predicted
+        crosstab.may_be_untrained and signs.isdisjoint(predicted)
     ):
         return None
     white = min(whites)
     changes: dict[Label, Label] = {IGNORED: 1}
+    as_class = crosstab.with_labels(changes, changes).reading(
+        f"{white} is the class", "no --ignore"
+    )
     readings = (
-        crosstab.with_labels(changes, changes).reading(f"{white} is the class", "no --ignore"),
+        # Counts of arrays do not know what was predicted where the reference is ignored.
+        replace(as_class, headline={}) if crosstab.may_be_untrained else as_class,
         crosstab.reading("it marks unlabelled pixels", crosstab.reference.flag("nodata", white)),
     )
     evidence = f"Ignoring {white} leaves only the code 0 in {crosstab.reference.file}."
     return Doubt("ignored foreground", evidence, readings, crosstab.headline)
 
 
+def _ignored_prediction_doubt(crosstab: Crosstab) -> Doubt | None:
+    """Ignoring the reference's void has also erased the class of a map of 0 and white."""
+    whites, side = crosstab.legend.ignore.intersection(WHITES), crosstab.predicted
+    codes = list(crosstab.codes(crosstab.reference)), list(crosstab.codes(side))
+    if not whites or side.is_recoded or codes != ([0, 1], [0]):
+        return None
+    if not crosstab.scored.under(side, IGNORED):
+        return None
+    white = min(whites)
+    as_class = crosstab.with_labels({}, {IGNORED: 1})
+    reading = as_class.reading(f"{white} is its class", side.flag("recode", f"{white}=1"))
+    evidence = f"Ignoring {white} leaves only the code 0 in {side.file}."
+    return Doubt("ignored foreground", evidence, (reading,), crosstab.headline)
+
+
 def _as_binary(crosstab: Crosstab, meaning: str) -> Reading:
     return replace(crosstab, is_binary=True).reading(meaning, "--binary", binary=True)
+
+
+def _as_void_of(crosstab: Crosstab, side: Side, code: int) -> Reading:
+    """Ignoring the code would also erase the other side's class, if that has the same one."""
+    if code not in crosstab.codes(crosstab.other(side)):
+        return as_void(crosstab, code)
+    meaning = f"it marks unlabelled pixels in {side.file} alone"
+    return crosstab.with_labels_of(side, {code: NODATA}).reading(meaning, side.flag("nodata", code))
 
 
 def as_void(crosstab: Crosstab, code: int) -> Reading:

@@ -11,6 +11,7 @@ import numpy as np
 
 from segeval.doubts import Headline, Reading
 from segeval.geo.crs import Floats
+from segeval.model.binary_sums import WHITES
 from segeval.model.data import CountData
 from segeval.model.legend import Legend
 from segeval.model.provenance import IN_MEMORY
@@ -21,6 +22,10 @@ from segeval.text import distinct
 Label = int | str  # a code, or one of these three words
 NODATA, IGNORED, OUTSIDE = "nodata", "ignored", "outside"
 
+_OF_SCORES = {"channel_axis", "resize"}  # options that may imply an arg-max
+_IMAGES_WITH_EVERY_CLASS = 50
+_USUAL_PATCH = 100  # pixels. It is a guess, for counts whose rasters are gone.
+
 
 class Side(NamedTuple):
     """The reference or a map, as messages speak of it.
@@ -28,12 +33,14 @@ class Side(NamedTuple):
     Attributes:
         map: Its name, if it is one of several maps, so that its flags must say which.
         is_recoded: Whether the user gave it a recoding or a threshold.
+        is_argmax: Whether its codes are the positions of bands, and so start at 0.
     """
 
     file: str
     role: str
     map: str | None = None
     is_recoded: bool = False
+    is_argmax: bool = False
 
     def flag(self, option: str, value: object) -> str:
         """What to type to give this side an option."""
@@ -50,6 +57,7 @@ class Crosstab:
         legend: The user's own. It has no names if none was given.
         stored_names: The names that came with the files.
         is_binary: Whether every code but 0 is scored as 1.
+        images: How many there are.
         is_one_picture: Whether it is of a single image with no CRS, which shows few classes.
         is_of_dates: Whether the two sides are dates, and so the headline is how much changed.
         may_be_untrained: Whether it comes from a loop in which a model may not have learnt yet.
@@ -64,6 +72,7 @@ class Crosstab:
     legend: Legend = field(default_factory=Legend)
     stored_names: Mapping[int, str] = field(default_factory=dict)
     is_binary: bool = False
+    images: int = 1
     is_one_picture: bool = False
     is_of_dates: bool = False
     may_be_untrained: bool = False
@@ -87,6 +96,10 @@ class Crosstab:
             name if len(data.maps) > 1 else None,
             any(run.map_option(name, o) is not None for run in runs for o in changes)
             or True in data.option_values("legend_bands"),
+            any(
+                run.map_option(name, "band") == "argmax" or run.options.keys() & _OF_SCORES
+                for run in runs
+            ),
         )
         labels: tuple[Label, ...] = (*data.classes, IGNORED)
         return cls(
@@ -97,8 +110,22 @@ class Crosstab:
             predicted,
             data.legend if data.has_legend else replace(data.legend, names={}),
             data.legend.names,
+            patch_pixels=_USUAL_PATCH if runs else 1,
+            images=data.layout.image_count,
             is_one_picture=data.layout.image_count == 1 and not data.has_area,
         ).with_labels({}, {})
+
+    @property
+    def may_lack_classes(self) -> bool:
+        """Whether a network may have classes that the reference does not show."""
+        is_a_few_batches = 1 < self.images < _IMAGES_WITH_EVERY_CLASS
+        return self.may_be_untrained and (is_a_few_batches or self.predicted.is_argmax)
+
+    @property
+    def is_white_against_one(self) -> bool:
+        """Whether one side marks its only class by 1, and the other by white."""
+        codes = [self.codes(side).keys() - {0} for side in (self.reference, self.predicted)]
+        return {1} in codes and any({white} in codes for white in WHITES)
 
     def with_labels(self, rows: Mapping[Label, Label], columns: Mapping[Label, Label]) -> Crosstab:
         """The same pixels with some labels changed. Labels that no pixel has are dropped."""
@@ -165,8 +192,9 @@ class Crosstab:
         return {title: float(value) for title, value in headline.items()}
 
     def reading(self, meaning: str, flags: str, **options: object) -> Reading:
-        """A reading that would give this crosstab."""
-        return Reading(meaning, flags, self.headline, options)
+        """A reading that would give this crosstab, and so be binary if that plainly is."""
+        scored = replace(self, is_binary=True) if self.is_white_against_one else self
+        return Reading(meaning, flags, scored.headline, options)
 
 
 def _file_or(path: str | None, words: str) -> str:

@@ -19,8 +19,6 @@ from segeval.stats.spatial import background_notes
 from segeval.stats.tallies import Prevalence, ScoredRows, Weight
 from segeval.text import and_listing, as_flag, listing, plural
 
-_PATCH_PIXELS = 100  # a guess, as the arrays are gone by the time that their counts are analysed
-
 
 def diagnose(data: CountData, weight: Weight) -> list[Note]:
     check_codes(data)
@@ -46,9 +44,7 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
 def check_codes(data: CountData) -> None:
     """Raise for a doubt about the codes of arrays, now that all their batches are in."""
     for map in range(len(data.maps) if data.needs_check else 0):
-        crosstab = replace(
-            Crosstab.of(data, map), may_be_untrained=True, patch_pixels=_PATCH_PIXELS
-        )
+        crosstab = replace(Crosstab.of(data, map), may_be_untrained=True)
         settle(filter(None, [code_doubt(crosstab)]), as_is=False)
 
 

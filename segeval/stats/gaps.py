@@ -29,11 +29,13 @@ class Gap:
 
     Attributes:
         pixels: The pixel account.
+        is_saved: Whether the run is a saved one, whose gaps cannot be counted again.
         data: The counts, if the gate's metrics follow from their matrix.
     """
 
     pixels: Mapping[str, int]
     runs: Sequence[Run]
+    is_saved: bool
     data: CountData | None = None
     weight: Weight = "pixels"
 
@@ -58,6 +60,10 @@ class Gap:
             readings = (readings[0], Reading(readings[1].meaning, "--missing drop"))
         else:
             return None
+        if self.is_saved:
+            again = Reading("the map should have covered them", "--missing wrong and the rasters")
+            readings = (Reading("they need no prediction", "--missing drop"), again)
+            readings = readings[1:] if self._are_misses else readings
         return Doubt("gap under a gate", f"{evidence}, and that could decide --fail-if.", readings)
 
     def changes(self, metric: ChosenMetric) -> tuple[float, float]:

@@ -6,12 +6,14 @@ import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.geo.crs import Floats
+from segeval.model.binary_sums import WHITES
 from segeval.stats.crosstab import IGNORED, Crosstab, Label, Side
 from segeval.stats.formulas import Formulas, Tally
 from segeval.text import listing
 
 # Road, sidewalk, building, vegetation, sky and car, as train ids and as label ids.
 _CITYSCAPES_SIGNATURE = {(0, 7), (1, 8), (2, 11), (8, 21), (10, 23), (13, 26)}
+_ROAD = 7
 _MOST_PAIRS_SHOWN = 200
 _MOST_CODES = 512
 # Masks of one class mark it by 1 or by a bright grey. Codes in between are classes of a legend.
@@ -21,12 +23,13 @@ _LEAST_BRIGHT = 100
 def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
     """A recoding of the map that agrees far better, and that no honest error would explain."""
     reference, predicted = crosstab.reference, crosstab.predicted
+    for side in (reference, predicted):
+        if not side.is_recoded and _is_in_cityscapes_train_ids(crosstab, side):
+            evidence = f"{side.file} seems to hold train ids, and the legend expects label ids."
+            reading = Reading("it does", side.flag("recode", "cityscapes-train"))
+            return Doubt("train ids", evidence, (reading,), crosstab.headline)
     if reference.is_recoded or predicted.is_recoded:
         return None
-    if _is_in_cityscapes_train_ids(crosstab):
-        evidence = f"{predicted.file} seems to hold train ids, and the legend expects label ids."
-        reading = Reading("it does", predicted.flag("recode", "cityscapes-train"))
-        return Doubt("train ids", evidence, (reading,), crosstab.headline)
     named = _with_ignored_code(crosstab)
     classes, codes = list(named.codes(reference)), list(named.codes(predicted))
     if not (1 < len(classes) <= _MOST_CODES and 1 < len(codes) <= _MOST_CODES):
@@ -84,12 +87,16 @@ def recoded(crosstab: Crosstab, changes: Mapping[int, int], side: Side | None = 
     return crosstab.with_labels_of(side, labels).reading(meaning, side.flag("recode", recoding))
 
 
-def _is_in_cityscapes_train_ids(crosstab: Crosstab) -> bool:
+def _is_in_cityscapes_train_ids(crosstab: Crosstab, side: Side) -> bool:
     """They end at 18, and the commonest of them are label ids that the legend ignores."""
-    codes, amounts = crosstab.codes(crosstab.predicted), crosstab.scored.amounts(crosstab.predicted)
-    is_cityscapes = crosstab.legend.names.get(7) == "road" and 0 in crosstab.legend.ignore
+    if crosstab.legend.names.get(_ROAD) != "road" or 0 not in crosstab.legend.ignore:
+        return False
+    codes = crosstab.codes(side)
+    amounts = (crosstab if side is crosstab.reference else crosstab.scored).amounts(side)
+    if side is crosstab.reference and codes.get(_ROAD, 0) > sum(codes.values()) / 3:
+        return False  # a close view of the road and of the camera's own car
     is_mostly_ignored = amounts.get(IGNORED, 0) > sum(amounts.values()) / 3
-    return is_cityscapes and is_mostly_ignored and len(codes) > 1 and max(codes) <= 18
+    return is_mostly_ignored and len(codes) > 1 and max(codes) <= 18
 
 
 def _with_ignored_code(crosstab: Crosstab) -> Crosstab:
@@ -133,8 +140,11 @@ class _Matches:
             gain = 0.05 if is_exact and len(self.codes) > 2 else 0.2
             held = list(self._held(changes, self._is_commonest))
             is_in_range = {*self.codes} <= {*self.classes}
-            if is_in_range and len(held) < 5:  # too like any other order of a few classes
-                continue
+            is_telling = is_exact and not (self.crosstab.predicted.is_argmax and shift < 0)
+            if (is_in_range or (self.crosstab.may_lack_classes and not is_telling)) and len(
+                held
+            ) < 5:
+                continue  # it is too like any other order of a few classes
             if (
                 kappa >= max(self.kappa, 0) + gain
                 and self._is_no_luck(kappa)
@@ -188,6 +198,8 @@ class _Matches:
         known = self.known | crosstab.legend.ignore
         if crosstab.may_be_untrained and known.issuperset(changes):
             return True  # a network that has not learnt yet gives its classes in any order
+        if crosstab.may_lack_classes and len(_CITYSCAPES_SIGNATURE & changes.items()) < 3:
+            return not (is_one_class and max(*self.codes, *self.classes) in WHITES)
         if len(changes) > 1 and not (crosstab.is_one_picture and len(changes) < 3):
             return False
         # One class may be taken for another throughout, as a cat for a dog, or may become another.

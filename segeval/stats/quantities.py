@@ -16,6 +16,8 @@ def quantity_doubt(crosstab: Crosstab) -> Doubt | None:
         return None
     for side in (crosstab.predicted, crosstab.reference):
         own, others = crosstab.codes(side), crosstab.codes(crosstab.other(side))
+        if crosstab.is_binary and max(own, default=0) > 255:
+            continue  # these are colours or ids, of which only 0 matters
         if _is_blurred_mask(own) and (len(others) <= 2 or _is_blurred_mask(others)):
             looks = "scores, or like a mask that JPEG or smooth resizing has blurred"
         elif len(own) >= _FEWEST_LEVELS and _is_amount(crosstab, side):

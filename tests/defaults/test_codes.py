@@ -130,6 +130,43 @@ def test_a_chosen_reading_is_one_maps_own_and_leads_back_to_the_pixels():
     segeval.error_map(counts, "errors.tif", map="a")
 
 
+def test_masks_that_both_tag_their_class_as_nodata_keep_it():
+    files = tif("r.tif", MASK * 255, nodata=255), tif("p.tif", FOUND * 255, nodata=255)
+    assert pairs(count(reference=files[0], predicted=files[1])) == naive_pairs(
+        MASK * 255, FOUND * 255
+    )
+    assert segeval.change(files)["loss_pixels"].sum() == (MASK != FOUND).sum()
+    scores = segeval.count_scores(reference=files[0], scores=FOUND * 0.5, positive=255)
+    assert scores.pixels["scored"] == MASK.size
+
+
+def test_void_beside_a_map_of_white_is_left_out_of_the_reference_alone():
+    reference, kept = np.where(TRUTH == 0, 255, MASK).astype("u1"), TRUTH != 0
+    assert mended(*line(reference, FOUND * 255))["accuracy"] == (MASK == FOUND)[kept].mean()
+    ignoring = line(reference, FOUND * 255, "--ignore", 255)
+    assert mended(*ignoring)["accuracy"] == (MASK == FOUND)[kept].mean()
+
+
+def test_void_stops_change_at_either_date():
+    dates = [
+        tif("a.tif", GUESS),
+        tif("b.tif", np.where(np.arange(100) < 10, 255, TRUTH).astype("u1")),
+    ]
+    for order in (dates, dates[::-1]):
+        assert "--ignore 255" in refusal("change", *order)
+
+
+def test_a_reference_in_cityscapes_train_ids_stops():
+    train = np.array([0, 1, 2, 8, 10, 13], "u1")
+    message = refusal(*line(train[TRUTH], train[GUESS], "--legend", "cityscapes"))
+    assert "--reference-recode cityscapes-train" in message
+
+
+def test_binary_does_not_make_foreground_of_every_score_above_0_but_takes_any_ids():
+    assert "--predicted-threshold 50" in refusal(*line(MASK, percentages(1), "--binary"))
+    assert overall(*line(cells(0, 63), cells(1, 63) > 0, "--binary", save=png))["accuracy"] == 1
+
+
 def test_a_transparent_background_is_the_other_class():
     clear = [np.dstack([mask * 255] * 4) for mask in (MASK, FOUND)]
     assert overall(*line(*clear, save=png))["accuracy"] == (MASK == FOUND).mean()
@@ -167,6 +204,8 @@ def test_another_coding_stops_and_its_recoding_mends_the_score(codes, save):
         (MASK * 255, FOUND + 1, []),
         (MASK * 255, FOUND + 1, ["--binary"]),
         (MASK + 1, FOUND * 255, []),
+        (MASK + 1, FOUND * 255, ["--binary"]),
+        (MASK + 1, FOUND + 1, ["--binary"]),
         (MASK * 2, FOUND + 1, []),
         (MASK, 1 - FOUND, []),
     ],
@@ -279,6 +318,8 @@ def test_255_is_a_class_if_it_is_predicted_or_in_the_legend_or_one_of_even_greys
 @pytest.mark.parametrize("white", [1, 255])
 def test_ignoring_the_foreground_stops(white):
     assert "give no --ignore" in refusal(*line(MASK * 255, FOUND * white, "--ignore", 255))
+    with pytest.raises(InputError, match="give no --ignore"):
+        metrics(count(reference=MASK * 255, predicted=FOUND * white, ignore=255))
 
 
 def percentages(seed):

@@ -115,6 +115,12 @@ def test_unlabelled_ground_of_a_picture_is_background():
     assert has_note(counts, "--background 0")
 
 
+def test_footprints_with_no_fields_are_one_class(footprints):
+    bare = vector("bare.gpkg", [box(2, 2, 12, 12), box(20, 2, 30, 12)], UTM["crs"])
+    counts = count(reference=bare, predicted="p.tif", background=0)
+    assert pairs(counts) == {(0, 0): 1350, (0, 1): 50, (1, 1): 200}
+
+
 def test_a_background_for_a_raster_is_refused():
     assert "polygons" in refusal(*evaluate(GUESS, "--background", 0))
 

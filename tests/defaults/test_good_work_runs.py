@@ -110,13 +110,14 @@ def test_a_small_batch_is_scored(seed, classes, kind, images, side):
     assert accuracy(truth, guess) == (truth == guess).mean()
 
 
-@given(seeds, class_counts)
-def test_an_untrained_network_runs_through_a_validation_loop(seed, classes):
+@given(seeds, class_counts, st.sampled_from([2, 6, 150]))
+def test_an_untrained_network_runs_through_a_validation_loop(seed, classes, most_present):
     """Its input shows the classes, so its random weights give each some other class throughout."""
+    present = min(classes, most_present)
     random = np.random.default_rng(seed)
     weights, total, right = random.normal(size=(classes, classes)), 0, []
     for batch in range(4):
-        truth = np.stack([patches(seed + 2 * batch + n, (32, 32), classes, 2) for n in (0, 1)])
+        truth = np.stack([patches(seed + 2 * batch + n, (32, 32), present, 2) for n in (0, 1)])
         logits = np.moveaxis(weights[truth] + random.normal(0, 0.1, (*truth.shape, classes)), -1, 1)
         total += count(reference=truth, predicted=logits, predicted_band="argmax")
         right.append(logits.argmax(axis=1) == truth)
