@@ -226,7 +226,7 @@ def independent_table(data, draws):
         f"Target: at most {sequences.MOST_WIDENING:.2f}.\n"
     )
     yield table_head("Images", "Number", "MICE", "Mean IoU", "Class IoU", "Difference", "Target")
-    for images in (12, 20, 30, 100):
+    for images in sequences.LENGTHS:
         random = seeded()
         tiles = (partial(sequences.two_maps_of, own, random, images) for own in populations(data))
         normal = partial(sequences.count, random, sequences.frames(0), images)

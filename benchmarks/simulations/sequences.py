@@ -21,6 +21,7 @@ from segeval.stats.block_intervals import Jackknife
 from segeval.stats.models import DIFFERENCE_STATISTICS, Model
 
 MOST_FALSE_ALARMS, MOST_ON_A_LEADERBOARD, MOST_WIDENING = 0.08, 0.06, 1.10
+LENGTHS = 12, 15, 20, 25, 30, 100  # of the sequences that are tried
 _PIXELS = np.array([10_000, 6_000, 4_000])  # of each class in an image
 _MEAN, _SHARED, _OWN = -1.7, 0.4, 0.3  # of the logit
 _P = DIFFERENCE_STATISTICS.index("p")
@@ -62,8 +63,8 @@ def site_of(images, number):
 CASES = (
     *(
         (f"Frames, correlation {correlation}", frames(correlation), images, None)
-        for images in (20, 30, 100)
-        for correlation in (0, 0.5, 0.8, 0.95)
+        for images in LENGTHS
+        for correlation in (0, 0.3, 0.5, 0.8, 0.95)
     ),
     ("Frames with slow drift and noise", noisy_frames, 100, None),
     *((f"Sorted by {number} sites", sites(number, 0.3), 300, None) for number in (3, 10)),

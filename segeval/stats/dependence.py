@@ -24,6 +24,8 @@ Kind = Literal["serial", "halves", "touching"]
 # How many standard errors of correlation make an interval wider. That of whole blocks is too
 # weak to be seen, so where they touch and have no halves, any is enough.
 _SUSPECT: dict[Kind, float] = {"serial": 1.645, "halves": 1.5, "touching": 0}
+# Few images seldom reach that, so their threshold falls as far as the cost in width allows.
+_SHORT, _LONG, _SUSPECT_IF_SHORT = 20, 30, 1.35
 _PLAIN = 2.33  # which independent images reach once in a hundred times
 # Eight cosines cost little width, and see likeness that reaches further than the next block.
 _FEWEST_COSINES, _MOST_COSINES = 3, 8
@@ -142,12 +144,20 @@ class Dependence:
         by_neighbours = total / (size - 1) * (1 + likeness.correlation) / (1 - likeness.correlation)
         variance = np.maximum(by_cosines, by_neighbours) * (size - 1) ** 2 / size
         drifts = powers[-1] / len(waves) > _MOST_SLOW_POWER * total / (size - 1) + NO_SPREAD**2
-        are_alike = (likeness.evidence > _SUSPECT[self.kind]) | drifts
+        are_alike = self._are_alike(likeness.evidence, drifts)
         return plain._replace(
             variance=np.maximum(plain.variance, np.where(are_alike, variance, 0)),
             most_freedom=np.where(are_alike, used, np.inf),
             too_alike=too_alike,
         )
+
+    def _are_alike(self, evidence: Floats, drifts: Column) -> Column:
+        size, suspect = len(self.order), _SUSPECT[self.kind]
+        if self.kind != "serial":
+            return np.asarray((evidence > suspect) | drifts)
+        threshold = np.interp(size, (_SHORT, _LONG), (_SUSPECT_IF_SHORT, suspect))
+        # The few cosines of a short sequence too often show a drift by chance.
+        return np.asarray((evidence > threshold) | (drifts & (size >= _SHORT)))
 
     def _between_groups(self, spread: BlockVariance, means: Floats) -> BlockVariance:
         """Add what a few groups differ by, beyond what their blocks account for."""

@@ -100,6 +100,30 @@ def test_serial_images_get_the_variance_of_the_manual():
     assert has_note(result, "score alike", "--group")
 
 
+@pytest.mark.parametrize(
+    ("images", "threshold", "looks_for_drift"),
+    [(15, 1.35, False), (20, 1.35, True), (25, 1.4975, True), (40, 1.645, True)],
+)
+def test_fewer_images_are_called_alike_on_less_evidence(images, threshold, looks_for_drift):
+    """Step 1 of the manual, on sequences that fall on both sides of each threshold."""
+    waves = np.arange(1, min(images // 4, 8) + 1)
+    cosines = np.cos(np.pi * np.outer(waves, np.arange(images) + 0.5) / images)
+    noise = sequences.frames(0.25)(np.random.default_rng(0), (100, images))
+    maps = {f"map{number}": labels for number, labels in enumerate(mistaken(noise))}
+    values = (np.array(list(maps.values())) == TRUTH[:images]).mean(axis=(2, 3))
+    d = values - values.mean(axis=1, keepdims=True)
+    z = ((d[:, 1:] * d[:, :-1]).sum(axis=1) / (d**2).sum(axis=1) + 1 / images) * np.sqrt(images)
+    drifts = 2 / images * ((d @ cosines.T) ** 2).mean(axis=1) > 2.25 * d.var(axis=1, ddof=1)
+
+    counts = segeval.count(reference=TRUTH[:images], predicted=maps)
+    ours, plain = (
+        segeval.intervals(counts, block=block, interval="wald")["accuracy"].sel(statistic="high")
+        for block in (None, "image")
+    )
+    is_changed = ~np.isclose(ours, plain, rtol=1e-9)
+    assert is_changed.tolist() == ((z > threshold) | (drifts & looks_for_drift)).tolist()
+
+
 def test_a_block_that_the_user_gives_is_taken_as_independent():
     result = segeval.intervals(counted(VIDEO["a"]), block="image")
     assert se(result) == pytest.approx(stats.sem(accuracies(VIDEO["a"])))
