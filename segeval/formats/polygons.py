@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,12 +17,12 @@ from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.features import Features, pixel_coordinates_note
 from segeval.geo.crs import Floats, full_turn, geographic_base, is_geographic, same_crs
 from segeval.geo.grid import Grid, Window, no_overlap
+from segeval.geo.overlaps import Overlaps
 from segeval.geo.shapes import Shapes, geographic_footprint, holds, places_of, shapely, touching
 from segeval.notes import Note
 from segeval.text import plural
 
 _NONE = np.empty(0, np.intp)
-_LARGEST_SLIVER = 1e-4  # of a polygon's area. Digitising leaves such overlaps between neighbours.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -215,25 +214,13 @@ class Polygons:
         return rasters
 
     @cached_property
-    def overlaps(self) -> dict[tuple[int, int], float]:
-        """Each pair of codes that share more than slivers, and what that is of the smaller one."""
-        geos = shapely()
-        shapes = geos.make_valid(self.shapes.polygons)
-        areas = geos.area(shapes)
-        pairs = geos.STRtree(shapes).query(shapes, predicate="intersects")
-        pairs = pairs[:, self.codes[pairs[0]] < self.codes[pairs[1]]]
-        shared = geos.area(geos.intersection(*shapes[pairs]))
-        is_real = shared > _LARGEST_SLIVER * areas[pairs].min(axis=0)
-        _, of_code = np.unique(self.codes, return_inverse=True)
-        smaller = np.bincount(of_code, areas)[of_code[pairs]].min(axis=0)
-        found: dict[tuple[int, int], float] = defaultdict(float)
-        for (one, other), share in zip(
-            self.codes[pairs[:, is_real]].T.tolist(),
-            shared[is_real] / smaller[is_real],
-            strict=True,
-        ):
-            found[one, other] += share
-        return dict(found)
+    def overlaps(self) -> Overlaps:
+        return Overlaps.of(self.shapes.polygons, self.codes)
+
+    def in_order(self, order: NDArray[np.intp]) -> Polygons:
+        """The same polygons, to be drawn one over another in this order."""
+        shapes = self.shapes._replace(polygons=self.shapes.polygons[order])
+        return replace(self, shapes=shapes, codes=self.codes[order], _by_crs={})
 
     def count_beyond(self, raster: PolygonRaster) -> int:
         """How many of the polygons reach more than a pixel beyond this grid."""

@@ -114,7 +114,7 @@ def plan_scenes(request: Request) -> ScanPlan:
     scenes = empty_scenes(scored[0], lead, rules, notes)
 
     for role, vector in vectors.items():  # they are burnt on the grids that the rasters gave
-        images = vector.burnt(scenes, scored[0], legend.names, rules.background, notes)
+        images = vector.burnt(scenes, scored[0], legend, rules.background, notes)
         opened.insert(0 if role == "reference" else len(opened), images)
         layers[images] = _layers_of(images, request, notes)
     if "reference" in vectors and not (legend.names or rules.binary):

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features
@@ -16,12 +18,13 @@ from segeval.inputs.class_names import typed_codes
 from segeval.inputs.images import SourceImages
 from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Request, Role, Source, own_options
+from segeval.model.legend import Legend
 from segeval.model.zones import Zone, ZoneKey, codes_in, key_of
 from segeval.notes import Note
 from segeval.text import percent, plural
 
 if TYPE_CHECKING:
-    from segeval.formats.polygons import PolygonRaster
+    from segeval.formats.polygons import PolygonRaster, Polygons
 
 _NOTABLE_OVERLAP = 0.01
 _OF_RASTERS = {
@@ -60,7 +63,7 @@ class Vector:
         self,
         scenes: Sequence[Scene],
         first: SourceImages,
-        names: Mapping[int, str],
+        legend: Legend,
         background: int | str | None,
         notes: list[Note],
     ) -> SourceImages:
@@ -79,12 +82,16 @@ class Vector:
             # A recoding applies to pixels, unless it is of text labels or would change the fill.
             is_early = fill is not None or load_recoding(source.recode).labels
             now = source.recode if is_early else None
-            codes = typed_codes(self._labels, replace(source, recode=now), names, name)
+            codes = typed_codes(self._labels, replace(source, recode=now), legend.names, name)
             source = replace(source, nodata=None, recode=None if now else source.recode)
         polygons = Polygons.coded(self.features, codes, fill)
-        rasters = polygons.on_each([(scene.image.grid, first.label) for scene in scenes], notes)
-        if self.role != "mask" and polygons.overlaps:
-            rasters = self._with_overlaps(rasters, polygons.overlaps, notes)
+        grids = [(scene.image.grid, first.label) for scene in scenes]
+        rasters = polygons.on_each(grids, notes)
+        if self.role == "reference":
+            if (uncovered := self._uncovered(polygons, rasters, legend, notes)) is not polygons:
+                rasters = [uncovered.on(*grid) for grid in grids]
+        elif self.role == "zones" and (overlaps := polygons.overlaps.by_codes()):
+            rasters = self._with_overlaps(rasters, overlaps, notes)
         if (
             self.role != "zones"
             and len(scenes) == 1
@@ -99,29 +106,57 @@ class Vector:
             source, self.role, name, [s.image.name for s in scenes], rasters, len(scenes) > 1
         )
 
+    def _uncovered(
+        self, polygons: Polygons, rasters: list[PolygonRaster], legend: Legend, notes: list[Note]
+    ) -> Polygons:
+        """A pond that is drawn within a field lies on top of it, whichever the file has first."""
+        name = self.features.name
+        if not (pairs := polygons.overlaps.by_codes()):
+            return polygons
+        on_the_map = np.concatenate([[*own.owners, *own.unprojected.owners] for own in rasters])
+        unscored = [*legend.ignore, polygons.nodata]
+        overlaps = polygons.overlaps.among(on_the_map, unscored)
+        for code, share in overlaps.lost_to_order().items():
+            if share > _NOTABLE_OVERLAP and code not in unscored:
+                evidence = (
+                    f"In {name}, {percent(min(share, 1))} of the class {code} lies under later "
+                    "polygons of other classes, so that ground has two labels."
+                )
+                apart = Reading(
+                    "the later polygon is not always the right one",
+                    "--reference with polygons that do not overlap",
+                )
+                notes += settle([Doubt("two labels", evidence, (apart,))], as_is=self.as_is).notes
+        if self.as_is or not overlaps.is_buried.any():
+            notes.append(_overlap_note(name, len(pairs)))
+            return polygons
+        buried = plural(len(set(overlaps.earlier[overlaps.is_buried])), "polygon")
+        text = (
+            f"later polygons would hide {buried} within them, so those inner ones lie on top. "
+            "In any other overlap, a pixel belongs to the later polygon in the file."
+        )
+        notes.append(Note("hidden polygons", text, "--as-is keeps the file's order.", scope=name))
+        return polygons.in_order(overlaps.order_that_buries_none())
+
     def _with_overlaps(
         self,
         rasters: list[PolygonRaster],
         overlaps: Mapping[tuple[int, int], float],
         notes: list[Note],
     ) -> list[PolygonRaster]:
-        """Zones share their pixels. A class or a stratum cannot."""
+        """Zones share their pixels. Strata cannot."""
         from segeval.formats.overlapping_zones import OverlappingZones
 
         name, pairs = self.features.name, plural(len(overlaps), "pair")
-        if self.role == "zones" and not self.are_strata:
+        if not self.are_strata:
             text = (
                 f"some zones overlap ({pairs}). Each zone is scored whole, and pooled results "
                 "count each pixel once."
             )
             notes.append(Note("overlapping zones", text, scope=name))
             return OverlappingZones.of(rasters, overlaps)
-        text = (
-            f"polygons with different values overlap ({pairs} of values). "
-            "A pixel there belongs to the later one in the file."
-        )
-        notes.append(Note("overlapping polygons", text, scope=name))
-        if self.are_strata and (share := max(overlaps.values())) > _NOTABLE_OVERLAP:
+        notes.append(_overlap_note(name, len(overlaps)))
+        if (share := max(overlaps.values())) > _NOTABLE_OVERLAP:
             evidence = (
                 f"The strata in {name} overlap, by up to {percent(min(share, 1))} of a stratum, "
                 "and a pixel can be drawn from only one."
@@ -154,6 +189,14 @@ class Vector:
         values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
         whole = all(type(value) is int for value in values if value is not None)
         return [value if whole or value is None else str(value) for value in values]
+
+
+def _overlap_note(name: str, pairs: int) -> Note:
+    text = (
+        f"polygons with different values overlap ({plural(pairs, 'pair')} of values). "
+        "A pixel there belongs to the later one in the file."
+    )
+    return Note("overlapping polygons", text, scope=name)
 
 
 def open_vectors(request: Request) -> dict[str, Vector]:
