@@ -191,6 +191,21 @@ def test_every_analysis_allows_for_serial_images(analyse):
     assert np.nanmedian(se(analyse(counts)) / se(analyse(counts, block="image"))) > 1.4
 
 
+def test_frames_that_repeat_do_not_narrow_the_prevalence_share():
+    """Each of 50 images is shown four times. As independent images they would halve its width."""
+    random = np.random.default_rng(0)
+    truth = random.random((50, 32, 32)) < random.uniform(0.1, 0.6, (50, 1, 1))
+    guess = truth & (random.random(truth.shape) < random.uniform(0.5, 0.9, (50, 1, 1)))
+
+    def width(repeats):
+        reference, predicted = (np.repeat(own, repeats, axis=0) for own in (truth, guess))
+        result = segeval.reproducibility(segeval.count(reference=reference, predicted=predicted))
+        ends = result["accuracy"].sel(statistic=["prevalence_share_low", "prevalence_share_high"])
+        return np.ptp(ends.values)
+
+    assert width(4) == pytest.approx(width(1), rel=0.1)
+
+
 def test_zones_and_groups_say_what_their_own_intervals_rest_on():
     zones = np.broadcast_to(np.arange(200) % 2 + 1, TRUTH.shape)
     counts = counted(VIDEO["a"], group=sequences.site_of(IMAGES, 2), zones=zones)

@@ -1,5 +1,6 @@
 """Ground that is not scored never improves a verdict, and ground counts once."""
 
+import itertools
 import json
 import re
 
@@ -121,6 +122,40 @@ def test_footprints_with_no_fields_are_one_class(footprints):
     assert pairs(counts) == {(0, 0): 1350, (0, 1): 50, (1, 1): 200}
 
 
+def labelled(shapes, codes, **options):
+    """The pixels of each class that polygons give a map of 40 by 40."""
+    predicted = tif("p.tif", (1 + (ROWS + COLS)[:40, :40] % 3).astype("u1"))
+    reference = vector("r.gpkg", shapes, UTM["crs"], c=codes)
+    counts = count(reference=reference, predicted=predicted, field="c", **options)
+    return {k: sum(n for (own, _), n in pairs(counts).items() if own == k) for k in (1, 2, 3)}
+
+
+NESTED = {1: box(0, 0, 40, 40), 2: box(5, 5, 25, 25), 3: box(10, 10, 20, 20)}
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(NESTED)))
+def test_an_island_in_a_pond_in_a_field_is_on_top_in_any_order(order):
+    assert labelled([NESTED[code] for code in order], order) == {1: 1200, 2: 300, 3: 100}
+
+
+def test_as_is_and_an_ignored_polygon_hide_what_lies_under_them():
+    shapes, codes = [NESTED[1], NESTED[3], NESTED[2]], [1, 3, 2]
+    assert labelled(shapes, codes, as_is=True) == {1: 1200, 2: 400, 3: 0}
+    assert labelled(shapes, [1, 3, 9], ignore=9, background="none") == {1: 1200, 2: 0, 3: 0}
+
+
+def test_ground_with_two_labels_stops_unless_the_later_polygon_is_a_detail():
+    field, corner = box(0, 0, 40, 24), box(0, 20, 10, 30)
+    with pytest.raises(InputError, match=r"33\.3% of the class 1 .* two labels"):
+        labelled([field, box(0, 16, 40, 40)], [1, 2], background="none")
+    assert labelled([field, corner], [1, 2], background="none") == {1: 920, 2: 100, 3: 0}
+
+
+def test_polygons_that_overlap_beyond_the_map_stop_nothing():
+    shapes = [box(0, 0, 40, 20), box(0, 20, 40, 40), box(0, 900, 40, 940), box(0, 910, 40, 950)]
+    assert labelled(shapes, [1, 2, 1, 2], background="none") == {1: 800, 2: 800, 3: 0}
+
+
 def test_a_background_for_a_raster_is_refused():
     assert "polygons" in refusal(*evaluate(GUESS, "--background", 0))
 
@@ -185,6 +220,10 @@ def test_a_solid_gap_is_left_out_with_the_coverage_in_the_headline_table(form):
     shown = run(*arguments, "--format", form).stdout
     assert re.search(rf"Mean IoU.*\n.*Coverage.*{100 - 100 * cloud.mean():.1f}", shown)
     assert "Coverage" not in run(*evaluate(GUESS), "--format", form).stdout
+
+
+def test_csv_has_the_coverage_too():
+    assert ",coverage,0.75\n" in run(*evaluate(GUESS * (COLS < 90)), "--format", "csv").stdout
 
 
 def test_a_leaderboard_has_the_coverage_too():

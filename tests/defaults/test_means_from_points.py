@@ -50,6 +50,15 @@ def test_tables_print_only_the_range(form):
     assert f"{result['balanced_accuracy'][0].item():.4f}" not in row
 
 
+def test_a_comparison_prints_only_the_range():
+    (low, high), result = ends()
+    verb, _, *rest = command_for(SAMPLES, "third.tif")
+    printed = run(verb, "third.tif", tif("plain.tif", MAP), *rest).stdout
+    row = [line for line in printed.splitlines() if "Balanced accuracy" in line][-1]
+    assert f"{low:.4f} to {high:.4f}" in row
+    assert f"{result['balanced_accuracy'][0].item():.4f}" not in row
+
+
 def test_the_verdict_of_the_report_gives_only_the_range(here):
     (low, high), _ = ends()
     run(*command_for(SAMPLES, "third.tif"), "--metric", "balanced_accuracy", "--report", "r.html")

@@ -8,13 +8,14 @@ import numpy as np
 from segeval.output.documents import Document
 
 PLACE_COLUMNS = ("image", "row", "col", "zone", "group", "across", "grain", "extent")
+_FACTS = ("scored", "coverage", "units", "used", "min_gini")
 
 
 def named_values(part: Document) -> tuple[Iterator[tuple[str, Any]], Iterator[tuple[str, Any]]]:
     """The overall values and those for each class, with statistics as in `mice_low`."""
     intervals = part.get("intervals") or {}
     overall = {
-        **{key: part[key] for key in ("scored", "units", "used", "min_gini") if key in part},
+        **{key: part[key] for key in _FACTS if key in part},
         "pixels": part["pixels"] if isinstance(part.get("pixels"), dict) else {},  # not a matrix
         "left_out": part.get("left_out", {}),
         "left_out_error": {

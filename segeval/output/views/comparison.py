@@ -13,10 +13,12 @@ from segeval.output.choice import (
     named,
     shown_class_metrics,
     shown_metrics,
+    statistics_of,
     titled,
     value_of,
 )
 from segeval.output.documents import Document, tested_metrics
+from segeval.output.sample_documents import is_only_a_range
 from segeval.output.verdicts import baseline_entry, baseline_of, challengers, explain_difference
 from segeval.output.views.leaderboard import WHERE_THE_DETAILS_ARE, has_many, leaderboard
 from segeval.output.views.models import describe_method, model_tables
@@ -76,7 +78,7 @@ def against_baseline(entry: Document, document: Document) -> Iterator[Block]:
     kind, base = "model" if "runs" in entry else "map", baseline_entry(document)
 
     def cells(metric: ChosenMetric) -> Row:
-        theirs, ours = (metric_cell(value_of(side, metric)) for side in (base, entry))
+        theirs, ours = (_score_cell(side, metric) for side in (base, entry))
         gap = _gap_cells(difference_of(entry, base, metric), document)
         return {"Baseline": theirs, f"This {kind}": ours, **gap}
 
@@ -100,6 +102,13 @@ def against_baseline(entry: Document, document: Document) -> Iterator[Block]:
     ):
         gains = ((place["unit"], metric_cell(place["accuracy"], sign="+")) for place in places)
         yield table({"Largest wins and losses": unit, "Accuracy": gain} for unit, gain in gains)
+
+
+def _score_cell(entry: Document, metric: ChosenMetric) -> Cell:
+    value = value_of(entry, metric)
+    if is_only_a_range(entry, metric.name):
+        return value_and_interval(value, statistics_of(entry["intervals"], metric))[1]
+    return metric_cell(value)
 
 
 def _all_against_baseline(document: Document) -> Block:

@@ -17,6 +17,7 @@ from segeval.model.table import Column
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.metrics import metrics_of_scores
+from segeval.stats.neighbours import by_name
 from segeval.stats.proportions import Interval
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.variance import (
@@ -192,13 +193,16 @@ class Level:
 
     @cached_property
     def _blockings(self) -> list[Column]:
-        """The block of each `mixed` unit: first itself, then ever larger squares of tiles."""
+        """The block of each `mixed` unit: itself, then squares of tiles or runs of images."""
         blockings = [self.numbers[self.mixed]]
         if self.units.by == "tile":
             image, row, col = self.units.tiles(blockings[0])
             rows, cols = self.units.shapes.max(axis=0)
             for doublings in range(1, int(max(rows, cols) - 1).bit_length() + 1):
                 blockings.append((image * rows + (row >> doublings)) * cols + (col >> doublings))
+        elif self.units.by == "image":
+            places = np.argsort(by_name(self.units.layout, blockings[0]))
+            blockings += [places >> doublings for doublings in range(1, len(places).bit_length())]
         return blockings
 
     def _ends_of_share(self, cases: Cases, products: Floats) -> Floats:
