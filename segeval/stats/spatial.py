@@ -184,11 +184,8 @@ def background_classes(data: CountData) -> list[int]:
     if found := [code for code, name in names if name in _BACKGROUND_NAMES or code in given]:
         return found
     is_plain_mask = data.legend.name(0) == "0" and not any(i.grid.crs for i in data.layout.images)
-    return (
-        [0]
-        if 0 in data.classes and (len({0, *data.reference_classes}) <= 2 or is_plain_mask)
-        else []
-    )
+    is_binary = len({0, *data.reference_classes, *data.legend.names}) <= 2
+    return [0] if 0 in data.classes and (is_binary or is_plain_mask) else []
 
 
 def background_notes(data: CountData) -> list[Note]:
