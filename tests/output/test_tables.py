@@ -33,7 +33,8 @@ OLOFSSON = ",a,b,c,d\na,66,0,5,4\nb,0,55,8,12\nc,1,0,153,11\nd,2,1,9,313\n"
 
 def sheets(path):
     book = CalamineWorkbook.from_path(path)
-    return {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+    return {sheet.name: sheet.to_python() for sheet in sheets}
 
 
 def records(rows):

@@ -45,9 +45,9 @@ def read_workbook(path: str, wanted: str | None) -> dict[str, tuple[list[list[st
             elif not (names := [s.name for s in sheets if s.name.casefold() == wanted.casefold()]):
                 known = listing((sheet.name for sheet in sheets), 20)
                 raise InputError(f"{path} has no sheet '{wanted}'. Its sheets are: {known}.")
+            loaded = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
             return {
-                name: (list(_rows(book.get_sheet_by_name(name))), unknown.get(name, Unknown()))
-                for name in names
+                own.name: (list(_rows(own)), unknown.get(own.name, Unknown())) for own in loaded
             }
     except (calamine.CalamineError, ElementTree.ParseError) as error:
         raise FileError(f"Cannot read {path}: it is damaged, or no workbook ({error}).") from None
