@@ -31,6 +31,8 @@ def landscape(seed, shape, classes):
 def bad_model(kind, truth, classes, seed):
     random = np.random.default_rng(seed)
     one, other = random.choice(classes, 2, replace=False)
+    if kind in ("merges two", "never one"):  # a code that the reference lacks needs a legend
+        other = random.choice(np.unique(truth))
     return {
         "noisy": lambda: spoiled(truth, seed, random.uniform(0.3, 1), classes),
         "unrelated": lambda: landscape(seed, truth.shape, classes),
@@ -60,6 +62,14 @@ def test_a_bad_model_or_a_constant_map_is_scored(kind, seed, classes, first, sav
     truth = landscape(seed, (96, 96), classes)
     guess = bad_model(kind, truth, classes, seed + 1)
     assert accuracy(truth + first, guess + first, save) == (truth == guess).mean()
+
+
+def test_a_class_that_is_given_a_code_new_to_the_reference_runs_once_a_legend_has_that_code():
+    truth = patches(0, (96, 96), 2, 4)
+    guess = np.where(truth == 1, 3, spoiled(truth, 1, 0.1, 4)).astype("u1")
+    with pytest.raises(segeval.InputError, match="--predicted-recode 3=1"):
+        accuracy(truth, guess, tif)
+    assert accuracy(truth, guess, tif, legend=dict(enumerate("abcd"))) == (truth == guess).mean()
 
 
 @given(seeds, st.sampled_from(KINDS[:-1]), st.sampled_from([3, 6, 12]))

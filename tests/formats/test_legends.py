@@ -179,12 +179,11 @@ def test_a_damaged_side_car_costs_only_the_names():
     assert has_note(count(reference=tif("r.tif", [[1]]), predicted="r.tif"), "r.qml", "damaged")
 
 
-def test_side_cars_that_disagree_on_a_code_get_a_note(here):
+def test_side_cars_that_disagree_on_a_code_stop(here):
     (here / "r.tif.vat.dbf").write_bytes(dbf([(9, 1, "Mata", 0, 0, 0)]))
     (here / "p.tif.vat.dbf").write_bytes(dbf([(9, 2, "Mata", 0, 0, 0)]))
-    assert has_note(
-        count(reference=tif("r.tif", [[1]]), predicted=tif("p.tif", [[2]])), "other codes", "Mata"
-    )
+    with pytest.raises(InputError, match=r"other codes .* Mata.* 2=1"):
+        count(reference=tif("r.tif", [[1]]), predicted=tif("p.tif", [[2]]))
 
 
 CLASSES = {

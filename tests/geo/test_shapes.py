@@ -124,7 +124,8 @@ def test_a_long_edge_bends_even_if_its_polygon_crosses_itself_far_away():
 def test_an_edge_that_may_mean_the_short_way_round_gets_a_note():
     path = raster("EPSG:4326", (-180, -90, 180, 90))
     reference = vector("z.geojson", [shapely.box(-179, -20, 177, -10)], code=[1])
-    assert has_note(count(reference=reference, field="code", predicted=path), "antimeridian")
+    counts = count(reference=reference, field="code", predicted=path, background="none")
+    assert has_note(counts, "antimeridian")
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:4326+3855"])
@@ -141,7 +142,8 @@ BOX = shapely.box(500_000, 4_999_900, 500_100, 5_000_000)
 
 
 def test_a_shapefile_may_end_in_a_null_shape_but_not_be_cut_short():
-    inputs = {"field": "code", "predicted": tif("p.tif", np.ones((20, 20), np.uint8))}
+    predicted = tif("p.tif", np.ones((20, 20), np.uint8))
+    inputs = {"field": "code", "predicted": predicted, "background": "none"}
     counts = count(reference=vector("r.shp", [BOX, None], "EPSG:32633", code=[1, 1]), **inputs)
     assert pairs(counts) == {(1, 1): 100}
     assert has_note(counts, "1 feature with no shape")
@@ -155,9 +157,8 @@ def test_a_stray_line_in_a_collection_gets_a_note():
         [BOX, shapely.LineString([(500_000, 0), (500_100, 5e6)])]
     )
     reference = vector("r.gpkg", [collection], "EPSG:32633", code=[1])
-    counts = count(
-        reference=reference, field="code", predicted=tif("p.tif", np.ones((20, 20), np.uint8))
-    )
+    predicted = tif("p.tif", np.ones((20, 20), np.uint8))
+    counts = count(reference=reference, field="code", predicted=predicted, background="none")
     assert pairs(counts) == {(1, 1): 100}
     assert has_note(counts, "no area")
 
@@ -169,7 +170,7 @@ def test_geojson_may_be_in_the_pixels_of_a_picture():
     counts = count(
         reference=vector("r.geojson", [shapely.box(20, 10, 250, 150)], code=[1]), **inputs
     )
-    assert pairs(counts) == {(1, 1): 140 * 230}
+    assert pairs(counts) == {(1, 1): 140 * 230, (0, 0): 200 * 300 - 140 * 230}
     assert has_note(counts, "columns and rows")
     with pytest.raises(InputError, match="no georeferencing"):
         count(reference=vector("d.geojson", [shapely.box(15, 45, 15.1, 45.1)], code=[1]), **inputs)
