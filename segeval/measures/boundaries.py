@@ -9,7 +9,7 @@ import numpy as np
 from segeval.geo.grid import Grid
 from segeval.kernels.neighbourhoods import disc, search
 from segeval.measures.classes import core_zones, is_all_scored
-from segeval.measures.outlines import BrokenOutlines, WholeOutlines, widened
+from segeval.measures.outlines import BrokenOutlines, WholeOutlines, may_have_outlines, widened
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.spatial import Spatial
 from segeval.model.table import Column, Table, concat
@@ -69,6 +69,8 @@ class Boundaries(Measurement[Rows]):
         wide = widened(window, tolerance)
 
         def around_gaps() -> Rows:
+            if not may_have_outlines(wide):
+                return _no_rows()
             outlines = BrokenOutlines(wide, self.reach, tolerance)
             return _count(outlines, window, cuts, width, tolerance)
 
@@ -108,6 +110,12 @@ def _count(
             tables += [_as(f"edge_{side}", rows, label)]
             tables += [_as(f"matched_{side}", rows, label * is_matched)]
     return Rows(concat(tables).summed(), found.classes, zones.book.classes if zones else ())
+
+
+def _no_rows() -> Rows:
+    empty = np.zeros(0, np.int64)
+    keys = dict.fromkeys(("map", "cell", "zone", "reference"), empty)
+    return Rows(Table(keys, dict.fromkeys(_AMOUNTS, empty)))
 
 
 def _as(amount: str, rows: Table, label: Column) -> Table:

@@ -103,6 +103,18 @@ def widened(window: SceneWindow, tolerance: float) -> SceneWindow:
     return at_hand if at_hand.padded == wide.padded else wide
 
 
+def may_have_outlines(window: SceneWindow) -> bool:
+    """One class among unscored pixels has none, as in the sea beside a tile's nodata."""
+    is_scored = window.reasons == 0
+    if not is_scored.any():
+        return False
+    classes, layers = labels_anywhere(window)
+    meets_the_frame = window.padded != window.core.padded(window.halo)
+    if meets_the_frame or len(classes) > 1:
+        return True
+    return any((is_scored & (own == 0)).any() for own in layers)
+
+
 def _wide_gaps(tolerance: float) -> tuple[int, int]:
     """Half the side of the square that a wide gap holds, and how far from it no edge is judged."""
     return max(math.floor(tolerance) // 2, 1), math.floor(tolerance) + 1

@@ -16,6 +16,7 @@ _CITYSCAPES_SIGNATURE = {(0, 7), (1, 8), (2, 11), (8, 21), (10, 23), (13, 26)}
 _ROAD = 7
 _MOST_PAIRS_SHOWN = 200
 _MOST_CODES = 512
+_LEAST_KAPPA = 0.3  # that another order of the codes must reach
 # Masks of one class mark it by 1 or by a bright grey. Codes in between are classes of a legend.
 _LEAST_BRIGHT = 100
 
@@ -163,7 +164,7 @@ class _Matches:
             return {}
         accuracy, kappa = self.agreement(changes)
         halves_errors = kappa >= 0.5 and 1 - accuracy <= (1 - self.accuracy) / 2
-        was_chance = len(held) > 3 and kappa >= 0.3 and self.kappa < kappa / 5
+        was_chance = len(held) > 3 and kappa >= _LEAST_KAPPA and self.kappa < kappa / 5
         swaps_classes = len(list(self._held(changes, self._is_nearly_all))) == len(notable) > 1
         if self.crosstab.is_of_dates and set(changes) <= set(self.classes):
             is_plain = swaps_classes  # crops do rotate, but never all of them
@@ -179,8 +180,9 @@ class _Matches:
         # Only a code that is commonest in another class than its own can lead a recoding.
         commonest = [self.codes[column] for column in self.cells.argmax(axis=1)]
         kept = {code for code, own in zip(commonest, self.classes, strict=True) if code == own}
-        if kept.issuperset(commonest):
-            return {}  # the usual case, which need not wait for SciPy to load
+        is_scattered = (self.cells.max(axis=1) < _LEAST_KAPPA * self.cells.sum(axis=1)).all()
+        if kept.issuperset(commonest) or is_scattered:
+            return {}  # the usual cases, which need not wait for SciPy to load
         from scipy.optimize import linear_sum_assignment
 
         # The tiny bonus keeps codes as they are wherever a change gains nothing.

@@ -211,6 +211,18 @@ def test_any_windows_give_what_a_naive_version_does(scene, width, tolerance, lea
                     np.testing.assert_allclose(found, value, 1e-13, err_msg=metric)
 
 
+@pytest.mark.parametrize("stray", [1, 2, VOID])
+def test_small_windows_of_one_class_among_gaps_count_as_the_whole_image_does(stray, tune):
+    sea = np.where(patches(0, (200, 200), 3, 40) == 0, NODATA, 1).astype(np.uint8)
+    sea[:20] = sea[90:110, 90:110] = 1
+    guess = sea.copy()
+    guess[98:103, 98:103] = stray
+    whole = segeval.metrics(count(sea, guess, **WIDTHS))[list(BOUNDARY)]
+    tune(window_shape=(16, 16), **SMALL_TASKS)
+    assert segeval.metrics(count(sea, guess, **WIDTHS))[list(BOUNDARY)].equals(whole)
+    assert (whole["boundary_iou"].sel(label=1) == 1) == (stray == 1)
+
+
 def test_workers_seams_and_repeated_blocks_change_nothing(tune):
     truth = np.tile(with_rim(disc(20, side=64)), (4, 5))
     truth[70:75, 92:100] = 0  # this shows some of one outline, just beyond a window's usual halo
