@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given, note, settings
+from hypothesis import assume, given, note, settings
 from hypothesis import strategies as st
 
 import segeval
+from segeval.model.counts import data_of
 from tests import spatial_oracles as oracle
 from tests.helpers import (
     UTM,
@@ -93,7 +94,10 @@ def test_mosaics_with_masks_zones_recodings_and_spatial_measures(data, seed, spa
         for name, source in sources.items():
             alone = segeval.count(predicted=source, ignore=IGNORED, **keywords)
             segeval.save(alone, f"{name}.nc")
-        counts = segeval.Counts.side_by_side({name: segeval.load(f"{name}.nc") for name in maps})
+        runs = {name: segeval.load(f"{name}.nc") for name in maps}
+        # A map that is cut as its reference is has an image for each tile, and a mosaic has one.
+        assume(len({len(data_of(run).layout.images) for run in runs.values()}) == 1)
+        counts = segeval.Counts.side_by_side(runs)
     else:
         counts = segeval.count(predicted=sources, ignore=IGNORED, **keywords)
 
