@@ -85,11 +85,9 @@ class Vector:
             codes = typed_codes(self._labels, replace(source, recode=now), legend.names, name)
             source = replace(source, nodata=None, recode=None if now else source.recode)
         polygons = Polygons.coded(self.features, codes, fill)
-        grids = [(scene.image.grid, first.label) for scene in scenes]
-        rasters = polygons.on_each(grids, notes)
+        rasters = polygons.on_each([(scene.image.grid, first.label) for scene in scenes], notes)
         if self.role == "reference":
-            if (uncovered := self._uncovered(polygons, rasters, legend, notes)) is not polygons:
-                rasters = [uncovered.on(*grid) for grid in grids]
+            rasters = self._with_inner_polygons_on_top(polygons, rasters, legend, notes)
         elif self.role == "zones" and (overlaps := polygons.overlaps.by_codes()):
             rasters = self._with_overlaps(rasters, overlaps, notes)
         if (
@@ -106,14 +104,14 @@ class Vector:
             source, self.role, name, [s.image.name for s in scenes], rasters, len(scenes) > 1
         )
 
-    def _uncovered(
+    def _with_inner_polygons_on_top(
         self, polygons: Polygons, rasters: list[PolygonRaster], legend: Legend, notes: list[Note]
-    ) -> Polygons:
+    ) -> list[PolygonRaster]:
         """A pond that is drawn within a field lies on top of it, whichever the file has first."""
         name = self.features.name
         if not (pairs := polygons.overlaps.by_codes()):
-            return polygons
-        on_the_map = np.concatenate([[*own.owners, *own.unprojected.owners] for own in rasters])
+            return rasters
+        on_the_map = np.concatenate([np.append(r.owners, r.unprojected.owners) for r in rasters])
         unscored = [*legend.ignore, polygons.nodata]
         overlaps = polygons.overlaps.among(on_the_map, unscored)
         for code, share in overlaps.lost_to_order().items():
@@ -129,14 +127,15 @@ class Vector:
                 notes += settle([Doubt("two labels", evidence, (apart,))], as_is=self.as_is).notes
         if self.as_is or not overlaps.is_buried.any():
             notes.append(_overlap_note(name, len(pairs)))
-            return polygons
+            return rasters
         buried = plural(len(set(overlaps.earlier[overlaps.is_buried])), "polygon")
         text = (
             f"later polygons would hide {buried} within them, so those inner ones lie on top. "
             "In any other overlap, a pixel belongs to the later polygon in the file."
         )
         notes.append(Note("hidden polygons", text, "--as-is keeps the file's order.", scope=name))
-        return polygons.in_order(overlaps.order_that_buries_none())
+        reordered = polygons.in_order(overlaps.order_that_buries_none())
+        return [reordered.on(raster.grid, raster.name) for raster in rasters]
 
     def _with_overlaps(
         self,

@@ -50,7 +50,7 @@ class BrokenOutlines:
 
     def __init__(self, window: SceneWindow, reach: int, tolerance: float) -> None:
         self._window, self._reach, self._tolerance = window, reach, tolerance
-        self.classes, layers = labels_anywhere(window)
+        self.classes, layers = window.shared(labels_anywhere)
         self._no_class = len(self.classes) + 1
         is_scored = window.reasons == 0
         self._filled = [
@@ -108,7 +108,7 @@ def may_have_outlines(window: SceneWindow) -> bool:
     is_scored = window.reasons == 0
     if not is_scored.any():
         return False
-    classes, layers = labels_anywhere(window)
+    classes, layers = window.shared(labels_anywhere)
     meets_the_frame = window.padded != window.core.padded(window.halo)
     if meets_the_frame or len(classes) > 1:
         return True
