@@ -33,6 +33,7 @@ def bad_model(kind, truth, classes, seed):
     one, other = random.choice(classes, 2, replace=False)
     if kind in ("merges two", "never one"):  # a code that the reference lacks needs a legend
         other = random.choice(np.unique(truth))
+        one = random.choice(np.setdiff1d(np.arange(classes), other))
     return {
         "noisy": lambda: spoiled(truth, seed, random.uniform(0.3, 1), classes),
         "unrelated": lambda: landscape(seed, truth.shape, classes),
