@@ -12,6 +12,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
+import pytest
 import rasterio
 import rasterio.shutil
 from click.testing import CliRunner
@@ -119,6 +120,15 @@ def left_out(counts):
 def has_note(result, *words):
     notes = result.attrs["notes"] if hasattr(result, "attrs") else result.notes
     return any(all(word in note for word in words) for note in notes)
+
+
+def nearly(value):
+    """What equals this value, but for the last digits of any floats in it."""
+    if isinstance(value, dict):
+        return {key: nearly(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return [nearly(own) for own in value]
+    return pytest.approx(value, rel=1e-7, abs=1e-9) if isinstance(value, float) else value
 
 
 def run(*arguments, code=0):
