@@ -157,7 +157,7 @@ def refusal(*arguments):
 
 
 def command(*arguments, **options):
-    """The command in its own process. GDAL may hold the GIL while it waits for a test's server."""
+    """The command from a cold start. `forks.forked_command` is quicker, where it will do."""
     return subprocess.run(
         [sys.executable, "-m", "segeval", *map(str, arguments)],
         capture_output=True,

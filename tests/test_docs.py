@@ -2,41 +2,71 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from importlib.util import find_spec
 
 import pytest
+from matplotlib import pyplot
 
-from tests.helpers import ROOT, SCENE, run
+from tests.helpers import ROOT, SCENE, run, text
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-INTERPRETERS = {"python": [sys.executable], "sh": ["bash", "-euo", "pipefail"]}
+# The first shows that `import segeval` is enough, and the second starts a cluster.
+IN_A_NEW_PROCESS = ("README.md", "large-scenes.md")
+# The function sends its arguments as one line, waits for an answer, and prints the result.
+HAND_OVER = r"""
+exec 3>&1 4<&0 >/dev/null </dev/null
+segeval() { printf '%s\0' "$@" >&3; echo >&3; read -r <&4; cat .printed; }
+"""
 
 
 def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize(
-    ("page", "language"),
-    [(page, language) for page in PAGES for language in INTERPRETERS if examples(page, language)],
-    ids=lambda value: getattr(value, "name", value),
-)
-def test_the_examples_run(page, language, here):
+def pages_in(language):
+    pages = [page for page in PAGES if examples(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def _beside_fixtures(here, monkeypatch):
+    (here / "fixtures").symlink_to(ROOT / "fixtures")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+
+
+@pages_in("sh")
+@pytest.mark.usefixtures("_beside_fixtures")
+def test_the_shell_examples_run(page):
+    """Bash runs them, and hands each `segeval` command to this process, which has its imports."""
+    script = text("example.sh", HAND_OVER + "\n".join(examples(page, "sh")))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["bash", "-euo", "pipefail", script], **pipes) as shell:
+        for line in shell.stdout:
+            text(".printed", run(*line.split("\0")[:-1]).stdout)
+            print(file=shell.stdin, flush=True)
+    assert shell.returncode == 0
+    assert os.path.exists(".printed")
+
+
+@pages_in("python")
+@pytest.mark.usefixtures("_beside_fixtures")
+def test_the_python_examples_run(page):
     runnable = [
         code
-        for code in examples(page, language)
+        for code in examples(page, "python")
         if "import torch" not in code or find_spec("torch")
     ]
-    (here / "fixtures").symlink_to(ROOT / "fixtures")
-    (here / "example").write_text("\n".join(runnable), "utf-8")
-    path = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
-    environment = os.environ | {"PATH": path, "MPLBACKEND": "agg"}
-    result = subprocess.run(
-        [*INTERPRETERS[language], "example"], capture_output=True, text=True, env=environment
-    )
-    assert result.returncode == 0, result.stderr
+    script = text("example.py", "\n".join(runnable))
+    if page.name in IN_A_NEW_PROCESS:
+        subprocess.run([sys.executable, script], check=True)
+    else:
+        pyplot.switch_backend("agg")
+        runpy.run_path(script, run_name="__main__")
+        pyplot.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,7 +4,6 @@ import os
 import shutil
 import stat
 import sys
-import time
 import zipfile
 from email.utils import formatdate
 from pathlib import Path
@@ -18,6 +17,7 @@ import segeval
 from segeval.errors import FileError
 from segeval.formats.gdal import library
 from segeval.formats.legends.load import load_legend
+from tests.forks import Clock, forked_command
 from tests.helpers import (
     TILED,
     at,
@@ -143,7 +143,7 @@ def test_kernels_run_when_numbas_cache_has_changed(change, here):
 
 
 def score_remotely(url):
-    return command("evaluate", url, "--reference", tif("r.tif", TRUTH), "--save", "run.nc")
+    return forked_command("evaluate", url, "--reference", tif("r.tif", TRUTH), "--save", "run.nc")
 
 
 @pytest.mark.parametrize(
@@ -177,18 +177,19 @@ def test_a_remote_file_that_changes_and_keeps_its_size_is_an_error(place, has_st
 
 @pytest.mark.parametrize(("compress", "in_mid_scan"), [("deflate", False), ("lzw", True)])
 def test_a_server_that_asks_for_ten_seconds_of_rest_is_read(compress, in_mid_scan):
-    refused_since = []
+    clock, refused_since = Clock(), []
 
     def throttle(_, request):
         is_early = request.headers.get("Range", "bytes=0-").startswith("bytes=0-")
         if not (in_mid_scan and is_early):
-            refused_since.append(time.monotonic())
-        return 429 if refused_since and time.monotonic() < refused_since[0] + 10 else None
+            refused_since.append(clock.now())
+        return 429 if refused_since and clock.now() < refused_since[0] + 10 else None
 
     truth, guess = np.tile(TRUTH, (4, 4)), np.tile(GUESS, (4, 4))
     with serving(tif("p.tif", guess, compress=compress, **TILED), throttle) as (url, server):
         server.headers = lambda _: {"Retry-After": "10"}
-        result = command("evaluate", url, "--reference", tif("r.tif", truth), "--save", "run.nc")
+        line = "evaluate", url, "--reference", tif("r.tif", truth), "--save", "run.nc"
+        result = forked_command(*line, clock=clock)
     assert result.returncode == 0, result.stderr
     assert refused_since
     assert pairs(segeval.load("run.nc")) == naive_pairs(truth, guess)

@@ -13,8 +13,8 @@ from PIL import Image
 
 from segeval import FileError, InputError, count, count_scores, error_map, metrics
 from segeval.model.counts import data_of
+from tests.forks import forked_command
 from tests.helpers import (
-    command,
     has_note,
     naive_pairs,
     pairs,
@@ -180,7 +180,7 @@ def test_every_slice_is_an_image(kind, dtype):
 def test_a_stack_of_one_directory_on_the_command_line_and_on_a_server():
     stack("r.tif", VOLUME, imagej=True, truncate=True)
     with serving(stack("p.tif", FOUND, imagej=True, truncate=True)) as (url, _):
-        result = command("evaluate", url, "--reference", "r.tif", "--format", "json")
+        result = forked_command("evaluate", url, "--reference", "r.tif", "--format", "json")
     assert json.loads(result.stdout)["maps"][0]["overall"]["accuracy"] == 0.2
 
 

@@ -15,9 +15,9 @@ from segeval.api.count import count_maps
 from segeval.formats.gdal.tiff import read_directories
 from segeval.inputs.keywords import parse_request
 from segeval.scan.execution import Execution
+from tests.forks import forked_command
 from tests.helpers import (
     TILED,
-    command,
     naive_pairs,
     pairs,
     patches,
@@ -166,7 +166,7 @@ def test_a_flipped_bit_in_a_remote_cog_is_an_error():
         damaged = bytearray(server.body)
         damaged[stored_bytes(path)[-2]] ^= 1
         server.body = bytes(damaged)
-        result = command("evaluate", url, "--reference", tif("r.tif", TRUTH))
+        result = forked_command("evaluate", url, "--reference", tif("r.tif", TRUTH))
     assert result.returncode == 1
     assert "damaged" in result.stderr
 
@@ -182,7 +182,7 @@ def test_a_side_car_that_the_server_fails_to_give_is_an_error(suffix):
         return 503 if request.path.endswith(suffix) else None
 
     with serving(tif("p.tif", GUESS), busy) as (url, _):
-        result = command("evaluate", url, "--reference", tif("r.tif", TRUTH))
+        result = forked_command("evaluate", url, "--reference", tif("r.tif", TRUTH))
     assert result.returncode == 1
     assert suffix in result.stderr
 
@@ -190,7 +190,7 @@ def test_a_side_car_that_the_server_fails_to_give_is_an_error(suffix):
 def test_a_side_car_behind_a_query_is_not_passed_over():
     with serving(tif("p.tif", GUESS)) as (url, server):
         server.side_car = NODATA
-        result = command("evaluate", f"{url}?v=1", "--reference", tif("r.tif", TRUTH))
+        result = forked_command("evaluate", f"{url}?v=1", "--reference", tif("r.tif", TRUTH))
     assert result.returncode == 1
     assert ".aux.xml" in result.stderr
 
@@ -202,7 +202,7 @@ def test_a_remote_world_file_places_the_map(suffix):
         server,
     ):
         server.side_car, server.side_car_suffix = b"10\n0\n0\n-10\n500325\n4999995\n", suffix
-        result = command("evaluate", url, "--reference", tif("r.tif", TRUTH))
+        result = forked_command("evaluate", url, "--reference", tif("r.tif", TRUTH))
     assert f"{96 * 96:,} scored pixels" in result.stdout
     assert "1.0000" in result.stdout
 

@@ -16,11 +16,11 @@ from rasterio.transform import Affine
 
 import segeval
 from segeval import InputError, count
+from tests.forks import forked_command
 from tests.helpers import (
     TILED,
     UTM,
     at,
-    command,
     cut,
     has_note,
     left_out,
@@ -269,11 +269,10 @@ def test_tiles_that_differ_in_their_bands_are_refused(tiled):
 
 
 def test_few_files_of_a_large_mosaic_are_open_at_once(whole):
-    resource = pytest.importorskip("resource")
     cut("map", GUESS, range(4, 70, 4), range(4, 90, 4))
-    result = command(
+    result = forked_command(
         *("evaluate", "map", "--reference", "ref.tif", "--format", "json"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48)),
+        limits={"RLIMIT_NOFILE": 48},
     )
     assert json.loads(result.stdout)["maps"][0]["overall"]["accuracy"] == pytest.approx(
         (TRUTH == GUESS).mean()

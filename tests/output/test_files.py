@@ -17,7 +17,8 @@ import shapely
 
 import segeval
 from segeval import InputError, count
-from tests.helpers import command, patches, png, refusal, run, spoiled, text, tif, vector, vrt
+from tests.forks import forked_command
+from tests.helpers import patches, png, refusal, run, spoiled, text, tif, vector, vrt
 from tests.server import serving
 
 TRUTH = patches(0, (300, 400))
@@ -89,7 +90,7 @@ def test_no_secret_is_shown_of_zones_or_of_an_output():
     with serving("r.tif", lambda *_: 500) as (url, _):
         url = url.replace("://", "://me:hunter2@").replace(".tif", ".gpkg") + "?sig=hunter2"
         for options in (["--zones", url, "--zone-field", "id"], ["--save", url]):
-            result = command(*EVALUATE, *options)
+            result = forked_command(*EVALUATE, *options)
             assert (result.returncode, "hunter2" in result.stderr) == (1, False)
 
 
@@ -112,18 +113,11 @@ def test_python_guards_the_inputs_too():
 @pytest.mark.parametrize("lost", [20, 2000, 0.5])
 @pytest.mark.parametrize("output", ["--error-map e.tif", "--tile-map t.tif", "--save s.nc"])
 def test_a_full_disk_leaves_the_old_file(output, lost):
-    import resource
-
     flag, name = output.split()
     run(*EVALUATE, flag, name)
     before, size = contents(), os.path.getsize(name)
     room = int(size * lost if lost < 1 else size - lost)
-
-    def fill_up():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-
-    result = command(*EVALUATE, flag, name, preexec_fn=fill_up)
+    result = forked_command(*EVALUATE, flag, name, limits={"RLIMIT_FSIZE": room})
     assert result.returncode == 1
     assert f"Cannot write {name}" in result.stderr
     assert contents() == before
@@ -175,8 +169,8 @@ def test_no_secret_of_a_url_is_shown_or_saved(status):
     with serving(shifted, lambda *_: status) as (url, _):
         url = url.replace("://", "://me:hunter2@") + "?sig=ab/hunter2&se=1"
         results = [
-            command("evaluate", url, *EVALUATE[2:], *outputs),
-            command("inspect", "r.tif", url),
+            forked_command("evaluate", url, *EVALUATE[2:], *outputs),
+            forked_command("inspect", "r.tif", url),
         ]
     assert [result.returncode for result in results] == [bool(status)] * 2
     for result in results:

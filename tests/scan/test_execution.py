@@ -25,11 +25,11 @@ from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
 from segeval.scan.tasks import plan_tasks
 from segeval.scan.tuning import Tuning
+from tests.forks import Clock, forked_command
 from tests.helpers import (
     ROOT,
     SCENE,
     UTM,
-    command,
     naive_pairs,
     pairs,
     patches,
@@ -62,7 +62,7 @@ def files(tmp_path_factory):
 
 
 def remote_pairs(url, files, *arguments, **options):
-    result = command(
+    result = forked_command(
         "evaluate",
         url,
         "--reference",
@@ -99,7 +99,7 @@ def test_a_server_that_stays_down_gives_an_error_and_no_score(files, when):
         return None if early and when == "in mid-scan" else 503
 
     with serving(files["predicted"], fault) as (url, _):
-        result = command("evaluate", url, "--reference", files["reference"])
+        result = forked_command("evaluate", url, "--reference", files["reference"], clock=Clock())
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith(f"Error: Cannot read {url}")
 
