@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from contextlib import ExitStack
@@ -17,6 +18,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The tests have a process on each core, so the threads of BLAS and torch would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Collecting cycles would go through the libraries' many objects again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +48,23 @@ def here(tmp_path, monkeypatch):
     """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _charts_without_layout(request, monkeypatch):
+    """Render each chart once. To fit its margins, matplotlib would go through it three times more.
+
+    Tests of how charts look have the mark `chart_layout`.
+    """
+    from matplotlib.figure import Figure
+
+    def save_as_it_is(figure, file, **options):
+        figure.set_layout_engine(None)
+        save(figure, file, **options | {"bbox_inches": None})
+
+    save = Figure.savefig
+    if not request.node.get_closest_marker("chart_layout"):
+        monkeypatch.setattr(Figure, "savefig", save_as_it_is)
 
 
 @pytest.fixture

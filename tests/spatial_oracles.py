@@ -146,6 +146,14 @@ def scores(sums):
         }
 
 
+def assert_scores(result, expected, code, tolerance=1e-13):
+    """A dataset must have these scores for the class. Its `sel` would take longer than a scan."""
+    position = result.indexes["label"].get_loc(code)
+    for name, value in expected.items():
+        found = result.variables[name].isel(label=position).values
+        np.testing.assert_allclose(found, value, tolerance, err_msg=name)
+
+
 def class_scores(reference, predicted, code, width, tolerance, least=1, within=True):
     """Of one class where every pixel is scored, among the pixels `within` a unit."""
     truth, guess = reference == code, predicted == code

@@ -109,19 +109,20 @@ def test_mosaics_with_masks_zones_recodings_and_spatial_measures(data, seed, spa
     assert left_out(counts).get("masked", 0) == (~inside).sum()
     for name, labels in maps.items():
         predicted = np.where(np.isin(labels, (NODATA, IGNORED)), None, labels)
+        reference = np.where(is_labelled, truth.astype(int), -1)
+        guess = np.where(np.isin(labels, (NODATA, IGNORED)), -1, labels.astype(int))
+        gaps = inside & (truth == IGNORED), inside & (truth == NODATA), ~is_scored
         for zone, within in ((None, is_scored), (2, is_scored & (zones == 2))):
             own = counts.select(map=name, zone=zone)
             assert pairs(own) == naive_pairs(truth[within], predicted[within])
-            for code in own.classes if spatial == "outlines" and within.any() else ():
-                reference = np.where(is_labelled, truth.astype(int), -1)
-                guess = np.where(np.isin(labels, (NODATA, IGNORED)), -1, labels.astype(int))
-                gaps = inside & (truth == IGNORED), inside & (truth == NODATA), ~is_scored
+            if spatial != "outlines" or not within.any():
+                continue
+            found = segeval.metrics(own)
+            for code in own.classes:
                 pixels = oracle.broken_pixels(reference, guess, code, 2, 1.5, 2, *gaps)
                 unit = True if zone is None else zones == zone
                 wanted = oracle.scores({key: (each * unit).sum() for key, each in pixels.items()})
-                found = segeval.metrics(own).sel(label=code)
-                for metric, value in wanted.items():
-                    np.testing.assert_allclose(found[metric], value, 1e-12, err_msg=metric)
+                oracle.assert_scores(found, wanted, code, 1e-12)
 
 
 @settings(max_examples=15)

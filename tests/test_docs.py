@@ -39,6 +39,7 @@ def _beside_fixtures(here, monkeypatch):
 
 
 @pages_in("sh")
+@pytest.mark.chart_layout
 @pytest.mark.usefixtures("_beside_fixtures")
 def test_the_shell_examples_run(page):
     """Bash runs them, and hands each `segeval` command to this process, which has its imports."""
@@ -53,6 +54,7 @@ def test_the_shell_examples_run(page):
 
 
 @pages_in("python")
+@pytest.mark.chart_layout
 @pytest.mark.usefixtures("_beside_fixtures")
 def test_the_python_examples_run(page):
     runnable = [

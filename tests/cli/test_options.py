@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
@@ -119,7 +120,7 @@ EXAMPLES = {
     "tile_map": ("out/tiles.tif",),
     "change_map": ("out/change.tif",),
     "tables": ("out/tables.xlsx",),
-    "layer": ("out/layer.gpkg", "--zones q.tif"),
+    "layer": ("out/layer.gpkg", "--zones r.tif"),
     "output": ("out/points.csv",),
     "size": ("300",),
     "target_se": ("0.05",),
@@ -293,9 +294,17 @@ def outcome(arguments):
     return page.partition('id="provenance"')[0], sorted(os.listdir("out"))
 
 
+@cache
+def shared_outcome(*arguments):
+    """Many cases run the same command, and nothing changes its inputs."""
+    return outcome(arguments)
+
+
 @pytest.mark.parametrize(("verb", "option"), CASES)
 def test_an_option_changes_the_result_or_is_refused(verb, option):
-    without, changed = (outcome(words(verb, option, given=given)) for given in (False, True))
+    without, changed = (
+        shared_outcome(*words(verb, option, given=given)) for given in (False, True)
+    )
     assert (changed is None) == ((verb, option) in REFUSED)
     if (verb, option) in NOTED:
         assert "has no effect" in run(*words(verb, option, given=True)).stderr
@@ -355,7 +364,7 @@ def test_a_saved_run_with_an_option_equals_a_live_one_or_refuses(option, rules):
         return
     if flag[0] in counted:  # a saved run adds to what it ignores
         counted, flag = counted[:-2], ["--ignore", f"{counted[-1]},{flag[1]}"]
-    assert rounded(saved) == rounded(outcome([*counted, *flag]))
+    assert rounded(saved) == rounded(shared_outcome(*counted, *flag))
 
 
 def rounded(document):

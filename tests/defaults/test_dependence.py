@@ -100,28 +100,44 @@ def test_serial_images_get_the_variance_of_the_manual():
     assert has_note(result, "score alike", "--group")
 
 
+def nearest(excess, among):
+    """The positions of the three values on either side of 0."""
+    order = np.argsort(np.abs(excess))
+    for side in (excess > 0, excess <= 0):
+        yield from order[(side & among)[order]][:3]
+
+
 @pytest.mark.parametrize(
     ("images", "threshold", "looks_for_drift"),
     [(15, 1.35, False), (20, 1.35, True), (25, 1.4975, True), (40, 1.645, True)],
 )
 def test_fewer_images_are_called_alike_on_less_evidence(images, threshold, looks_for_drift):
-    """Step 1 of the manual, on sequences that fall on both sides of each threshold."""
+    """Step 1 of the manual, on those of 100 sequences that fall nearest to each threshold."""
     waves = np.arange(1, min(images // 4, 8) + 1)
     cosines = np.cos(np.pi * np.outer(waves, np.arange(images) + 0.5) / images)
     noise = sequences.frames(0.25)(np.random.default_rng(0), (100, images))
-    maps = {f"map{number}": labels for number, labels in enumerate(mistaken(noise))}
-    values = (np.array(list(maps.values())) == TRUTH[:images]).mean(axis=(2, 3))
+    maps = mistaken(noise)
+    values = (maps == TRUTH[:images]).mean(axis=(2, 3))
     d = values - values.mean(axis=1, keepdims=True)
     z = ((d[:, 1:] * d[:, :-1]).sum(axis=1) / (d**2).sum(axis=1) + 1 / images) * np.sqrt(images)
-    drifts = 2 / images * ((d @ cosines.T) ** 2).mean(axis=1) > 2.25 * d.var(axis=1, ddof=1)
+    drift = 2 / images * ((d @ cosines.T) ** 2).mean(axis=1) / d.var(axis=1, ddof=1)
+    is_alike = (z > threshold) | ((drift > 2.25) & looks_for_drift)
 
-    counts = segeval.count(reference=TRUTH[:images], predicted=maps)
+    # Each threshold is tried where the other does not decide.
+    chosen = [
+        *nearest(z - threshold, among=(drift <= 2.25) | (not looks_for_drift)),
+        *nearest(drift - 2.25, among=z <= threshold),
+        z.argmin(),
+        z.argmax(),
+    ]
+    predicted = {f"map{number}": labels for number, labels in enumerate(maps[chosen])}
+    counts = segeval.count(reference=TRUTH[:images], predicted=predicted)
     ours, plain = (
         segeval.intervals(counts, block=block, interval="wald")["accuracy"].sel(statistic="high")
         for block in (None, "image")
     )
     is_changed = ~np.isclose(ours, plain, rtol=1e-9)
-    assert is_changed.tolist() == ((z > threshold) | (drifts & looks_for_drift)).tolist()
+    assert is_changed.tolist() == is_alike[chosen].tolist()
 
 
 def test_a_block_that_the_user_gives_is_taken_as_independent():

@@ -200,15 +200,14 @@ def test_any_windows_give_what_a_naive_version_does(scene, width, tolerance, lea
     reference = np.where((truth < NODATA) & (inside > 0), truth.astype(int), -1)
     for name, guess in zip("ab", maps, strict=True):
         predicted = np.where(guess < NODATA, guess.astype(int), -1)
+        zone = by_zone.sel(map=name, zone=zones[0, 0])
+        units = (pooled.sel(map=name), True), (zone, zones == zones[0, 0])
         for code in counts.classes:
             sizes, gaps = (width, tolerance, least), (ignored, nodata, maps[1] == NODATA)
             pixels = oracle.broken_pixels(reference, predicted, code, *sizes, *gaps)
-            units = (pooled, True), (by_zone.sel(zone=zones[0, 0]), zones == zones[0, 0])
             for result, within in units:
                 sums = {key: (own * within).sum() for key, own in pixels.items()}
-                for metric, value in oracle.scores(sums).items():
-                    found = result[metric].sel(map=name, label=code)
-                    np.testing.assert_allclose(found, value, 1e-13, err_msg=metric)
+                oracle.assert_scores(result, oracle.scores(sums), code)
 
 
 @pytest.mark.parametrize("stray", [1, 2, VOID])

@@ -11,16 +11,12 @@ import segeval
 from segeval.scan.tuning import tuned
 from tests import spatial_oracles as oracle
 from tests.helpers import TILED, UTM, has_note, left_out, naive_pairs, pairs, patches, spoiled, tif
+from tests.spatial_oracles import assert_scores
 
 pytestmark = pytest.mark.usefixtures("here")
 
 EVERYTHING = {"tolerance": 2, "boundary_width": 3, "boundary_tolerance": 2.5, "objects": True}
 NO_BACKGROUND = {code: f"class {code}" for code in range(10)}
-
-
-def assert_scores(result, expected, code):
-    for name, value in expected.items():
-        np.testing.assert_allclose(result[name].sel(label=code), value, 1e-13, err_msg=name)
 
 
 def test_the_known_answers():
@@ -77,11 +73,11 @@ def test_boundaries_and_objects_in_each_zone_for_any_windows(scene, width, toler
     counts = counted(*scene, **options, zones=zones, legend=NO_BACKGROUND, tile=8)
     pooled, by_zone = segeval.metrics(counts), segeval.metrics(counts, "zone")
     for name, predicted in zip("ab", maps, strict=True):
+        whole, zone = pooled.sel(map=name), by_zone.sel(map=name, zone=zones[0, 0])
         for code in counts.classes:
             arguments = truth, predicted, code, width, tolerance, least
-            assert_scores(pooled.sel(map=name), oracle.class_scores(*arguments), code)
-            expected = oracle.class_scores(*arguments, within=zones == zones[0, 0])
-            assert_scores(by_zone.sel(map=name, zone=zones[0, 0]), expected, code)
+            assert_scores(whole, oracle.class_scores(*arguments), code)
+            assert_scores(zone, oracle.class_scores(*arguments, within=zones == zones[0, 0]), code)
 
 
 @given(scenes(), st.sampled_from([0, 1, 1.5, 3]), st.integers(0, 4))

@@ -17,6 +17,8 @@ from segeval import plot
 SCENE = Path(__file__).parents[2] / "fixtures" / "scene"
 NAMES = ["Forest", "Cropland", "Grassland", "Built-up", "Water", "Wetland"]
 
+pytestmark = pytest.mark.chart_layout
+
 
 @pytest.fixture
 def ax():

@@ -25,9 +25,9 @@ def test_a_zone_equals_its_own_count(inputs, zone):
     alone = segeval.count(**inputs, mask=tif("m.tif", zone == ZONES, "u1"))
     assert (zoned.matrix("zone").sel(zone=zone) == alone.matrix()).all()
     for analysis in (segeval.intervals, segeval.compare):
+        found, expected = analysis(zoned, by="zone").sel(zone=zone), analysis(alone)
         for name in ("mice", "iou"):
-            found = analysis(zoned, by="zone")[name].sel(zone=zone).values
-            assert found == pytest.approx(analysis(alone)[name].values, nan_ok=True)
+            assert found[name].values == pytest.approx(expected[name].values, nan_ok=True)
 
 
 def test_a_zone_of_few_blocks_has_values_only(inputs):

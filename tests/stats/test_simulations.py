@@ -36,16 +36,21 @@ def test_the_prevalence_share_is_near_the_truth(random, scenario, low, high):
         assert shares.mean() == pytest.approx(truths[name], abs=prevalence.TOLERANCE), name
 
 
-def test_intervals_cover_the_truth(random):
+@pytest.fixture(scope="module")
+def of_equal_maps():
+    return blocks.levels(PATCHY, np.random.default_rng(0), SCENES)
+
+
+def test_intervals_cover_the_truth(of_equal_maps):
     fewest = binom.ppf(0.05, SCENES, 0.92) / SCENES
-    shares = blocks.levels(PATCHY, random, SCENES).coverage
+    shares = of_equal_maps.coverage
     assert min(shares.values()) >= fewest, shares
     assert min(shares.values()) < 1, "the intervals are too wide"
 
 
-def test_equally_good_maps_are_seldom_called_different(random):
+def test_equally_good_maps_are_seldom_called_different(of_equal_maps):
     most = binom.ppf(0.95, SCENES, recipes.MOST_FALSE_ALARMS) / SCENES
-    assert blocks.levels(PATCHY, random, SCENES).called_different <= most
+    assert of_equal_maps.called_different <= most
 
 
 def test_a_worse_map_is_told_apart(random):
