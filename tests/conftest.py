@@ -84,13 +84,21 @@ def small_windows(tune):
 @pytest.fixture(scope="module")
 def cluster():
     """Two worker processes that listen on this machine only."""
+    import dask
+
+    from tests.forks import warm_context
+
     distributed = pytest.importorskip("distributed")
     local = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
     }
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, silence_logs=50, **local
-    ) as own:
+    method = {"distributed.worker.multiprocessing-method": warm_context().get_start_method()}
+    with (
+        dask.config.set(method),
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, silence_logs=50, **local
+        ) as own,
+    ):
         yield own

@@ -4,7 +4,7 @@ This is for tests that set limits on the process, or that serve it files, since 
 GIL while it waits for a server. Tests of start-up need `helpers.command`.
 """
 
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import pkgutil
 import sys
@@ -20,13 +20,15 @@ from segeval.cli import run
 
 
 @cache
-def _context():
+def warm_context():
+    """A `multiprocessing` context whose processes start with the package imported."""
     if "forkserver" not in multiprocessing.get_all_start_methods():
-        pytest.skip("needs a system that can fork")
+        return multiprocessing.get_context("spawn")
     modules = {module.name for module in pkgutil.walk_packages(segeval.__path__, "segeval.")}
     modules -= {"segeval.__main__", "segeval.torch"}
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "h5netcdf", *sorted(modules)])
+    context.set_forkserver_preload(["pytest", "distributed", "h5netcdf", *sorted(modules)])
+    multiprocessing.forkserver.ensure_running()
     return context
 
 
@@ -34,7 +36,7 @@ class Clock:
     """A clock that moves on at once when the command sleeps."""
 
     def __init__(self):
-        self._skipped = _context().Value("d", 0)
+        self._skipped = warm_context().Value("d", 0)
 
     def sleep(self, seconds):
         with self._skipped.get_lock():
@@ -67,9 +69,10 @@ def _read(pipe):
 
 def forked_command(*arguments, limits=None, clock=None):
     """Run the command, perhaps under `limits` such as `{"RLIMIT_FSIZE": 100}`."""
+    pytest.importorskip("resource")
     arguments = list(map(str, arguments))
-    ours, theirs = zip(*(_context().Pipe(duplex=False) for _ in range(2)), strict=True)
-    process = _context().Process(
+    ours, theirs = zip(*(warm_context().Pipe(duplex=False) for _ in range(2)), strict=True)
+    process = warm_context().Process(
         target=_run, args=(arguments, dict(os.environ), theirs, limits or {}, clock)
     )
     process.start()

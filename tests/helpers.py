@@ -138,11 +138,15 @@ def run(*arguments, code=0):
     return result
 
 
-def run_json(*arguments):
+def strict_json(content):
     def refuse(constant):
         raise AssertionError(f"{constant} is not strict JSON")
 
-    return json.loads(run(*arguments, "--format", "json").stdout, parse_constant=refuse)
+    return json.loads(content, parse_constant=refuse)
+
+
+def run_json(*arguments):
+    return strict_json(run(*arguments, "--format", "json").stdout)
 
 
 def run_csv(*arguments):

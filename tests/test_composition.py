@@ -125,9 +125,10 @@ def test_mosaics_with_masks_zones_recodings_and_spatial_measures(data, seed, spa
                 oracle.assert_scores(found, wanted, code, 1e-12)
 
 
-@settings(max_examples=15)
-@given(seeds, st.integers(10, 12), st.booleans())
-def test_groups_with_models_and_saved_runs(tmp_path_factory, seed, cities, groups_are_saved):
+@pytest.mark.parametrize("groups_are_saved", [False, True])
+@pytest.mark.parametrize("cities", [10, 11, 12])
+def test_groups_with_models_and_saved_runs(tmp_path_factory, cities, groups_are_saved):
+    seed = 100 * cities + 50 * groups_are_saved
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("runs"))
         truth = np.array([patches(seed + n, (12, 16), 3, 3) for n in range(2 * cities)])

@@ -13,8 +13,8 @@ import pytest
 
 import segeval
 from segeval.cli import main
-from tests.cli.test_outputs import COMMANDS, PAIR, TYPED_MATRIX
-from tests.helpers import ROOT, run_json, text
+from tests.cli.test_outputs import COMMANDS, PAIR, json_of
+from tests.helpers import ROOT, run_json
 
 PINNED = ROOT / "tests" / "known" / "interface.json"
 
@@ -75,10 +75,9 @@ def key_paths(value, path=""):
 
 
 def json_keys():
-    text("m.csv", TYPED_MATRIX)
-    keys = {}
-    for arguments in (*COMMANDS.values(), ("inspect", PAIR[0], PAIR[2])):
-        keys.setdefault(arguments[0], set()).update(key_paths(run_json(*arguments)))
+    keys = {"inspect": key_paths(run_json("inspect", PAIR[0], PAIR[2]))}
+    for name, (verb, *_) in COMMANDS.items():
+        keys.setdefault(verb, set()).update(key_paths(json_of(name)))
     return {verb: sorted(found) for verb, found in keys.items()}
 
 

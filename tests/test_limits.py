@@ -14,6 +14,7 @@ import rasterio
 import segeval
 from segeval import InputError, count
 from segeval.cli import _expanded
+from tests.forks import forked_command
 from tests.helpers import (
     UTM,
     command,
@@ -68,7 +69,7 @@ print(*result.accuracy.values[:2], right.mean(), se)
 """
     value, se, *naive = map(float, python(CAP + program).split())
     assert [value, se] == pytest.approx(naive, rel=1e-6)
-    samples = {"truth": range(5000)}
+    samples = {"truth": range(4097)}
     with pytest.raises(InputError, match="up to 4,096 classes"):
         segeval.estimate(samples=samples, field="truth", predicted_field="truth", design="simple")
 
@@ -114,7 +115,7 @@ def test_a_name_in_latin_1_is_read_or_refused_plainly():
     name = os.fsdecode("caf\xe9".encode("latin-1"))
     shutil.copy(png("r.png", [[1, 2]]), f"{name}.png")
     shutil.copy(tif("r.tif", [[1, 2]]), f"{name}.tif")
-    result = command(
+    result = forked_command(
         "evaluate", f"{name}.png", "--reference", "r.png", "--save", "s.nc", "--report", "r.html"
     )
     assert (result.returncode, "1.0000" in result.stdout) == (0, True)

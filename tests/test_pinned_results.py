@@ -12,8 +12,8 @@ from contextlib import chdir
 
 import pytest
 
-from tests.cli.test_outputs import COMMANDS, PAIR, SCORES, TYPED_MATRIX
-from tests.helpers import ROOT, nearly, run, run_json, text
+from tests.cli.test_outputs import COMMANDS, PAIR, SCORES, json_of, result_of
+from tests.helpers import ROOT, nearly, run_json
 
 PINS = ROOT / "tests" / "known" / "results"
 TABLES = [name for name in COMMANDS if name != "estimate by zone"]  # that one is very long
@@ -32,8 +32,7 @@ def pin_of(name, suffix):
 
 
 def printed(name):
-    text("m.csv", TYPED_MATRIX)
-    result = run(*COMMANDS[name])
+    result = result_of(name)
     return result.stdout + result.stderr
 
 
@@ -63,7 +62,7 @@ def test_estimates_by_zone_print_the_whole_map_and_then_each_zones_numbers():
     table = printed("estimate by zone")
     assert printed("estimate").partition("Stratum")[0] in table
     lines = [line.replace("≈", "").replace(",", "").split() for line in table.splitlines()]
-    for entry in run_json(*COMMANDS["estimate by zone"])["maps"]:
+    for entry in json_of("estimate by zone")["maps"]:
         for unit in entry["units"]:
             for metric in ("mice", "accuracy"):
                 interval = unit["intervals"]["overall"][metric]

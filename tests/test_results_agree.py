@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import segeval
-from tests.cli.test_outputs import BOTH, COMMANDS, FOLDERS, PAIR, SCORES, TYPED_MATRIX, ZONES
-from tests.helpers import SCENE, nearly, run_csv, run_json, text
+from tests.cli.test_outputs import BOTH, COMMANDS, FOLDERS, PAIR, SCORES, ZONES, csv_of, json_of
+from tests.helpers import SCENE, nearly, run_json
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -67,23 +67,22 @@ def csv_value(row):
 
 @pytest.mark.parametrize("job", [job for job in COMMANDS if job != "change"])
 def test_the_csv_has_each_number_of_the_json_once(job):
-    text("m.csv", TYPED_MATRIX)
     expected = {}
-    for entry in run_json(*COMMANDS[job])["maps"]:
+    for entry in json_of(job)["maps"]:
         names = dict(zip(entry["classes"], entry["names"], strict=True))
         for part in entry.get("units") or entry.get("levels") or [entry]:
             place = place_of(part)
             for (code, metric), value in json_numbers(part, entry["classes"]).items():
                 label = ("", "") if code is None else (code, names[code])
                 expected[tuple(map(str, (entry["name"], *place.values(), *label, metric)))] = value
-    rows = run_csv(*COMMANDS[job])
+    rows = csv_of(job)
     assert list(rows[0]) == ["map", *place, "class", "name", "metric", "value"]
     assert {tuple(row.values())[:-1]: csv_value(row) for row in rows} == expected
     assert len(rows) == len(expected)
 
 
 def test_the_csv_of_change_has_each_number_of_the_json_once():
-    (step,) = run_json(*COMMANDS["change"])["transitions"]
+    (step,) = json_of("change")["transitions"]
     codes, expected = step["classes"], {}
     for unit in step["units"]:
         for (code, metric), value in json_numbers(unit, codes).items():
@@ -91,7 +90,7 @@ def test_the_csv_of_change_has_each_number_of_the_json_once():
         for metric in ("pixels", "area_ha"):
             cells = zip(product(codes, codes), np.ravel(unit[metric]), strict=True)
             expected |= {(unit["zone"], str(a), str(b), metric): n for (a, b), n in cells}
-    rows = run_csv(*COMMANDS["change"])
+    rows = csv_of("change")
     assert list(rows[0]) == "from to zone class name to_class to_name metric value".split()
     assert {(row["from"], row["to"]) for row in rows} == {("reference", "smooth")}
     assert {(r["zone"], r["class"], r["to_class"], r["metric"]): csv_value(r) for r in rows} == (
@@ -339,7 +338,7 @@ def test_estimate():
     layouts |= {"matrix_ha": "reference predicted", "stratum_size": "stratum", "points": "reason"}
     coordinates = "statistic reference predicted stratum reason label name colour"
     assert_layout(estimates, layouts, coordinates)
-    document = run_json(*COMMANDS["estimate"])
+    document = json_of("estimate")
     assert_settings(estimates, document, "notes confidence interval design sampling_unit weight")
     (entry,) = document["maps"]
     assert (estimates.attrs["map"], estimates.attrs["coverage"]) == (entry["name"], 1)
@@ -360,7 +359,7 @@ def test_estimates_of_two_maps_by_zone():
     layouts |= {"stratum_size": "stratum", "points": "reason"}
     coordinates = "zone map statistic difference_statistic reference predicted stratum reason"
     assert_layout(estimates, layouts, f"{coordinates} label name colour")
-    document = run_json(*COMMANDS["estimate by zone"])
+    document = json_of("estimate by zone")
     assert_settings(estimates, document, "notes baseline confidence interval design weight")
     for entry in document["maps"]:
         own = estimates.sel(map=entry["name"])
@@ -394,7 +393,7 @@ def test_change():
     coordinates = "step start end zone before after reason label name colour"
     assert_layout(changes, layouts | {"pixel_account": "step reason"}, coordinates)
     assert changes["pixels"].dtype == changes["net_pixels"].dtype == "int64"
-    (step,) = run_json(*COMMANDS["change"])["transitions"]
+    (step,) = json_of("change")["transitions"]
     assert changes.attrs["dates"] == [step["from"], step["to"]]
     changes = changes.isel(step=0)
     assert [changes["start"], changes["end"]] == [step["from"], step["to"]]

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
@@ -20,9 +21,9 @@ from tests.helpers import (
     png,
     refusal,
     run,
-    run_csv,
     run_json,
     spoiled,
+    strict_json,
     text,
     tif,
 )
@@ -84,21 +85,34 @@ CHANGE = "change", PAIR[2], PAIR[0], *ZONES
 COMMANDS = SCORING | {"sample": PLAN, "change": CHANGE}
 
 
+@cache
+def result_of(name, form="table"):
+    """Several tests read what these commands print, so each is run once."""
+    text("m.csv", TYPED_MATRIX)
+    return run(*COMMANDS[name], *([] if form == "table" else ["--format", form]))
+
+
+def json_of(name):
+    return strict_json(result_of(name, "json").stdout)
+
+
+def csv_of(name):
+    return list(csv.DictReader(io.StringIO(result_of(name, "csv").stdout)))
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_verb_fits_80_columns(name):
-    text("m.csv", TYPED_MATRIX)
-    table = run(*COMMANDS[name]).stdout
+    table = result_of(name).stdout
     assert max(map(len, table.splitlines())) <= 80
     assert not re.search(r"\d…|…\d", table)
 
 
 @pytest.mark.parametrize("name", SCORING)
 def test_the_csv_of_scores_agrees_with_their_json(name):
-    text("m.csv", TYPED_MATRIX)
-    entry = run_json(*COMMANDS[name])["maps"][0]
+    entry = json_of(name)["maps"][0]
     assert {"name", "classes", "names", "pixels", "matrix", "overall", "per_class"} <= entry.keys()
     assert {len(values) for values in entry["per_class"].values()} == {len(entry["classes"])}
-    rows = run_csv(*COMMANDS[name])
+    rows = csv_of(name)
     columns = list(rows[0])
     assert (columns[0], columns[-4:]) == ("map", ["class", "name", "metric", "value"])
     assert len({tuple(row.values())[:-1] for row in rows}) == len(rows)
@@ -111,14 +125,14 @@ def test_the_csv_of_scores_agrees_with_their_json(name):
 
 
 def test_the_csv_of_a_plan_agrees_with_its_json():
-    (entry,) = run_json(*PLAN)["maps"]
-    samples = [int(row["value"]) for row in run_csv(*PLAN) if row["metric"] == "expected_samples"]
+    (entry,) = json_of("sample")["maps"]
+    samples = [int(row["value"]) for row in csv_of("sample") if row["metric"] == "expected_samples"]
     assert samples == [stratum["samples"] for stratum in entry["strata"]]
 
 
 def test_the_csv_of_change_by_zone_agrees_with_its_json():
-    (step,) = run_json(*CHANGE)["transitions"]
-    rows = [row for row in run_csv(*CHANGE) if row["metric"] == "changed_ha"]
+    (step,) = json_of("change")["transitions"]
+    rows = [row for row in csv_of("change") if row["metric"] == "changed_ha"]
     assert {row["zone"]: float(row["value"]) for row in rows} == {
         unit["zone"]: unit["overall"]["changed_ha"] for unit in step["units"]
     }

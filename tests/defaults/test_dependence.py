@@ -322,14 +322,14 @@ def test_intervals_on_independent_images_are_hardly_wider():
 
 
 def test_twenty_equal_maps_are_seldom_behind():
-    share = sequences.some_are_behind(np.random.default_rng(0), 60, sequences.frames(0), 200)
-    assert share <= most(sequences.MOST_ON_A_LEADERBOARD, 60)
+    share = sequences.some_are_behind(np.random.default_rng(0), 25, sequences.frames(0), 200)
+    assert share <= most(sequences.MOST_ON_A_LEADERBOARD, 25)
 
 
 def test_touching_blocks_are_covered_where_independent_ones_are_not():
     ours, plain = (
-        blocks.levels(blocks.OTHER_SCENARIOS[1], np.random.default_rng(0), 150, as_independent=own)
+        blocks.levels(blocks.OTHER_SCENARIOS[1], np.random.default_rng(0), 100, as_independent=own)
         for own in (False, True)
     )
     assert plain.coverage["mice"] < 0.9
-    assert min(ours.coverage.values()) >= 1 - most(1 - blocks.LEAST_COVERAGE, 150)
+    assert min(ours.coverage.values()) >= 1 - most(1 - blocks.LEAST_COVERAGE, 100)

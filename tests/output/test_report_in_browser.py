@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -40,8 +41,8 @@ def browser():
         yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
-@pytest.fixture
-def page(browser, path):
+@contextmanager
+def opened(browser, path):
     """The open report, which must log nothing and ask for nothing but itself."""
     page, logged, requested = browser.new_page(), [], []
     page.on("console", lambda message: logged.append(message.text))
@@ -52,6 +53,12 @@ def page(browser, path):
     page.close()
     assert logged == []
     assert [url for url in requested if not url.startswith("data:")] == [path.as_uri()]
+
+
+@pytest.fixture
+def page(browser, path):
+    with opened(browser, path) as page:
+        yield page
 
 
 def test_every_picture_loads_and_the_page_fits_a_phone(page):
@@ -113,17 +120,24 @@ def of_models(tmp_path_factory):
     return folder / "r.html"
 
 
-@pytest.mark.parametrize("width", [380, 1200])
+@pytest.fixture(scope="module", params=[380, 1200])
+def page_of_models(browser, of_models, request):
+    """It is slow to load, and no test leaves it in the state that another looks for."""
+    with opened(browser, of_models) as page:
+        page.set_viewport_size({"width": request.param, "height": 700})
+        yield page
+
+
 class TestModels:
     @pytest.fixture
     def path(self, of_models):
         return of_models
 
-    @pytest.fixture(autouse=True)
-    def _fits(self, page, width):
-        page.set_viewport_size({"width": width, "height": 700})
-        yield
-        assert page.evaluate("document.documentElement.scrollWidth") == width
+    @pytest.fixture
+    def page(self, page_of_models):
+        yield page_of_models
+        width = page_of_models.evaluate("document.documentElement.scrollWidth")
+        assert width == page_of_models.viewport_size["width"]
 
     def test_a_cell_of_the_matrix_leads_to_the_images_that_have_most_of_it(self, page):
         matrix = page.locator(".confusions").last

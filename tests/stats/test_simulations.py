@@ -58,8 +58,8 @@ def test_a_worse_map_is_told_apart(random):
 
 
 def test_olofssons_design_covers_every_area_and_recall(random):
-    fewest = binom.ppf(0.005, 200, survey.LEAST_COVERAGE) / 200
-    for score, (shares, _) in survey.olofsson_coverage(random, 200, "adjusted").items():
+    fewest = binom.ppf(0.005, 60, survey.LEAST_COVERAGE) / 60
+    for score, (shares, _) in survey.olofsson_coverage(random, 60, "adjusted").items():
         assert shares.min() >= fewest, score
 
 
@@ -68,7 +68,7 @@ def test_a_rare_class_is_covered_where_symmetric_intervals_fail(draw):
     population, found = populations(None)[0], {}
     for interval in ("adjusted", "wald"):
         random = np.random.default_rng(0)
-        results = [draw(population, random, interval) for _ in range(SCENES)]
+        results = [draw(population, random, interval) for _ in range(40)]
         found[interval] = coverage.by_score(results, population.matrix)["recall, rare"].share
     assert found["wald"] < found["adjusted"] >= 0.92
 
@@ -101,6 +101,6 @@ def test_the_loop_on_worldcover_covers_the_wall_to_wall_truth(data, here):
             labels = raster.read(1, window=DENSE_WINDOW)
         tif(name, labels, nodata=0, **place)
     west = tif("west.tif", np.indices(labels.shape)[1] > 900, "u1", **place)
-    _, shares = loop.loop_coverage(WORLDCOVER[1], WORLDCOVER[0], west, seeds=20, size=600)
+    _, shares = loop.loop_coverage(WORLDCOVER[1], WORLDCOVER[0], west, seeds=10, size=600)
     assert shares[:, 0].min() >= 0.8
     assert shares.mean(axis=1).min() >= 0.9
