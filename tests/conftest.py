@@ -68,6 +68,12 @@ def _charts_without_layout(request, monkeypatch):
 
 
 @pytest.fixture
+def blank_charts(_charts_without_layout, monkeypatch):
+    """For many reports of one scene whose charts no test reads. They are plotted, but not saved."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
+@pytest.fixture
 def tune():
     """A function that changes the tuning of scans for the rest of the test."""
     with ExitStack() as stack:

@@ -244,7 +244,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _in_folder(folder, monkeypatch):
+def _in_folder(folder, monkeypatch, blank_charts):
     monkeypatch.chdir(folder)
     os.makedirs("out", exist_ok=True)
 

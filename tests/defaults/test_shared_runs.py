@@ -79,6 +79,7 @@ def test_a_run_saved_outside_the_home_folder_finds_its_files_and_does_not_name_i
     assert np.array_equal(wrong_pixels("run.nc"), TRUTH != GUESS)
 
 
+@pytest.mark.usefixtures("blank_charts")
 @pytest.mark.parametrize("verb", ["evaluate", "change", "saved", "saved, without its rasters"])
 def test_no_result_names_the_home_folder(project, verb):
     words = arguments(project)

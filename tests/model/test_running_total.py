@@ -1,6 +1,7 @@
 """Adding many counts one by one."""
 
 import pickle
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from segeval.model.growing import extended, extended_by_new
 from tests.helpers import naive_pairs, pairs, patches, spoiled
 
 IMAGES = 1100  # enough for parts that were joined to be joined again
-TRUTH = patches(0, (IMAGES * 4, 8), classes=40, side=3).reshape(IMAGES, 4, 8)
-GUESS = spoiled(TRUTH, 1)
+# Counting is slow beside adding, so each clip of 100 goes round its first 7 images.
+FIRST_SHOWN = [number - number % 100 + number % 100 % 7 for number in range(IMAGES)]
+DISTINCT = patches(0, (IMAGES * 4, 8), classes=40, side=3).reshape(IMAGES, 4, 8)
+TRUTH, GUESS = DISTINCT[FIRST_SHOWN], spoiled(DISTINCT, 1)[FIRST_SHOWN]
 GROUPS = [f"clip {number // 100}" for number in range(IMAGES)]
 
 
@@ -24,18 +27,17 @@ def counted(images):
 
 @pytest.fixture(scope="module")
 def totals():
-    running = [counted(slice(1))]
-    for number in range(1, IMAGES):
-        running.append(running[-1] + counted(slice(number, number + 1)))
-    return running
+    counts = {number: counted(slice(number, number + 1)) for number in set(FIRST_SHOWN)}
+    return list(accumulate(counts[number] for number in FIRST_SHOWN))
 
 
 def test_the_total_is_that_of_one_batch_and_holds_few_parts(totals, here):
     assert len(data_of(totals[-1]).parts) < 64
     assert pairs(totals[-1]) == naive_pairs(TRUTH, GUESS)
     segeval.save(totals[-1], "total.nc")
+    at_once = counted(slice(None))
     for by in ("image", "group"):
-        expected = segeval.metrics(counted(slice(None)), by=by)
+        expected = segeval.metrics(at_once, by=by)
         for total in (totals[-1], segeval.load("total.nc"), pickle.loads(pickle.dumps(totals[-1]))):
             assert segeval.metrics(total, by=by).equals(expected)
 
@@ -49,7 +51,7 @@ def test_an_earlier_total_stays_as_it_was_and_can_be_added_to(totals):
 
 
 def test_added_scores_keep_each_images_own_curve():
-    truth, scores = TRUTH[:70] % 2, np.random.default_rng(0).random(TRUTH[:70].shape).round(2)
+    truth, scores = DISTINCT[:70] % 2, np.random.default_rng(0).random(TRUTH[:70].shape).round(2)
     total = sum(segeval.count_scores(reference=truth[[n]], scores=scores[[n]]) for n in range(70))
     found = segeval.precision_recall(total, by="image")["auprc"].values.ravel()
     for auprc, labels, own in zip(found, truth, scores, strict=True):

@@ -66,6 +66,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.usefixtures("blank_charts")
 @pytest.mark.parametrize("kind", SOURCES)
 def test_the_photo_of_the_worst_tile_is_of_its_own_ground(kind):
     tif("r.tif", TRUTH), tif("p.tif", WRONG)
