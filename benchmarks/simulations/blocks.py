@@ -97,9 +97,9 @@ def levels(scenario, random, scenes, rival=GOOD, *, as_independent=False):
     """Of a good map and its rival. It calls what `intervals` and `compare` call."""
     truth, covered, p, widths = scenario.truth(GOOD), [], [], []
     for _ in range(scenes):
-        jackknife = Jackknife.of(data_of(scenario.count(random, GOOD, rival)))
+        jackknife = Jackknife.of(data_of(scenario.count(random, GOOD, rival)), {})
         if as_independent:
-            jackknife = Jackknife.of(jackknife.data, jackknife.facts["block"])
+            jackknife = Jackknife.of(jackknife.data, {"block": jackknife.method.block})
         good, other = (Model.of(jackknife, [map]) for map in (0, 1))
         found = {name: good.runs[0].estimate(name) for name in METRICS}
         covered.append([own.low <= truth[name] <= own.high for name, own in found.items()])

@@ -30,7 +30,7 @@ def p_values(population, random, runs, gain, between_runs=BETWEEN_RUNS, blocks=3
     tiles = population.draw_tiles(random, blocks)
     skills = np.repeat([0, gain], runs) + random.normal(0, between_runs, 2 * runs)
     counts = counts_of([rerun(tiles, random, skill) for skill in skills])
-    jackknife = Jackknife.of(data_of(counts))
+    jackknife = Jackknife.of(data_of(counts), {})
     first, second = (Model.of(jackknife, maps) for maps in (range(runs), range(runs, 2 * runs)))
     return [second.less(first, metric)[_P] for metric in ("mice", "iou")]
 

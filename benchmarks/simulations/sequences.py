@@ -104,7 +104,7 @@ def levels(random, trials, noise: Noise, images, block=None, groups=None):
     for _ in range(trials):
         counts = count(random, noise, images)
         counts = counts.with_groups(site_of(images, groups)) if groups else counts
-        jackknife = Jackknife.of(data_of(counts), block)
+        jackknife = Jackknife.of(data_of(counts), {"block": block})
         first, second = (Model.of(jackknife, [map]) for map in (0, 1))
         p.append(second.less(first, "mice")[_P])
         _, _, low, high, _ = first.runs[0].estimate("mice")
@@ -131,7 +131,10 @@ def widening(draw, trials):
     They are of MICE, of mean IoU, of the classes' IoU, and of two maps' difference in MICE.
     """
     drawn = (data_of(draw()) for _ in range(trials))
-    widths = [[_widths(Jackknife.of(data, block)) for block in (None, "image")] for data in drawn]
+    widths = [
+        [_widths(Jackknife.of(data, {"block": block})) for block in (None, "image")]
+        for data in drawn
+    ]
     ours, plain = np.nanmean(widths, axis=0)
     return ours / plain
 

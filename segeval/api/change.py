@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-import segeval
 from segeval.checks.doubts import doubts_about
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
@@ -37,6 +36,7 @@ from segeval.output.files import check_output, write_output
 from segeval.output.progress import progress_bar
 from segeval.output.writers.geotiff import BLOCK, change_palette, open_class_map
 from segeval.paths import StrPath, absolute
+from segeval.results.of_datasets import with_origin
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.stats.change import change_dataset
@@ -118,9 +118,8 @@ def change(
         if change_map is not None:
             with progress_bar("Drawing change", shown=progress) as advance:
                 _write_change_map(change_map, of_whole(result), plan, sources, advance)
-    result.encoding |= {"sources": sources, "zones": zones_source(keywords)}
-    facts = {"dates": dates, "run": record_run(change, keywords, sources)}
-    return noted(result, (), notes, **facts, segeval_version=segeval.__version__)
+    result = with_origin(result, "change", sources, zones_source(keywords))
+    return noted(result, (), notes, dates=dates, run=record_run(change, keywords, sources))
 
 
 def _scan(

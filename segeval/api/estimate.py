@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-import segeval
 from segeval.api.estimate_doubts import read_in_one_coding, settled
 from segeval.api.estimate_inputs import COLUMN_OPTIONS, NO_ZONES
 from segeval.errors import InputError, check_choice
@@ -23,13 +23,15 @@ from segeval.inputs.zone_shapes import zones_source
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.notes import Note
-from segeval.paths import absolute, is_file, is_path
+from segeval.options import checked, declared
+from segeval.options.analysis import Interval, IntervalKind, Weight
+from segeval.output.writers.json import to_builtin
+from segeval.paths import is_file, is_path
+from segeval.results.of_datasets import with_origin
 from segeval.sampling.estimators import estimate_sample
 from segeval.sampling.sizes import Sizes, load_sizes
 from segeval.sampling.strata import Design
 from segeval.sampling.stratified_sample import from_matrix
-from segeval.stats.proportions import Interval
-from segeval.stats.tallies import Weight
 from segeval.text import as_flag, listing
 
 if TYPE_CHECKING:
@@ -136,6 +138,8 @@ def estimate(
     passed_over = [name for name in _DESIGN_FIELDS if as_given[name] == NO_COLUMN]
     keywords = as_given | dict.fromkeys(passed_over)
     _check_options(keywords)
+    for name, option in declared(IntervalKind).items():
+        checked(name, option, keywords[name])
     del keywords["missing"]  # it is about the points, and not about how the map is read
     notes: list[Note] = []
     sizes = None if strata_sizes is None else load_sizes(strata_sizes, notes)
@@ -159,11 +163,10 @@ def estimate(
     base = _baseline(baseline, list(sample.surveys), predicted)
     result = estimate_sample(sample, base, confidence, interval, notes)
     run = record_run(estimate, as_given, sources)
-    result.attrs |= {"crs": places, "run": run, "segeval_version": segeval.__version__}
-    result.encoding["sources"] = [*map(absolute, sources)]  # no picture or page may replace these
     # As variables, the points would multiply the rows of `to_dataframe`.
-    result.encoding |= {"zones": zones_source(keywords), "points": sample.points}
-    return result
+    points = json.dumps({name: to_builtin(own) for name, own in sample.points.items()}, default=str)
+    result = result.assign_attrs(crs=places, run=run, points=points)
+    return with_origin(result, "estimate", sources, zones_source(keywords))
 
 
 def _check_options(keywords: Mapping[str, Any]) -> None:

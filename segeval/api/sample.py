@@ -7,7 +7,6 @@ from dataclasses import fields
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
-import segeval
 from segeval.checks.map_alone import MapScan, plan_one_map
 from segeval.doubts import Doubt
 from segeval.errors import InputError
@@ -23,6 +22,7 @@ from segeval.model.provenance import input_paths
 from segeval.output.progress import progress_bar
 from segeval.output.writers.points import check_points_file, write_points
 from segeval.paths import StrPath, absolute
+from segeval.results.of_datasets import with_origin
 from segeval.sampling.allocation import Allocation
 from segeval.sampling.draw import draw_sample, scan_for_sample
 from segeval.sampling.sample_plan import ByClass, Goal
@@ -106,8 +106,7 @@ def sample(
         scan.notes.extend(chosen)
         result = draw_sample(plan, scan, goal, int(seed), execution)
     result = result.drop_vars(["point_stratum", "weight"] if blind else [])
-    result.attrs |= {"map": next(iter(request.maps)), "segeval_version": segeval.__version__}
-    result.encoding["sources"] = sources
+    result = with_origin(result.assign_attrs(map=next(iter(request.maps))), "sample", sources)
     if output is not None:
         write_points(result, output, sources)
     return result

@@ -4,12 +4,13 @@ from segeval.errors import InputError
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
+from segeval.options.analysis import Weight
 from segeval.output.files import write_output
 from segeval.output.writers.geotiff import write_tile_map
 from segeval.paths import StrPath
 from segeval.stats.metrics import measure
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.tallies import Weight, weight_for
+from segeval.stats.tallies import weight_for
 
 _MOST_BANDS = 1000
 

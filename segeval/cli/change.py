@@ -5,7 +5,7 @@ import click
 import segeval
 from segeval.cli.flags import BY_ZONE, EXECUTION, ONE_MAP, flags, keywords
 from segeval.cli.inputs import with_own_options
-from segeval.cli.outputs import check_outputs, emit, show_progress, write_dataset
+from segeval.cli.outputs import check_outputs, emit, show_progress, write_files
 from segeval.cli.verb import verb
 
 _OPTIONS = (
@@ -32,13 +32,11 @@ def change(predicted: tuple[str, ...], **values: Any) -> None:
     The maps are in order of time, or one stack with --bands. The --predicted- flags apply to
     every date, and --for to one.
     """
-    from segeval.output.sample_documents import changes
-    from segeval.output.views.change import layout
+    from segeval.results.of_datasets import dataset_result
 
     if values["layer"] and not values["zones"]:
         raise click.UsageError("A layer of change holds its zones, so --layer needs --zones FILE.")
     check_outputs(predicted, values)
     maps = with_own_options(predicted, values)
     result = segeval.change(maps, progress=show_progress(), **keywords(values, *_OPTIONS))
-    write_dataset(result, values, document := changes(result))
-    emit(document, values["format"], layout)
+    emit(write_files(dataset_result(result), values), values["format"])

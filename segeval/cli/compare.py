@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from segeval.cli.flags import CHOICE, OUTPUTS, SCAN, TESTING, flags, given
+from segeval.cli.flags import CHOICE, OUTPUTS, SCAN, TESTING, flags
 from segeval.cli.inputs import get_counts, maps_and_models
-from segeval.cli.outputs import emit, judged, write_files
+from segeval.cli.outputs import analysis_of, emit, judged, write_files
 from segeval.cli.verb import verb
 
 _FAIL_IF = {"help": "Exit with 3 if this holds of a difference, as in 'mean_iou<-0.005'."}
@@ -39,11 +39,6 @@ def compare(predicted: tuple[str, ...], **values: Any) -> None:
     The maps are rasters or folders of masks, or saved runs that saw the same reference. To
     compare training recipes and not single maps, name the runs of each with --model.
     """
-    from segeval.model.counts import data_of
-    from segeval.output.leaderboard import with_leaderboard
-    from segeval.output.model_documents import comparison_of
-    from segeval.output.views.comparison import layout
-
     if len(predicted) == 1 and values["reference"] and not values["model"]:
         raise click.UsageError("A comparison needs two or more maps.")
     if values["by"] and values["model"]:
@@ -52,10 +47,6 @@ def compare(predicted: tuple[str, ...], **values: Any) -> None:
         )
     maps, values["models"] = maps_and_models(predicted, values)
     counts = get_counts(maps, values)
-    document = comparison_of(
-        counts, values["baseline"], values["models"], given(values, *TESTING), values["by"]
-    )
-    document = judged(document, values, data_of(counts), of_differences=True)
-    document = with_leaderboard(document, data_of(counts), given(values, *TESTING))
-    write_files(counts, values, document)
-    emit(document, values["format"], layout)
+    analysis = analysis_of(counts, values)
+    result = judged(analysis.comparison(values["by"]), values, analysis.data)
+    emit(write_files(result, values, counts), values["format"])

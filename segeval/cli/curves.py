@@ -5,7 +5,7 @@ import click
 import segeval
 from segeval.cli.flags import SCAN, SCORES, SPATIAL, flags, keywords
 from segeval.cli.inputs import check_units, is_live, map_arguments, with_own_options
-from segeval.cli.outputs import check_outputs, emit, judged, show_progress, write_tables
+from segeval.cli.outputs import check_outputs, emit, judged, show_progress
 from segeval.cli.saved_runs import open_saved
 from segeval.cli.verb import verb
 from segeval.errors import InputError
@@ -29,10 +29,9 @@ def curves(source: str | None, **values: Any) -> None:
     SCORES is a raster or folder with one band for a positive class or a band for each class, or
     a run that this verb saved.
     """
-    from segeval.model.provenance import input_paths
+    from segeval.api.files import write_tables
     from segeval.model.score_counts import score_data_of
-    from segeval.output import documents
-    from segeval.output.views.curves import layout
+    from segeval.results.of_counts import curves_result
 
     if not (sources := [source] if source else []) and not values["pairs"]:
         raise click.UsageError("Missing argument 'SCORES'.")
@@ -50,13 +49,12 @@ def curves(source: str | None, **values: Any) -> None:
                 f"{source} holds scores for {len(found)} maps, and this verb takes one."
             )
         (scores,) = found
-    result = segeval.precision_recall(scores)
     data = score_data_of(scores)
-    document = judged(documents.curves(data, result, values["by"]), values, data)
+    result = judged(curves_result(data, values["by"]), values, data)
     if values["save"]:
         segeval.save(scores, values["save"])
     if values["report"]:
         segeval.report(scores, values["report"])
     if values["tables"]:
-        write_tables(document, values["tables"], input_paths(data.runs))
-    emit(document, values["format"], layout)
+        write_tables(result, values["tables"])
+    emit(result, values["format"])

@@ -5,7 +5,7 @@ import click
 import segeval
 from segeval.cli.flags import BY_ZONE, CHOICE, EXECUTION, ONE_MAP, flags, keywords
 from segeval.cli.inputs import with_own_options
-from segeval.cli.outputs import check_outputs, emit, judged, show_progress, write_dataset
+from segeval.cli.outputs import check_outputs, emit, judged, show_progress, write_files
 from segeval.cli.verb import verb
 
 _POINTS = (
@@ -64,10 +64,8 @@ def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     Any further maps are compared with it on the same points.
     """
     from segeval.doubts import settle
-    from segeval.notes import as_texts
-    from segeval.output.sample_documents import estimates
-    from segeval.output.sample_gate import gate_doubts
-    from segeval.output.views.estimate import layout
+    from segeval.output.gate import sample_doubts
+    from segeval.results.of_datasets import dataset_result
 
     if bool(predicted) != (values["predicted_field"] is None):
         raise click.UsageError("Give the map as PREDICTED, or its classes with --predicted-field.")
@@ -75,8 +73,7 @@ def estimate(predicted: tuple[str, ...], **values: Any) -> None:
     options = keywords(values, "samples", "field", *_OPTIONS)
     maps = with_own_options(predicted, values)
     result = segeval.estimate(predicted=maps or None, progress=show_progress(), **options)
-    document = judged(estimates(result), values)
-    doubts = gate_doubts(document, are_gaps_dropped=values["missing"] == "drop")
-    document["notes"] = [*document["notes"], *as_texts(settle(doubts, as_is=values["as_is"]).notes)]
-    write_dataset(result, values, document)
-    emit(document, values["format"], layout)
+    found = judged(dataset_result(result).with_choice(values["metric"], values["metrics"]), values)
+    doubts = sample_doubts(found, are_gaps_dropped=values["missing"] == "drop")
+    found = found.with_notes(settle(doubts, as_is=values["as_is"]).notes)
+    emit(write_files(found, values), values["format"])

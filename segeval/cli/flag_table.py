@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from segeval.cli import parsers
-from segeval.output.writers import WRITERS
+from segeval.options import parsers
 from segeval.text import listing
 
+FORMATS = ["table", "json", "csv", "markdown", "latex"]
 Flag = dict[str, Any]  # the keyword arguments of `click.option`
 
 
@@ -266,11 +266,7 @@ SECTIONS: dict[str, dict[str, Flag]] = {
         "interval": _choice_or_first(
             ["adjusted", "wald"], "Intervals that hold for rare classes too, or symmetric ones."
         ),
-        "seed": _takes(
-            "N",
-            "The seed for resampling under --interval wald.  [default: 0]",
-            click.IntRange(min=0),
-        ),
+        "seed": _takes("N", "", click.IntRange(min=0)),
     },
     "Boundaries and objects, in pixels": {
         "erode": _takes("R", "Leave out pixels within R of another class in the reference.", float),
@@ -300,7 +296,7 @@ SECTIONS: dict[str, dict[str, Flag]] = {
         "logits": _switch("The scores are logits, not probabilities."),
     },
     "Output": {
-        "format": _choice_or_first(list(WRITERS), "How to print results.") | {"default": "table"},
+        "format": _choice_or_first(FORMATS, "How to print results.") | {"default": "table"},
         "output": _takes(
             "FILE",
             "Write the points to a new .gpkg, .csv, .geojson or .kml. Without it, only plan.",

@@ -48,7 +48,6 @@ REPORT_SETTINGS = (
     *TESTING,
     "min_gini",
     "min_scored",
-    "seed",
     *CHOICE,
     "photos",
 )

@@ -6,7 +6,7 @@ import click
 
 import segeval
 from segeval.cli.flags import flags, given
-from segeval.cli.outputs import check_outputs, emit, judged, write_dataset
+from segeval.cli.outputs import analysis_of, check_outputs, emit, judged, write_files
 from segeval.cli.verb import verb
 from segeval.paths import split_member
 
@@ -30,10 +30,7 @@ def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -
     """
     from segeval.formats.matrices.read import read_matrix
     from segeval.model.matrix import matrix_data
-    from segeval.output import documents
-    from segeval.output.sample_documents import estimates
-    from segeval.output.views import estimate, evaluation
-    from segeval.stats.evaluation import evaluate
+    from segeval.results.of_datasets import dataset_result
 
     options = given(values, *_SAMPLE_OPTIONS)
     if options and "strata_sizes" not in options:
@@ -51,7 +48,10 @@ def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -
         for codes in (in_use, typed.codes):  # in the table's order, which may not ascend
             if len(sizes) == len(codes):
                 options["strata_sizes"] = dict(zip(codes, sizes, strict=True))
-    result: Any = segeval.estimate(samples=counts, **options) if options else counts
-    document = estimates(result) if options else documents.evaluation(evaluate(data))
-    write_dataset(result, values, document := judged(document, values))
-    emit(document, values["format"], estimate.layout if options else evaluation.matrix_layout)
+    if options:
+        result = dataset_result(segeval.estimate(samples=counts, **options))
+        result = result.with_choice(None, values["metrics"])
+    else:
+        result = analysis_of(counts, values).evaluation()
+    result = write_files(judged(result, values), values, None if options else counts)
+    emit(result, values["format"])

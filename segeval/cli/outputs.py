@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,20 +14,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import segeval
-from segeval.cli.flags import CHOICE, OUTPUTS, REPORT_SETTINGS, TESTING, given
-from segeval.errors import InputError, SegevalWarning
+from segeval.cli.flags import CHOICE, OUTPUTS, given
+from segeval.errors import InputError
 from segeval.output.writers import write
 from segeval.paths import is_file
-from segeval.text import distinct, printable
+from segeval.text import printable
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from segeval.model.counts import Counts
     from segeval.model.data import CountData
     from segeval.model.score_data import ScoreData
-    from segeval.output.blocks import Block
-    from segeval.output.documents import Document
+    from segeval.results import Result
+    from segeval.results.inspection import Inspection
+    from segeval.results.of_counts import Analysis
 Flags = dict[str, Any]
 _SOURCE_FLAGS = ("reference", "zones", "mask", "samples", "strata", "photos")
 _GATE_FAILED = 3
@@ -95,19 +93,10 @@ def _check_metrics(flags: Flags) -> None:
         Rule.parse(rule)
 
 
-def judged(
-    document: Document,
-    flags: Flags,
-    data: CountData | ScoreData | None = None,
-    *,
-    of_differences: bool = False,
-) -> Document:
-    """The document under `--metric`, `--metrics` and `--fail-if`."""
-    from segeval.output.choice import with_choice
-
-    document = with_choice(document, **given(flags, *CHOICE))
+def judged(result: Result, flags: Flags, data: CountData | ScoreData | None = None) -> Result:
+    """The result under `--fail-if`."""
     if not flags.get("fail_if"):
-        return document
+        return result
     from segeval.model.data import CountData
     from segeval.output.gate import with_gate
     from segeval.stats.gaps import Gap
@@ -117,13 +106,7 @@ def judged(
     gap = Gap(data.pixels, data.runs, is_saved) if data and not flags.get("missing") else None
     if gap and isinstance(data, CountData) and not flags.get("prevalence"):
         gap = replace(gap, data=data, weight=weight_for(data, flags.get("weight")))
-    return with_gate(
-        document,
-        flags["fail_if"],
-        of_differences=of_differences,
-        gap=gap,
-        as_is=bool(flags.get("as_is")),
-    )
+    return with_gate(result, flags["fail_if"], gap, as_is=bool(flags.get("as_is")))
 
 
 def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:
@@ -140,49 +123,34 @@ def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:
     return [path.with_name(f"{path.stem}-{tag}{path.suffix}") for tag in tags.values()]
 
 
-def write_files(counts: Counts, flags: Flags, document: Document) -> None:
-    """The `document` is what the tables hold. It gains any notes on the files."""
-    if flags.get("save"):
+def analysis_of(counts: Counts, flags: Flags) -> Analysis:
+    from segeval.model.counts import data_of
+    from segeval.results.of_counts import Analysis
+
+    return Analysis.of(data_of(counts), given(flags, *flags))
+
+
+def write_files(result: Result, flags: Flags, counts: Counts | None = None) -> Result:
+    """Return the result with any notes on the files."""
+    if not given(flags, *OUTPUTS):
+        return result
+    from segeval.api.files import write_layer, write_report, write_tables
+
+    subject = analysis_of(counts, flags | {"prevalence": None}) if counts else result
+    if counts and flags.get("save"):
         segeval.save(counts, flags["save"])
     if flags.get("layer"):
-        _write_layer(counts, flags["layer"], document, given(flags, "by", *TESTING))
+        result = result.with_notes(write_layer(subject, flags["layer"]))
     if flags.get("tables"):
-        from segeval.model.counts import data_of
-        from segeval.model.provenance import input_paths
-
-        write_tables(document, flags["tables"], input_paths(data_of(counts).all_runs))
+        write_tables(result, flags["tables"])
     settings = {"tile_map": given(flags, "weight"), "error_map": {"progress": show_progress()}}
     for flag in given(flags, *settings):
+        assert counts is not None
         for name, path in zip(counts.maps, _paths(flags, flag, counts.maps), strict=True):
             getattr(segeval, flag)(counts, path, map=name, **settings[flag])
     if flags.get("report"):
-        segeval.report(counts, flags["report"], **given(flags, *REPORT_SETTINGS, "models"))
-
-
-def write_dataset(result: xr.Dataset, flags: Flags, document: Document) -> None:
-    """Write the files of an estimate, a sample's plan, a change analysis or a typed matrix."""
-    if flags.get("layer"):
-        _write_layer(result, flags["layer"], document, {})
-    if flags.get("tables"):
-        segeval.tables(result, flags["tables"])
-    if flags.get("report"):
-        segeval.report(result, flags["report"], **given(flags, *CHOICE))
-
-
-def _write_layer(result: Any, path: str, document: Document, settings: Flags) -> None:
-    if isinstance(result, segeval.Counts) and document.get("baseline") in result.maps:
-        settings = settings | {"baseline": document["baseline"]}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", SegevalWarning)
-        segeval.layer(result, path, **settings)
-    document["notes"] += distinct(str(w.message) for w in caught if w.category is SegevalWarning)
-
-
-def write_tables(document: Document, path: str, sources: Iterable[str]) -> None:
-    from segeval.output.tables.of_results import result_tables
-    from segeval.output.writers import sheets
-
-    sheets.write_tables(result_tables(document), path, sources)
+        write_report(subject, flags["report"])
+    return result
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -190,14 +158,14 @@ def print_notes(notes: Iterable[str]) -> None:
         click.echo(f"Note: {printable(note)}", err=True)
 
 
-def emit(document: Document, form: str, layout: Callable[[Document], Iterable[Block]]) -> None:
+def emit(result: Result | Inspection, form: str) -> None:
     """Print the result, and then its notes and any failures, where they will be seen."""
-    write(form, document, layout(document), sys.stdout)
+    write(form, result, sys.stdout)
     sys.stdout.flush()
-    print_notes(document["notes"])
-    if failed := [check for check in document.get("fail_if", ()) if check["failed"]]:
-        from segeval.output.gate import explain_failure
+    print_notes(result.notes)
+    if not isinstance(result, tuple) and any(check.failed for check in result.checks):
+        from segeval.output.gate import failures
 
-        for check in failed:
-            click.echo(printable(explain_failure(check, document)), err=True)
+        for failure in failures(result):
+            click.echo(printable(failure), err=True)
         raise click.exceptions.Exit(_GATE_FAILED)

@@ -1,11 +1,11 @@
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import click
 
 import segeval
 from segeval.cli.flags import EXECUTION, ONE_MAP, flags, keywords
-from segeval.cli.outputs import check_outputs, emit, show_progress, write_dataset
+from segeval.cli.outputs import check_outputs, emit, show_progress, write_files
 from segeval.cli.verb import verb
 
 _OPTIONS = (
@@ -31,14 +31,12 @@ def sample(predicted: str, **values: Any) -> None:
     MAP is a raster, or a folder of its tiles. Its classes are the strata. Once the points'
     field 'reference' is filled in, segeval estimate reads the file as it is.
     """
-    from segeval.output.sample_documents import sample_plan
-    from segeval.output.views.sample import layout
-    from segeval.output.writers.points import label_columns
+    from segeval.results.of_datasets import dataset_result
 
     if values["blind"] and not values["output"]:
         raise click.UsageError("--blind is about the file of points, so it needs --output.")
     check_outputs([predicted], values)
     result = segeval.sample(predicted, progress=show_progress(), **keywords(values, *_OPTIONS))
-    write_dataset(result, values, document := sample_plan(result))
-    view = partial(layout, output=values["output"], labels=label_columns(result))
-    emit(document, values["format"], view)
+    plan = dataset_result(result)
+    plan = replace(plan, sample=plan.sample._replace(output=values["output"]))
+    emit(write_files(plan, values), values["format"])

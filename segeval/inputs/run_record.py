@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from segeval.inputs.map_names import name_maps
 from segeval.inputs.spec import Source, as_source, own_options, recorded_path
@@ -14,6 +14,15 @@ from segeval.text import distinct
 
 _MOST_BYTES_HASHED = 2**28
 _UNRECORDED = ("predicted", "workers", "scheduler", "progress", "change_map")
+
+
+class RunRecord(NamedTuple):
+    """What `record_run` wrote, and the version of segeval that wrote it."""
+
+    maps: Mapping[str, str]
+    options: Mapping[str, Any]
+    files: Sequence[Mapping[str, Any]]
+    version: str
 
 
 def record_run(

@@ -2,20 +2,20 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
-from segeval.doubts import settle
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
-from segeval.notes import as_texts
-from segeval.output.choice import check_present, named, parse, value_of
-from segeval.output.documents import Document
-from segeval.output.verdicts import baseline_entry, challengers
-from segeval.stats.chosen import ChosenMetric, split_metric
+from segeval.output.words import named, phrase, rounded
+from segeval.results import Check, Result
+from segeval.stats.chosen import split_metric
 from segeval.stats.gaps import Gap
+from segeval.text import percent
 
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # The last sign is the rule's, since a class's name may hold one too.
@@ -37,54 +37,70 @@ class Rule(NamedTuple):
 
 
 def with_gate(
-    document: Document,
-    rules: Iterable[str],
-    *,
-    of_differences: bool,
-    gap: Gap | None = None,
-    as_is: bool = False,
-) -> Document:
-    """Test each map, or each model's mean. With `of_differences`, test it less the baseline.
+    result: Result, rules: Sequence[str], gap: Gap | None = None, *, as_is: bool = False
+) -> Result:
+    """Test each map, or each model's mean. In a comparison, test it less the baseline.
 
     Raises:
         InputError: If there is a `gap` that is large, or that could have let a map pass.
     """
-    base = baseline_entry(document) if of_differences else None
-    models = document.get("models", [])
-    in_models = {run for model in models for run in model["runs"]}
-    alone = [entry for entry in document["maps"] if entry["name"] not in in_models]
+    base = result.base if result.kind == "compare" else None
+    in_models = {run for model in result.models for run in model.runs}
+    alone = [entry for entry in result.entries if entry.name not in in_models]
     checks, could_fail = [], False
     for text, name, sign, limit in map(Rule.parse, rules):
-        check_present(document, metric := _metric_of(document, name))
+        metric = result.single_metric(name)
         least, most = gap.changes(metric) if gap else (0.0, 0.0)
         changes = (least - most, most - least) if base else (least, most)
-        for entry in challengers(document) if base else [*models, *alone]:
-            value = value_of(entry, metric) - (value_of(base, metric) if base else 0)
+        for entry in result.challengers if base else [*result.models, *alone]:
+            value = entry.value(metric) - (base.value(metric) if base else 0)
             # Rounding must not decide a value that lies on the limit.
             failed = isnan(value) or _TESTS[sign](round(value, 12), round(limit, 12))
             could_fail |= any(_TESTS[sign](value + own, limit) for own in changes if own)
-            checks.append(
-                {"rule": text, "name": entry["name"], "value": value, "failed": failed}
-                | ({"baseline": base["name"]} if base else {})
-            )
-    passes = not any(check["failed"] for check in checks)
+            checks.append(Check(text, entry.name, value, failed, base.name if base else None))
+    passes = not any(check.failed for check in checks)
     doubt = gap.doubt(may_decide=passes and could_fail) if gap else None
-    _, notes = settle(filter(None, [doubt]), as_is=as_is)
-    return document | {"fail_if": checks, "notes": [*document["notes"], *as_texts(notes)]}
+    notes = settle(filter(None, [doubt]), as_is=as_is).notes
+    return replace(result, checks=checks).with_notes(notes)
 
 
-def explain_failure(check: Document, document: Document) -> str:
-    """It names the class, since a code may not be the one that the user had in mind."""
-    metric = named(document, _metric_of(document, Rule.parse(check["rule"]).metric))
-    value = np.format_float_positional(check["value"], 6, fractional=False, trim="-")
-    against = f" less that of {check['baseline']}" if "baseline" in check else ""
-    said = "undefined" if isnan(check["value"]) else value
-    return (
-        f"Failed: {check['name']} meets --fail-if '{check['rule']}', as its {metric}{against} "
-        f"is {said}."
-    )
+def sample_doubts(result: Result, *, are_gaps_dropped: bool) -> Iterator[Doubt]:
+    """Whether an estimate's gate may pass only because of what the sample leaves out."""
+    if any(check.failed for check in result.checks):
+        return
+    entries = {entry.name: entry for entry in result.entries}
+    for check in result.checks:
+        entry, rule = entries[check.name], Rule.parse(check.rule)
+        # A mask explains points beyond the map's frame, but not nodata within the mask.
+        is_study_area = "masked" in entry.account and not entry.account["predicted_nodata"]
+        if entry.uncovered and not (are_gaps_dropped or is_study_area):
+            evidence = (
+                f"{percent(entry.uncovered)} of the labelled points lie on nodata or outside "
+                "the map, so --fail-if would judge only the rest."
+            )
+            flags = "--missing drop, or the study area as --mask"
+            yield Doubt("gate", evidence, (Reading("that ground is no part of the study", flags),))
+        metric = split_metric(rule.metric)[0]
+        if entry.is_only_a_range(metric):
+            score = entry.scores[metric]
+            if score.low <= rule.limit <= score.high:
+                evidence = (
+                    f"The sample gives some mapped classes no score, so {entry.name}'s "
+                    f"{phrase(metric)} is known only as {rounded(score).span()}, "
+                    f"which does not settle --fail-if '{rule.text}'."
+                )
+                reading = Reading("those classes do not matter", "them to --exclude-from-mean")
+                yield Doubt("gate", evidence, (reading,))
 
 
-def _metric_of(document: Document, name: str) -> ChosenMetric:
-    first = document["maps"][0]
-    return parse(document, name).of_one_class(first["classes"], first["names"])
+def failures(result: Result) -> Iterator[str]:
+    """A sentence for each check that failed. It names the class, as a code may be a wrong one."""
+    for check in result.checks:
+        if check.failed:
+            metric = named(result, result.single_metric(Rule.parse(check.rule).metric))
+            value = np.format_float_positional(check.value, 6, fractional=False, trim="-")
+            against = "" if check.baseline is None else f" less that of {check.baseline}"
+            yield (
+                f"Failed: {check.name} meets --fail-if '{check.rule}', as its {metric}{against} "
+                f"is {'undefined' if isnan(check.value) else value}."
+            )

@@ -1,13 +1,21 @@
 """How metrics, numbers and units are written for people."""
 
+from __future__ import annotations
+
 import math
 import re
 from decimal import Decimal
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from segeval.output.documents import Document
+from segeval.stats.chosen import ChosenMetric
+from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
+from segeval.stats.scores import Score
+
+if TYPE_CHECKING:
+    from segeval.results import Result
+    from segeval.stats.reproducibility.result import AtLevel, LevelSpread
 
 THIN_MARK, TIE_MARK = "≈", "†"
 THIN_MEANING = (
@@ -31,8 +39,7 @@ _LEFT_OUT = {"empty": "with no scored pixel", "sparse": "with too few scored"}
 
 def title(metric: str) -> str:
     """A name for a heading, such as 'Mean IoU'."""
-    text = phrase(metric)
-    return text[0].upper() + text[1:]
+    return capitalised(phrase(metric))
 
 
 def phrase(metric: str) -> str:
@@ -42,9 +49,26 @@ def phrase(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
 
 
+def named(result: Result, metric: ChosenMetric) -> str:
+    """As `phrase`, with any class, such as 'IoU of Car'."""
+    if metric.position is None:
+        return phrase(metric.name)
+    code, name = result.classes.codes[metric.position], result.classes.names[metric.position]
+    return f"{phrase(metric.name)} of {f'class {code}' if name == str(code) else name}"
+
+
+def titled(result: Result, metric: ChosenMetric) -> str:
+    return capitalised(named(result, metric))
+
+
+def capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def number(value: Any, places: int = 4, sign: str = "") -> str:
     """A metric, or a dash if it is undefined. Only 0 and 1 are shown as such. A count is whole."""
-    places, value = 0 if isinstance(value, Integral) else places, float(value)
+    places = 0 if isinstance(value, Integral) else places
+    value = float(value)
     if not math.isfinite(value):
         return "-"
     if abs(value) >= 1000 or not places:
@@ -79,26 +103,26 @@ class Rounded(NamedTuple):
         return f"{self.value} ({self.span(between)})" if self.ends else self.value
 
 
-def rounded(value: Any, interval: Document | None, places: int = 4, sign: str = "") -> Rounded:
+def rounded(score: Score, places: int = 4, sign: str = "") -> Rounded:
     """A metric and its interval, to at least these places."""
-    if isinstance(value, Integral) or abs(value) >= 1000:
+    if isinstance(score.value, Integral) or abs(score.value) >= 1000:
         places = 0
-    ends, places = _rounded_ends(float(value), interval, places, sign)
-    return Rounded(number(value, places, sign), ends)
+    ends, places = _rounded_ends(score, places, sign)
+    return Rounded(number(score.value, places, sign), ends)
 
 
-def rounded_area(value: float, interval: Document | None, total: float, sign: str = "") -> Rounded:
+def rounded_area(area: Score, total: float, sign: str = "") -> Rounded:
     """An area and its interval, to at least as many places as their whole deserves."""
-    if math.isnan(value):
+    if math.isnan(area.value):
         return Rounded("-")
     least = 4 if total < 100 else 1 if total < 10_000 else 0
-    ends, places = _rounded_ends(value, interval, least, sign)
-    return Rounded(amount_text(value, places, sign), ends)
+    ends, places = _rounded_ends(area, least, sign)
+    return Rounded(amount_text(area.value, places, sign), ends)
 
 
-def rounded_percent(share: float, interval: Document | None) -> Rounded:
+def rounded_percent(share: Score) -> Rounded:
     """A share and its interval in whole percent, or to more places if they need them."""
-    shares = rounded(share, interval, 2)
+    shares = rounded(share, 2)
 
     def in_percent(text: str) -> str:
         return re.sub(r"\d[\d.]*", lambda found: f"{Decimal(found[0]):%}", text)
@@ -107,16 +131,14 @@ def rounded_percent(share: float, interval: Document | None) -> Rounded:
 
 
 def whole_percent(share: float) -> str:
-    return rounded_percent(share, None).value
+    return rounded_percent(Score(share)).value
 
 
-def _rounded_ends(
-    value: float, interval: Document | None, least: int, sign: str
-) -> tuple[tuple[str, ...], int]:
+def _rounded_ends(score: Score, least: int, sign: str) -> tuple[tuple[str, ...], int]:
     """The ends, and the fewest places at which they differ and still hold the value."""
-    if not interval or math.isnan(interval["low"]):
+    value, low, high = float(score.value), float(score.low), float(score.high)
+    if math.isnan(low):
         return (), least
-    low, high = float(interval["low"]), float(interval["high"])
 
     def texts(places: int, *ends: float) -> tuple[str, ...]:
         # The sign of a difference's end is its verdict, so rounding must not hide it.
@@ -145,36 +167,36 @@ def is_count(metric: str) -> bool:
 
 def metric_text(metric: str, value: Any, places: int = 4) -> str:
     """As `number`, but objects are counted whole, and a mean or a median of them to one place."""
-    return number(value, int(not float(value).is_integer()) if is_count(metric) else places)
+    if is_count(metric):
+        places = 0 if float(value).is_integer() else 1
+    return number(value, places)
 
 
 def p_value(p: float) -> str:
     return "-" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def describe_level(level: Document) -> str:
+def describe_level(level: AtLevel) -> str:
+    return describe_units(level.across, level.extent, level.grain)
+
+
+def describe_units(across: str, extent: int | None, grain: int) -> str:
     """'tiles of 256 pixels', 'images at grain 2'."""
-    kind = f"tiles of {level['extent']:,} pixels" if level["extent"] else f"{level['across']}s"
-    return kind if level["grain"] == 1 else f"{kind} at grain {level['grain']}"
+    kind = f"tiles of {extent:,} pixels" if extent else f"{across}s"
+    return kind if grain == 1 else f"{kind} at grain {grain}"
 
 
-def describe_place(unit: Document) -> str:
-    """A zone, a group, an image or a tile, as in 'row 3, col 4'."""
-    names = [str(unit[key]) for key in ("zone", "group", "image") if key in unit]
-    return ", ".join([*names, *(f"{key} {unit[key]}" for key in ("row", "col") if key in unit)])
-
-
-def describe_left_out(level: Document) -> str:
-    words = _LEFT_OUT | {"pure": f"nearly one class (--min-gini {level['min_gini']:.3g})"}
-    reasons = [f"{n:,} {words[reason]}" for reason, n in level["left_out"].items() if n]
-    used = f"MICE uses {level['used']:,} of {level['units']:,}"
+def describe_left_out(level: LevelSpread) -> str:
+    words = _LEFT_OUT | {"pure": f"nearly one class (--min-gini {level.min_gini:.3g})"}
+    reasons = [f"{n:,} {words[reason]}" for reason, n in level.left_out.items() if n]
+    used = f"MICE uses {level.used:,} of {level.units:,}"
     return f"{used}, and leaves out {', '.join(reasons)}." if reasons else f"{used}."
 
 
-def interval_title(facts: Document) -> str:
-    return f"{facts['confidence'] * 100:g}% interval"
+def interval_title(method: Method) -> str:
+    return f"{method.confidence * 100:g}% interval"
 
 
 def area_text(value: float, total: float, sign: str = "") -> str:
     """An area, to as many places as its whole deserves."""
-    return rounded_area(value, None, total, sign).value
+    return rounded_area(Score(value), total, sign).value

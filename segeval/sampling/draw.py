@@ -91,8 +91,8 @@ def draw_sample(
         text = f"The map's tiles differ in their CRS, and x and y are all in {crs_name(crs)}."
         notes.append(Note("several CRSs", text))
     facts = {"design": goal.design, "seed": seed, "confidence": goal.confidence, "crs": crs or ""}
-    result = _dataset(planned, points, per_class, coords)
-    result.encoding["is_of_change"] = bool(covers_of(plan.legend))
+    labels = ["before", "reference"] if covers_of(plan.legend) else ["reference"]
+    result = _dataset(planned, points, per_class, coords).assign_attrs(label_columns=labels)
     return noted(result, (), [*notes, *planned.notes], target=planned.target, **facts)
 
 

@@ -18,6 +18,7 @@ from segeval.geo.crs import Floats
 from segeval.model.table import code_array
 from segeval.model.transitions import covers_of
 from segeval.notes import Note
+from segeval.options.analysis import Interval
 from segeval.sampling.change import change_estimates
 from segeval.sampling.differences import difference
 from segeval.sampling.plot_intervals import intervals_of
@@ -32,7 +33,7 @@ from segeval.stats.datasets import (
 )
 from segeval.stats.diagnosis import paradox
 from segeval.stats.models import DIFFERENCE_STATISTICS
-from segeval.stats.proportions import MEANS, STATISTICS, Interval, check_interval
+from segeval.stats.proportions import MEANS, STATISTICS
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.text import and_listing, listing, plural
 
@@ -68,7 +69,6 @@ def estimate_sample(
     interval: Interval,
     notes: Sequence[Note],
 ) -> xr.Dataset:
-    check_interval(interval, confidence)
     surveys, regions = list(sample.surveys.values()), sample.regions
     first, names = surveys[0], list(sample.surveys)
     if (size := len(first.classes)) > MOST_CLASSES:

@@ -11,11 +11,12 @@ import numpy as np
 
 from segeval.geo.crs import Floats
 from segeval.model.table import Column
+from segeval.options.analysis import Interval
 from segeval.sampling.point_intervals import PointIntervals, Proportion
 from segeval.sampling.survey import Survey, Weights
 from segeval.stats.block_intervals import BlockIntervals, wilson_ends
 from segeval.stats.formulas import Formulas, Tally, ratio
-from segeval.stats.proportions import Estimate, Interval, are_too_few, effective_number
+from segeval.stats.proportions import Estimate, are_too_few, effective_number
 
 _FEWEST_PLOTS_FOR_WILSON = 2
 

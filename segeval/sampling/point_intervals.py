@@ -16,6 +16,7 @@ import numpy as np
 
 from segeval.geo.crs import Floats
 from segeval.model.table import Column, sum_by
+from segeval.options.analysis import Interval
 from segeval.sampling.linearisation import IN_REFERENCE, ClassCases, Influences, cases_by_class
 from segeval.sampling.survey import Survey, Weights
 from segeval.stats.formulas import Formulas, Tally, in_mean, ratio
@@ -27,7 +28,6 @@ from segeval.stats.proportions import (
     NEITHER,
     OMISSION,
     Estimate,
-    Interval,
     Intervals,
     are_too_few,
     around,

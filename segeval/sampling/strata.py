@@ -15,13 +15,13 @@ from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
 from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.options.analysis import Weight
 from segeval.sampling.frames import WHOLE_MAP, Frame, drawn_frame
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.plots import as_label, strata_by_plot
 from segeval.sampling.sizes import GivenSizes, match_sizes
 from segeval.sampling.survey import Strata
 from segeval.stats.formulas import ratio
-from segeval.stats.tallies import Weight
 from segeval.text import percent
 
 _MOST_EQUAL_AREAS = 1.01

@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.notes import Note
+from segeval.options import filled
+from segeval.options.analysis import Interval, Testing, Weight
 from segeval.stats.dependence import Dependence
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.jackknife import (
     FEWEST_BLOCKS,
     Blocks,
     BlockVariance,
-    JackknifeBlock,
+    Method,
     leave_one_out,
 )
 from segeval.stats.proportions import (
@@ -30,16 +31,14 @@ from segeval.stats.proportions import (
     NO_SPREAD,
     OMISSION,
     Estimate,
-    Interval,
     Intervals,
     around,
-    check_interval,
     effective_number,
 )
 from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.spatial import SHARES
 from segeval.stats.student import t_quantile
-from segeval.stats.tallies import ScoredRows, Weight, weight_for
+from segeval.stats.tallies import ScoredRows, weight_for
 
 SERIAL_IMAGES = Note(
     "serial images",
@@ -61,24 +60,25 @@ class Jackknife:
     weight: Weight
     interval: Interval
     _dependence: dict[int, Dependence] = field(default_factory=dict, init=False)
+    _intervals: dict[tuple[int, int], BlockIntervals] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(
-        cls,
-        data: CountData,
-        block: JackknifeBlock | None = None,
-        confidence: float = 0.95,
-        weight: Weight | None = None,
-        interval: Interval = "adjusted",
-    ) -> Jackknife:
-        check_interval(interval, confidence)
-        return cls(data, Blocks.choose(data, block), confidence, weight_for(data, weight), interval)
+    def of(cls, data: CountData, options: Testing) -> Jackknife:
+        own = filled(Testing, options)
+        blocks, weight = Blocks.choose(data, own["block"]), weight_for(data, own["weight"])
+        return cls(data, blocks, own["confidence"], weight, own["interval"])
 
     @property
-    def facts(self) -> dict[str, Any]:
-        return self.blocks.facts(self.confidence) | {"interval": self.interval}
+    def method(self) -> Method:
+        return self.blocks.method._replace(confidence=self.confidence, interval=self.interval)
 
     def intervals(self, map: int, grain: int = 0) -> BlockIntervals:
+        """Those of one map. Its differences and its rank start from them too, so they are kept."""
+        if (map, grain) not in self._intervals:
+            self._intervals[map, grain] = self._left_out_in_turn(map, grain)
+        return self._intervals[map, grain]
+
+    def _left_out_in_turn(self, map: int, grain: int) -> BlockIntervals:
         scored = ScoredRows.of(self.data, map, grain, self.weight)
         by_block, replicates = leave_one_out(scored, self.blocks.units)
         dependence, of_halves = self.dependence(grain), None

@@ -9,13 +9,13 @@ import numpy as np
 from segeval.model.data import CountData
 from segeval.model.layout import By, Units
 from segeval.notes import Note
+from segeval.options.analysis import JackknifeBlock, Weight
 from segeval.stats.block_intervals import SERIAL_IMAGES, Jackknife
-from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks, JackknifeBlock
+from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks
 from segeval.stats.metrics import measure
 from segeval.stats.models import DIFFERENCE_STATISTICS, Model
 from segeval.stats.proportions import STATISTICS
 from segeval.stats.registry import WITH_INTERVALS, MetricValues, metric_names
-from segeval.stats.tallies import Weight
 from segeval.text import listing
 
 

@@ -62,12 +62,16 @@ class ChosenMetric(NamedTuple):
 
     def of_one_class(self, classes: Sequence[int], names: Sequence[str]) -> ChosenMetric:
         """A class metric with no class is that of the foreground, if there is one."""
-        if self.position is not None or not METRICS[self.name].per_class:
+        if not self.is_of_each_class:
             return self
         if has_foreground(classes) or len(classes) == 1:
             return self._replace(position=len(classes) - 1)
         mean = f", or take mean_{self.name}" * (f"mean_{self.name}" in METRICS)
         raise InputError(f"{self.name} is of one class. Write {self.name}:{names[-1]}{mean}.")
+
+    @property
+    def is_of_each_class(self) -> bool:
+        return METRICS[self.name].per_class and self.position is None
 
     def label(self, classes: Sequence[int]) -> str:
         """What JSON calls it. A class goes by its code, since names need not be distinct."""

@@ -1,72 +1,62 @@
-"""`segeval.precision_recall`: curves and their areas from histograms of scores."""
+"""Precision-recall curves and their areas, from histograms of scores."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segeval.errors import InputError
 from segeval.geo.crs import Floats
 from segeval.model.data import CountData
-from segeval.model.layout import By, Units
+from segeval.model.layout import Units
 from segeval.model.markers import pixel_account
-from segeval.model.score_counts import ScoreCounts, score_data_of
 from segeval.model.score_data import ScoreData, lower_edges
 from segeval.model.table import Column, translation
 from segeval.notes import Note
-from segeval.stats.datasets import class_coords, noted, to_dataset, to_unit_dataset
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.ranking import Ranking
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.text import listing
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 CRITERIA = ("mice", "f1", "balanced_accuracy")
 
 _WIDEST_QUIET_BRACKET = 0.001
+_MOST_POINTS_SHOWN = 1000
 
 
-def precision_recall(scores: ScoreCounts, by: By | None = None) -> xr.Dataset:
-    """Average precision with its bounds and baseline, ROC AUC, and the best thresholds.
+class Curve(NamedTuple):
+    """A class's precision and recall at each threshold, from the highest down."""
 
-    Args:
-        scores: From `count_scores` or `load`.
-        by: The units to score apart. These get the areas, but no curves or thresholds.
+    precision: Floats
+    recall: Floats
+    threshold: Floats
 
-    Returns:
-        Along ``label``: ``auprc``, ``auprc_low``, ``auprc_high``, ``baseline``, ``auprc_efficacy``,
-        ``roc_auc``, and ``best_mice``, ``best_f1`` and ``best_balanced_accuracy``, each with its
-        ``_threshold``. The curve is ``precision``, ``recall`` and ``threshold`` along ``point``,
-        padded with NaN. A pixel is positive when its score is at least the threshold.
-    """
-    data = score_data_of(scores)
-    if not data.pixels["scored"]:
-        raise InputError(f"Nothing is left to score. {pixel_account(data.pixels)}")
-    coords = class_coords(data.classes, data.legend)
-    if by is not None:
-        units = data.layout.units(by)
-        values = Ranking.of(data, units).values()
-        return noted(
-            to_unit_dataset(values, coords, units), data.all_notes, curve_notes(data, values)
-        )
-    ranking = Ranking.of(data)
-    values, curves = ranking.values(), [_curve(ranking, k) for k in range(len(data.classes))]
-    dataset = to_dataset(values.mapped(lambda array: array[0]), coords)
-    for name in curves[0][1]:
-        dataset[name] = "label", [best[name] for _, best in curves]
-    for name in curves[0][0]:
-        padded = np.full((len(curves), max(len(curve[name]) for curve, _ in curves)), np.nan)
-        for row, (curve, _) in zip(padded, curves, strict=True):
-            row[: len(curve[name])] = curve[name]
-        dataset[name] = ("label", "point"), padded
-    return noted(dataset, data.all_notes, curve_notes(data, values))
+    def thinned(self) -> Curve:
+        """With evenly spread points left out, if it is too long to print or to draw."""
+        points = len(self.threshold)
+        evenly = np.linspace(0, points - 1, min(points, _MOST_POINTS_SHOWN))
+        kept = np.unique(evenly.round().astype(int))
+        return Curve(*(values[kept] for values in self))
 
 
-def _curve(ranking: Ranking, label: int) -> tuple[dict[str, Floats], dict[str, float]]:
+def check_scored(scores: ScoreData) -> None:
+    if not scores.pixels["scored"]:
+        raise InputError(f"Nothing is left to score. {pixel_account(scores.pixels)}")
+
+
+def pooled_curves(scores: ScoreData) -> tuple[MetricValues, list[Curve], list[Note]]:
+    """The areas and the best thresholds, and each class's curve."""
+    check_scored(scores)
+    ranking = Ranking.of(scores)
+    curves, best = zip(*(_curve(ranking, k) for k in range(len(scores.classes))), strict=True)
+    overall, per_class = (areas := ranking.values()).mapped(lambda array: array[0])
+    per_class |= {name: np.array([own[name] for own in best]) for name in best[0]}
+    return MetricValues(overall, per_class), list(curves), curve_notes(scores, areas)
+
+
+def _curve(ranking: Ranking, label: int) -> tuple[Curve, dict[str, float]]:
     """One class's curve, and its best value and threshold by each of the `CRITERIA`."""
     bins = ranking.group == label
     thresholds = np.append(np.inf, lower_edges(ranking.bin[bins], ranking.scores.scale))
@@ -82,8 +72,7 @@ def _curve(ranking: Ranking, label: int) -> tuple[dict[str, Floats], dict[str, f
         at = int(np.argmax(values))
         found = (values[at], thresholds[at]) if positives and negatives else (np.nan, np.nan)
         best[f"best_{name}"], best[f"best_{name}_threshold"] = found
-    curve = {"precision": formulas.precision[1:, 0], "recall": formulas.recall[1:, 0]}
-    return curve | {"threshold": thresholds[1:]}, best
+    return Curve(formulas.precision[1:, 0], formulas.recall[1:, 0], thresholds[1:]), best
 
 
 def curve_notes(scores: ScoreData, values: MetricValues) -> list[Note]:

@@ -12,6 +12,7 @@ from segeval.model.legend import Legend
 from segeval.model.table import code_array
 from segeval.notes import Note, as_texts, warn
 from segeval.stats.registry import MetricValues
+from segeval.stats.scores import Score, Scores
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -52,6 +53,12 @@ def to_statistics_dataset(
         for name, array in group.items()
     }
     return dataset.assign(marks)
+
+
+def scores_dataset(
+    scores: Scores[Score], statistics: Sequence[str], coords: Mapping[str, Any], *dims: str
+) -> xr.Dataset:
+    return to_statistics_dataset(scores.stacked(statistics, len(dims)), statistics, coords, *dims)
 
 
 def to_unit_dataset(values: MetricValues, coords: Mapping[str, Any], units: Units) -> xr.Dataset:

@@ -11,12 +11,13 @@ from segeval.model.layout import Units
 from segeval.model.markers import NO_ZONE
 from segeval.model.provenance import IN_MEMORY
 from segeval.notes import Note
+from segeval.options.analysis import Weight
 from segeval.stats.code_doubts import code_doubt
 from segeval.stats.crosstab import Crosstab
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
 from segeval.stats.spatial import background_notes
-from segeval.stats.tallies import Prevalence, ScoredRows, Weight
+from segeval.stats.tallies import Prevalence, ScoredRows
 from segeval.text import and_listing, as_flag, listing, plural
 
 

@@ -13,10 +13,11 @@ from segeval.doubts import Doubt, Reading
 from segeval.model.data import CountData
 from segeval.model.markers import gap_pixels, labelled_pixels
 from segeval.model.provenance import Run
+from segeval.options.analysis import Weight
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, in_mean
 from segeval.stats.registry import METRICS
-from segeval.stats.tallies import ScoredRows, Weight
+from segeval.stats.tallies import ScoredRows
 from segeval.text import percent, plural
 
 _MOST_UNDER_A_GATE = 0.001

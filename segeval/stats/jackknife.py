@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,40 @@ from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, UNIT_KEYS, Units
 from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.options.analysis import JackknifeBlock
 from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.tallies import ScoredRows
 from segeval.text import plural
 
-JackknifeBlock = int | Literal["image", "zone", "group"]
-
 FEWEST_BLOCKS = 10
 WANTED_BLOCKS = 30
+
+
+class Method(NamedTuple):
+    """How intervals and tests were made. What does not apply is left empty.
+
+    Attributes:
+        block: The side of the jackknife's blocks, or the kind of unit that they are.
+        groups: How many groups the blocks are parts of, if they are.
+        margin_factor: The standard errors in a symmetric margin, in an estimate from a sample.
+    """
+
+    confidence: float = 0
+    block: int | str = ""
+    blocks: int = 0
+    groups: int = 0
+    interval: str = ""
+    margin_factor: float = 0
+
+    @property
+    def facts(self) -> dict[str, float | str]:
+        return {name: value for name, value in self._asdict().items() if value}
+
+    def describe_blocks(self) -> str:
+        in_groups = f" in {self.groups} groups" if self.groups else ""
+        if isinstance(self.block, str):
+            return plural(self.blocks, self.block) + in_groups
+        return f"{plural(self.blocks, 'block')} of {self.block:,} pixels{in_groups}"
 
 
 @dataclass(frozen=True)
@@ -76,13 +101,13 @@ class Blocks:
     def rests_on_few_groups(self) -> bool:
         return self.splits_groups and not self.are_independent
 
-    def facts(self, confidence: float) -> dict[str, Any]:
-        size = self.units.extent or self.units.by
-        facts = {"confidence": confidence, "block": size, "blocks": self.number}
-        return facts | ({"groups": self.groups} if self.splits_groups else {})
+    @property
+    def method(self) -> Method:
+        groups = self.groups if self.splits_groups else 0
+        return Method(block=self.units.extent or self.units.by, blocks=self.number, groups=groups)
 
     def notes(self) -> list[Note]:
-        blocks = describe_blocks(self.facts(0))
+        blocks = self.method.describe_blocks()
         if self.rests_on_few_groups:
             text = (
                 f"Groups are the blocks only if there are {FEWEST_BLOCKS}, so the intervals and "
@@ -105,19 +130,6 @@ class Blocks:
         if self.units.by == "group":
             remedy = "Without --block, it rests on the images in them."
         return [Note("few blocks", text, remedy)]
-
-
-def describe_blocks(facts: dict[str, Any]) -> str:
-    in_groups = f" in {facts['groups']} groups" if "groups" in facts else ""
-    if isinstance(facts["block"], str):
-        return plural(facts["blocks"], facts["block"]) + in_groups
-    return f"{plural(facts['blocks'], 'block')} of {facts['block']:,} pixels{in_groups}"
-
-
-def block_facts(among: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a result's attributes that say how its intervals were made."""
-    keys = "confidence", "interval", "block", "blocks", "groups"
-    return {key: among[key] for key in keys if key in among}
 
 
 def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[Formulas, Formulas]:

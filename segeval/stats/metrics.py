@@ -1,64 +1,18 @@
-"""`segeval.metrics`."""
+"""The metrics of one map, pooled or in each unit."""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
-from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
-from segeval.model.layout import By, Units
+from segeval.model.layout import Units
 from segeval.model.table import Column
+from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
-from segeval.stats.datasets import class_coords, noted, to_dataset, to_unit_dataset
-from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.formulas import ratio
 from segeval.stats.registry import MetricValues
-from segeval.stats.tallies import Prevalence, ScoredRows, Weight, weight_for
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-
-def metrics(
-    counts: Counts,
-    by: By | None = None,
-    *,
-    weight: Weight | None = None,
-    prevalence: Prevalence | None = None,
-) -> xr.Dataset:
-    """Every metric, pooled or for each tile, image, zone or group. What is undefined is NaN.
-
-    Args:
-        counts: From `count` or `load`.
-        by: The units to score apart. The tiles of one scene have the dimensions ``y`` and ``x``.
-        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
-            if the pixels' areas vary by over 1%.
-        prevalence: Give the metrics at other class shares, keeping each class's error rates:
-            ``"equal"``, shares by code, or the counts of another scene.
-
-    Returns:
-        A variable for each metric, with the class dimension ``label``, and ``map`` and ``grain``
-        when there are several. ``attrs["notes"]`` lists what deserves a look.
-    """
-    data = data_of(counts)
-    weight = weight_for(data, weight)
-    units = None if by is None else data.layout.units(by)
-    coords = class_coords(data.classes, data.legend)
-
-    def one(map: int, grain: int) -> xr.Dataset:
-        values = measure(data, map, grain, units, weight=weight, prevalence=prevalence)
-        if units is None:
-            return to_dataset(values, coords)
-        dataset = to_unit_dataset(values, coords, units)
-        return dataset.assign(over_images(values)) if by == "image" else dataset
-
-    notes = [*diagnose(data, weight), *(unit_notes(data, units, prevalence) if units else ())]
-    notes += rescaling_notes(data, prevalence)
-    result = data.for_each_map_and_grain(one)
-    return noted(result, data.all_notes, notes, weight=weight, **data.widths)
+from segeval.stats.tallies import Prevalence, ScoredRows
 
 
 def measure(

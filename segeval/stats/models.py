@@ -20,6 +20,7 @@ from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.options.analysis import Models
 from segeval.stats.block_intervals import BlockIntervals, Jackknife, spread_of
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.jackknife import BlockVariance
@@ -28,7 +29,6 @@ from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.student import t_p_value, t_quantile
 from segeval.text import distinct, listing
 
-Models = Mapping[str, str | Sequence[str]]
 RunsByModel = dict[str, list[int]]  # the position of each run among the maps
 MODEL_STATISTICS = ("value", "sd", *STATISTICS[1:])
 DIFFERENCE_STATISTICS = ("value", "se", "low", "high", "p", "thin")
@@ -69,11 +69,6 @@ def _matching(data: CountData, pattern: str) -> list[int]:
     ]:
         return found
     raise InputError(f"No map matches '{pattern}'. The maps are {listing(data.maps, 12)}.")
-
-
-def refuse_models_by_unit(models: Models | None) -> None:
-    if models is not None:
-        raise InputError("--by compares single maps, and --model their means over runs. Drop one.")
 
 
 def model_notes(data: CountData, runs: RunsByModel) -> Iterator[Note]:

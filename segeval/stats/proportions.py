@@ -7,18 +7,17 @@ a proportion's error is lopsided, so its interval is found first, and the others
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from segeval.errors import InputError, check_choice
 from segeval.geo.crs import Floats
 from segeval.model.table import Column
+from segeval.options.analysis import Interval
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.spatial import SHARES, SPATIAL_MEANS
 
-Interval = Literal["adjusted", "wald"]
 STATISTICS = ("value", "se", "low", "high", "thin")
 FEWEST_EFFECTIVE = 5  # blocks or points, below which a score is thin
 NO_SPREAD = 1e-13  # a standard error this small is rounding
@@ -68,14 +67,6 @@ class Estimate(NamedTuple):
     @property
     def distances(self) -> Floats:
         return np.abs([self.low - self.value, self.high - self.value])
-
-
-def check_interval(interval: Interval, confidence: float) -> None:
-    check_choice("interval", interval, "adjusted", "wald")
-    if not 0 < confidence < 1:
-        raise InputError(
-            f"The confidence must lie between 0 and 1, such as 0.95, not {confidence}."
-        )
 
 
 def around(value: Floats, distance: Floats) -> Floats:

@@ -17,11 +17,11 @@ from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.legend import code_for_name
 from segeval.model.table import Column, Table, sum_by
+from segeval.options.analysis import Weight
 from segeval.stats.formulas import Tally, in_mean, ratio
 from segeval.stats.spatial import SpatialFormulas, SpatialRows, Sums
 from segeval.text import listing
 
-Weight = Literal["pixels", "area"]
 Prevalence = Literal["equal"] | Mapping[Any, float] | Counts
 
 _MOST_EQUAL_AREAS = 1.01

@@ -98,7 +98,7 @@ EXAMPLES = {
     "confidence": ("0.5", SIZES),
     "min_gini": ("0.7",),
     "min_scored": ("0.9", "--ignore 1"),
-    "seed": ("1", "--interval wald"),
+    "seed": ("1", "--output out/points.csv"),
     "interval": ("wald", SIZES),
     "model": ("m={p}",),
     "reference": ("q.tif",),
@@ -166,7 +166,6 @@ BY_VERB = {
     ("change", "predicted_band"): ("2", "", STACKS),
     ("change", "predicted_glob"): ("a*", "", FOLDERS),
     ("sample", "predicted_glob"): ("a*", "", FOLDERS),
-    ("sample", "seed"): ("1", "--output out/points.csv"),
     ("inspect", "field"): ("id", "", {"r": "zones.gpkg"}),
 }
 # Zones imply --by zone on these verbs, and without them it is refused.

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import segeval
 from segeval.output.words import number, rounded, rounded_area, rounded_percent
+from segeval.stats.scores import Score
 from tests.helpers import UTM, png, run, run_json, text, tif
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -31,13 +32,13 @@ pytestmark = pytest.mark.usefixtures("here")
     ],
 )
 def test_an_interval_gets_the_places_that_it_needs(value, low, high, places, expected):
-    assert rounded(float(value), {"low": low, "high": high}, places).with_ends() == expected
+    assert rounded(Score(float(value), low=low, high=high), places).with_ends() == expected
 
 
 @given(st.floats(-1, 1), *[st.floats(-9, 0)] * 2, st.integers(2, 4))
 def test_printed_ends_differ_and_hold_the_value(value, below, above, places):
     ends = {"low": value - 10**below, "high": value + 10**above}
-    low, high = map(float, rounded(value, ends, places).ends)
+    low, high = map(float, rounded(Score(value, **ends), places).ends)
     assert low - 1e-14 <= value <= high + 1e-14
     assert low < high
     assert [low, high] == pytest.approx(list(ends.values()), abs=10**-places)
@@ -46,9 +47,9 @@ def test_printed_ends_differ_and_hold_the_value(value, below, above, places):
 def test_nothing_else_passes_for_none_or_all():
     assert number(0.99993, 3) == ">0.999"
     assert number(0.9977, 3) == "0.998"
-    assert rounded_area(0.3, None, total=50_000).value == "<1"
-    assert rounded_percent(0.996, None).value == ">99%"
-    assert rounded_percent(0.996, {"low": 0.993, "high": 0.998}).with_ends() == (
+    assert rounded_area(Score(0.3), total=50_000).value == "<1"
+    assert rounded_percent(Score(0.996)).value == ">99%"
+    assert rounded_percent(Score(0.996, low=0.993, high=0.998)).with_ends() == (
         "99.6% (99.3% to 99.8%)"
     )
 

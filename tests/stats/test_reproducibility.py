@@ -98,16 +98,10 @@ def test_the_worst_tile_is_named_with_its_place(counts, naive):
     )
 
 
-def test_the_ladder_the_thresholds_and_the_seed_are_options(counts):
+def test_the_ladder_and_the_thresholds_are_options(counts):
     assert reproducibility(counts)["extent"].values.tolist() == [64, 128, 256]
     everything = reproducibility(counts, extents=[64], min_gini=0, min_scored=0)
     assert everything["left_out"].values.tolist() == [[1, 0, 0]]
-    first, again, other = (
-        reproducibility(counts, extents=[128], seed=seed, interval="wald")["mice"]
-        for seed in (1, 1, 2)
-    )
-    assert first.equals(again)
-    assert not first.equals(other)
     with pytest.raises(InputError, match="Extent 96 is not a multiple of the tile, 64"):
         reproducibility(counts, extents=[96])
 

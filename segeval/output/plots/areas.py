@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 
 from segeval.errors import InputError, check_choice
 from segeval.model.zones import Zone
-from segeval.output.documents import Document
 from segeval.output.plots import style
 from segeval.output.plots.chart import WIDTH, Chart
-from segeval.output.sample_documents import check_kind, estimates
-from segeval.output.words import area_text
+from segeval.output.words import area_text, interval_title
 from segeval.paths import StrPath
+from segeval.results import Entry, Result
+from segeval.results.of_datasets import dataset_result
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,46 +35,38 @@ def areas(
 
     Areas are in hectares where those are known, and otherwise shares of the whole.
     """
-    chart = areas_chart(estimate_entry(estimate, map, zone), dataset_colours(estimate))
-    return chart.show(ax, path, estimate.encoding.get("sources", ()))
+    result = dataset_result(estimate, "estimate")
+    return areas_chart(estimate_entry(result, map, zone)).show(ax, path, result.sources)
 
 
-def estimate_entry(estimate: xr.Dataset, map: str | None, zone: Zone | None) -> Document:
+def estimate_entry(result: Result, map: str | None, zone: Zone | None) -> Entry:
     """The results of one map, in one zone or in all."""
-    check_kind(estimate, "estimate")
-    entries = {entry["name"]: entry for entry in estimates(estimate)["maps"]}
+    entries = {entry.name: entry for entry in result.entries}
     check_choice("map", map, None, *entries)
-    entry: Document = entries[next(iter(entries)) if map is None else map]
-    if (part := zone_in(entry, zone)) is entry:
-        return entry
-    if not part["scored"]:
+    entry = in_zone(result.first if map is None else entries[map], zone)
+    if entry.scored == 0:
         raise InputError(f"No point lies in {zone}, so nothing is known there.")
-    return entry | part | {"name": f"{entry['name']} in {zone}"}
+    return entry
 
 
-def zone_in(entry: Document, zone: Zone | None) -> Document:
-    """One of the entry's zones, or with none the entry itself."""
-    zones = {unit["zone"]: unit for unit in entry.get("units", ())}
+def in_zone(entry: Entry, zone: Zone | None) -> Entry:
+    """One of the entry's zones, named after both. With none it is the entry itself."""
+    zones = {unit.place["zone"]: unit for unit in entry.units}
     check_choice("zone", zone, None, *zones)
-    return entry if zone is None else zones[zone]
+    return entry if zone is None else replace(zones[zone], name=f"{entry.name} in {zone}")
 
 
-def dataset_colours(result: xr.Dataset) -> list[str]:
-    classes = result["label"].values.tolist()
-    given = result["colour"].values.tolist() if "colour" in result.coords else []
-    return style.class_colours(classes, dict(zip(classes, given, strict=False)))
-
-
-def areas_chart(entry: Document, colours: Sequence[str]) -> Chart:
-    name = "area_ha" if "area_ha" in entry["per_class"] else "proportion"
-    kept, intervals = np.flatnonzero(entry["present"]), entry["intervals"]
-    values, colours = entry["per_class"][name][kept], [colours[k] for k in kept.tolist()]
-    low, high, thin = (intervals["per_class"][name][key][kept] for key in ("low", "high", "thin"))
-    mapped = entry["per_class"].get("mapped_area_ha", np.full(len(entry["names"]), np.nan))[kept]
+def areas_chart(entry: Entry) -> Chart:
+    name, kept = "area_ha" if "area_ha" in entry.scores else "proportion", entry.classes.shown
+    own = entry.scores.statistics(name)
+    values, low, high, thin = (own[key][kept] for key in ("value", "low", "high", "thin"))
+    names, colours = style.labels_of(entry.classes, kept)
+    unknown = np.full(len(entry.classes.codes), np.nan)
+    mapped = entry.scores.per_class.get("mapped_area_ha", unknown)[kept]
     rows, ends, total = np.arange(len(values)), np.fmax(np.fmax(values, high), mapped), values.sum()
-    entries: list[Any] = [(style.mark("D", style.INK, **_HOLLOW), "Mapped")] * bool(
-        np.isfinite(mapped).any()
-    )
+    entries: list[Any] = []
+    if np.isfinite(mapped).any():
+        entries.append((style.mark("D", style.INK, **_HOLLOW), "Mapped"))
     entries += style.thin_key(thin)
 
     def draw(ax: Axes) -> None:
@@ -84,15 +76,15 @@ def areas_chart(entry: Document, colours: Sequence[str]) -> Chart:
         for row, value in enumerate(values):
             look: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": "small"}
             ax.annotate(area_text(value, total), (ends[row], row), (6, 0), **look)
-        style.class_rows(ax, entry["names"][kept], colours)
+        style.class_rows(ax, names, colours)
         ax.set_xlim(0, 1.2 * ends.max())
         ax.set_xlabel("Area, ha" if name == "area_ha" else "Share of the area")
         ax.locator_params("x", nbins=4)
         ax.xaxis.set_major_formatter("{x:,.10g}")
-        said = f", with {intervals['confidence'] * 100:g}% intervals" * bool(np.isfinite(low).any())
-        style.frame(ax, f"{style.literal(entry['name'])}: estimated areas{said}", "x")
+        said = f", with {interval_title(entry.method)}s" if np.isfinite(low).any() else ""
+        style.frame(ax, f"{style.literal(entry.name)}: estimated areas{said}", "x")
 
         if entries:
             style.key(ax, entries, 2)
 
-    return Chart(draw, (WIDTH, style.rows_height(len(rows)) - 0.6 * (not entries)))
+    return Chart(draw, (WIDTH, style.rows_height(len(rows)) - (0 if entries else 0.6)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +10,13 @@ from matplotlib.patches import Patch
 
 from segeval.errors import InputError, check_choice
 from segeval.model.zones import Zone
-from segeval.output.documents import Document
 from segeval.output.plots import style
-from segeval.output.plots.areas import dataset_colours, zone_in
+from segeval.output.plots.areas import in_zone
 from segeval.output.plots.chart import WIDTH, Chart
-from segeval.output.sample_documents import changes, check_kind
-from segeval.output.views.change import amounts, describe_step
+from segeval.output.views.change import amounts
 from segeval.paths import StrPath
+from segeval.results import Entry
+from segeval.results.of_datasets import dataset_result
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,19 +34,15 @@ def change(
 
     `step` is one of the result's, such as ``"2013 to 2018"``. By default it is first to last.
     """
-    check_kind(result, "change")
-    steps = {describe_step(own): own for own in changes(result)["transitions"]}
+    found = dataset_result(result, "change")
+    steps = {own.name: own for own in found.entries}
     check_choice("step", step, None, *steps)
-    title = list(steps)[-1] if step is None else step
-    part = steps[title] | zone_in(steps[title], zone)
-    chart = change_chart(
-        part, dataset_colours(result), title if zone is None else f"{title} in {zone}"
-    )
-    return chart.show(ax, path, result.encoding.get("sources", ()))
+    entry = in_zone(found.entries[-1] if step is None else steps[step], zone)
+    return change_chart(entry).show(ax, path, found.sources)
 
 
-def change_chart(step: Document, colours: Sequence[str], title: str) -> Chart:
-    (cells, unit), per_class = amounts(step), step["per_class"]
+def change_chart(step: Entry) -> Chart:
+    (cells, unit), per_class = amounts(step), step.scores.per_class
     if not len(shown := np.flatnonzero(cells.sum(axis=0) + cells.sum(axis=1))):
         raise InputError("No pixel there has a class at both dates.")
     gain, loss, net = (per_class[f"{name}_{unit}"][shown] for name in ("gain", "loss", "net"))
@@ -59,11 +54,11 @@ def change_chart(step: Document, colours: Sequence[str], title: str) -> Chart:
         ax.barh(rows, -loss, 0.65, color=style.ORANGE)
         ax.axvline(0, color=style.INK, linewidth=0.8)
         ax.plot(net, rows, "D", color=style.INK, **look)
-        style.class_rows(ax, step["names"][shown], np.array(colours)[shown].tolist())
+        style.class_rows(ax, *style.labels_of(step.classes, shown))
         ax.set(xlim=(-reach, reach), xlabel="Change, ha" if unit == "ha" else "Change, pixels")
         ax.locator_params("x", nbins=5)
         ax.xaxis.set_major_formatter("{x:,.10g}")
-        style.frame(ax, style.literal(title, 64), "x")
+        style.frame(ax, style.literal(step.name, 64), "x")
         bars = [(Patch(color=style.ORANGE), "Loss"), (Patch(color=style.BLUE), "Gain")]
         style.key(ax, [*bars, (style.mark("D", style.INK, **look), "Net")], 3)
 

@@ -1,6 +1,5 @@
 """Class ICE beside precision, recall and prevalence."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,13 @@ from matplotlib.patches import Patch
 from segeval.model.counts import Counts
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
-from segeval.output.documents import Document, evaluation
 from segeval.output.plots import style
 from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.plots.subject import view_of
-from segeval.output.words import title
+from segeval.output.words import interval_title, title
 from segeval.paths import StrPath
-from segeval.stats.evaluation import evaluate
+from segeval.results import Entry
+from segeval.results.of_counts import Analysis
 
 _SIDES = (("precision", style.BLUE, "o", -0.2), ("recall", style.SERIES[5], "s", 0.2))
 
@@ -30,21 +29,20 @@ def class_ice(
     Below ten blocks there are no intervals. Classes that neither side has are left out.
     """
     view = view_of(counts, map)
-    data = view.data
-    (entry,) = evaluation(evaluate(data.select(view.name)))["maps"]
-    colours = style.class_colours(data.classes, data.legend.colours)
-    return class_chart(entry, colours, present_classes(entry)).show(
-        ax, path, input_paths(data.all_runs)
+    entry = Analysis.of(view.data.select(view.name), {}).evaluation().first
+    return class_chart(entry, present_classes(entry)).show(
+        ax, path, input_paths(view.data.all_runs)
     )
 
 
-def present_classes(entry: Document) -> Column:
-    return np.flatnonzero(np.isfinite(entry["per_class"]["iou"]))
+def present_classes(entry: Entry) -> Column:
+    return np.flatnonzero(np.isfinite(entry.scores.per_class["iou"]))
 
 
-def class_chart(entry: Document, colours: Sequence[str], shown: Column) -> Chart:
-    values, intervals, rows = entry["per_class"], entry["intervals"], np.arange(len(shown))
-    swatches, size = [colours[k] for k in shown], 5 if len(shown) <= 20 else 3.5
+def class_chart(entry: Entry, shown: Column) -> Chart:
+    values, rows = entry.scores.per_class, np.arange(len(shown))
+    names, swatches = style.labels_of(entry.classes, shown)
+    size = 5 if len(shown) <= 20 else 3.5
 
     def draw(ax: Axes) -> None:
         ax.barh(rows, values["prevalence"][shown], 0.8, color=swatches, alpha=0.45)
@@ -59,8 +57,8 @@ def class_chart(entry: Document, colours: Sequence[str], shown: Column) -> Chart
             entries += [(filled, title(name)), (plain, title(side))]
             for row in np.flatnonzero(ice < style.FLOOR):
                 ax.plot(style.FLOOR, y[row], "<", color=colour, ms=size)
-            if intervals:
-                ends = intervals["per_class"][name]
+            if entry.has_intervals:
+                ends = entry.scores.statistics(name)
                 low, high = (np.maximum(ends[end][shown], style.FLOOR) for end in ("low", "high"))
                 thin.append(ends["thin"][shown])
                 style.interval_lines(
@@ -73,12 +71,12 @@ def class_chart(entry: Document, colours: Sequence[str], shown: Column) -> Chart
             entries.append((style.mark("<", style.INK), "ICE below −1"))
         entries += style.thin_key(np.array(thin))
         ax.axvline(0, color=style.MUTED, linewidth=0.8)
-        style.class_rows(ax, [entry["names"][k] for k in shown], swatches)
+        style.class_rows(ax, names, swatches)
         ax.set_xlim(max(least, style.FLOOR) - 0.03, 1.03)
         ax.set_xlabel("Value (an ICE of 0 is no better than chance)")
         ax.tick_params("x", labeltop=len(shown) > 40)
-        said = f", with {intervals['confidence'] * 100:g}% intervals" if intervals else ""
-        style.frame(ax, f"{style.literal(entry['name'])}: class ICE{said}", "x")
+        said = f", with {interval_title(entry.method)}s" if entry.has_intervals else ""
+        style.frame(ax, f"{style.literal(entry.name)}: class ICE{said}", "x")
         style.key(ax, entries, 3)
 
     return Chart(draw, (WIDTH, style.rows_height(len(shown), 2)))

@@ -1,7 +1,5 @@
 """Precision-recall curves."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -9,17 +7,13 @@ from matplotlib.patheffects import withStroke
 
 from segeval.errors import InputError
 from segeval.model.legend import class_position
-from segeval.model.provenance import input_paths
 from segeval.model.score_counts import ScoreCounts, score_data_of
-from segeval.model.score_data import ScoreData
-from segeval.notes import without_notes
-from segeval.output import documents
-from segeval.output.documents import Document
 from segeval.output.plots import style
 from segeval.output.plots.chart import Chart
 from segeval.output.words import number
 from segeval.paths import StrPath
-from segeval.stats import curves
+from segeval.results import Entry
+from segeval.results.of_counts import curves_result
 
 _MOST_NAMED = 12
 _NAMED_AMONG_MANY = 6
@@ -37,19 +31,14 @@ def precision_recall(
     Of more than twelve classes, the six with the lowest AUPRC are named and the rest are grey.
     """
     data = score_data_of(scores)
-    entry = curves_document(data)["maps"][0]
+    result = curves_result(data)
     only = None if label is None else class_position(data.classes, data.legend, label)
-    colours = style.class_colours(data.classes, data.legend.colours)
-    return curves_chart(entry, colours, only).show(ax, path, input_paths(data.runs))
+    return curves_chart(result.first, only).show(ax, path, result.sources)
 
 
-def curves_document(scores: ScoreData) -> Document:
-    with without_notes():
-        return documents.curves(scores, curves.precision_recall(ScoreCounts(scores)))
-
-
-def curves_chart(entry: Document, colours: Sequence[str], only: int | None = None) -> Chart:
-    auprc, baseline = entry["per_class"]["auprc"], entry["per_class"]["baseline"]
+def curves_chart(entry: Entry, only: int | None = None) -> Chart:
+    auprc, baseline = entry.scores.per_class["auprc"], entry.scores.per_class["baseline"]
+    colours = style.colours_of(entry.classes)
     shown = [k for k in range(len(auprc)) if np.isfinite(auprc[k]) and only in (None, k)]
     if not shown:
         raise InputError("There is no curve to draw, as no scored pixel is a positive.")
@@ -60,7 +49,7 @@ def curves_chart(entry: Document, colours: Sequence[str], only: int | None = Non
     def draw(ax: Axes) -> None:
         def curve(k: int, colour: str, width: float) -> Artist:
             # Average precision holds each precision back to the recall before it.
-            recall, precision = (entry["curves"][k][name] for name in ("recall", "precision"))
+            precision, recall, _ = entry.curves[k]
             x, y = np.append(0, recall), np.append(precision[0], precision)
             return ax.plot(x, y, color=colour, linewidth=width, drawstyle="steps-pre")[0]
 
@@ -71,13 +60,13 @@ def curves_chart(entry: Document, colours: Sequence[str], only: int | None = Non
             # A legend's colour may be as pale as the paper.
             line.set_path_effects([withStroke(linewidth=2.2, foreground=style.MUTED)])
             ax.axhline(baseline[k], color=colours[k], linewidth=1, linestyle="--")
-            name = style.literal(entry["names"][k], 20)
+            name = style.literal(entry.classes.names[k], 20)
             entries.append((line, f"{name} (AUPRC {number(auprc[k], 3)})"))
         if others:
             entries.append((others[0], f"{len(others):,} classes with higher AUPRC"))
         entries.append((style.mark("", style.MUTED, linestyle="--"), "Baseline (prevalence)"))
         ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02), xlabel="Recall", ylabel="Precision")
-        style.frame(ax, f"{style.literal(entry['name'])}: precision against recall", "both")
+        style.frame(ax, f"{style.literal(entry.name)}: precision against recall", "both")
         style.key(ax, entries, 2)
 
     return Chart(draw, (5.4, 4.4 + 0.1 * len(named)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import matplotlib as mpl
@@ -17,13 +16,14 @@ from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
 from segeval.model.zones import Zone
-from segeval.output.plots.areas import dataset_colours, estimate_entry
+from segeval.output.plots.areas import estimate_entry
 from segeval.output.plots.chart import Chart
-from segeval.output.plots.style import INK, class_colours, frame, literal, name_classes, pitch
+from segeval.output.plots.style import INK, colours_of, frame, literal, name_classes, pitch
 from segeval.output.plots.subject import view_of
-from segeval.output.sample_documents import kind_of
 from segeval.output.words import number
 from segeval.paths import StrPath
+from segeval.results import Classes
+from segeval.results.of_datasets import dataset_result, kind_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,12 +45,12 @@ def confusion(
     Of the result of `segeval.estimate`, it is the population matrix, in proportions.
     """
     if not isinstance(counts, Counts) and kind_of(counts):
-        entry = estimate_entry(counts, map, zone)
-        title = f"{entry['name']}: estimated proportions"
+        result = dataset_result(counts, "estimate")
+        entry = estimate_entry(result, map, zone)
         chart = matrix_chart(
-            entry["population_matrix"], entry["names"], dataset_colours(counts), title
+            entry.matrix.shares, entry.classes, f"{entry.name}: estimated proportions"
         )
-        return chart.show(ax, path, counts.encoding.get("sources", ()))
+        return chart.show(ax, path, result.sources)
     view = view_of(counts, map)  # type: ignore[arg-type]
     data, title = view.data, view.name
     if zone is not None:
@@ -58,22 +58,26 @@ def confusion(
         data, title = data.within("zone", data.layout.zones.index(zone)), f"{title} in {zone}"
         if not data.pixels["scored"]:
             raise InputError(f"No pixel of {zone} is scored.")
-    colours = class_colours(data.classes, data.legend.colours)
-    chart = matrix_chart(data.matrix(view.map), data.names, colours, title)
+    chart = matrix_chart(data.matrix(view.map), Classes.of(data), title)
     return chart.show(ax, path, input_paths(data.all_runs))
+
+
+def in_use(cells: Column) -> tuple[Column, Column]:
+    """The rows and columns of the classes that either side has, and of any pixels with none."""
+    size = len(cells)
+    rows = np.flatnonzero(cells.sum(axis=1) + cells[:, :size].sum(axis=0))
+    return rows, np.append(rows, size) if cells[:, size:].any() else rows
 
 
 def matrix_chart(
     cells: Column,
-    names: Sequence[str],
-    colours: Sequence[str],
+    classes: Classes,
     title: str,
     axes: tuple[str, str] = ("Reference", "Predicted"),
 ) -> Chart:
     """`cells` may have one more column than rows, for what was predicted as no class."""
-    classes = len(names)
-    rows = np.flatnonzero(cells.sum(axis=1) + cells[:, :classes].sum(axis=0))
-    columns = np.append(rows, classes) if cells[:, classes:].any() else rows
+    rows, columns = in_use(cells)
+    names, colours = classes.names, colours_of(classes)
     cells = cells[np.ix_(rows, columns)]
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     labels = [[*names, NO_CLASS][k] for k in columns]

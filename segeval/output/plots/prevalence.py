@@ -120,19 +120,18 @@ def split_chart(level: Level, metrics: list[ChosenMetric], level_units: Sequence
     if (most := int(level.mixed.sum())) < FEWEST_UNITS:
         raise too_few(level, most, FEWEST_UNITS)
     spreads = {metric: level.spread(metric) for metric in metrics}
-    metrics = [metric for metric in metrics if np.isfinite(spreads[metric]["prevalence_share"])]
+    metrics = [metric for metric in metrics if np.isfinite(spreads[metric].prevalence_share)]
     splits = {
-        f"{title(m.name)}\nSD {spreads[m]['total_variance'] ** 0.5:.3f}": spreads[m]
-        for m in metrics
+        f"{title(m.name)}\nSD {spreads[m].total_variance ** 0.5:.3f}": spreads[m] for m in metrics
     }
     if not splits:
         raise InputError(
             f"No metric varies across the {describe_units(level)}, so none can be split."
         )
-    *_, share, low, high = np.array([list(spread.values()) for spread in splits.values()]).T
+    *_, share, low, high = np.array(list(splits.values())).T
     others = (replace(level, units=units) for units in level_units if units != level.units)
     elsewhere = {
-        describe_units(other): np.array([other.spread(m)["prevalence_share"] for m in metrics])
+        describe_units(other): np.array([other.spread(m).prevalence_share for m in metrics])
         for other in others
         if len(other.numbers) >= FEWEST_UNITS
     }

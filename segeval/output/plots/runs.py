@@ -10,13 +10,14 @@ from matplotlib.patches import Patch
 
 from segeval.model.counts import Counts
 from segeval.model.provenance import input_paths
+from segeval.options.analysis import Models
 from segeval.output.plots import style
 from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.plots.subject import describe_units, metric_title, too_few, view_of
 from segeval.output.words import number
 from segeval.paths import StrPath
 from segeval.stats.chosen import ChosenMetric
-from segeval.stats.models import Models, find_runs
+from segeval.stats.models import find_runs
 from segeval.stats.reproducibility.levels import Level
 from segeval.stats.reproducibility.runs import RunScores
 

@@ -11,10 +11,11 @@ from segeval.errors import InputError
 from segeval.model.counts import Counts
 from segeval.model.layout import Units
 from segeval.model.provenance import input_paths
+from segeval.output import words
 from segeval.output.plots import style
 from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.plots.subject import main_metrics, too_few, view_of
-from segeval.output.words import describe_level, title
+from segeval.output.words import title
 from segeval.paths import StrPath
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.reproducibility.analysis import choose_levels
@@ -71,7 +72,7 @@ def grain_chart(finest: Level, metrics: Sequence[ChosenMetric]) -> Chart:
     if len(grains) < 2:
         raise InputError("These counts have one grain. Count with several, as in --grains 1,2,4.")
     levels = {side: replace(finest, grain=grain) for grain, side in enumerate(grains)}
-    across = describe_level({"across": finest.units.by, "extent": finest.units.extent, "grain": 1})
+    across = words.describe_units(finest.units.by, finest.units.extent, 1)
     return _boxes(view, levels, metrics, across, "Grain: the side of a block, in pixels")
 
 

@@ -1,7 +1,7 @@
 """The colours, labels and keys that all figures share."""
 
 import colorsys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from matplotlib.transforms import ScaledTranslation, Transform
 
 from segeval.model.table import Column
 from segeval.output.plots.chart import figure_of
+from segeval.results import Classes
 from segeval.text import printable
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -37,6 +38,16 @@ def series_colour(position: int) -> str:
     if position < len(SERIES):
         return SERIES[position]
     return to_hex(colorsys.hsv_to_rgb(position * 0.618034 % 1, 0.6, 0.95 - 0.2 * (position % 3)))
+
+
+def colours_of(classes: Classes) -> list[str]:
+    return class_colours(classes.codes, classes.colours)
+
+
+def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], list[str]]:
+    """The names and the colours of some of the classes."""
+    colours, positions = colours_of(classes), list(positions)
+    return [classes.names[k] for k in positions], [colours[k] for k in positions]
 
 
 def class_colours(classes: Sequence[int], given: Mapping[int, str]) -> list[str]:

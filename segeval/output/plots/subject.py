@@ -3,7 +3,8 @@
 from segeval.errors import InputError
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
-from segeval.output.words import describe_level, title
+from segeval.output import words
+from segeval.output.words import title
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MAIN_OVERALL, MAIN_PER_CLASS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
@@ -28,9 +29,7 @@ def metric_title(metric: ChosenMetric, data: CountData) -> str:
 
 
 def describe_units(level: Level) -> str:
-    return describe_level(
-        {"across": level.units.by, "extent": level.units.extent, "grain": level.grain_side}
-    )
+    return words.describe_units(level.units.by, level.units.extent, level.grain_side)
 
 
 def too_few(level: Level, used: int, needed: int) -> InputError:

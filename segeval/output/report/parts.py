@@ -24,12 +24,15 @@ from segeval.output.blocks import (
     aside,
     table,
 )
-from segeval.output.documents import Document
 from segeval.output.plots.chart import Chart, figure_of
 from segeval.output.plots.classes import class_chart, present_classes
+from segeval.output.plots.matrix import in_use
+from segeval.output.plots.style import colours_of
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import amount_cell, class_cells
 from segeval.output.words import amount_text
+from segeval.output.writers.html import render
+from segeval.results import Classes, Entry
 from segeval.text import percent
 
 # Text stays text, so that the browser finds a font for names in any script.
@@ -40,11 +43,15 @@ _MOST_MATRIX_CELLS = 50_000
 
 
 class Report(NamedTuple):
-    """A title, the blocks of each section, and the colour of each class."""
+    """A title, the blocks of each section, and the classes whose colours they show."""
 
     title: str
     sections: Sections
-    colours: Mapping[int, str]
+    classes: Classes
+
+    def as_html(self) -> str:
+        colours = dict(zip(self.classes.codes, colours_of(self.classes), strict=True))
+        return render(self.title, self.sections, colours)
 
 
 def data_address(kind: str, content: bytes) -> str:
@@ -65,23 +72,23 @@ def figure(description: str, make: Callable[..., Chart], *arguments: Any) -> Blo
     return Widget("figure", {"source": source, "description": description, "inches": chart.size[0]})
 
 
-def note_blocks(document: Document) -> list[Block]:
-    return [Paragraph([text], "note") for text in document["notes"]]
+def note_blocks(notes: Iterable[str]) -> list[Block]:
+    return [Paragraph([text], "note") for text in notes]
 
 
-def class_figures(entry: Document, colours: Sequence[str]) -> Iterator[Block]:
+def class_figures(entry: Entry) -> Iterator[Block]:
     yield aside(
         "Precision is user's accuracy, and recall is producer's accuracy. A class's ICE is 1 when "
         "it is perfect, and 0 when it is no better than chance. A dash is undefined."
     )
     shown = present_classes(entry)
     for part in np.array_split(shown, math.ceil(len(shown) / _CLASSES_IN_A_FIGURE)):
-        yield figure("Class ICE", class_chart, entry, colours, part)
+        yield figure("Class ICE", class_chart, entry, part)
 
 
 def exact_matrix(
     summary: str,
-    entry: Document,
+    classes: Classes,
     cells: Column,
     maps: int = 1,
     corner: str = "Reference \\ Predicted",
@@ -90,34 +97,31 @@ def exact_matrix(
 
     `cells` may have a last column for what was given no class. The page's `maps` share the room.
     """
-    size = len(cells)
-    rows = np.flatnonzero(cells.sum(axis=1) + cells[:, :size].sum(axis=0))
+    rows, columns = in_use(cells)
     if maps * len(rows) ** 2 > _MOST_MATRIX_CELLS:
         return aside(f"{summary}: too large for this page. --tables writes it.")
-    columns = np.append(rows, size) if cells[:, size:].any() else rows
     shown = cells[np.ix_(rows, columns)]
     shown = np.column_stack([shown, shown.sum(axis=1)])
     places = 0 if cells.dtype.kind != "f" else 2 if cells.sum() >= 100 else 6
-    labels = [*map(class_cells(entry).__getitem__, rows.tolist()), Cell("Total")]
+    labels = [*map(class_cells(classes).__getitem__, rows.tolist()), Cell("Total")]
     body = [
         [label, *(Cell(amount_text(value, places) if value else "0") for value in line.tolist())]
         for label, line in zip(labels, (*shown, shown.sum(axis=0)), strict=True)
     ]
-    headers = [corner, *([*entry["names"], NO_CLASS][k] for k in columns), "Total"]
+    headers = [corner, *([*classes.names, NO_CLASS][k] for k in columns), "Total"]
     return Folded(summary, [DisplayTable(headers, body)])
 
 
-def each_of(
-    entries: Sequence[Document], blocks_of: Callable[[Document], Iterable[Block]]
-) -> list[Block]:
+def each_of(entries: Sequence[Entry], blocks_of: Callable[[Entry], Iterable[Block]]) -> list[Block]:
     """The blocks of each map, under its name if there are several, and folded if there are many."""
     found: list[Block] = []
     for entry in entries:
         if blocks := list(blocks_of(entry)):
             if len(entries) > MOST_SHOWN_IN_FULL:
-                found.append(Folded(entry["name"], blocks))
-            else:
-                found += [Heading(entry["name"], major=True)] * (len(entries) > 1) + blocks
+                blocks = [Folded(entry.name, blocks)]
+            elif len(entries) > 1:
+                blocks = [Heading(entry.name, major=True), *blocks]
+            found += blocks
     return found
 
 

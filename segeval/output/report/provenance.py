@@ -1,7 +1,6 @@
 """The command and the versions that give a report again."""
 
 import glob
-import json
 import platform
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from segeval.model.score_data import ScoreData
 from segeval.output.blocks import Block, Widget, aside, prose, table
 from segeval.output.views.parts import amount_cell
 from segeval.paths import shown, without_home
+from segeval.results import Result
 from segeval.stats.models import find_runs
 from segeval.text import as_flag
 
@@ -74,28 +74,29 @@ def reproduce_scores(scores: ScoreData) -> Iterator[Block]:
     return _reproduction(commands, scores.runs)
 
 
-def reproduce_recorded(verb: str, attributes: Mapping[str, Any]) -> Iterator[Block]:
+def reproduce_recorded(result: Result) -> Iterator[Block]:
     """The command, the files and the versions behind an estimate or a change analysis."""
-    run = json.loads(attributes["run"])
-    words = ["segeval", verb, *map(_as_argument, run["maps"].values())]
-    words += _flags(run["options"], run["maps"], words)
-    if verb == "estimate" and not (run["maps"] or "predicted_field" in run["options"]):
-        options = {name: value for name, value in run["options"].items() if name != "samples"}
+    verb, run = result.kind, result.record
+    assert run is not None
+    words = ["segeval", verb, *map(_as_argument, run.maps.values())]
+    words += _flags(run.options, run.maps, words)
+    if verb == "estimate" and not (run.maps or "predicted_field" in run.options):
+        options = {name: value for name, value in run.options.items() if name != "samples"}
         settings = shlex.join(_flags(options, {}, [])) or "no option"
         yield prose(f"These numbers come from a sample matrix, with {settings}.")
     else:
         yield from _commands([[*words, "--report", "report.html"]])
-    if run["files"]:
+    if run.files:
         rows = (
             {
                 "File": file["name"],
                 "Bytes": amount_cell(file["bytes"]),
                 "SHA-256": file["sha256"] or "too large to hash",
             }
-            for file in run["files"]
+            for file in run.files
         )
         yield table(rows, words=(0, 2))
-    yield versions(attributes["segeval_version"])
+    yield versions(run.version)
 
 
 def _as_argument(path: str) -> str:

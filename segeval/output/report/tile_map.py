@@ -9,7 +9,6 @@ from matplotlib.colors import to_hex
 from segeval.errors import InputError
 from segeval.geo.crs import Floats
 from segeval.output.blocks import Block, Widget, aside
-from segeval.output.documents import Document
 from segeval.output.plots.subject import describe_units, main_metrics, metric_title
 from segeval.output.plots.tiles import UNUSED, Tiles, colour_scale
 from segeval.output.words import is_count
@@ -75,7 +74,7 @@ def tile_map_blocks(
 
 
 @cache
-def _scale(metric: str) -> Document:
+def _scale(metric: str) -> dict[str, object]:
     colours, least = colour_scale(metric)
     return {"least": least, "shades": [to_hex(colours(at)) for at in np.linspace(0, 1, _SHADES)]}
 

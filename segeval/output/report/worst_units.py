@@ -17,13 +17,12 @@ from segeval.model.layout import Units
 from segeval.model.markers import NO_CLASS, UNCLASSIFIED
 from segeval.model.table import Column
 from segeval.output.blocks import Block, Widget, aside, prose
-from segeval.output.choice import given_metric, named
-from segeval.output.documents import Document
 from segeval.output.plots.subject import describe_units
 from segeval.output.report.parts import data_address
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
-from segeval.output.words import number, phrase
+from segeval.output.words import named, number, phrase
 from segeval.paths import without_home
+from segeval.results import Result
 from segeval.stats.reproducibility.levels import Level
 from segeval.stats.reproducibility.worst import WORST
 
@@ -35,13 +34,13 @@ _MOST_IN_A_PALETTE = 256
 
 def worst_units(
     level: Level,
-    document: Document,
+    result: Result,
     colours: Sequence[str],
     thumbnails: Thumbnails,
     photos: Photos | None,
 ) -> Iterator[Block]:
     view, units = level.view, level.units
-    opening, captions = _worst(level, document)
+    opening, captions = _worst(level, result)
     yield opening
     if not captions:
         return
@@ -68,7 +67,8 @@ def worst_units(
         photo = photos and _photo(photos, units, unit, (height, width))
         panels = _panels(picture, colours, zoom)
         own = [] if has_one_key else _classes_in([picture])[:_MOST_IN_A_KEY_OF_ONE_UNIT]
-        caption += ". It has no photo" * bool(photos and not photo)
+        if photos and not photo:
+            caption += ". It has no photo"
         figures.append(
             {
                 "caption": caption,
@@ -87,11 +87,11 @@ def worst_units(
         yield aside(f"{'Uncoloured' if photos else 'Hatched'} pixels are not scored.")
 
 
-def _worst(level: Level, document: Document) -> tuple[Block, dict[int, str]]:
+def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
     """A sentence on how they were chosen, and the caption of each unit by its number."""
     units, kind = level.units, describe_units(level)
-    if metric := given_metric(document):
-        name, lowest = named(document, metric), zip(*level.lowest(WORST, metric), strict=True)
+    if metric := result.given_metric:
+        name, lowest = named(result, metric), zip(*level.lowest(WORST, metric), strict=True)
         captions = {n: f"{units.name(n)}: {name} {number(value, 3)}" for n, value in lowest}
         said = f"These {kind} have the worst {name}." if captions else f"No {units.by} has {name}."
         return prose(said), captions

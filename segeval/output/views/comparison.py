@@ -5,161 +5,145 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from segeval.model.layout import SUBSETS
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
-from segeval.output.choice import (
-    difference_of,
-    lead_metric,
-    named,
-    shown_class_metrics,
-    shown_metrics,
-    statistics_of,
-    titled,
-    value_of,
-)
-from segeval.output.documents import Document, tested_metrics
-from segeval.output.sample_documents import is_only_a_range
-from segeval.output.verdicts import baseline_entry, baseline_of, challengers, explain_difference
+from segeval.output.verdicts import explain_difference
 from segeval.output.views.leaderboard import WHERE_THE_DETAILS_ARE, has_many, leaderboard
 from segeval.output.views.models import describe_method, model_tables
 from segeval.output.views.parts import (
     class_cells,
     describe_ground,
     describe_widths_of,
-    metric_cell,
     on_two_lines,
     value_and_interval,
+    value_cell,
 )
-from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics
-from segeval.output.words import describe_place, interval_title, number, p_value, title
+from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics, units_of
+from segeval.output.words import interval_title, named, number, p_value, title, titled
+from segeval.results import Entry, Result
 from segeval.stats.chosen import ChosenMetric
-from segeval.stats.registry import HEADLINES, MAIN_OVERALL, METRICS
+from segeval.stats.registry import HEADLINES, MAIN_OVERALL, METRICS, WITH_INTERVALS, metric_names
+from segeval.stats.scores import Score
 from segeval.text import plural
 
 
-def layout(document: Document) -> Iterator[Block]:
-    yield from leaderboard(document)
-    if is_brief := has_many(document):
-        yield _all_against_baseline(document)
-    elif "models" in document:
-        yield from model_tables(document)
-    for entry in challengers(document):
+def layout(result: Result) -> Iterator[Block]:
+    yield from leaderboard(result)
+    if is_brief := has_many(result):
+        yield _all_against_baseline(result)
+    elif result.models:
+        yield from model_tables(result)
+    for entry in result.challengers:
         if not is_brief:
-            yield from against_baseline(entry, document)
-        elif "units" in entry:
-            yield Heading(f"{entry['name']} against the baseline, {baseline_of(document)}")
-            yield from _by_unit(entry, document)
-    first = document["maps"][0]  # all maps have the same pixels and reference
-    majority = number(first["overall"]["majority_baseline"])
-    baseline = f"The majority baseline for accuracy is {majority}."
-    rest = [WHERE_THE_DETAILS_ARE] * is_brief
+            yield from against_baseline(entry, result)
+        elif entry.units:
+            yield Heading(f"{entry.name} against the baseline, {result.base.name}")
+            yield from _by_unit(entry, result)
+    majority = number(result.first.value("majority_baseline"))
     yield prose(
-        *describe_ground(first),
-        *describe_widths_of(document),
-        baseline,
-        *describe_tests(document),
-        *rest,
+        *describe_ground(result.first),
+        *describe_widths_of(result),
+        f"The majority baseline for accuracy is {majority}.",
+        *describe_tests(result),
+        *([WHERE_THE_DETAILS_ARE] if is_brief else []),
     )
-    for entry in () if is_brief else challengers(document):
-        yield prose(*explain_difference(entry, document))
+    if not is_brief:
+        for entry in result.challengers:
+            yield prose(*explain_difference(entry, result))
 
 
-def describe_tests(document: Document) -> list[str]:
-    kind = "models" if "models" in document else "maps"
-    adjustment = f"The p-values are Holm-adjusted across the {kind}, and the intervals are not."
-    scope = describe_method(document) if "models" in document else document["scope"]
-    gaps = (gap for entry in challengers(document) for gap in entry["difference"].values())
-    untested = "A thin difference has no p. For a thin mean, quote the test of the ranking."
-    has_untested = any(gap["thin"] and math.isnan(gap["p"]) for gap in gaps)
-    return [*[adjustment] * (len(challengers(document)) > 1), *[untested] * has_untested, scope]
+def describe_tests(result: Result) -> Iterator[str]:
+    if len(result.challengers) > 1:
+        kind = "models" if result.models else "maps"
+        yield f"The p-values are Holm-adjusted across the {kind}, and the intervals are not."
+    differences = (entry.differences for entry in result.contenders if entry.differences)
+    gaps = (own[name] for own in differences for name in own.overall)
+    if any(gap.thin and math.isnan(gap.p) for gap in gaps):
+        yield "A thin difference has no p. For a thin mean, quote the test of the ranking."
+    yield result.scope or describe_method(result)
 
 
-def against_baseline(entry: Document, document: Document) -> Iterator[Block]:
-    kind, base = "model" if "runs" in entry else "map", baseline_entry(document)
+def against_baseline(entry: Entry, result: Result) -> Iterator[Block]:
+    kind, base = "model" if entry.runs else "map", result.base
 
     def cells(metric: ChosenMetric) -> Row:
-        theirs, ours = (_score_cell(side, metric) for side in (base, entry))
-        gap = _gap_cells(difference_of(entry, base, metric), document)
+        theirs, ours = _score_cell(base, metric), _score_cell(entry, metric)
+        gap = _gap_cells(entry.less(base, metric), result)
         return {"Baseline": theirs, f"This {kind}": ours, **gap}
 
     def by_class(name: str) -> Block:
-        labels = enumerate(class_cells(document["maps"][0]))
+        labels = enumerate(class_cells(result.classes))
         rows = ({title(name): label, **cells(ChosenMetric(name, k))} for k, label in labels)
         return table(rows, sortable=True)
 
-    yield Heading(f"{entry['name']} against the baseline, {base['name']}")
-    if main := shown_metrics(document, tested_metrics(MAIN_OVERALL)):
-        yield table({"": titled(document, metric), **cells(metric)} for metric in main)
+    yield Heading(f"{entry.name} against the baseline, {base.name}")
+    if main := result.shown_metrics(metric_names(MAIN_OVERALL, WITH_INTERVALS)):
+        yield table({"": titled(result, metric), **cells(metric)} for metric in main)
     yield from map(
-        by_class, shown_class_metrics(document, ["iou", "boundary_iou", "panoptic_quality"])
+        by_class, result.shown_class_metrics(["iou", "boundary_iou", "panoptic_quality"])
     )
-    if "metrics" not in document:
+    if result.metrics is None:
         yield Folded("Class ICE", [by_class("recall_ice"), by_class("precision_ice")])
-    if "units" in entry:
-        yield from _by_unit(entry, document)
-    if "where" in entry and (
-        places := entry["where"]["largest_wins"] + entry["where"]["largest_losses"]
-    ):
-        gains = ((place["unit"], metric_cell(place["accuracy"], sign="+")) for place in places)
-        yield table({"Largest wins and losses": unit, "Accuracy": gain} for unit, gain in gains)
+    if entry.units:
+        yield from _by_unit(entry, result)
+    if entry.wins and (places := [*entry.wins.largest_wins, *entry.wins.largest_losses]):
+        yield table(
+            {"Largest wins and losses": unit, "Accuracy": value_cell(gain, sign="+")}
+            for unit, gain in places
+        )
 
 
-def _score_cell(entry: Document, metric: ChosenMetric) -> Cell:
-    value = value_of(entry, metric)
-    if is_only_a_range(entry, metric.name):
-        return value_and_interval(value, statistics_of(entry["intervals"], metric))[1]
-    return metric_cell(value)
+def _score_cell(entry: Entry, metric: ChosenMetric) -> Cell:
+    if entry.is_only_a_range(metric.name):
+        _, span = value_and_interval(entry.scores[metric])
+        return span
+    return value_cell(entry.value(metric))
 
 
-def _all_against_baseline(document: Document) -> Block:
-    base, lead = baseline_entry(document), lead_metric(document)
-    header = f"{titled(document, lead)}\nagainst {base['name']}"
+def _all_against_baseline(result: Result) -> Block:
+    base, lead = result.base, result.lead_metric
+    header = f"{titled(result, lead)}\nagainst {base.name}"
     return table(
-        {header: entry["name"], **_gap_cells(difference_of(entry, base, lead), document)}
-        for entry in challengers(document)
+        {header: entry.name, **_gap_cells(entry.less(base, lead), result)}
+        for entry in result.challengers
     )
 
 
-def _by_unit(entry: Document, document: Document) -> Iterator[Block]:
+def _by_unit(entry: Entry, result: Result) -> Iterator[Block]:
     """A table for each leading metric if the units have tests, and otherwise the worst of them."""
-    if next(iter(entry["units"])).keys().isdisjoint(SUBSETS):
-        yield from _largest_losses(entry, document)
+    if not entry.units[0].matrix:
+        yield from _largest_losses(entry, result)
         return
-    both = zip(entry["units"], baseline_entry(document)["units"], strict=True)
-    pairs = [(ours, theirs) for ours, theirs in both if ours["scored"]]
-    for metric in unit_metrics(document, ("mice", "mean_iou")):
-        gaps = [(describe_place(a), difference_of(a, b, metric)) for a, b in pairs]
-        if "metric" in document:
-            gains = [gap["value"] * METRICS[metric.name].better for _, gap in gaps]
+    both = zip(entry.units, result.base.units, strict=True)
+    pairs = [(ours, theirs) for ours, theirs in both if ours.scored]
+    for metric in unit_metrics(result, ("mice", "mean_iou")):
+        gaps = [(ours.unit_name, ours.less(theirs, metric)) for ours, theirs in pairs]
+        if result.metric is not None:
+            gains = [gap.value * METRICS[metric.name].better for _, gap in gaps]
             gaps = [gaps[number] for number in np.argsort(gains, kind="stable")]
-        header = f"{titled(document, metric)} in"
-        yield table(({header: at, **_gap_cells(gap, document)} for at, gap in gaps), sortable=True)
+        header = f"{titled(result, metric)} in"
+        yield table(({header: at, **_gap_cells(gap, result)} for at, gap in gaps), sortable=True)
 
 
-def _largest_losses(entry: Document, document: Document) -> Iterator[Block]:
-    units, theirs = entry["units"].units, baseline_entry(document)["units"]
-    ours, base = (own.values.overall | own.values.per_class for own in (entry["units"], theirs))
-    lead, pixels = lead_metric(document), ours["scored"]
+def _largest_losses(entry: Entry, result: Result) -> Iterator[Block]:
+    units, ours, base = units_of(entry).units, units_of(entry).values, units_of(result.base).values
+    lead, pixels = result.lead_metric, ours["scored"]
     gaps = {name: ours[name] - base[name] for name in ours if name in METRICS}
     order = lead.worst_first(gaps | {"prevalence": ours["prevalence"]}, pixels)
     order = order[pixels[order] > 0]
-    columns = {titled(document, m): m.values(gaps) for m in unit_metrics(document, HEADLINES)}
+    columns = {titled(result, m): m.values(gaps) for m in unit_metrics(result, HEADLINES)}
     rows = (
         {"Difference in": units.name(number)}
-        | {on_two_lines(name): metric_cell(own[number], sign="+") for name, own in columns.items()}
+        | {on_two_lines(name): value_cell(own[number], sign="+") for name, own in columns.items()}
         for number in order[:MOST_LISTED]
     )
     yield table(rows, sortable=True)
-    said = f"The largest losses in {named(document, lead)} come first."
+    said = f"The largest losses in {named(result, lead)} come first."
     if (rest := len(order) - MOST_LISTED) > 0:
         said += f" Not shown: {plural(rest, f'more {units.by}')}. {WHERE_THE_REST_IS}"
     yield prose(said)
 
 
-def _gap_cells(gap: Document, document: Document) -> Row:
-    difference, span = value_and_interval(gap["value"], gap, "+")
-    return {
-        "Difference": difference,
-        interval_title(document): span,
-        "p": Cell(p_value(gap["p"]), gap["p"]),
-    }
+def _gap_cells(gap: Score, result: Result) -> Row:
+    difference, span = value_and_interval(gap, "+")
+    p = Cell(p_value(gap.p), gap.p)
+    return {"Difference": difference, interval_title(result.method): span, "p": p}

@@ -1,26 +1,33 @@
-"""The result of `segeval estimate`."""
+"""The result of `segeval estimate`, with the two tables that Olofsson et al. 2014 recommend."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+
+import numpy as np
 
 from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
-from segeval.output.choice import (
-    shown_class_metrics,
-    shown_metrics,
-    statistics_of,
-    titled,
-    value_of,
-)
-from segeval.output.documents import Document
-from segeval.output.sample_documents import is_only_a_range
-from segeval.output.verdicts import challengers, explain_difference
+from segeval.output.verdicts import explain_difference
 from segeval.output.views.comparison import against_baseline
-from segeval.output.views.olofsson import Rounding, by_map_class, olofsson_tables
-from segeval.output.views.parts import amount_cell, class_cells, marked
-from segeval.output.words import interval_title, rounded, rounded_area, title
+from segeval.output.views.parts import amount_cell, area_cell, class_cells, marked, matrix_blocks
+from segeval.output.words import (
+    Rounded,
+    amount_text,
+    interval_title,
+    number,
+    rounded,
+    rounded_area,
+    title,
+    titled,
+)
+from segeval.results import Classes, Entry, Result
+from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import HEADLINES
+from segeval.stats.scores import Score
 from segeval.text import percent, plural
+
+Rounding = Callable[[Score], Rounded]
 
 _TITLES = {
     "area": "Area, in the strata's units",
@@ -33,147 +40,185 @@ _TITLES = {
 }
 
 
-def layout(document: Document) -> Iterator[Block]:
-    for entry in challengers(document):
-        yield prose(*explain_difference(entry, document))
-    for entry in document["maps"]:
-        yield Heading(f"{entry['name']}: from {describe_sample(document)}")
-        yield from overall_estimates(entry, document)
-        if "change" in entry:
-            yield from change_estimates(entry)
+def layout(result: Result) -> Iterator[Block]:
+    for entry in result.challengers:
+        yield prose(*explain_difference(entry, result))
+    for entry in result.entries:
+        yield Heading(f"{entry.name}: from {describe_sample(result)}")
+        yield from overall_estimates(entry, result)
+        yield from change_estimates(entry)
         yield from olofsson_tables(entry)
-        yield from by_map_class("Sample matrix, in points", entry, entry["matrix"]["counts"])
+        yield from _by_map_class("Sample matrix, in points", entry.classes, entry.matrix.counts)
         yield Heading("Each class with its standard errors")
         yield from area_estimates(entry)
-        yield from accuracy_estimates(entry, document)
+        yield from accuracy_estimates(entry, result)
         yield from zone_estimates(entry)
-    yield strata_table(document)
-    for entry in challengers(document):
-        yield from against_baseline(entry, document)
+    yield strata_table(result)
+    for entry in result.challengers:
+        yield from against_baseline(entry, result)
 
 
-def describe_sample(document: Document) -> str:
-    design, entry = (
-        "simple random" if document["design"] == "simple" else "stratified",
-        document["maps"][0],
-    )
-    points = plural(entry["pixels"]["scored"], "point")
-    plots = plural(sum(int(stratum["samples"]) for stratum in entry["strata"]), "plot")
-    units = f"{plots} with {points}" if document["sampling_unit"] == "plot" else points
+def describe_sample(result: Result) -> str:
+    design = "simple random" if result.sample.design == "simple" else "stratified"
+    points = plural(result.first.account["scored"], "point")
+    plots = plural(sum(stratum.samples for stratum in result.sample.strata), "plot")
+    units = f"{plots} with {points}" if result.sample.sampling_unit == "plot" else points
     return f"a {design} sample of {units}"
 
 
-def overall_estimates(entry: Document, document: Document, more: Sequence[str] = ()) -> list[Block]:
+def overall_estimates(entry: Entry, result: Result, more: Sequence[str] = ()) -> list[Block]:
     rows: list[Row] = []
-    for metric in shown_metrics(document, [*HEADLINES, "majority_baseline", *more]):
-        errors = statistics_of(entry["intervals"], metric)
-        cells = dict(_cells(entry, rounded, value_of(entry, metric), errors))
-        if is_only_a_range(entry, metric.name):
+    for metric in result.shown_metrics([*HEADLINES, "majority_baseline", *more]):
+        cells = dict(_cells(entry, rounded, entry.scores[metric]))
+        if entry.is_only_a_range(metric.name):
             cells |= {"Estimate": "-", "SE": "-"}
-        rows.append({"": titled(document, metric)} | cells)
-    if rows and entry["coverage"] < 1:
-        coverage = {"": "Coverage of the points", "Estimate": percent(entry["coverage"])}
+        rows.append({"": titled(result, metric)} | cells)
+    if rows and entry.uncovered:
+        coverage = {"": "Coverage of the points", "Estimate": percent(1 - entry.uncovered)}
         rows.append(dict.fromkeys(rows[0], "") | coverage)
     return [table(rows)] if rows else []
 
 
-def area_estimates(entry: Document) -> list[Block]:
+def olofsson_tables(entry: Entry) -> Iterator[Block]:
+    """Each class's accuracies and areas, and then the matrix with the map's classes in rows."""
+    area, per_class, labels = (
+        _area_metric(entry),
+        entry.scores.per_class,
+        class_cells(entry.classes),
+    )
+    total = per_class[area].sum()
+    in_units, as_share = partial(rounded_area, total=total), partial(rounded, places=2)
+
+    def cell(metric: str, k: int, rounding: Rounding) -> Cell:
+        score = entry.scores[ChosenMetric(metric, k)]
+        shown = rounding(score)
+        text = shown.with_ends("–")
+        if entry.method.interval == "wald" and not math.isnan(score.low):
+            places = len(shown.value.partition(".")[2])
+            text = f"{shown.value} ± {amount_text(entry.method.margin_factor * score.se, places)}"
+        return marked(Cell(text, score.value), thin=score.thin)
+
+    mapped, unit = per_class.get("mapped_area_ha"), ", ha" if area == "area_ha" else ""
+    rows = (
+        {
+            "Class": labels[k],
+            "User's\naccuracy": cell("precision", k, as_share),
+            "Producer's\naccuracy": cell("recall", k, as_share),
+            **({} if mapped is None else {"Mapped\narea, ha": area_cell(mapped[k], total)}),
+            f"Estimated\narea{unit}": cell(area, k, in_units),
+        }
+        for k in entry.classes.shown
+    )
+    yield Heading(f"Accuracy and area, each with its {interval_title(entry.method)}")
+    yield table(rows, sortable=True)
+    yield from _by_map_class(
+        "Population matrix, in proportions", entry.classes, entry.matrix.shares
+    )
+
+
+def _by_map_class(name: str, classes: Classes, cells: Column) -> Iterator[Block]:
+    """A matrix as accuracy assessments print it: the map in rows, and with totals."""
+    kept = classes.shown
+    labels = Classes([classes.codes[k] for k in kept], [classes.names[k] for k in kept])
+    shown = cells[np.ix_(kept, kept)].T
+    return matrix_blocks(name, labels, shown, number, ("map", "reference"), with_totals=True)
+
+
+def area_estimates(entry: Entry) -> list[Block]:
     return [_areas(entry), _by_class(entry, "proportion")]
 
 
-def _areas(entry: Document) -> Block:
-    per_class = entry["per_class"]
-    area = "area_ha" if "area_ha" in per_class else "area"
-    return _by_class(entry, area, _area_rounding(entry), per_class.get("mapped_area_ha"))
+def _area_metric(entry: Entry) -> str:
+    return "area_ha" if "area_ha" in entry.scores else "area"
 
 
-def _area_rounding(entry: Document) -> Rounding:
+def _areas(entry: Entry) -> Block:
+    mapped = entry.scores.per_class.get("mapped_area_ha")
+    return _by_class(entry, _area_metric(entry), _area_rounding(entry), mapped)
+
+
+def _area_rounding(entry: Entry) -> Rounding:
     """Beside standard errors even the largest areas keep a decimal place."""
-    total = entry["per_class"].get("area_ha", entry["per_class"]["area"]).sum()
+    total = entry.scores.per_class[_area_metric(entry)].sum()
     return partial(rounded_area, total=min(total, 100))
 
 
-def zone_estimates(entry: Document) -> Iterator[Block]:
+def zone_estimates(entry: Entry) -> Iterator[Block]:
     """The accuracy of each zone that has points, and then its areas or its change."""
-    if not (zones := [entry | zone for zone in entry.get("units", ()) if zone["scored"]]):
+    if not (zones := [zone for zone in entry.units if zone.scored]):
         return
-    yield Heading(f"{entry['name']} by zone")
+    yield Heading(f"{entry.name} by zone")
     for metric in ("mice", "accuracy"):
         rows: Iterator[Row] = (
             {
-                f"{title(metric)} in": str(zone["zone"]),
-                "Points": amount_cell(zone["scored"]),
-                **_cells(
-                    zone, rounded, zone["overall"][metric], zone["intervals"]["overall"][metric]
-                ),
+                f"{title(metric)} in": zone.unit_name,
+                "Points": amount_cell(zone.scored),
+                **_cells(zone, rounded, zone.scores[metric]),
             }
             for zone in zones
         )
         yield table(rows, sortable=True)
     areas: list[Block] = []
     for zone in zones:  # a change map has too many transitions to list for each
-        areas += (
-            Heading(str(zone["zone"])),
-            *(change_estimates(zone) if "change" in zone else [_areas(zone)]),
-        )
+        areas.append(Heading(zone.unit_name))
+        areas += change_estimates(zone) if zone.change else [_areas(zone)]
     yield Folded("The areas of each zone", areas)
 
 
-def change_estimates(entry: Document) -> Iterator[Block]:
+def change_estimates(entry: Entry) -> Iterator[Block]:
     """What a sample of a change map says of change as a whole, and of each cover."""
-    overall, errors = entry["overall"], entry["intervals"]["overall"]
-    as_area = _area_rounding(entry)
+    if entry.change is None:
+        return
+    (covers, of_covers), as_area = entry.change, _area_rounding(entry)
     yield table(
         {
             "Change": _TITLES[name],
-            **_cells(entry, as_area if "area" in name else rounded, value, errors[name]),
+            **_cells(entry, as_area if "area" in name else rounded, entry.scores[name]),
         }
-        for name, value in overall.items()
+        for name in entry.scores.overall
         if name.startswith("change_")
     )
-    for name, values in entry["change"]["per_class"].items():
-        rows = zip(entry["change"]["names"], values, strict=True)
+    for name in of_covers.per_class:
+        rows = zip(covers, of_covers.of_classes(name), strict=True)
         header = title(name).replace(" ha", ", ha")
-        yield table(
-            {header: str(cover), **_cells(entry, as_area, own["value"], own)} for cover, own in rows
-        )
+        yield table({header: cover, **_cells(entry, as_area, own)} for cover, own in rows)
 
 
-def accuracy_estimates(entry: Document, document: Document) -> list[Block]:
+def accuracy_estimates(entry: Entry, result: Result) -> list[Block]:
     usual = "precision", "recall", "precision_ice", "recall_ice"
-    return [_by_class(entry, metric) for metric in shown_class_metrics(document, usual)]
+    return [_by_class(entry, metric) for metric in result.shown_class_metrics(usual)]
 
 
-def strata_table(document: Document) -> Block:
-    units = f"{document['sampling_unit'].capitalize()}s"
+def strata_table(result: Result) -> Block:
+    units = "Plots" if result.sample.sampling_unit == "plot" else "Points"
     return table(
-        {"Stratum": str(s["name"]), "Size": f"{s['size']:,.12g}", units: str(s["samples"])}
-        for s in document["maps"][0]["strata"]
-        if s["size"]
+        {"Stratum": str(name), "Size": f"{size:,.12g}", units: str(samples)}
+        for name, size, samples in result.sample.strata
+        if size
     )
 
 
 def _by_class(
-    entry: Document,
-    metric: str,
-    rounding: Rounding = rounded,
-    mapped: Column | None = None,
+    entry: Entry, metric: str, rounding: Rounding = rounded, mapped: Column | None = None
 ) -> Block:
-    values, errors = entry["per_class"][metric], entry["intervals"]["per_class"][metric]
+    scores, labels = entry.scores.of_classes(metric), class_cells(entry.classes)
     rows = (
-        {_TITLES.get(metric, title(metric)): label}
-        | ({} if mapped is None else {"Mapped": Cell(rounding(mapped[k], {}).value, mapped[k])})
-        | dict(_cells(entry, rounding, values[k], {key: own[k] for key, own in errors.items()}))
-        for k, label in enumerate(class_cells(entry))
-        if entry["present"][k]
+        {_TITLES.get(metric, title(metric)): labels[k]}
+        | ({} if mapped is None else {"Mapped": _plain_cell(rounding, mapped[k])})
+        | dict(_cells(entry, rounding, scores[k]))
+        for k in entry.classes.shown
     )
     return table(rows, sortable=True)
 
 
-def _cells(entry: Document, rounding: Rounding, value: float, errors: Document) -> Row:
-    shown, se = rounding(value, errors), errors["se"]
+def _cells(entry: Entry, rounding: Rounding, score: Score) -> Row:
+    shown = rounding(score)
     return {
-        "Estimate": marked(Cell(shown.value, value), errors),
-        "SE": Cell(rounding(se, {}).value, se),
-        interval_title(entry["intervals"]): Cell(shown.span(), errors["low"]),
+        "Estimate": marked(Cell(shown.value, score.value), thin=score.thin),
+        "SE": _plain_cell(rounding, score.se),
+        interval_title(entry.method): Cell(shown.span(), score.low),
     }
+
+
+def _plain_cell(rounding: Rounding, value: float) -> Cell:
+    return Cell(rounding(Score(value)).value, value)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, aside
-from segeval.output.choice import named, parse, statistics_of, titled, value_of
-from segeval.output.documents import Document
-from segeval.output.leaderboard import MOST_CLASSES_UNASKED, class_metrics
 from segeval.output.views.parts import marked, on_two_lines
-from segeval.output.words import metric_text, number, p_value, phrase
+from segeval.output.words import metric_text, named, number, p_value, phrase, titled
+from segeval.results import Ranks, Result
+from segeval.results.of_counts import MOST_CLASSES_UNASKED, ranked_class_metrics
 from segeval.stats.chosen import ChosenMetric
-from segeval.stats.jackknife import FEWEST_BLOCKS, describe_blocks
+from segeval.stats.jackknife import FEWEST_BLOCKS
+from segeval.stats.leaderboard import Standing
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import HEADLINES
 from segeval.text import and_listing, listing, percent, plural
@@ -19,145 +19,133 @@ MOST_SHOWN_IN_FULL = 3  # maps or models; with more, the leaderboard stands for 
 WHERE_THE_DETAILS_ARE = "Every other score and interval is in --report, --tables or --format csv."
 
 
-def leaderboard(document: Document) -> Iterator[Block]:
+def leaderboard(result: Result) -> Iterator[Block]:
     """Nothing, if the result has one map or model."""
-    if board := document.get("leaderboard"):
-        lead = named(document, parse(document, board["metric"]))
-        ranked = plural(len(board["rows"]), _kind(document))
-        yield Heading(f"{ranked}, ranked by {lead}", [" ".join(explain_ranking(document))])
-        yield from leaderboard_table(document)
+    if ranks := result.ranks:
+        ranked, lead = plural(len(ranks.rows), _kind(result)), named(result, ranks.metrics[0])
+        yield Heading(f"{ranked}, ranked by {lead}", [" ".join(explain_ranking(ranks, result))])
+        yield from leaderboard_table(ranks, result)
 
 
-def leaderboard_table(document: Document) -> Iterator[Block]:
-    rows, first = document["leaderboard"]["rows"], document["maps"][0]
-    columns = [parse(document, label) for label in rows[0]["scores"]]
-    by_class = class_metrics(document)
+def leaderboard_table(ranks: Ranks, result: Result) -> Iterator[Block]:
+    lead, by_class, classes = ranks.metrics[0], ranked_class_metrics(result), result.classes
 
     def is_one_of_many(metric: ChosenMetric) -> bool:
-        return metric.name in by_class and metric != columns[0]
+        return metric.name in by_class and metric != lead
 
     def header(metric: ChosenMetric) -> str:
         if metric.position is not None and is_one_of_many(metric) and len(by_class) == 1:
-            name = str(first["names"][metric.position])
-            return f"Class\n{name}" if name == str(first["classes"][metric.position]) else name
-        return on_two_lines(titled(document, metric))
+            name = classes.names[metric.position]
+            return f"Class\n{name}" if name == str(classes.codes[metric.position]) else name
+        return on_two_lines(titled(result, metric))
 
-    cells = [
-        [
-            Cell(row["name"]),
-            *(
-                _cell(metric, score, 3 if is_one_of_many(metric) else 4)
-                for metric, score in zip(columns, row["scores"].values(), strict=True)
-            ),
-        ]
-        for row in rows
-    ]
-    headers = [_kind(document).capitalize(), *map(header, columns)]
-    if models := {model["name"]: model for model in document.get("models", ())}:
+    def cell(metric: ChosenMetric, score: Standing) -> Cell:
+        text = metric_text(metric.name, score.value, 3 if is_one_of_many(metric) else 4)
+        plain = Cell(text, score.value)
+        if score.standing in ("best", "tied"):
+            plain = plain._replace(standing=score.standing)
+        return marked(plain, thin=score.thin)
+
+    headers = [_kind(result).capitalize(), *map(header, ranks.metrics)]
+    rows = {name: [Cell(name), *map(cell, ranks.metrics, own)] for name, own in ranks.rows.items()}
+    if result.models:
         headers.insert(2, "SD over\nruns")
-        for row, own in zip(rows, cells, strict=True):
-            deviation = statistics_of(models[row["name"]], columns[0]).get("sd", math.nan)
-            own.insert(2, Cell(number(deviation), deviation))
-    if (coverage := first.get("coverage", 1)) < 1:  # all maps are scored on the same pixels
+        for model in result.models:
+            deviation = model.scores[lead].sd
+            rows[model.name].insert(2, Cell(number(deviation), deviation))
+    if (coverage := 1 - result.first.uncovered) < 1:
         headers.append("Coverage")
-        cells = [[*own, Cell(percent(coverage), coverage)] for own in cells]
-    yield DisplayTable(headers, cells, sortable=True)
-    yield aside(" ".join(_remarks(document, by_class)))
+        for row in rows.values():
+            row.append(Cell(percent(coverage), coverage))
+    yield DisplayTable(headers, list(rows.values()), sortable=True)
+    yield aside(" ".join(_remarks(ranks, result, by_class)))
 
 
-def has_many(document: Document) -> bool:
-    return len(document.get("models") or document["maps"]) > MOST_SHOWN_IN_FULL
+def has_many(result: Result) -> bool:
+    return len(result.contenders) > MOST_SHOWN_IN_FULL
 
 
-def explain_ranking(document: Document) -> list[str]:
+def explain_ranking(ranks: Ranks, result: Result) -> list[str]:
     """Which is best, whether its lead is real, and whether the other metrics agree."""
-    board = document["leaderboard"]
-    metric, scores = parse(document, board["metric"]), _scores(board, board["metric"])
+    metric, scores = ranks.metrics[0], {name: row[0] for name, row in ranks.rows.items()}
     (best, top), (second, gap), *_ = scores.items()
-    if math.isnan(top["value"]):
-        return [f"No {_kind(document)} has a value of {named(document, metric)} to rank it by."]
-    value, lead = (metric_text(metric.name, own) for own in (top["value"], abs(gap["difference"])))
-    opening = f"{best} has the best {named(document, metric)}, {value}"
-    is_partial = board["rare_classes"] and _is_thin_mean(board, board["metric"], gap)
-    scope = f", leaving out {_rare_names(document)}" if is_partial else ""
-    test = f" (p {p_value(gap['p'])}{scope})" * math.isfinite(gap["p"])
+    if math.isnan(top.value):
+        return [f"No {_kind(result)} has a value of {named(result, metric)} to rank it by."]
+    value, lead = (metric_text(metric.name, own) for own in (top.value, abs(gap.difference)))
+    opening = f"{best} has the best {named(result, metric)}, {value}"
+    is_partial = ranks.rare_classes and _is_thin_mean(ranks, metric, gap)
+    scope = f", leaving out {_rare_names(ranks, result)}" if is_partial else ""
+    test = f" (p {p_value(gap.p)}{scope})" if math.isfinite(gap.p) else ""
     ahead = f"it is {lead} ahead of {second}{test}"
     equal, tied, untested = (
-        listing([name for name, own in scores.items() if own["standing"] == word and name != best])
+        listing([name for name, own in scores.items() if own.standing == word and name != best])
         for word in ("best", "tied", "untested")
     )
     if equal:
         sentences = [f"{opening}, and {equal} the same."]
-        sentences += [f"It cannot be told from {tied} either."] * bool(tied)
+        if tied:
+            sentences.append(f"It cannot be told from {tied} either.")
     elif tied:
         sentences = [f"{opening}, but cannot be told from {tied}: {ahead}."]
-    elif gap["standing"] == "behind":
-        caveat = ", rare classes aside," * bool(scope)
+    elif gap.standing == "behind":
+        caveat = ", rare classes aside," if scope else ""
         sentences = [f"{opening}, and{caveat} its lead is real: {ahead}."]
-        sentences += [f"It is not tested against {untested}."] * bool(untested)
-    elif math.isnan(gap["value"]):
+        if untested:
+            sentences.append(f"It is not tested against {untested}.")
+    elif math.isnan(gap.value):
         sentences = [f"{opening}. The others have none."]
-    elif board["blocks"] < FEWEST_BLOCKS:
-        sentences = [f"{opening}: {ahead}, which {describe_blocks(board)} cannot test."]
+    elif ranks.method.blocks < FEWEST_BLOCKS:
+        sentences = [f"{opening}: {ahead}, which {ranks.method.describe_blocks()} cannot test."]
     else:
-        sentences = [f"{opening}: {ahead}. That is not tested{', as it is thin' * gap['thin']}."]
-    return sentences + _disagreement(document, best)
+        reason = ", as it is thin" if gap.thin else ""
+        sentences = [f"{opening}: {ahead}. That is not tested{reason}."]
+    return sentences + _disagreement(result, best)
 
 
-def _disagreement(document: Document, best: str) -> list[str]:
+def _disagreement(result: Result, best: str) -> list[str]:
     """It asks every headline metric, whether or not the table shows it."""
-    entries = document.get("models") or document["maps"]
     rivals: dict[str, list[str]] = {}
     for name in HEADLINES:
-        values = {own["name"]: value_of(own, ChosenMetric(name)) for own in entries}
+        values = {own.name: own.value(name) for own in result.contenders}
         ahead = {rival: value for rival, value in values.items() if value > values[best] + 1e-12}
         if ahead:
             rivals.setdefault(max(ahead, key=ahead.__getitem__), []).append(phrase(name))
     others = (f"by {and_listing(names)} the best is {rival}" for rival, names in rivals.items())
-    return [f"The metrics disagree: {'; '.join(others)}."] * bool(rivals)
+    return [f"The metrics disagree: {'; '.join(others)}."] if rivals else []
 
 
-def _remarks(document: Document, by_class: list[str]) -> Iterator[str]:
-    board, classes = document["leaderboard"], document["maps"][0]["classes"]
+def _remarks(ranks: Ranks, result: Result, by_class: list[str]) -> Iterator[str]:
+    classes = len(result.classes.codes)
     if len(by_class) == 1:
         yield f"A class's column has its {phrase(by_class[0])}."
-    elif len(classes) > MOST_CLASSES_UNASKED and "metrics" not in document:
-        yield f"--metrics mice,mean_iou,iou adds a column for each of the {len(classes):,} classes."
-    scores = [item for row in board["rows"] for item in row["scores"].items()]
-    if not (tested := [(label, own) for label, own in scores if math.isfinite(own["p"])]):
+    elif classes > MOST_CLASSES_UNASKED and result.metrics is None:
+        yield f"--metrics mice,mean_iou,iou adds a column for each of the {classes:,} classes."
+    scores = (each for row in ranks.rows.values() for each in zip(ranks.metrics, row, strict=True))
+    if not (tested := [(metric, own) for metric, own in scores if math.isfinite(own.p)]):
         yield "No score is tested against the best."
         return
+    level, runs = (1 - ranks.method.confidence) * 100, " and over the runs" if result.models else ""
     yield (
-        f"Each score is tested against the best at the {(1 - board['confidence']) * 100:g}% level, "
-        f"on the same {describe_blocks(board)}{' and over the runs' * ('models' in document)}."
+        f"Each score is tested against the best at the {level:g}% level, "
+        f"on the same {ranks.method.describe_blocks()}{runs}."
     )
-    if len(board["rows"]) > 2:
+    if len(ranks.rows) > 2:
         yield "The best was picked from these same scores, so the tests allow for every pair."
-    if any(_is_thin_mean(board, *each) for each in tested):
-        without = f", without the rare classes ({_rare_names(document)})"
-        yield f"Only here is a thin mean tested{without * bool(board['rare_classes'])}."
-    if "models" not in document and "scope" not in document:
+    if any(_is_thin_mean(ranks, *each) for each in tested):
+        without = f", without the rare classes ({_rare_names(ranks, result)})"
+        yield f"Only here is a thin mean tested{without if ranks.rare_classes else ''}."
+    if not (result.models or result.scope):
         yield "The tests are of these very maps, and not of the recipes that trained them."
 
 
-def _rare_names(document: Document) -> str:
-    names = dict(zip(document["maps"][0]["classes"], document["maps"][0]["names"], strict=True))
-    return listing(names[code] for code in document["leaderboard"]["rare_classes"])
+def _rare_names(ranks: Ranks, result: Result) -> str:
+    names = dict(zip(result.classes.codes, result.classes.names, strict=True))
+    return listing(names[code] for code in ranks.rare_classes)
 
 
-def _is_thin_mean(board: Document, label: str, score: Document) -> bool:
-    return bool(label in MEANS and score["thin"] and board["interval"] != "wald")
+def _is_thin_mean(ranks: Ranks, metric: ChosenMetric, score: Standing) -> bool:
+    return metric.name in MEANS and score.thin and ranks.method.interval != "wald"
 
 
-def _scores(board: Document, label: str) -> dict[str, Document]:
-    return {row["name"]: row["scores"][label] for row in board["rows"]}
-
-
-def _kind(document: Document) -> str:
-    return "model" if "models" in document else "map"
-
-
-def _cell(metric: ChosenMetric, score: Document, places: int) -> Cell:
-    standing = score["standing"] if score["standing"] in ("best", "tied") else ""
-    text = metric_text(metric.name, score["value"], places)
-    return marked(Cell(text, score["value"], standing=standing), score)  # type: ignore[arg-type]
+def _kind(result: Result) -> str:
+    return "model" if result.models else "map"

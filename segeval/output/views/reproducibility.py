@@ -4,172 +4,196 @@ import math
 from collections.abc import Iterator, Sequence
 
 from segeval.output.blocks import Block, Folded, Heading, Row, prose, table
-from segeval.output.choice import given_metric, named, shown_class_metrics, titled
-from segeval.output.documents import Document
 from segeval.output.spread_verdicts import (
     explain_runs,
     explain_spread,
     explain_steadiest,
     has_share,
     leading_level,
-    named_levels,
+    main_levels,
     spread_metrics,
-    spread_of,
 )
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL, WHERE_THE_DETAILS_ARE
-from segeval.output.views.models import deviation_tables
-from segeval.output.views.parts import class_cells, describe_widths_of, on_two_lines
+from segeval.output.views.parts import (
+    class_cells,
+    describe_widths_of,
+    marked,
+    on_two_lines,
+    value_cell,
+)
 from segeval.output.words import (
     describe_left_out,
     describe_level,
     metric_text,
+    named,
     number,
     rounded,
     title,
+    titled,
 )
+from segeval.results import Entry, Result
+from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import metric_names
-from segeval.text import and_listing
+from segeval.stats.reproducibility.levels import Spread
+from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
+from segeval.stats.reproducibility.worst import WorstUnit
+from segeval.text import and_listing, plural
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
+_DEVIATIONS = ("SD between\nruns", "SD between runs,\nin one unit", "SD between\nplaces")
 
 
-def layout(document: Document) -> Iterator[Block]:
-    models = document.get("models", ())
-    in_models = {run for model in models for run in model["runs"] if len(model["runs"]) > 1}
-    entries = [entry for entry in document["maps"] if entry["name"] not in in_models]
-    yield from side_by_side(entries, document)
+def layout(result: Result) -> Iterator[Block]:
+    in_models = {run for model in result.models for run in model.runs if len(model.runs) > 1}
+    entries = [entry for entry in result.entries if entry.name not in in_models]
+    yield from side_by_side(entries, result)
     for entry in entries:
-        yield Heading(f"What the numbers say of {entry['name']}", explain_spread(entry, document))
-    for model in models:
-        yield Heading(
-            f"What the numbers say of the runs of {model['name']}", explain_runs(model, document)
-        )
-    for entry in () if len(entries) > MOST_SHOWN_IN_FULL else entries:
-        yield from spread_tables(entry, document)
-    for model in models:
-        yield from deviation_tables(model, document)
-    yield prose(*describe_widths_of(document), WHERE_THE_DETAILS_ARE)
+        yield Heading(f"What the numbers say of {entry.name}", explain_spread(entry, result))
+    for model in result.models:
+        heading = f"What the numbers say of the runs of {model.name}"
+        yield Heading(heading, explain_runs(model, result))
+    if len(entries) <= MOST_SHOWN_IN_FULL:
+        for entry in entries:
+            yield from spread_tables(entry, result)
+    for model in result.models:
+        yield from deviation_tables(model, result)
+    yield prose(*describe_widths_of(result), WHERE_THE_DETAILS_ARE)
 
 
-def side_by_side(entries: Sequence[Document], document: Document) -> Iterator[Block]:
+def side_by_side(entries: Sequence[Entry], result: Result) -> Iterator[Block]:
     """The leading metric's spread for each of several maps, or nothing for one."""
     if len(entries) < 2:
         return
-    metric = spread_metrics(document)[0]
-    yield Heading(f"{len(entries):,} maps, side by side", [explain_steadiest(entries, document)])
-    for levels in zip(*(_main_levels(entry) for entry in entries), strict=True):
-        header = f"{titled(document, metric)} across\n{describe_level(levels[0])}"
-        both = zip(entries, levels, strict=True)
+    metric = spread_metrics(result)[0]
+    yield Heading(f"{len(entries):,} maps, side by side", [explain_steadiest(entries, result)])
+    for levels in zip(*map(main_levels, entries), strict=True):
+        header = f"{titled(result, metric)} across\n{describe_level(levels[0])}"
         yield table(
-            {header: own["name"], **_spread(metric.name, spread_of(at, metric))} for own, at in both
+            {header: entry.name, **_cells(metric.name, level.scores[metric])}
+            for entry, level in zip(entries, levels, strict=True)
         )
 
 
-def _main_levels(entry: Document) -> list[Document]:
-    lead = leading_level(entry["levels"])
-    return [lead, *(level for level in named_levels(entry["levels"]) if level is not lead)]
-
-
-def spread_tables(entry: Document, document: Document) -> Iterator[Block]:
+def spread_tables(entry: Entry, result: Result) -> Iterator[Block]:
     """Every metric at the main levels, and the leading one at the others."""
-    levels = _main_levels(entry)
+    levels = main_levels(entry)
     for level in levels:
-        yield from _level(entry, level, document)
-        yield from _worst(level, document)
-    if len(levels) < len(entry["levels"]):
-        yield _lead_across_levels(entry, document)
-    yield from _shares_by_extent(entry, document)
-    yield Folded("By class", list(_classes(entry, levels[0], document)))
+        yield from _level(entry, level, result)
+        yield from _worst(level, result)
+    if len(levels) < len(entry.spreads):
+        yield _lead_across_levels(entry, result)
+    yield from _shares_by_extent(entry, result)
+    yield Folded("By class", list(_classes(levels[0], result)))
 
 
-def other_levels(entry: Document, document: Document) -> Iterator[Block]:
-    rest = (own for own in entry["levels"] if not any(own is main for main in _main_levels(entry)))
-    if blocks := [block for level in rest for block in _level(entry, level, document)]:
+def other_levels(entry: Entry, result: Result) -> Iterator[Block]:
+    main = [level.place for level in main_levels(entry)]
+    rest = (level for level in entry.spreads if level.place not in main)
+    if blocks := [block for level in rest for block in _level(entry, level, result)]:
         yield Folded("Each metric at the other levels", blocks)
 
 
-def _shares_by_extent(entry: Document, document: Document) -> Iterator[Block]:
-    """The share changes so much with the tile that one of them alone would mislead."""
-    grain = entry["levels"][0]["grain"]
-    metrics = [m for m in spread_metrics(document) if metric_names([m.name])]
+def deviation_tables(model: Entry, result: Result) -> Iterator[Block]:
+    """The spread between runs beside the spread between places, at each level."""
 
-    def row(level: Document) -> Row:
-        shares = {titled(document, m): spread_of(level, m)["prevalence_share"] for m in metrics}
+    def row(metric: ChosenMetric, level: LevelDeviations) -> Row:
+        mean = marked(value_cell(model.value(metric)), thin=model.scores[metric].thin)
+        deviations = zip(_DEVIATIONS, map(value_cell, level.scores[metric]), strict=True)
+        return {"": titled(result, metric), "Mean": mean, **dict(deviations)}
+
+    def at(level: LevelDeviations) -> Iterator[Block]:
+        runs = plural(len(model.runs), "run")
+        yield Heading(f"{model.name}: {runs}, across {level.used:,} {describe_level(level)}")
+        yield table(row(m, level) for m in spread_metrics(result) if m.name in level.scores)
+
+    lead = leading_level(model.deviations)
+    yield from at(lead)
+    if others := [block for level in model.deviations if level is not lead for block in at(level)]:
+        yield Folded("At the other levels", others)
+
+
+def _shares_by_extent(entry: Entry, result: Result) -> Iterator[Block]:
+    """The share changes so much with the tile that one of them alone would mislead."""
+    grain = entry.spreads[0].grain
+    metrics = [m for m in spread_metrics(result) if metric_names([m.name])]
+
+    def row(level: LevelSpread) -> Row:
+        shares = {titled(result, m): level.scores[m].prevalence_share for m in metrics}
         cells = {on_two_lines(name): number(share, 2) for name, share in shares.items()}
         return {"Across": describe_level(level), **cells}
 
-    levels = [level for level in entry["levels"] if level["grain"] == grain and has_share(level)]
+    levels = [level for level in entry.spreads if level.grain == grain and has_share(level)]
     if len(levels) > 1:
         yield Heading("The prevalence share at each extent")
         yield table(map(row, levels))
 
 
-def _lead_across_levels(entry: Document, document: Document) -> Block:
+def _lead_across_levels(entry: Entry, result: Result) -> Block:
     """Every kind of unit at the first grain, and the first kind at every grain."""
-    first, metric = entry["levels"][0], spread_metrics(document)[0]
-    header = f"{titled(document, metric)} across"
+    first, metric = entry.spreads[0], spread_metrics(result)[0]
+    header = f"{titled(result, metric)} across"
     return table(
-        {header: describe_level(level), "Used": f"{spread_of(level, metric)['used']:,}"}
-        | _spread(metric.name, spread_of(level, metric), ("Pooled", "Min", "Median", "SD"))
-        for level in entry["levels"]
-        if level["grain"] == first["grain"]
-        or all(level[k] == first[k] for k in ("across", "extent"))
+        {header: describe_level(level), "Used": f"{level.scores[metric].used:,}"}
+        | _cells(metric.name, level.scores[metric], ("Pooled", "Min", "Median", "SD"))
+        for level in entry.spreads
+        if level.grain == first.grain
+        or (level.across, level.extent) == (first.across, first.extent)
     )
 
 
-def _level(entry: Document, level: Document, document: Document) -> Iterator[Block]:
+def _level(entry: Entry, level: LevelSpread, result: Result) -> Iterator[Block]:
     titles: dict[int, list[str]] = {}
-    for metric in spread_metrics(document):
-        titles.setdefault(spread_of(level, metric)["used"], []).append(named(document, metric))
-    titles.pop(level["used"], None)
+    for metric in spread_metrics(result):
+        titles.setdefault(level.scores[metric].used, []).append(named(result, metric))
+    titles.pop(level.used, None)
     used = [f"The spread of {and_listing(own)} is over {n:,}." for n, own in titles.items()]
-    yield Heading(
-        f"{entry['name']} across {describe_level(level)}", [describe_left_out(level), *used]
-    )
+    yield Heading(f"{entry.name} across {describe_level(level)}", [describe_left_out(level), *used])
     yield table(
-        {"": titled(document, m), **_spread(m.name, spread_of(level, m))}
-        for m in spread_metrics(document)
+        {"": titled(result, m), **_cells(m.name, level.scores[m])} for m in spread_metrics(result)
     )
 
 
-def _spread(metric: str, statistics: Document, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
-    share, low, high = (statistics[f"prevalence_share{end}"] for end in ("", "_low", "_high"))
-    return {header: metric_text(metric, statistics[header.lower()], 3) for header in headers} | {
-        "Prevalence\nshare": rounded(share, {"low": low, "high": high}, 2).with_ends("-")
-    }
+def _cells(metric: str, spread: Spread, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
+    cells = {header: metric_text(metric, getattr(spread, header.lower()), 3) for header in headers}
+    return cells | {"Prevalence\nshare": rounded(spread.share, 2).with_ends("-")}
 
 
-def _classes(entry: Document, level: Document, document: Document) -> Iterator[Block]:
-    for metric in shown_class_metrics(document, ("recall_ice", "precision_ice", "auprc")):
-        spreads = zip(class_cells(entry), level["per_class"].get(metric, ()), strict=False)
+def _classes(level: LevelSpread, result: Result) -> Iterator[Block]:
+    for metric in result.shown_class_metrics(("recall_ice", "precision_ice", "auprc")):
+        labels = enumerate(class_cells(result.classes))
+        spreads = ((label, level.scores[ChosenMetric(metric, k)]) for k, label in labels)
         rows: list[Row] = [
-            {"Class": label, "Used": str(spread["used"]), **_spread(metric, spread)}
+            {"Class": label, "Used": str(spread.used), **_cells(metric, spread)}
             for label, spread in spreads
-            if not math.isnan(spread["pooled"])
+            if not math.isnan(spread.pooled)
         ]
         if rows:
             yield Heading(f"{title(metric)} by class, across {describe_level(level)}")
             yield table(rows)
 
 
-def _worst(level: Document, document: Document) -> Iterator[Block]:
-    if not level["worst"]:
+def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
+    if not level.worst:
         return
+    metric = result.given_metric
+    have_mice = not any(math.isnan(unit.expected_mice) for unit in level.worst)
+
+    def scores(unit: WorstUnit) -> dict[str, float | None]:
+        if metric:
+            return {titled(result, metric): unit.value}
+        if have_mice:
+            return {"MICE": unit.mice, "Expected": unit.expected_mice}
+        return {"Accuracy": unit.accuracy, "Expected": unit.expected_accuracy}
+
     heading = "Furthest below what their prevalence predicts"
-    columns = {"MICE": "mice", "Expected": "expected_mice"}
-    if any(math.isnan(unit["expected_mice"]) for unit in level["worst"]):
-        columns = {"Accuracy": "accuracy", "Expected": "expected_accuracy"}
-    if metric := given_metric(document):
-        heading, columns = (
-            f"The worst by {named(document, metric)}",
-            {titled(document, metric): "value"},
-        )
+    if metric:
+        heading = f"The worst by {named(result, metric)}"
     yield Heading(f"{heading}, among {describe_level(level)}")
     rows = [
-        {level["across"].capitalize(): unit["unit"]}
-        | {axis: f"{unit[axis]:.9g}" for axis in ("x", "y") if level["extent"]}
-        | {header: number(unit[key], 3) for header, key in columns.items()}
-        | {"Largest error": unit["largest_confusion"]}
-        for unit in level["worst"]
+        {level.across.capitalize(): unit.unit}
+        | ({"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {})
+        | {header: number(value, 3) for header, value in scores(unit).items()}
+        | {"Largest error": unit.largest_confusion}
+        for unit in level.worst
     ]
     yield table(rows, words=(0, len(rows[0]) - 1))

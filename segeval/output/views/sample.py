@@ -1,37 +1,35 @@
 """The result of `segeval sample`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from segeval.output.blocks import Block, Cell, Heading, Row, prose, table
-from segeval.output.documents import Document
 from segeval.output.views.parts import amount_cell, area_cell, class_cells
 from segeval.output.words import number
+from segeval.results import Entry, Result
 from segeval.text import and_listing, plural
 
 
-def layout(document: Document, output: str | None, labels: Sequence[str]) -> Iterator[Block]:
-    (entry,) = document["maps"]
-    design = "simple random" if document["design"] == "simple" else "stratified"
-    yield Heading(
-        f"{entry['name']}: a {design} sample of {plural(entry['overall']['size'], 'point')}"
-    )
-    yield table(_rows(entry, is_simple=document["design"] == "simple"))
-    yield prose(*_expectations(entry["overall"], document))
-    if output is None:
+def layout(result: Result) -> Iterator[Block]:
+    entry, sample = result.first, result.sample
+    design = "simple random" if sample.design == "simple" else "stratified"
+    yield Heading(f"{entry.name}: a {design} sample of {plural(entry.value('size'), 'point')}")
+    yield table(_rows(entry, is_simple=sample.design == "simple"))
+    yield prose(*_expectations(entry, result))
+    if sample.output is None:
         yield prose("This is only a plan. --output points.gpkg writes the points.")
     else:
-        columns = and_listing(f"'{label}'" for label in labels)
-        flags = "--before-field before " * ("before" in labels) + "--field reference"
+        columns = and_listing(f"'{label}'" for label in sample.label_columns)
+        before = "--before-field before " if "before" in sample.label_columns else ""
         yield prose(
-            f"The points are in {output}, drawn with seed {document['seed']}. Fill in their "
-            f"{columns}, and give the file to segeval estimate with {flags}."
+            f"The points are in {sample.output}, drawn with seed {sample.seed}. Fill in their "
+            f"{columns}, and give the file to segeval estimate with {before}--field reference."
         )
 
 
-def _rows(entry: Document, *, is_simple: bool) -> Iterator[Row]:
-    hectares = entry["per_class"].get("mapped_area_ha")
-    for k, label in enumerate(class_cells(entry)):
-        own = {name: values[k] for name, values in entry["per_class"].items()}
+def _rows(entry: Entry, *, is_simple: bool) -> Iterator[Row]:
+    hectares = entry.scores.per_class.get("mapped_area_ha")
+    for k, label in enumerate(class_cells(entry.classes)):
+        own = {name: values[k] for name, values in entry.scores.per_class.items()}
         row: dict[str, Cell | str] = {"Class" if is_simple else "Stratum": label}
         if hectares is None:
             row["Pixels"] = amount_cell(own["mapped_pixels"])
@@ -45,11 +43,11 @@ def _rows(entry: Document, *, is_simple: bool) -> Iterator[Row]:
         }
 
 
-def _expectations(overall: Document, document: Document) -> Iterator[str]:
-    yield f"Expect a standard error of {number(overall['expected_accuracy_se'])} for accuracy."
-    if document["target"] != "accuracy":
-        share = number(overall["expected_se"], 5)
-        yield f"For the {document['target']}, expect one of {share} as a share of the map."
-    if (size := overall.get("formula_size", overall["size"])) < overall["size"]:
+def _expectations(entry: Entry, result: Result) -> Iterator[str]:
+    yield f"Expect a standard error of {number(entry.value('expected_accuracy_se'))} for accuracy."
+    if result.sample.target != "accuracy":
+        share = number(entry.value("expected_se"), 5)
+        yield f"For the {result.sample.target}, expect one of {share} as a share of the map."
+    if (size := entry.value("formula_size")) < entry.value("size"):
         yield f"The formula gives {size:,} points, and the allocation and its minimum take more."
-    yield f"Margins are at {document['confidence'] * 100:g}%, and rest on --expected-accuracy."
+    yield f"Margins are at {result.method.confidence * 100:g}%, and rest on --expected-accuracy."

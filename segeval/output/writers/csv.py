@@ -1,95 +1,102 @@
-"""A document as one long CSV table."""
+"""A result as one long CSV table."""
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TextIO
 
-from segeval.output.blocks import Block
-from segeval.output.choice import shown_class_metrics, shown_metrics
-from segeval.output.documents import Document
-from segeval.output.tables.flat import named_values, place_of
+from segeval.output.flat import Number, Part, numbers, of_scores
 from segeval.output.writers.json import to_builtin
+from segeval.results import Entry, Result
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import METRICS
 from segeval.text import printable
 
+Rows = Iterator[Sequence[object]]
 
-def write(document: Document, blocks: Iterable[Block], stream: TextIO) -> None:
+
+def write(result: Result, stream: TextIO) -> None:
     """A row for each value: of each unit or level if there are any, and otherwise of the whole."""
-    writer, first = csv.writer(stream, lineterminator="\n"), document["maps"][0]
-    if "transitions" in document:
-        writer.writerows(map(as_text, row) for row in _change_rows(document))
-        return
-    classes = list(zip(first["classes"], map(as_text, first["names"]), strict=True))
-    owners = [kind for kind in ("map", "model") if f"{kind}s" in document]
-    model_of = {run: own["name"] for own in document.get("models", ()) for run in own["runs"]}
-    columns, is_wanted = None, _wanted(document)
-    for kind, name, part in _parts(document):
-        if columns is None:
-            columns = list(place_of(part))
-            writer.writerow([*owners, *columns, "class", "name", "metric", "value"])
-        names = {"map": name, "model": model_of.get(name)} if kind == "map" else {"model": name}
-        place = [as_text(names.get(owner)) for owner in owners]
-        place += [as_text(part.get(column)) for column in columns]
-        overall, per_class = (to_builtin(dict(values)) for values in named_values(part))
-        writer.writerows(
-            (*place, "", "", metric, value)
-            for metric, value in overall.items()
-            if is_wanted(metric, None)
-        )
-        for metric, values in per_class.items():
-            for k, (label, value) in enumerate(zip(classes, values, strict=True)):
+    rows = _change_rows(result) if result.kind == "change" else _rows(result)
+    csv.writer(stream, lineterminator="\n").writerows(rows)
+
+
+def _rows(result: Result) -> Rows:
+    labels, is_wanted = _labels(result.first), _wanted(result)
+    owners = ["map", "model"] if result.models else ["map"]
+    columns = [*owners, *next(_parts(result))[1].place]
+
+    def of_each(found: Iterable[Number], labels: Sequence[tuple[object, object]]) -> Rows:
+        for name, values, metric, _ in found:
+            for k, (label, value) in enumerate(zip(labels, to_builtin(values), strict=True)):
                 if is_wanted(metric, k):
-                    writer.writerow([*place, *label, metric, value])
-        if change := part.get("change"):
-            for metric, values in to_builtin(dict(named_values(change)[1])).items():
-                for cover, value in zip(change["names"].tolist(), values, strict=True):
-                    writer.writerow([*place, "", as_text(cover), metric, value])
+                    yield *label, name, value
+
+    def of_part(part: Part) -> Rows:
+        for name, value, metric, _ in numbers(part, per_class=False):
+            if is_wanted(metric, None):
+                yield "", "", name, to_builtin(value)
+        yield from of_each(numbers(part, per_class=True), labels)
+        if isinstance(part, Entry) and part.change:
+            covers = [("", as_text(cover)) for cover in part.change.covers]
+            yield from of_each(of_scores(part.change.scores, per_class=True), covers)
+
+    yield *columns, "class", "name", "metric", "value"
+    for owner, part in _parts(result):
+        keys = {**owner, **part.place}
+        start = [as_text(keys.get(column)) for column in columns]
+        yield from ((*start, *row) for row in of_part(part))
 
 
-def _wanted(document: Document) -> Callable[[str, int | None], bool]:
-    """A test of whether `--metrics` keeps a value such as `iou_low`, of a class or of all."""
-    if "metrics" not in document:
+def _parts(result: Result) -> Iterator[tuple[Mapping[str, object], Part]]:
+    """What has rows of its own, with the map and the model that it belongs to."""
+    model_of = {run: model.name for model in result.models for run in model.runs}
+    for entry in result.entries:
+        owner = {**entry.owner, "model": model_of.get(entry.name)}
+        parts: Iterable[Part] = entry.units or entry.spreads or [entry]
+        yield from ((owner, part) for part in parts)
+    for model in result.models:
+        yield model.owner, model
+        yield from ((model.owner, level) for level in model.deviations)
+
+
+def _wanted(result: Result) -> Callable[[str | None, int | None], bool]:
+    """A test of whether `--metrics` keeps a metric's numbers, of a class or of all."""
+    if result.metrics is None:
         return lambda name, position: True
-    each_class = map(ChosenMetric, shown_class_metrics(document, ()))
-    chosen = {*shown_metrics(document, ()), *each_class}
+    chosen = {*result.shown_metrics(()), *map(ChosenMetric, result.shown_class_metrics(()))}
 
-    @cache
-    def is_wanted(name: str, position: int | None) -> bool:
-        owner = max((m for m in METRICS if f"{name}_".startswith(f"{m}_")), key=len, default=None)
-        return owner is None or not chosen.isdisjoint([(owner, None), (owner, position)])
+    def is_wanted(name: str | None, position: int | None) -> bool:
+        # The number of classes in a mean, and a mean over images, go with their metric.
+        metric = (name or "").removesuffix("_classes").removesuffix("_over_images")
+        return metric not in METRICS or not chosen.isdisjoint([(metric, None), (metric, position)])
 
     return is_wanted
 
 
-def _change_rows(document: Document) -> Iterator[list[Any]]:
+def _change_rows(result: Result) -> Rows:
     """A transition has its later class in `to_class`. A class's own values have none."""
-    place = list(place_of(document["transitions"][0].get("units", [{}])[0]))
-    yield ["from", "to", *place, "class", "name", "to_class", "to_name", "metric", "value"]
-    for step in to_builtin(document["transitions"]):
-        classes = list(zip(step["classes"], step["names"], strict=True))
-        for part in step.get("units") or [step]:
-            start = [step["from"], step["to"], *place_of(part).values()]
-            yield from ([*start, *[""] * 4, *item] for item in part["overall"].items())
-            for metric, values in part["per_class"].items():
-                for label, value in zip(classes, values, strict=True):
-                    yield [*start, *label, "", "", metric, value]
-            for metric in ("pixels", "area_ha"):
-                for before, row in zip(classes, part.get(metric, ()), strict=False):
-                    for after, value in zip(classes, row, strict=True):
-                        yield [*start, *before, *after, metric, value]
+    labels, zone = _labels(result.first), ["zone"] if result.first.units else []
+    yield "from", "to", *zone, "class", "name", "to_class", "to_name", "metric", "value"
+    for step in result.entries:
+        for part in step.units or [step]:
+            start = [as_text(key) for key in (*step.owner.values(), *part.place.values())]
+            for metric, value in part.scores.overall.items():
+                yield *start, "", "", "", "", metric, to_builtin(value)
+            for metric, values in part.scores.per_class.items():
+                for label, value in zip(labels, to_builtin(values), strict=True):
+                    yield *start, *label, "", "", metric, value
+            for metric, cells in (
+                ("pixels", part.matrix.counts),
+                ("area_ha", part.matrix.hectares),
+            ):
+                for before, row in zip(labels, to_builtin(cells) or (), strict=False):
+                    for after, value in zip(labels, row, strict=True):
+                        yield *start, *before, *after, metric, value
 
 
-def _parts(document: Document) -> Iterator[tuple[str, str, Document]]:
-    """What has rows of its own, with the kind and the name of what it belongs to."""
-    for entry in document["maps"]:
-        for part in entry.get("units") or entry.get("levels") or [entry]:
-            yield "map", entry["name"], part
-    for entry in document.get("models", ()):
-        for part in (entry, *entry.get("levels", ())):
-            yield "model", entry["name"], part
+def _labels(entry: Entry) -> list[tuple[object, object]]:
+    return list(zip(entry.classes.codes, map(as_text, entry.classes.names), strict=True))
 
 
 def as_text(cell: object) -> object:

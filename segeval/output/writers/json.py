@@ -1,48 +1,230 @@
-"""A document as strict JSON."""
+"""A result as strict JSON. This is the only place that knows the keys of its schema."""
+
+from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TextIO
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from segeval.output.blocks import Block
-from segeval.output.documents import Document, UnitList
+from segeval.results import Entry, Matrix, Ranks, Result
+from segeval.stats.registry import metric_names
+from segeval.stats.scores import Scores
+
+if TYPE_CHECKING:
+    from segeval.results.inspection import Inspection
+    from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
+
+Members = Iterator[tuple[str, object]]  # those of a JSON object
+
+SCHEMA = 1
 
 
-def write(document: Document, blocks: Iterable[Block], stream: TextIO) -> None:
-    if not document.keys() & {"metric", "metrics"}:  # the leaderboard belongs to those flags
-        document = {key: item for key, item in document.items() if key != "leaderboard"}
-    stream.writelines(_json_pieces(document))
+def write(result: Result | Inspection, stream: TextIO) -> None:
+    members = _result(result) if isinstance(result, Result) else _inspection(result)
+    stream.writelines(_pieces({"schema": SCHEMA, "notes": result.notes, **dict(members)}))
     stream.write("\n")
 
 
-def _json_pieces(value: Any) -> Iterator[str]:
+def _inspection(inspection: Inspection) -> Members:
+    yield "pairing", inspection.pairing
+    yield "maps", inspection.inputs
+
+
+def _result(result: Result) -> Members:
+    yield from result.settings.items()
+    if result.kind == "change":
+        yield "transitions", [dict(_step(step)) for step in result.entries]
+        yield "maps", [{"name": date} for date in result.dates]
+        return
+    yield "maps", [dict(_map(entry, result)) for entry in result.entries]
+    if result.models:
+        yield "models", [dict(_model(model)) for model in result.models]
+    if result.checks:
+        yield "fail_if", result.checks
+    if result.ranks:
+        yield "leaderboard", _leaderboard(result.ranks, result)
+
+
+def _map(entry: Entry, result: Result) -> Members:
+    yield from {"name": entry.name, **_classes(entry)}.items()
+    if entry.account:
+        yield "pixels", entry.account
+    if entry.coverage is not None:
+        yield "coverage", entry.coverage
+    if result.sample.strata:
+        yield "strata", result.sample.strata
+    if result.kind == "sample":
+        yield "expected_se", entry.value("expected_se")
+    if result.kind == "estimate":
+        yield "present", entry.classes.present
+        yield "unscored_classes", entry.unscored_classes
+    yield from _entry(entry)
+    if result.why_no_intervals is not None:
+        yield "intervals", None
+        yield "why_no_intervals", result.why_no_intervals
+    if entry.wins:
+        yield "where", entry.wins
+    if entry.spreads:
+        yield "levels", [dict(_level(level)) for level in entry.spreads]
+    if entry.curves:
+        yield "matrix", None
+        yield "curves", entry.curves
+    if entry.units:
+        yield "units", (dict(_unit(unit)) for unit in entry.units)
+
+
+def _unit(unit: Entry) -> Members:
+    yield from {**unit.place, "scored": unit.scored}.items()
+    yield from _entry(unit)
+    if unit.matrix and not unit.has_intervals:  # a zone or a group with too few blocks
+        yield "intervals", None
+
+
+def _entry(entry: Entry) -> Members:
+    """What a map has over all its ground and in a unit alike."""
+    scores = entry.scores
+    if entry.matrix:
+        yield "matrix", _matrix(entry.matrix)
+    yield from scores.values._asdict().items()
+    if "tolerant_accuracy" in scores:
+        yield "tolerant", _tolerant(entry)
+    if entry.has_intervals:
+        yield "intervals", entry.method.facts | _uncertainty(scores)
+    if entry.matrix.proportions is not None:
+        yield "population_matrix", entry.matrix.proportions
+        yield "overall_se", scores.by_statistic["se"].overall
+        yield "per_class_se", scores.by_statistic["se"].per_class
+    if entry.differences:
+        yield from _by_metric(entry.differences, "difference", "class_difference")
+    if entry.change:
+        _, per_class = _by_metric(entry.change.scores)
+        yield "change", dict([("names", entry.change.covers), per_class])
+
+
+def _model(model: Entry) -> Members:
+    yield from {"name": model.name, "runs": model.runs}.items()
+    yield from _by_metric(model.scores)
+    if model.differences:
+        yield from _by_metric(model.differences, "difference", "class_difference")
+    if model.deviations:
+        yield "levels", [dict(_at_level(level)) for level in model.deviations]
+
+
+def _at_level(level: LevelSpread | LevelDeviations) -> Members:
+    yield from {**level.place, "units": level.units, "used": level.used}.items()
+    yield from _by_metric(level.scores, "metrics")
+
+
+def _level(level: LevelSpread) -> Members:
+    yield from _at_level(level)
+    yield "min_gini", level.min_gini
+    yield "left_out", level.left_out
+    yield "left_out_errors", level.left_out_errors
+    yield "worst", level.worst
+
+
+def _step(step: Entry) -> Members:
+    def amounts(entry: Entry) -> dict[str, object]:
+        pixels, hectares, _ = entry.matrix
+        area = {} if hectares is None else {"area_ha": hectares}
+        return {"pixels": pixels, **area, **entry.scores.values._asdict()}
+
+    yield from {**step.owner, **_classes(step), **amounts(step)}.items()
+    yield "pixel_account", step.account
+    if step.units:
+        yield "units", ({**zone.place, **amounts(zone)} for zone in step.units)
+
+
+def _leaderboard(ranks: Ranks, result: Result) -> dict[str, object]:
+    labels = [metric.label(result.classes.codes) for metric in ranks.metrics]
+    rows = [
+        {"name": name, "scores": dict(zip(labels, row, strict=True))}
+        for name, row in ranks.rows.items()
+    ]
+    facts = {"metric": labels[0], **ranks.method.facts}
+    return {**facts, "rare_classes": ranks.rare_classes, "rows": rows}
+
+
+def _classes(entry: Entry) -> dict[str, object]:
+    return {"classes": entry.classes.codes, "names": entry.classes.names}
+
+
+def _matrix(matrix: Matrix) -> dict[str, object]:
+    size, hectares = len(matrix.counts), matrix.hectares
+    members: dict[str, object] = {"rows": "reference", "columns": "predicted"}
+    members |= {"counts": matrix.counts[:, :size], "unclassified": matrix.unclassified}
+    if hectares is not None:
+        members["area_ha"] = hectares[:, :size]
+        if hectares.shape[1] > size:
+            members["unclassified_area_ha"] = hectares[:, size]
+    return members
+
+
+def _tolerant(entry: Entry) -> dict[str, object]:
+    """The tolerant metrics under their plain names, to stand beside the strict ones."""
+    matrix = {"matrix": _matrix(entry.tolerant_matrix)} if entry.tolerant_matrix else {}
+    groups = {
+        key: {m.removeprefix("tolerant_"): own[m] for m in metric_names(own, "tolerance")}
+        for key, own in entry.scores.values._asdict().items()
+    }
+    return {**matrix, **groups}
+
+
+def _uncertainty(scores: Scores[object]) -> dict[str, Any]:
+    """All but the value of each metric that has more. A statistic of classes is a list."""
+    return {
+        key: {
+            name: {each: own for each, own in scores.statistics(name).items() if each != "value"}
+            for name in filter(scores.has_interval, names)
+        }
+        for key, names in scores.values._asdict().items()
+    }
+
+
+def _by_metric(
+    scores: Scores[object], overall: str = "overall", per_class: str = "per_class"
+) -> Members:
+    """An object of statistics for each metric, and a list of those for a metric of each class."""
+
+    def of_classes(name: str) -> list[dict[str, object]]:
+        columns = scores.statistics(name)
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    yield overall, {name: scores.statistics(name) for name in scores.overall}
+    yield per_class, {name: of_classes(name) for name in scores.per_class}
+
+
+def _pieces(value: object) -> Iterator[str]:
     """JSON in pieces, so that a long list of units is never in memory at once."""
     if isinstance(value, dict) and not value.keys().isdisjoint(("maps", "units")):
         for index, (key, item) in enumerate(value.items()):
             yield f'{", " if index else "{"}"{key}": '
-            yield from _json_pieces(item)
+            yield from _pieces(item)
         yield "}"
-    elif isinstance(value, list | UnitList):
+    elif isinstance(value, list | Iterator):
         yield "["
         for index, item in enumerate(value):
             yield ",\n" if index else ""
-            yield from _json_pieces(item)
+            yield from _pieces(item)
         yield "]"
     else:
         yield json.dumps(to_builtin(value), allow_nan=False)
 
 
 def to_builtin(value: Any) -> Any:
-    """Python's own types, with None for what is undefined."""
+    """Python's own types, with None for what is undefined. A record is the fields that it has."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind == "f":
             return np.where(np.isfinite(value), value, np.array(None)).tolist()
         return value.tolist()
+    if hasattr(value, "_asdict"):
+        return {key: to_builtin(item) for key, item in value._asdict().items() if item is not None}
     if isinstance(value, Mapping):
         return {key: to_builtin(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(to_builtin, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return list(map(to_builtin, value)) if isinstance(value, list | tuple) else value

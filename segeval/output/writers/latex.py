@@ -6,7 +6,6 @@ from typing import TextIO
 from tabulate import tabulate
 
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, unfolded
-from segeval.output.documents import Document
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.text import printable
@@ -48,7 +47,7 @@ _ESCAPES = str.maketrans(
 )
 
 
-def write(document: Document, blocks: Iterable[Block], stream: TextIO) -> None:
+def write(blocks: Iterable[Block], stream: TextIO) -> None:
     parts = list(_parts(with_footnotes(blocks)))
     is_scaled = any("\\resizebox" in part for part in parts)
     print("\n\n".join([*[_SCALING] * is_scaled, *parts]), file=stream)

@@ -8,7 +8,6 @@ from typing import TextIO
 from tabulate import tabulate
 
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, unfolded
-from segeval.output.documents import Document
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.text import printable
@@ -17,7 +16,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
 _LIST_ITEM = re.compile(r"^(\d*)([-+.)])(?= |$)")
 
 
-def write(document: Document, blocks: Iterable[Block], stream: TextIO) -> None:
+def write(blocks: Iterable[Block], stream: TextIO) -> None:
     print("\n\n".join(_parts(with_footnotes(blocks))), file=stream)
 
 

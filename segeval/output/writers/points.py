@@ -15,7 +15,7 @@ from segeval.geo.crs import is_on_earth
 from segeval.geo.grid import Grid
 from segeval.geo.shapes import shapely
 from segeval.output.files import check_output, write_output
-from segeval.output.tables.data_table import DataTable
+from segeval.output.tables import DataTable
 from segeval.output.writers.sheets import write_csv
 from segeval.output.writers.vectors import Layer, vector_library, write_layer
 from segeval.paths import StrPath
@@ -45,17 +45,12 @@ def _check_new(path: StrPath) -> None:
         )
 
 
-def label_columns(sample: xr.Dataset) -> tuple[str, ...]:
-    """The columns that are left to fill in."""
-    return ("before", "reference") if sample.encoding["is_of_change"] else ("reference",)
-
-
 def write_points(sample: xr.Dataset, path: StrPath, sources: Sequence[str]) -> None:
     columns: dict[str, Any] = {name: sample[name].values for name in ("id", "x", "y")}
     columns |= {name: sample[name].values.round(_PLACES) for name in ("lon", "lat")}
     if "weight" in sample:
         columns |= {"stratum": sample["point_stratum"].values, "weight": sample["weight"].values}
-    for label in label_columns(sample):
+    for label in sample.attrs["label_columns"]:
         columns[label] = np.full(sample.sizes["id"], None)
     columns[DESIGN_COLUMN] = sample[DESIGN_COLUMN].values
     suffix = Path(path).suffix.lower()

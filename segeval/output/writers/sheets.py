@@ -10,7 +10,7 @@ from typing import Any
 
 from segeval.errors import FileError, InputError
 from segeval.output.files import check_output, write_output
-from segeval.output.tables.data_table import DataTable
+from segeval.output.tables import DataTable
 from segeval.output.writers.csv import as_text
 from segeval.output.writers.json import to_builtin
 from segeval.paths import StrPath

@@ -12,7 +12,6 @@ from rich.table import Table
 from rich.text import Text
 
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, unfolded
-from segeval.output.documents import Document
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.text import printable
@@ -50,7 +49,7 @@ class _Column(NamedTuple):
         return self._replace(header="\n".join(textwrap.wrap(self.header, width)))
 
 
-def write(document: Document, blocks: Iterable[Block], stream: TextIO) -> None:
+def write(blocks: Iterable[Block], stream: TextIO) -> None:
     console = Console(file=stream, highlight=False, width=None if stream.isatty() else 80)
     room = console.width
     for index, (part, width) in enumerate(_rendered(with_footnotes(blocks, _BEST_MARK), room)):

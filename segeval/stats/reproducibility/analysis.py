@@ -1,138 +1,78 @@
-"""`segeval.reproducibility`."""
+"""How steady each metric is across tiles, images, zones and groups."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from segeval.errors import InputError, positive_integers
-from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.notes import Note
+from segeval.options.analysis import By, SpreadOptions, Weight
 from segeval.stats.chosen import ChosenMetric, split_metrics
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.diagnosis import diagnose, no_zone_notes
-from segeval.stats.models import Models, find_runs, model_notes
-from segeval.stats.proportions import Interval, check_interval
+from segeval.stats.models import find_runs, model_notes
 from segeval.stats.registry import MAIN_OVERALL, MAIN_PER_CLASS, METRICS, MetricValues
 from segeval.stats.reproducibility.levels import (
     LEAST_SCORED,
     Level,
     MapView,
+    Spread,
 )
-from segeval.stats.reproducibility.result import Reproducibility, Spread, level_name
+from segeval.stats.reproducibility.result import (
+    LevelDeviations,
+    LevelSpread,
+    Reproducibility,
+    level_name,
+)
 from segeval.stats.reproducibility.runs import deviations
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
 from segeval.stats.reproducibility.worst import left_out_errors, worst_units
-from segeval.stats.tallies import ScoredRows, Weight, weight_for
+from segeval.stats.scores import Scores
+from segeval.stats.tallies import ScoredRows
 from segeval.text import as_flag, distinct, listing
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _FEWEST_TILES_IN_A_LEVEL = 10
 _MOST_TILE_LEVELS = 6
 
 
-def reproducibility(
-    counts: Counts,
-    *,
-    extents: int | Iterable[int] | None = None,
-    weight: Weight | None = None,
-    min_gini: float | None = None,
-    min_scored: float | None = None,
-    confidence: float = 0.95,
-    seed: int = 0,
-    interval: Interval = "adjusted",
-    models: Models | None = None,
-    metric: str | None = None,
-    metrics: str | Iterable[str] | None = None,
-) -> xr.Dataset:
-    """How steady each metric is across tiles, images, zones and groups, and the part of prevalence.
-
-    Args:
-        counts: From `count` or `load`. Grains are chosen there, since they need pixels.
-        extents: Sides of tiles in native pixels, each a multiple of the counts' tile. By default
-            the tile is doubled while ten tiles remain.
-        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
-            if the pixels' areas vary by over 1%.
-        min_gini: The least G = 1 − Σπ² of a unit that is used. By default there is none, except
-            in MICE, ICE, kappa and MCC, where it is the lesser of 0.1 and half the pooled G.
-        min_scored: The least share of a full tile that must be scored. By default a quarter,
-            though 100 pixels are enough for the other metrics than those four.
-        confidence: The level of the interval for `prevalence_share`.
-        interval: By default that interval allows for neighbouring tiles being alike. With
-            ``"wald"`` it comes from resampling the units as if they were independent.
-        seed: For that resampling.
-        models: The maps that are each model's training runs, as in `intervals`.
-        metric: One such as ``"mean_iou"`` or ``"iou:Car"``. The worst units are then simply its
-            lowest, and ``worst_value`` has it.
-        metrics: More metrics to give, beside the main ones.
-
-    Returns:
-        A variable for each metric, along ``level`` (with the coordinates ``across`` and
-        ``extent``) and ``statistic``. ``units``, ``used`` and ``left_out`` account for the units
-        of MICE, and ``left_out_error_share`` is the share of all errors in those that it leaves
-        out. The ``worst_*`` variables give the units furthest below what their prevalence predicts.
-        With `models`, variables such as ``mice_sd`` lie along ``model``, ``level`` and
-        ``between``: runs, runs in a unit, and places.
-    """
-    settings = {name: value for name, value in locals().items() if name != "counts"}
-    return analyse(data_of(counts), **settings).to_dataset()
-
-
-def analyse(
-    data: CountData,
-    *,
-    extents: int | Iterable[int] | None = None,
-    models: Models | None = None,
-    metric: str | None = None,
-    metrics: str | Iterable[str] | None = None,
-    weight: Weight | None = None,
-    **judging: Any,
-) -> Reproducibility:
-    """The arguments are those of `reproducibility`."""
-    view = MapView(data, weight=weight_for(data, weight), **judging)
-    check_interval(view.interval, view.confidence)
+def analyse(data: CountData, options: SpreadOptions) -> Reproducibility:
+    view, metric, models = MapView.of(data, options), options["metric"], options["models"]
     runs = {} if models is None else find_runs(data, models)
-    for option, share in (("min_gini", view.min_gini), ("min_scored", view.min_scored)):
-        if share is not None and not 0 <= share <= 1:
-            raise InputError(f"{option} must lie from 0 to 1, not {share}.")
     lead = None if metric is None else ChosenMetric.to_rank_by(metric, data.classes, data.names)
-    names = _analysed(data, view.weight, [*filter(None, [metric]), *split_metrics(metrics or ())])
-    level_units = choose_levels(data, extents)
+    chosen = [*filter(None, [metric]), *split_metrics(options["metrics"] or ())]
+    names, level_units = (
+        _analysed(data, view.weight, chosen),
+        choose_levels(data, options["extents"]),
+    )
 
-    def levels_of(map: int, grain: int) -> list[Level]:
-        return [Level(replace(view, map=map), units, grain) for units in level_units]
+    def level_of(map: int, units: Units, grain: int) -> Level:
+        return Level(replace(view, map=map), units, grain)
 
-    def of_models(grain: int) -> MetricValues:
-        by_model = ([levels_of(map, grain) for map in own] for own in runs.values())
-        return MetricValues.stacked(
-            [deviations(list(zip(*each, strict=True)), *names) for each in by_model]
-        )
+    def of_model(maps: Sequence[int], units: Units, grain: int) -> LevelDeviations:
+        levels = [level_of(map, units, grain) for map in maps]
+        return LevelDeviations(*_at_level(levels[0]), deviations(levels, *names))
 
     grains = range(len(data.grains))
     spreads = {
-        (map, grain): [_spread(level, names, lead) for level in levels_of(map, grain)]
+        (map, grain): [_spread(level_of(map, units, grain), names, lead) for units in level_units]
         for map in range(len(data.maps))
+        for grain in grains
+    }
+    between = {
+        (model, grain): [of_model(maps, units, grain) for units in level_units]
+        for model, maps in runs.items()
         for grain in grains
     }
     notes = diagnose(data, view.weight) + _few_units(level_units, spreads.values())
     notes += [note for units in level_units for note in notes_by_unit(data, units)][:1]
     notes += no_zone_notes(data)
     notes += model_notes(data, runs) if runs else ()
-    notes += seed_notes(view.seed, view.interval)
-    between = [*map(of_models, grains)] if runs else []
-    return Reproducibility(view, level_units, spreads, list(runs), between, notes)
-
-
-def seed_notes(seed: int = 0, interval: Interval = "adjusted") -> list[Note]:
-    text = "--seed has no effect, as only --interval wald resamples."
-    return [Note("no effect", text)] if seed and interval != "wald" else []
+    return Reproducibility(view, level_units, spreads, between, notes)
 
 
 def choose_levels(data: CountData, extents: int | Iterable[int] | None = None) -> list[Units]:
@@ -155,10 +95,21 @@ def choose_levels(data: CountData, extents: int | Iterable[int] | None = None) -
     return [*level_units, layout.units("group")] if layout.groups else level_units
 
 
-def _spread(level: Level, names: Iterable[Iterable[str]], lead: ChosenMetric | None) -> Spread:
+def _at_level(level: Level) -> tuple[By, int, int | None, int, int]:
+    units = level.units
+    return units.by, level.grain_side, units.extent, len(units), int(level.mixed.sum())
+
+
+def _spread(level: Level, names: Iterable[Iterable[str]], lead: ChosenMetric | None) -> LevelSpread:
     found = ({name: level.spreads(name) for name in filter(level.has, own)} for own in names)
-    account = int(level.mixed.sum()), level.least_gini, level.left_out
-    return Spread(MetricValues(*found), *account, worst_units(level, lead), left_out_errors(level))
+    return LevelSpread(
+        *_at_level(level),
+        Scores.along(Spread, Spread._fields, MetricValues(*found)),
+        level.least_gini,
+        level.left_out,
+        left_out_errors(level),
+        worst_units(level, lead),
+    )
 
 
 def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tuple[str, ...]]:
@@ -177,7 +128,9 @@ def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tu
     ]
 
 
-def _few_units(level_units: Sequence[Units], spreads: Iterable[Sequence[Spread]]) -> list[Note]:
+def _few_units(
+    level_units: Sequence[Units], spreads: Iterable[Sequence[LevelSpread]]
+) -> list[Note]:
     fewest = np.min([[spread.used for spread in by_level] for by_level in spreads], axis=0)
     counts = zip(map(level_name, level_units), fewest, strict=True)
     few = [f"{level} ({used})" for level, used in counts if used < FEWEST_UNITS]

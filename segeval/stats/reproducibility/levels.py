@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import nan
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,28 +15,50 @@ from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.table import Column
+from segeval.options.analysis import SpreadOptions, Weight
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.metrics import metrics_of_scores
 from segeval.stats.neighbours import by_name
-from segeval.stats.proportions import Interval
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.variance import (
     Cases,
     Split,
-    bootstrap_ends,
-    draw_resamples,
-    jackknife_ends,
     split_variances,
 )
+from segeval.stats.scores import Score
 from segeval.stats.spatial import SpatialFormulas
-from segeval.stats.tallies import ScoredRows, Weight
+from segeval.stats.tallies import ScoredRows, weight_for
 
 LEAST_GINI = 0.1
 LEAST_SCORED = 0.25
 _ENOUGH_PIXELS = 100  # a share of this many has a standard error of at most 0.05
 _MOST_CASES = 2**18  # units times classes that are analysed at once, which bounds the memory
-SPREAD_STATISTICS = ("pooled", "used", "median", "q1", "q3", "sd", "min", "max", *Split._fields)
+
+
+class Spread(NamedTuple):
+    """A metric across the `used` units, and the `Split` of its variance."""
+
+    pooled: float = nan
+    used: int = 0
+    median: float = nan
+    q1: float = nan
+    q3: float = nan
+    sd: float = nan
+    min: float = nan
+    max: float = nan
+    total_variance: float = nan
+    discriminative_variance: float = nan
+    prevalence_variance: float = nan
+    prevalence_share: float = nan
+    prevalence_share_low: float = nan
+    prevalence_share_high: float = nan
+
+    @property
+    def share(self) -> Score:
+        """The prevalence share with its interval."""
+        low, high = self.prevalence_share_low, self.prevalence_share_high
+        return Score(self.prevalence_share, low=low, high=high)
 
 
 @dataclass(frozen=True)
@@ -48,8 +71,12 @@ class MapView:
     min_gini: float | None = None
     min_scored: float | None = None
     confidence: float = 0.95
-    seed: int = 0
-    interval: Interval = "adjusted"
+
+    @classmethod
+    def of(cls, data: CountData, options: SpreadOptions) -> MapView:
+        """The first map."""
+        limits = options["min_gini"], options["min_scored"]
+        return cls(data, 0, weight_for(data, options["weight"]), *limits, options["confidence"])
 
     @property
     def name(self) -> str:
@@ -188,10 +215,6 @@ class Level:
         return values.overall | values.per_class
 
     @cached_property
-    def _resamples(self) -> Column:
-        return draw_resamples(int(self.mixed.sum()), self.view.seed)
-
-    @cached_property
     def _blockings(self) -> list[Column]:
         """The block of each `mixed` unit: itself, then squares of tiles or runs of images."""
         blockings = [self.numbers[self.mixed]]
@@ -204,11 +227,6 @@ class Level:
             places = np.argsort(by_name(self.units.layout, blockings[0]))
             blockings += [places >> doublings for doublings in range(1, len(places).bit_length())]
         return blockings
-
-    def _ends_of_share(self, cases: Cases, products: Floats) -> Floats:
-        if self.view.interval == "wald":
-            return bootstrap_ends(self._resamples, self.view.confidence, cases, products)
-        return jackknife_ends(self._blockings, self.view.confidence, cases, products)
 
     def has(self, name: str) -> bool:
         return METRICS[name].needs in self.whole.needs or name in self._of_scores[0]
@@ -238,12 +256,11 @@ class Level:
         _, observed, judged = self.values(metric)
         return np.quantile(observed[judged], shares)
 
-    def spread(self, metric: ChosenMetric) -> dict[str, Any]:
-        values = self._spreads(metric.name, _only(metric))[:, 0]
-        return dict(zip(SPREAD_STATISTICS, values, strict=True))
+    def spread(self, metric: ChosenMetric) -> Spread:
+        return Spread(*self._spreads(metric.name, _only(metric))[:, 0])
 
     def spreads(self, name: str) -> Floats:
-        """A metric's `SPREAD_STATISTICS`, and for a metric of each class a column for each."""
+        """The fields of a metric's `Spread`, and for a metric of each class a column for each."""
         if not METRICS[name].per_class:
             return self._spreads(name, slice(None))[:, 0]
         step = max(_MOST_CASES // max(len(self.numbers), 1), 1)
@@ -262,7 +279,9 @@ class Level:
             values, predicted, gini = (
                 own[self.mixed] for own in (observed, expected, self.observed.gini)
             )
-            split = split_variances(values, predicted, gini, is_split, self._ends_of_share)
+            split = split_variances(
+                values, predicted, gini, is_split, self._blockings, self.view.confidence
+            )
         cases = Cases.of(used)
         median, q1, q3, least, most = _quantiles(observed, used, [0.5, 0.25, 0.75, 0, 1])
         sd = np.sqrt(cases.variances(observed.T[used.T]))

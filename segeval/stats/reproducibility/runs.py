@@ -9,8 +9,15 @@ from segeval.geo.crs import Floats
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MetricValues, metric_names
 from segeval.stats.reproducibility.levels import Level
+from segeval.stats.scores import Scores
 
-BETWEEN = ("runs", "runs_in_a_unit", "places")
+
+class Deviations(NamedTuple):
+    """The standard deviations of one metric of a model."""
+
+    sd_between_runs: float = np.nan
+    sd_between_runs_in_a_unit: float = np.nan
+    sd_between_places: float = np.nan
 
 
 class RunScores(NamedTuple):
@@ -28,7 +35,7 @@ class RunScores(NamedTuple):
         return cls(pooled, observed[:, judged.all(axis=0)])
 
     def deviations(self) -> list[float]:
-        """The standard deviation of each kind in `BETWEEN`."""
+        """The fields of `Deviations`."""
         runs, units = self.by_unit.shape
         return [
             self.pooled.std(ddof=1) if runs > 1 else np.nan,
@@ -38,18 +45,19 @@ class RunScores(NamedTuple):
 
 
 def deviations(
-    by_level: Sequence[Sequence[Level]], overall: Sequence[str], per_class: Sequence[str]
-) -> MetricValues:
-    """Each metric's standard deviations, by level and kind. Each run has its own `Level`."""
+    runs: Sequence[Level], overall: Sequence[str], per_class: Sequence[str]
+) -> Scores[Deviations]:
+    """Those of these metrics at one level. Each run has its own `Level`."""
 
-    def of(name: str, position: int | None) -> list[list[float]]:
-        return [RunScores.of(runs, ChosenMetric(name, position)).deviations() for runs in by_level]
+    def of(name: str, position: int | None) -> list[float]:
+        return RunScores.of(runs, ChosenMetric(name, position)).deviations()
 
-    classes, needs = range(by_level[0][0].scored.size), by_level[0][0].whole.needs
-    return MetricValues(
+    classes, needs = range(runs[0].scored.size), runs[0].whole.needs
+    values = MetricValues(
         {name: np.array(of(name, None)) for name in metric_names(overall, needs)},
         {
-            name: np.dstack([of(name, k) for k in classes])
+            name: np.column_stack([of(name, k) for k in classes])
             for name in metric_names(per_class, needs)
         },
     )
+    return Scores.along(Deviations, Deviations._fields, values)

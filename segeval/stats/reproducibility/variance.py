@@ -5,7 +5,7 @@ the metric on what the unit's prevalence alone would give (C) and on its G. The 
 is the part from discriminative power, and the rest is associated with prevalence.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from segeval.stats.jackknife import WANTED_BLOCKS, BlockVariance
 from segeval.stats.student import t_quantile
 
 FEWEST_UNITS = 30
-RESAMPLES = 500
 
 _CONSTANT = 1e-12  # a standard deviation this small is rounding
 _COLLINEAR = 1e-9
@@ -66,20 +65,18 @@ class Cases(NamedTuple):
         )
 
 
-EndsOfShare = Callable[[Cases, Floats], Floats]  # from the cross-products of each case, in columns
-
-
-def draw_resamples(units: int, seed: int) -> Column:
-    """How often each unit is drawn in each resample. All metrics of a level share the draws."""
-    random = np.random.default_rng(seed)
-    draws = (random.integers(units, size=units) for _ in range(RESAMPLES))
-    return np.column_stack([np.bincount(d, minlength=units).astype(np.uint8) for d in draws])
-
-
 def split_variances(
-    observed: Floats, expected: Floats, gini: Floats, used: Column, ends_of: EndsOfShare
+    observed: Floats,
+    expected: Floats,
+    gini: Floats,
+    used: Column,
+    blockings: Sequence[Column],
+    confidence: float,
 ) -> Split:
-    """Split the variance of each column of `observed`, over the rows that it has `used`."""
+    """Split the variance of each column of `observed`, over the rows that it has `used`.
+
+    `blockings` give each row's block, in ever larger blocks.
+    """
     every = Cases.of(used)
     total = every.variances(observed.T[used.T])
     has_enough = every.sizes >= FEWEST_UNITS
@@ -92,18 +89,18 @@ def split_variances(
         columns = np.array([np.ones(len(cases.unit)), *predictors])
         products = columns[_FIRST] * columns[_SECOND]
         share[is_split], _ = _shares(np.array([*map(cases.sums, products)]))
-        low[is_split], high[is_split] = ends_of(cases, products)
+        low[is_split], high[is_split] = _jackknife_ends(blockings, confidence, cases, products)
     total, own, shared = np.where(is_constant, 0, [total, total * (1 - share), total * share])
     return Split(total, own, shared, share, np.minimum(low, share), np.maximum(high, share))
 
 
-def jackknife_ends(
+def _jackknife_ends(
     blockings: Sequence[Column], confidence: float, cases: Cases, products: Floats
 ) -> Floats:
     """Leave out each block of units in turn, on Fisher's scale for a correlation.
 
-    `blockings` give each unit's block, in ever larger blocks. Each regression takes the largest
-    of which it has enough.
+    Each regression takes the largest blocks of which it has enough. `products` has the
+    cross-products of each case in a column.
     """
     keys, span = np.zeros_like(cases.unit), len(blockings[0])
     for blocks in blockings:
@@ -127,16 +124,6 @@ def jackknife_ends(
     # If one block holds all the variance, nothing is known of the share.
     ends = np.tanh(np.maximum([angle - reach, angle + reach], 0)) ** 2
     return np.where(np.isnan(ends), [[0], [1]], ends)
-
-
-def bootstrap_ends(resamples: Column, confidence: float, cases: Cases, products: Floats) -> Floats:
-    """Resample the units as if they were independent, given a row of `resamples` for each."""
-    ends, tails = [], [(1 - confidence) / 2, (1 + confidence) / 2]
-    for stop, size in zip(np.cumsum(cases.sizes), cases.sizes, strict=True):
-        chunks = (slice(at, min(at + 4096, stop)) for at in range(stop - size, stop, 4096))
-        sums = sum(products[:, chunk] @ resamples[cases.unit[chunk]] for chunk in chunks)
-        ends.append(np.nanquantile(_shares(np.asarray(sums))[0], tails))
-    return np.transpose(ends)
 
 
 def _occurring(keys: Column, regressions: int, blocks: int) -> Column:

@@ -1,6 +1,6 @@
 """Where a map does worst, and what it gets wrong there."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,25 @@ from segeval.stats.chosen import ChosenMetric
 from segeval.stats.reproducibility.levels import Level
 
 WORST = 5
+
+
+class WorstUnit(NamedTuple):
+    """A unit that does badly, beside what its prevalence would lead one to expect.
+
+    Attributes:
+        x: With `y`, the centre of a tile.
+        value: That of the user's metric, if the unit was chosen by one.
+    """
+
+    unit: str = ""
+    x: float = np.nan
+    y: float = np.nan
+    mice: float = np.nan
+    expected_mice: float = np.nan
+    accuracy: float = np.nan
+    expected_accuracy: float = np.nan
+    value: float | None = None
+    largest_confusion: str = ""
 
 
 class LeftOutErrors(NamedTuple):
@@ -26,13 +45,13 @@ class LeftOutErrors(NamedTuple):
     largest_confusion: str
 
 
-def worst_units(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any]]:
+def worst_units(level: Level, metric: ChosenMetric | None) -> list[WorstUnit]:
     """The lowest by a metric or, with none, the furthest below what prevalence predicts."""
-    measures = {}
     if metric is None:
         numbers = level.numbers[level.worst(WORST)]
+        values = np.full(len(numbers), None)
     else:
-        numbers, measures["value"] = level.lowest(WORST, metric)
+        numbers, values = level.lowest(WORST, metric)
     x = y = np.full(len(numbers), np.nan)
     if level.units.by == "tile":
         x, y = level.units.centres(numbers)
@@ -40,20 +59,9 @@ def worst_units(level: Level, metric: ChosenMetric | None) -> dict[str, list[Any
     mice[level.numbers[level.mixed]] = level.expected.mice[level.mixed]
     accuracy[level.numbers] = level.expected.accuracy
     observed, at = level.occupied.formulas, np.searchsorted(level.occupied.numbers, numbers)
-    measures = {
-        "x": x,
-        "y": y,
-        "mice": observed.mice[at],
-        "expected_mice": mice[numbers],
-        "accuracy": observed.accuracy[at],
-        "expected_accuracy": accuracy[numbers],
-        **measures,
-    }
-    return {
-        "unit": [*map(level.units.name, numbers)],
-        **{name: [*values] for name, values in measures.items()},
-        "largest_confusion": _largest_confusions(level, numbers),
-    }
+    scores = observed.mice[at], mice[numbers], observed.accuracy[at], accuracy[numbers], values
+    names, confusions = map(level.units.name, numbers), _largest_confusions(level, numbers)
+    return [WorstUnit(*row) for row in zip(names, x, y, *scores, confusions, strict=True)]
 
 
 def left_out_errors(level: Level) -> LeftOutErrors:

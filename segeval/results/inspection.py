@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from segeval.errors import InputError, NotAClassMapError
 from segeval.formats import open_features, open_rasters
@@ -21,18 +21,46 @@ from segeval.inputs.scene import Layer
 from segeval.inputs.spec import Request, Source
 from segeval.measures.class_sizes import ClassSizes, sizes_by
 from segeval.measures.shift import MOST_SHIFT, Shift, find_shift
+from segeval.model.table import Column
 from segeval.notes import Note, as_texts
-from segeval.output.documents import Document, envelope
 from segeval.paths import shown
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.storage.saved_run import is_saved_run, load, load_data
 from segeval.text import as_flag, listing, percent, plural
 
+Facts = dict[str, object]  # what a file is, in words and numbers that are only ever shown
+
+
+class Input(NamedTuple):
+    """One file or folder. `per_class` has each class's pixels and, with a CRS, its hectares."""
+
+    name: str
+    facts: Facts
+    classes: Sequence[int] = ()
+    names: Sequence[str] = ()
+    per_class: Mapping[str, Column] = {}
+
+
+class Pairing(NamedTuple):
+    """How a reference and a map would be scored together, and whether the map is out of place."""
+
+    usable: bool
+    summary: Sequence[str]
+    pairs: Sequence[Sequence[str]] = ()
+    shift: Shift | None = None
+
+
+class Inspection(NamedTuple):
+    inputs: Sequence[Input]
+    pairing: Pairing | None
+    notes: Sequence[str]
+    kind: str = "inspect"
+
 
 def describe_inputs(
     sources: Sequence[Source], keywords: Mapping[str, Any], execution: Execution
-) -> Document:
+) -> Inspection:
     """Describe each input alone. Of two, the first is the reference and the second a map."""
     notes: list[Note] = []
     entries = []
@@ -45,15 +73,14 @@ def describe_inputs(
                 {**keywords, "field": None, "background": None}, sides[0], sides[1], names
             )
             alone = replace(request, reference=None) if is_map else replace(request, maps={})
-            blank = {"name": shown(path), "classes": [], "names": [], "per_class": {}}
-            entries.append(blank | _describe(path, alone, execution, notes))
+            entries.append(_describe(path, alone, execution, notes))
         pairing = (
             _pairing(parse_request(keywords, sources[0], sources[1])) if len(sources) == 2 else None
         )
-    return envelope(entries, [*notes, *_idle_options(keywords, pairing)], pairing=pairing)
+    return Inspection(entries, pairing, as_texts([*notes, *_idle_options(keywords, pairing)]))
 
 
-def _idle_options(names: Iterable[str], pairing: Document | None) -> Iterator[Note]:
+def _idle_options(names: Iterable[str], pairing: Pairing | None) -> Iterator[Note]:
     """All the flags of a scan are accepted, so that its line can be tried as it is."""
     for name in names:
         is_of_pairs = name.startswith("predicted_") or name in (
@@ -69,32 +96,31 @@ def _idle_options(names: Iterable[str], pairing: Document | None) -> Iterator[No
             yield Note("no effect", f"{as_flag(name)} has no effect here, as it is for {purpose}.")
 
 
-def _describe(path: str, request: Request, execution: Execution, notes: list[Note]) -> Document:
+def _describe(path: str, request: Request, execution: Execution, notes: list[Note]) -> Input:
+    name = shown(path)
     if features := open_features(path):
-        return {"facts": _feature_facts(features)}
+        return Input(name, _feature_facts(features))
     if is_saved_run(path):
         inputs = {
             f"made_from_{n}": run.to_json(os.curdir)["inputs"]
             for n, run in enumerate(load_data(path).runs[:3], 1)
         }
-        return {"facts": {"saved_run": " ".join(repr(load(path)).split()), **inputs}}
-    facts: Document = {}
+        return Input(name, {"saved_run": " ".join(repr(load(path)).split()), **inputs})
+    facts: Facts = {}
     if is_folder(path):
         folder = list_folder(path, (request.reference or next(iter(request.maps.values()))).glob)
-        path, facts = (
-            folder.path_of(folder.files[0]),
-            {"files": len(folder.files), "first_file": folder.files[0]},
-        )
+        facts = {"files": len(folder.files), "first_file": folder.files[0]}
+        path = folder.path_of(folder.files[0])
     facts |= _raster_facts(open_rasters(path)[0])
     try:
         plan = plan_scenes(request)
         (rows,), findings = run_scan(plan.scenes, [ClassSizes(tile=None)], execution)
         findings.refuse_unknown_codes(request.rules.preset)
     except NotAClassMapError as error:
-        return {"facts": facts | {"not_a_class_map": str(error)}}
+        return Input(name, facts | {"not_a_class_map": str(error)})
     except InputError as error:  # the fault lies in an option, and the file may be sound
         notes.append(Note("classes not listed", f"The classes are not listed. {error}"))
-        return {"facts": facts}
+        return Input(name, facts)
     if plan.scenes[0].image.files:
         whole = _raster_facts(plan.scenes[0].layers[0].raster)
         facts |= {
@@ -105,10 +131,10 @@ def _describe(path: str, request: Request, execution: Execution, notes: list[Not
     _, per_class = sizes_by(rows.table, "reference")
     facts["pixels_with_no_class"] = int(rows.table["count"].sum() - per_class["pixels"].sum())
     names = list(map(plan.legend_for(rows.classes).name, rows.classes))
-    return {"facts": facts, "classes": rows.classes, "names": names, "per_class": per_class}
+    return Input(name, facts, rows.classes, names, per_class)
 
 
-def _feature_facts(features: Features) -> Document:
+def _feature_facts(features: Features) -> Facts:
     return {
         "features": len(features.geometries),
         "geometry": listing(sorted({s.geom_type for s in features.geometries if s is not None})),
@@ -117,7 +143,7 @@ def _feature_facts(features: Features) -> Document:
     }
 
 
-def _raster_facts(raster: Raster) -> Document:
+def _raster_facts(raster: Raster) -> Facts:
     grid = raster.grid
     mask = "mask band" if raster.has_mask_band or raster.nodata_in_mask else None
     return {
@@ -135,12 +161,11 @@ def _raster_facts(raster: Raster) -> Document:
     }
 
 
-def _pairing(request: Request) -> Document:
+def _pairing(request: Request) -> Pairing:
     try:
         plan = plan_scenes(request)
     except InputError as error:
-        summary = [f"They cannot be scored as they are. {error}"]
-        return {"usable": False, "summary": summary, "pairs": []}
+        return Pairing(usable=False, summary=[f"They cannot be scored as they are. {error}"])
     summary = [f"They make {plural(len(plan.scenes), 'pair')}."] if plan.many else []
     maps = [scene.predicted[0] for scene in plan.scenes]
     if not any(layer.placement.note for layer in maps):
@@ -157,12 +182,13 @@ def _pairing(request: Request) -> Document:
         return os.path.relpath(name, folder) if is_inside else name
 
     pairs = [list(map(short_name, (scene.reference, *scene.predicted))) for scene in plan.scenes]
-    found: Document = {"usable": True, "summary": [*summary, *as_texts(plan.notes)], "pairs": pairs}
+    summary += as_texts(plan.notes)
+    shift = None
     with suppress(InputError):  # what is no class map has been described as such already
-        if shift := find_shift(plan.scenes):
-            found["summary"].append(_explain_shift(shift))
-            found["shift"] = shift._asdict()
-    return found
+        shift = find_shift(plan.scenes)
+    if shift:
+        summary.append(_explain_shift(shift))
+    return Pairing(usable=True, summary=summary, pairs=pairs, shift=shift)
 
 
 def _explain_shift(shift: Shift) -> str:
@@ -170,7 +196,7 @@ def _explain_shift(shift: Shift) -> str:
     way = " and ".join(
         f"{plural(abs(n), 'pixel')} {on if n > 0 else back}" for n, on, back in steps if n
     )
-    further = " A larger shift may do better still." * (MOST_SHIFT in map(abs, shift[:2]))
+    further = " A larger shift may do better still." if MOST_SHIFT in map(abs, shift[:2]) else ""
     return (
         f"The map seems to be out of place. Moved {way}, it would be right on "
         f"{percent(shift.shifted_accuracy)} of {shift.pixels:,} sampled pixels, and not "

@@ -1,0 +1,256 @@
+"""The public functions that give an analysis of counts as an xarray dataset."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from segeval.errors import InputError, check_choice
+from segeval.model.counts import Counts, data_of
+from segeval.model.data import stack_along
+from segeval.model.layout import SUBSETS, Subset, Units
+from segeval.model.score_counts import ScoreCounts, score_data_of
+from segeval.options import takes
+from segeval.options.analysis import By, IntervalOptions, MetricsOptions, SpreadOptions
+from segeval.stats.block_intervals import Jackknife
+from segeval.stats.by_subset import Subsets
+from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison
+from segeval.stats.curves import Curve, check_scored, curve_notes, pooled_curves
+from segeval.stats.datasets import (
+    class_coords,
+    noted,
+    scores_dataset,
+    to_dataset,
+    to_statistics_dataset,
+    to_unit_dataset,
+)
+from segeval.stats.diagnosis import (
+    check_codes,
+    diagnose,
+    rescaling_notes,
+    unit_notes,
+    unweighted_notes,
+)
+from segeval.stats.metrics import measure, over_images
+from segeval.stats.models import (
+    DIFFERENCE_STATISTICS,
+    MODEL_STATISTICS,
+    Model,
+    find_runs,
+    model_notes,
+)
+from segeval.stats.proportions import STATISTICS
+from segeval.stats.ranking import Ranking
+from segeval.stats.registry import MetricValues
+from segeval.stats.reproducibility.analysis import analyse
+from segeval.stats.tallies import weight_for
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@takes(MetricsOptions)
+def metrics(counts: Counts, by: By | None = None, **options: Unpack[MetricsOptions]) -> xr.Dataset:
+    """Every metric, pooled or for each tile, image, zone or group. What is undefined is NaN.
+
+    Args:
+        counts: From `count` or `load`.
+        by: The units to score apart. The tiles of one scene have the dimensions ``y`` and ``x``.
+
+    Returns:
+        A variable for each metric, with the class dimension ``label``, and ``map`` and ``grain``
+        when there are several. ``attrs["notes"]`` lists what deserves a look.
+    """
+    data, prevalence = data_of(counts), options["prevalence"]
+    weight = weight_for(data, options["weight"])
+    units = None if by is None else data.layout.units(by)
+    coords = class_coords(data.classes, data.legend)
+
+    def one(map: int, grain: int) -> xr.Dataset:
+        values = measure(data, map, grain, units, weight=weight, prevalence=prevalence)
+        if units is None:
+            return to_dataset(values, coords)
+        dataset = to_unit_dataset(values, coords, units)
+        return dataset.assign(over_images(values)) if by == "image" else dataset
+
+    notes = [*diagnose(data, weight), *(unit_notes(data, units, prevalence) if units else ())]
+    notes += rescaling_notes(data, prevalence)
+    result = data.for_each_map_and_grain(one)
+    return noted(result, data.all_notes, notes, weight=weight, **data.widths)
+
+
+@takes(IntervalOptions)
+def intervals(
+    counts: Counts, *, by: Subset | None = None, **options: Unpack[IntervalOptions]
+) -> xr.Dataset:
+    """Block jackknife intervals for every overall and class metric.
+
+    An interval says how far a score would move on other blocks drawn from the same landscape. It
+    does not predict the score on another scene.
+
+    Args:
+        counts: From `count` or `load`.
+        by: ``"zone"`` or ``"group"`` for the intervals of each, from the blocks that lie in it.
+
+    Returns:
+        A variable for each metric, along ``statistic``: value, se, low and high. Beside it, one
+        such as ``iou_thin`` marks the scores that rest on too few blocks. Below ten blocks only
+        the value is defined. With `models` the result is along ``model`` in place of ``map``: the
+        value is the mean over the runs, and ``sd`` is their standard deviation.
+    """
+    data = data_of(counts)
+    check_codes(data)
+    check_choice("by", by, None, *SUBSETS)
+    _refuse_models_by_unit(by, options)
+    jackknife, coords = Jackknife.of(data, options), class_coords(data.classes, data.legend)
+    notes = jackknife.notes() + unweighted_notes(data, jackknife.weight)
+    if by is not None:
+        subsets = Subsets.of(jackknife, by, options["block"])
+        coords, notes = coords | {by: list(subsets.units.labels)}, subsets.notes()
+        result = data.for_each_map_and_grain(
+            lambda *at: to_statistics_dataset(subsets.intervals(*at), STATISTICS, coords, by)
+        )
+    elif options["models"] is None:
+        result = data.for_each_map_and_grain(
+            lambda *at: to_statistics_dataset(jackknife.intervals(*at).values(), STATISTICS, coords)
+        )
+    else:
+        runs = find_runs(data, options["models"])
+        notes += model_notes(data, runs)
+
+        def of_models(grain: int) -> xr.Dataset:
+            by_model = [Model.of(jackknife, own, grain).values() for own in runs.values()]
+            values, labels = MetricValues.stacked(by_model), coords | {"model": list(runs)}
+            return to_statistics_dataset(values, MODEL_STATISTICS, labels, "model")
+
+        result = stack_along("grain", data.grains, [*map(of_models, range(len(data.grains)))])
+    settings = {"weight": jackknife.weight, **jackknife.method.facts, **data.widths}
+    return noted(result, data.all_notes, notes, **settings)
+
+
+@takes(IntervalOptions)
+def compare(
+    counts: Counts,
+    baseline: str | None = None,
+    *,
+    by: By | None = None,
+    **options: Unpack[IntervalOptions],
+) -> xr.Dataset:
+    """Each map's metrics less the baseline's, jackknifed over the same blocks and pixels.
+
+    That tests these very maps. To test training recipes, give the runs of each in `models`.
+
+    Args:
+        counts: Counts of two or more maps.
+        baseline: The name of the map or the model to compare with. By default the first.
+        by: The units to compare apart. Those of a zone or a group are tested on the blocks in it.
+            A tile or an image is one block at most, so it gets the values alone, as in `metrics`.
+
+    Returns:
+        A variable for each metric, along ``map`` (all but the baseline) and ``statistic``: value,
+        se, low, high and p. The p-values are two-sided, and Holm-adjusted across the maps. Where
+        a variable such as ``iou_thin`` is true, there is none. ``block_difference`` is the
+        difference in accuracy in each block, and ``wins``, ``losses`` and ``ties`` count its
+        signs. With `models` the result is along ``model``, and is of their means over the runs.
+    """
+    data = data_of(counts)
+    _refuse_models_by_unit(by, options)
+    jackknife = Jackknife.of(data, options)
+    runs = {} if options["models"] is None else find_runs(data, options["models"])
+    notes = [*diagnose(data, jackknife.weight), *(model_notes(data, runs) if runs else ())]
+    comparison, grains = Comparison.of(jackknife, runs, baseline), range(len(data.grains))
+    settings = {"baseline": comparison.base, "weight": jackknife.weight, **jackknife.method.facts}
+    if by is None:
+        by_grain = [_differences(comparison, "model" if runs else "map", g) for g in grains]
+        notes += jackknife.notes()
+        settings |= data.widths | ({} if runs else {"scope": SCOPE_OF_MAPS})
+    else:
+        units = data.layout.units(by)
+        subsets = Subsets.of(jackknife, by, options["block"]) if by in SUBSETS else None
+        by_grain = [_unit_differences(comparison, units, subsets, grain) for grain in grains]
+        notes += subsets.notes() if subsets else []
+    return noted(stack_along("grain", data.grains, by_grain), data.all_notes, notes, **settings)
+
+
+def _refuse_models_by_unit(by: By | None, options: IntervalOptions) -> None:
+    if by is not None and options["models"] is not None:
+        raise InputError("--by compares single maps, and --model their means over runs. Drop one.")
+
+
+def _differences(comparison: Comparison, dim: str, grain: int) -> xr.Dataset:
+    data, gains = comparison.jackknife.data, comparison.block_gains(grain)
+    coords = class_coords(data.classes, data.legend)
+    coords |= {dim: comparison.others, "block": comparison.block_names}
+    values = comparison.differences(grain)
+    result = to_statistics_dataset(values, DIFFERENCE_STATISTICS, coords, dim)
+    result["block_difference"] = (dim, "block"), gains
+    wins = list(map(comparison.wins, gains))
+    outcomes = "wins", "losses", "ties"
+    return result.assign({name: (dim, [getattr(own, name) for own in wins]) for name in outcomes})
+
+
+def _unit_differences(
+    comparison: Comparison, units: Units, subsets: Subsets | None, grain: int
+) -> xr.Dataset:
+    import xarray as xr
+
+    data = comparison.jackknife.data
+    coords = class_coords(data.classes, data.legend)
+    by_map = [
+        scores_dataset(own, DIFFERENCE_STATISTICS, coords | {units.by: [*units.labels]}, units.by)
+        if subsets
+        else to_unit_dataset(own.values, coords, units)
+        for own in comparison.by_unit(units, subsets, grain).values()
+    ]
+    return xr.concat(by_map, "map", data_vars="all").assign_coords(map=comparison.others)
+
+
+@takes(SpreadOptions)
+def reproducibility(counts: Counts, **options: Unpack[SpreadOptions]) -> xr.Dataset:
+    """How steady each metric is across tiles, images, zones and groups, and the part of prevalence.
+
+    With a `metric`, the worst units are simply its lowest, and ``worst_value`` has it. `metrics`
+    are given beside the main ones.
+
+    Args:
+        counts: From `count` or `load`. Grains are chosen there, since they need pixels.
+
+    Returns:
+        A variable for each metric, along ``level`` (with the coordinates ``across`` and
+        ``extent``) and ``statistic``. ``units``, ``used`` and ``left_out`` account for the units
+        of MICE, and ``left_out_error_share`` is the share of all errors in those that it leaves
+        out. The ``worst_*`` variables give the units furthest below what their prevalence predicts.
+        With `models`, variables such as ``mice_sd`` lie along ``model``, ``level`` and
+        ``between``: runs, runs in a unit, and places.
+    """
+    return analyse(data_of(counts), options).to_dataset(has_metric=options["metric"] is not None)
+
+
+def precision_recall(scores: ScoreCounts, by: By | None = None) -> xr.Dataset:
+    """Average precision with its bounds and baseline, ROC AUC, and the best thresholds.
+
+    Args:
+        scores: From `count_scores` or `load`.
+        by: The units to score apart. These get the areas, but no curves or thresholds.
+
+    Returns:
+        Along ``label``: ``auprc``, ``auprc_low``, ``auprc_high``, ``baseline``, ``auprc_efficacy``,
+        ``roc_auc``, and ``best_mice``, ``best_f1`` and ``best_balanced_accuracy``, each with its
+        ``_threshold``. The curve is ``precision``, ``recall`` and ``threshold`` along ``point``,
+        padded with NaN. A pixel is positive when its score is at least the threshold.
+    """
+    data = score_data_of(scores)
+    coords = class_coords(data.classes, data.legend)
+    if by is not None:
+        check_scored(data)
+        units = data.layout.units(by)
+        values = Ranking.of(data, units).values()
+        dataset = to_unit_dataset(values, coords, units)
+        return noted(dataset, data.all_notes, curve_notes(data, values))
+    values, curves, notes = pooled_curves(data)
+    padded = np.full((len(Curve._fields), len(curves), max(len(c.recall) for c in curves)), np.nan)
+    for label, curve in enumerate(curves):
+        padded[:, label, : len(curve.recall)] = curve
+    points = {n: (("label", "point"), own) for n, own in zip(Curve._fields, padded, strict=True)}
+    return noted(to_dataset(values, coords).assign(points), data.all_notes, notes)

@@ -1,0 +1,138 @@
+"""The reports of an estimate, of change, and of precision-recall curves."""
+
+from collections.abc import Iterator
+
+from segeval.model.score_data import ScoreData
+from segeval.output.blocks import Block, Folded, Sections, aside, prose
+from segeval.output.plots.areas import areas_chart
+from segeval.output.plots.change import change_chart
+from segeval.output.plots.curves import curves_chart
+from segeval.output.plots.matrix import matrix_chart
+from segeval.output.report.parts import (
+    Report,
+    account_table,
+    class_figures,
+    each_of,
+    exact_matrix,
+    figure,
+    note_blocks,
+)
+from segeval.output.report.provenance import reproduce_recorded, reproduce_scores
+from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
+from segeval.output.views import change, estimate
+from segeval.output.views.comparison import against_baseline
+from segeval.output.views.curves import score_tables
+from segeval.output.views.parts import class_table
+from segeval.results import Entry, Result
+from segeval.results.of_counts import curves_result
+from segeval.stats.registry import metric_names
+from segeval.text import listing
+
+_AREAS = ("proportion", "mapped_area_ha", "area_ha")
+_METHODS = {
+    "adjusted": "Intervals follow the sampling design, and allow for errors that no point met.",
+    "wald": "Each interval is the estimate ± z standard errors under the sampling design.",
+}
+
+
+def estimate_report(result: Result) -> Report:
+    entries, sample, compared = result.entries, estimate.describe_sample(result), result.challengers
+
+    def overall(entry: Entry) -> list[Block]:
+        return estimate.overall_estimates(entry, result, ["mean_f1", "kappa"])
+
+    def areas(entry: Entry) -> Iterator[Block]:
+        yield figure("Estimated areas", areas_chart, entry)
+        yield class_table(entry, [name for name in _AREAS if name in entry.scores])
+        yield Folded("With standard errors", estimate.area_estimates(entry))
+
+    def classes(entry: Entry) -> Iterator[Block]:
+        if metrics := result.shown_class_metrics(metric_names(per_class=True, group="main")):
+            yield class_table(entry, metrics)
+            yield Folded("With standard errors", estimate.accuracy_estimates(entry, result))
+        yield from class_figures(entry)
+
+    def matrices(entry: Entry) -> Iterator[Block]:
+        for name, cells in (
+            ("Sample matrix, in points", entry.matrix.counts),
+            ("Population matrix, in proportions", entry.matrix.shares),
+        ):
+            yield figure(name, matrix_chart, cells, entry.classes, name)
+            yield exact_matrix("As numbers", entry.classes, cells, len(entries))
+        if entry.matrix.hectares is not None:
+            yield exact_matrix("In hectares", entry.classes, entry.matrix.hectares, len(entries))
+
+    accuracies = (explain_accuracy(entry, result, "the area") for entry in entries)
+    sections: Sections = {
+        "Verdict": [
+            *(prose(f"As estimated from {sample}, {sentences}") for sentences in accuracies),
+            *(prose(*explain_difference(entry, result)) for entry in compared),
+            *note_blocks(result.notes),
+        ],
+        "Headline metrics": [*each_of(entries, overall), aside(_METHODS[result.method.interval])],
+        "Tables to publish": each_of(entries, estimate.olofsson_tables),
+        "Change": each_of(entries, estimate.change_estimates),
+        "Areas": each_of(entries, areas),
+        "Classes": each_of(entries, classes),
+        "Confusion matrix": each_of(entries, matrices),
+        "By zone": [block for entry in entries for block in estimate.zone_estimates(entry)],
+        "Comparison": [block for entry in compared for block in against_baseline(entry, result)],
+        "Sample": [estimate.strata_table(result), account_table(result.first.account, "Points")],
+        "Reproduce": list(reproduce_recorded(result)),
+    }
+    title = f"Estimates for {listing((entry.name for entry in entries), 3)}"
+    return Report(title, sections, result.classes)
+
+
+def change_report(result: Result) -> Report:
+    steps = result.entries
+
+    def components(step: Entry) -> Iterator[Block]:
+        yield figure("Gain and loss", change_chart, step)
+        yield change.components(step)
+
+    def transitions(step: Entry) -> Iterator[Block]:
+        (shown, unit), axes = change.amounts(step), ("Earlier", "Later")
+        title = f"{step.name}, in {unit}"
+        yield figure("Transitions", matrix_chart, shown, step.classes, title, axes)
+        pixels, hectares, _ = step.matrix
+        for summary, cells in (("In hectares", hectares), ("In pixels", pixels)):
+            if cells is not None:
+                yield exact_matrix(summary, step.classes, cells, len(steps), "Before \\ After")
+
+    sections: Sections = {
+        "Verdict": [
+            *(prose(f"{step.name}: {change.describe_change(step)}") for step in steps),
+            aside(change.CAVEAT),
+            *note_blocks(result.notes),
+        ],
+        "Gain and loss": [
+            *each_of(steps, components),
+            aside("Net is gain less loss. Swap is twice the lesser of the two: what only moved."),
+        ],
+        "Transitions": each_of(steps, transitions),
+        "By zone": each_of(steps, change.by_zone),
+        "Pixel account": each_of(steps, lambda step: [prose(change.account(step))]),
+        "Reproduce": list(reproduce_recorded(result)),
+    }
+    return Report(f"Change from {steps[-1].name}", sections, result.classes)
+
+
+def scores_report(scores: ScoreData) -> Report:
+    result = curves_result(scores)
+    sections: Sections = {
+        "Verdict": [prose(explain_scores(result.first)), *note_blocks(result.notes)],
+        "Precision-recall": list(curve_blocks(result.first)),
+        "Pixel account": [account_table(scores.pixels, "Pixels")],
+        "Reproduce": list(reproduce_scores(scores)),
+    }
+    return Report(f"Precision and recall of {scores.name}", sections, result.classes)
+
+
+def curve_blocks(entry: Entry) -> Iterator[Block]:
+    yield figure("Precision-recall curves", curves_chart, entry)
+    yield from score_tables(entry)
+    yield aside(
+        "AUPRC is average precision. Its low and high are the bounds that binning the scores "
+        "leaves, and no confidence interval."
+    )

@@ -1,0 +1,387 @@
+"""The one typed result of every analysis. JSON, CSV, tables and pages are all written from it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from segeval.errors import InputError
+from segeval.model.layout import Units
+from segeval.model.spatial import MEASURES
+from segeval.model.table import Column
+from segeval.model.zones import Zone
+from segeval.notes import Note, as_texts
+from segeval.stats.chosen import ChosenMetric, has_foreground, split_metrics
+from segeval.stats.jackknife import Method
+from segeval.stats.registry import METRICS, SPATIAL_PER_CLASS
+from segeval.stats.scores import Score, Scores
+from segeval.text import as_flag, distinct
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from segeval.inputs.run_record import RunRecord
+    from segeval.inputs.spec import Source
+    from segeval.model.data import CountData
+    from segeval.model.score_data import ScoreData
+    from segeval.stats.comparison import Wins
+    from segeval.stats.curves import Curve
+    from segeval.stats.leaderboard import Standing
+    from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
+
+Kind = Literal[
+    "evaluate", "matrix", "compare", "reproducibility", "curves", "estimate", "sample", "change"
+]
+Keys = Mapping[str, Zone]  # what tells an entry from the others, such as its zone
+
+_OF_THE_FOREGROUND = ("iou", "f1", "precision", "recall", *SPATIAL_PER_CLASS)
+
+
+class Classes(NamedTuple):
+    """The classes of a result. Every array of classes runs parallel to them.
+
+    Attributes:
+        colours: Those that the legend gives, by code.
+        present: In an estimate, false for a class that only the legend has.
+    """
+
+    codes: Sequence[int]
+    names: Sequence[str]
+    colours: Mapping[int, str] = {}
+    present: Column | None = None
+
+    @classmethod
+    def of(cls, data: CountData | ScoreData) -> Classes:
+        return cls(data.classes, data.names, data.legend.colours)
+
+    @property
+    def shown(self) -> Column:
+        """The positions of those that tables list."""
+        return np.arange(len(self.codes)) if self.present is None else np.flatnonzero(self.present)
+
+
+class Matrix(NamedTuple):
+    """The reference, or the earlier date, is in rows.
+
+    Attributes:
+        counts: Pixels or points. A confusion of pixels has a last column for those with no class.
+        proportions: The shares of the ground that a sample estimates.
+    """
+
+    counts: Column
+    hectares: Column | None = None
+    proportions: Column | None = None
+
+    def __bool__(self) -> bool:
+        return len(self.counts) > 0
+
+    @property
+    def shares(self) -> Column:
+        """The `proportions` of an estimate."""
+        assert self.proportions is not None
+        return self.proportions
+
+    @property
+    def unclassified(self) -> Column:
+        """For each reference class, what was given no class."""
+        return np.asarray(self.counts[:, len(self.counts) :].sum(axis=1))
+
+
+NO_MATRIX = Matrix(np.zeros((0, 0), int))
+
+
+class CoverChange(NamedTuple):
+    """The estimated gain, loss and net change of each cover of a change map."""
+
+    covers: Sequence[str]
+    scores: Scores[Score]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is known of one map, model or step of change: over all its ground, or in one unit.
+
+    Attributes:
+        owner: Whose it is, as `map`, `model`, or `from` and `to`.
+        place: The unit, as `zone`, `group`, `image`, `row` and `col`. It is empty for the whole.
+        scored: A unit's scored pixels or points.
+        account: Every pixel or point of the whole, by why it is or is not scored.
+        method: How its own intervals were made. It is empty if there are none.
+        differences: Each metric less the baseline's. The baseline has none.
+        runs: The maps that a model is the mean of.
+        unscored_classes: For each mean in an estimate, how many mapped classes it lacks.
+    """
+
+    name: str
+    owner: Keys
+    classes: Classes
+    scores: Scores[Score]
+    place: Keys = field(default_factory=dict)
+    scored: float | None = None
+    account: Mapping[str, int] = field(default_factory=dict)
+    coverage: float | None = None
+    matrix: Matrix = NO_MATRIX
+    tolerant_matrix: Matrix = NO_MATRIX
+    method: Method = Method()
+    differences: Scores[Score] | None = None
+    wins: Wins | None = None
+    units: Sequence[Entry] | UnitEntries = ()
+    runs: Sequence[str] = ()
+    spreads: Sequence[LevelSpread] = ()
+    deviations: Sequence[LevelDeviations] = ()
+    curves: Sequence[Curve] = ()
+    change: CoverChange | None = None
+    unscored_classes: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def uncovered(self) -> float:
+        """The share of the labelled pixels or points that have no prediction."""
+        return 0 if self.coverage is None else 1 - self.coverage
+
+    @property
+    def has_intervals(self) -> bool:
+        return self.method != Method()
+
+    @property
+    def unit_name(self) -> str:
+        """That of a zone or a group."""
+        (name,) = self.place.values()
+        return str(name)
+
+    def value(self, metric: ChosenMetric | str) -> float:
+        return self.scores[metric].value
+
+    def less(self, base: Entry, metric: ChosenMetric | str) -> Score:
+        """A difference from the baseline. A metric with no intervals has the value alone."""
+        value = self.value(metric) - base.value(metric)
+        tested = self.differences[metric] if self.differences else Score()
+        # A difference between counts of objects stays a whole number.
+        is_tested = isinstance(value, float) and not math.isnan(tested.value)
+        return tested if is_tested else tested._replace(value=value)
+
+    def is_only_a_range(self, metric: str) -> bool:
+        """Whether this mean lacks a mapped class, so that its value alone would mislead."""
+        return self.method.interval == "adjusted" and self.unscored_classes.get(metric, 0) > 0
+
+
+@dataclass(frozen=True)
+class UnitEntries:
+    """An entry for each unit, made only when it is asked for, since all at once may not fit.
+
+    Attributes:
+        scores: With a first axis of units.
+    """
+
+    units: Units
+    scores: Scores[Score]
+    entry: Callable[[int], Entry]
+
+    @property
+    def values(self) -> dict[str, Column]:
+        """Each metric in each unit, with a last axis of classes if it has one."""
+        return self.scores.overall | self.scores.per_class
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    def __getitem__(self, number: int) -> Entry:
+        return self.entry(number)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return map(self.entry, range(len(self)))
+
+
+class Ranks(NamedTuple):
+    """Maps or models, with the best first, and how each stands against the best in each metric.
+
+    Attributes:
+        metrics: The columns. The first is what ranks them.
+        rare_classes: The codes of those that a thin mean is tested without.
+    """
+
+    metrics: Sequence[ChosenMetric]
+    rows: Mapping[str, Sequence[Standing]]
+    method: Method
+    rare_classes: Sequence[int]
+
+
+class Check(NamedTuple):
+    """One rule of `--fail-if`, applied to one map or model, or to its lead over the `baseline`."""
+
+    rule: str
+    name: str
+    value: float
+    failed: bool
+    baseline: str | None = None
+
+
+class Stratum(NamedTuple):
+    name: str
+    size: float
+    samples: int
+
+
+class Sample(NamedTuple):
+    """The sample that was planned, or that estimates come from. Other results have an empty one.
+
+    Attributes:
+        points: What became of each point of an estimate, as columns. `crs` is that of x and y.
+        target: What a plan's size was chosen for.
+        label_columns: What is left to fill in, in the `output` file of drawn points.
+    """
+
+    design: str | None = None
+    strata: Sequence[Stratum] = ()
+    sampling_unit: str | None = None
+    points: Mapping[str, Sequence[object]] = {}
+    crs: str | None = None
+    target: str | None = None
+    seed: int | None = None
+    label_columns: Sequence[str] = ()
+    output: str | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that one verb says.
+
+    Attributes:
+        entries: Each map or, for change, each step between the `dates`.
+        sources: The files that it came from, which no output may replace.
+        zones: The file of zones, for their outlines.
+        record: The files and options of an estimate or a change analysis.
+        widths: The distances that the spatial measures used.
+        method: How the tests and the models' intervals were made.
+        why_no_intervals: The reason, if the maps were to have intervals and have none.
+        baseline: The map that the others are compared with. Likewise `baseline_model`.
+        scope: What a comparison's tests hold for.
+        metric: As the user gave it. Likewise `metrics`.
+    """
+
+    kind: Kind
+    entries: Sequence[Entry]
+    notes: Sequence[str]
+    sources: Sequence[str] = ()
+    zones: Source | None = None
+    record: RunRecord | None = None
+    models: Sequence[Entry] = ()
+    dates: Sequence[str] = ()
+    sample: Sample = field(default_factory=Sample)
+    weight: str | None = None
+    widths: Mapping[str, float | list[float]] = field(default_factory=dict)
+    method: Method = Method()
+    why_no_intervals: str | None = None
+    baseline: str | None = None
+    baseline_model: str | None = None
+    scope: str | None = None
+    metric: str | None = None
+    metrics: Sequence[str] | None = None
+    ranks: Ranks | None = None
+    checks: Sequence[Check] = ()
+
+    @property
+    def first(self) -> Entry:
+        """All maps have the same classes, pixels and reference, so the first speaks for those."""
+        return self.entries[0]
+
+    @property
+    def classes(self) -> Classes:
+        return self.first.classes
+
+    @property
+    def contenders(self) -> Sequence[Entry]:
+        """What is ranked and compared: the models if there are any, and else the maps."""
+        return self.models or self.entries
+
+    @property
+    def base(self) -> Entry:
+        """The contender that the others are compared with."""
+        name = self.baseline_model or self.baseline
+        return next(entry for entry in self.contenders if entry.name == name)
+
+    @property
+    def challengers(self) -> list[Entry]:
+        return [entry for entry in self.contenders if entry.differences]
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that apply to this result, by their names in JSON."""
+        sample = self.sample
+        settings: dict[str, object] = {"design": sample.design, "target": sample.target}
+        settings |= {"sampling_unit": sample.sampling_unit, "seed": sample.seed}
+        settings |= {"baseline": self.baseline, "weight": self.weight, **self.method.facts}
+        settings |= {"scope": self.scope, **self.widths, "baseline_model": self.baseline_model}
+        settings |= {"metric": self.metric, "metrics": self.metrics}
+        return {name: value for name, value in settings.items() if value is not None}
+
+    def with_notes(self, notes: Iterable[Note | str]) -> Result:
+        return replace(self, notes=as_texts([*self.notes, *notes]))
+
+    def with_choice(self, metric: str | None, metrics: str | Iterable[str] | None) -> Result:
+        """Check `--metric` and `--metrics` against this result, and record them in it."""
+        listed = None if metrics is None else split_metrics(metrics)
+        chosen = replace(self, metric=metric, metrics=listed)
+        for each in filter(None, [chosen.given_metric, *map(self.parse, listed or ())]):
+            self.check_present(each)
+        return chosen
+
+    def parse(self, text: str) -> ChosenMetric:
+        return ChosenMetric.parse(text, self.classes.codes, self.classes.names)
+
+    def single_metric(self, text: str) -> ChosenMetric:
+        """The one number of this result that a user named."""
+        metric = self.parse(text).of_one_class(self.classes.codes, self.classes.names)
+        self.check_present(metric)
+        return metric
+
+    def check_present(self, metric: ChosenMetric) -> None:
+        if metric.name in self.first.scores:
+            return
+        needs = METRICS[metric.name].needs
+        alike = ", set alike in every run, and no weighting" if needs in MEASURES else ""
+        remedy = "" if needs == "confusion" else f" It needs {as_flag(needs)}{alike}."
+        raise InputError(f"This result has no {metric.name}.{remedy}")
+
+    @property
+    def given_metric(self) -> ChosenMetric | None:
+        if self.metric is None:
+            return None
+        return ChosenMetric.to_rank_by(self.metric, self.classes.codes, self.classes.names)
+
+    @property
+    def lead_metric(self) -> ChosenMetric:
+        """The user's metric. By default a foreground's IoU, or else MICE where it is defined."""
+        usual = [name for name in ("mice", "accuracy") if math.isfinite(self.first.value(name))]
+        defaults = [*self._foreground_metrics, *map(ChosenMetric, [*usual, "mean_auprc"])]
+        return self.given_metric or defaults[0]
+
+    def shown_metrics(self, usual: Iterable[str]) -> list[ChosenMetric]:
+        """The single numbers that a table shows: the `usual` ones, unless the user chose others."""
+        if self.metrics is None:
+            present = (ChosenMetric(name) for name in usual if name in self.first.scores.overall)
+            rest = [*self._foreground_metrics, *present]
+        else:
+            rest = [own for own in map(self.parse, self.metrics) if not own.is_of_each_class]
+        return list(distinct(filter(None, [self.given_metric, *rest])))
+
+    def shown_class_metrics(self, usual: Iterable[str]) -> list[str]:
+        """The metrics that tables show for each class."""
+        if self.metrics is not None:
+            chosen = map(self.parse, self.metrics)
+            return list(distinct(own.name for own in chosen if own.is_of_each_class))
+        names = [name for name in usual if name in self.first.scores.per_class]
+        if (given := self.given_metric) and given.position is not None:
+            names.append(given.name)
+        return list(distinct(names))
+
+    @property
+    def _foreground_metrics(self) -> list[ChosenMetric]:
+        per_class = self.first.scores.per_class
+        are_masks = "iou" in per_class and self.kind != "estimate"
+        if not (are_masks and has_foreground(self.classes.codes) and per_class["prevalence"][1]):
+            return []
+        return [ChosenMetric(name, 1) for name in _OF_THE_FOREGROUND if name in per_class]

@@ -1,0 +1,361 @@
+"""From counts to a `Result`. The command and the public functions share this one analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from segeval.model.data import CountData
+from segeval.model.layout import SUBSETS, Units
+from segeval.model.markers import coverage
+from segeval.model.provenance import input_paths
+from segeval.model.score_data import ScoreData
+from segeval.notes import Note, as_texts
+from segeval.options import changed, filled
+from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight
+from segeval.results import NO_MATRIX, Classes, Entry, Matrix, Ranks, Result, UnitEntries
+from segeval.stats.block_intervals import Jackknife
+from segeval.stats.by_subset import Subsets
+from segeval.stats.chosen import ChosenMetric, has_foreground, split_metrics
+from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison
+from segeval.stats.curves import curve_notes, pooled_curves, scores_by_unit
+from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
+from segeval.stats.jackknife import Method
+from segeval.stats.leaderboard import rare_classes, standings
+from segeval.stats.metrics import measure, over_images
+from segeval.stats.models import (
+    DIFFERENCE_STATISTICS,
+    MODEL_STATISTICS,
+    Model,
+    RunsByModel,
+    find_runs,
+    model_notes,
+)
+from segeval.stats.proportions import MEANS, STATISTICS
+from segeval.stats.ranking import Ranking
+from segeval.stats.registry import HEADLINES, METRICS, MetricValues
+from segeval.stats.scores import Score, Scores
+from segeval.stats.tallies import weight_for
+from segeval.text import distinct
+
+if TYPE_CHECKING:
+    from segeval.stats.reproducibility.result import Reproducibility
+
+MOST_CLASSES_UNASKED = 40
+
+_RESCALED = Note(
+    "rescaled",
+    "The metrics are rescaled to the class shares of --prevalence. The matrix is as counted, and "
+    "there are no intervals and no AUPRC.",
+)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Counts under some options. Its results share what they have in common, such as the blocks."""
+
+    data: CountData
+    options: AnalysisOptions
+
+    @classmethod
+    def of(cls, data: CountData, options: Mapping[str, object]) -> Analysis:
+        """Under those of these options that are for an analysis, and defaults for the rest."""
+        own = filled(AnalysisOptions, options)
+        # These may be iterators, and are read more than once.
+        if own["metrics"] is not None:
+            own["metrics"] = split_metrics(own["metrics"])
+        if isinstance(own["extents"], Iterable):
+            own["extents"] = tuple(own["extents"]) or None
+        return cls(data, own)
+
+    def evaluation(self, by: By | None = None) -> Result:
+        """Each map's metrics with their intervals, and those of any units."""
+        result = self._with_intervals(self._pooled)
+        if not (self.data.runs or by or self.runs) and len(self.data.maps) == 1:
+            result = replace(result, kind="matrix")
+        return self._ranked(self._with_models(self._with_units(result, by, compared=False)))
+
+    def comparison(self, by: By | None = None) -> Result:
+        """Each map's and each model's metrics less the baseline's."""
+        result = self._with_differences(replace(self._pooled, kind="compare"))
+        if by is not None:
+            result = self._with_units(result, by, compared=True)
+        return self._ranked(self._with_models(result, compared=True))
+
+    def everything(self, by: By | None = None) -> Result:
+        """The evaluation, with the differences too if there is anything to compare."""
+        if len(self.data.maps) == 1 and self.options["baseline"] is None:
+            return self.evaluation(by)
+        result = self._with_differences(self._with_intervals(self._pooled))
+        result = self._with_units(result, by, compared=True)
+        return self._ranked(self._with_models(result, compared=len(self.runs) > 1))
+
+    def ranking(self) -> Result:
+        """Only the pooled metrics and the leaderboard."""
+        return self._ranked(self._with_models(self._pooled))
+
+    def spread(self, grains: Sequence[int] = ()) -> Result:
+        """How each metric varies from place to place, at these grains or at all."""
+        found, data = self.reproducibility, self.data
+        at = [data.grains.index(grain) for grain in sorted(set(grains or data.grains))]
+        entries = [
+            replace(entry, spreads=[level for grain in at for level in found.spreads[map, grain]])
+            for map, entry in enumerate(self._pooled.entries)
+        ]
+        method = Method(self.options["confidence"], interval=self.options["interval"])
+        result = replace(self._pooled, kind="reproducibility", entries=entries, method=method)
+        result = self._with_models(result.with_notes(found.notes))
+        models = [
+            replace(own, deviations=[each for n in at for each in found.deviations[own.name, n]])
+            for own in result.models
+        ]
+        return replace(result, models=models)
+
+    @cached_property
+    def weight(self) -> Weight:
+        return weight_for(self.data, self.options["weight"])
+
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        return Jackknife.of(self.data, self.options)
+
+    @cached_property
+    def runs(self) -> RunsByModel:
+        models = self.options["models"]
+        return {} if models is None else find_runs(self.data, models)
+
+    @cached_property
+    def reproducibility(self) -> Reproducibility:
+        from segeval.stats.reproducibility.analysis import analyse
+
+        return analyse(self.data, self.options)
+
+    @cached_property
+    def _comparison_of_maps(self) -> Comparison:
+        baseline = self.options["baseline"]
+        if self.runs and (baseline is None or baseline in self.runs):
+            baseline = self.data.maps[self.runs[baseline or next(iter(self.runs))][0]]
+        return Comparison.of(self.jackknife, {}, baseline)
+
+    @cached_property
+    def _pooled(self) -> Result:
+        """Only the pooled metrics and the notes, with which every result starts."""
+        data, prevalence = self.data, self.options["prevalence"]
+        entries = [self._pooled_entry(map) for map in range(len(data.maps))]
+        notes = [*data.all_notes, *diagnose(data, self.weight), *rescaling_notes(data, prevalence)]
+        for scores in data.scores.values():
+            notes += curve_notes(scores, Ranking.of(scores).values())
+        if (grain := data.grains[0]) != 1:
+            text = f"These counts are of blocks of {grain} × {grain} pixels, not of pixels."
+            notes.append(Note("coarse grain", text))
+        sources = list(input_paths(data.all_runs))
+        result = Result(
+            "evaluate", entries, as_texts(notes), sources, weight=self.weight, widths=data.widths
+        )
+        return result.with_choice(self.options["metric"], self.options["metrics"])
+
+    def _pooled_entry(self, map: int) -> Entry:
+        data, values = self.data, self._measured(map)
+        del values.overall["scored"]  # the account has it
+        is_tolerant = "tolerant_accuracy" in values.overall
+        return Entry(
+            data.maps[map],
+            {"map": data.maps[map]},
+            Classes.of(data),
+            Scores.of(values),
+            account=data.pixels,
+            coverage=coverage(data.pixels),
+            matrix=_matrix_of(data, map),
+            tolerant_matrix=_matrix_of(data.as_tolerant(), map) if is_tolerant else NO_MATRIX,
+        )
+
+    def _measured(self, map: int, units: Units | None = None) -> MetricValues:
+        prevalence = self.options["prevalence"]
+        return measure(self.data, map, 0, units, weight=self.weight, prevalence=prevalence)
+
+    @property
+    def _can_test(self) -> bool:
+        return self.jackknife.blocks.enough and self.options["prevalence"] is None
+
+    def _with_intervals(self, result: Result) -> Result:
+        jackknife = self.jackknife
+        if self.options["prevalence"] is not None:
+            return replace(result, why_no_intervals="There are no intervals at other class shares.")
+        if not self._can_test:
+            return replace(result, why_no_intervals="".join(as_texts(jackknife.blocks.notes())))
+        entries = []
+        for map, entry in enumerate(result.entries):
+            found = Scores.along(Score, STATISTICS, jackknife.intervals(map).values())
+            scores = found.with_values(entry.scores.values)
+            entries.append(replace(entry, scores=scores, method=jackknife.method))
+        return replace(result, entries=entries)
+
+    def _notes_on_intervals(self) -> list[Note]:
+        if self.options["prevalence"] is not None:
+            return [_RESCALED]
+        # A scene in a few files would have had intervals as one file, so that deserves a note too.
+        is_in_files = sum(image.grid.crs is not None for image in self.data.layout.images) > 1
+        were_asked_for = self.options["block"] is not None or changed(IntervalKind, self.options)
+        return self.jackknife.notes() if were_asked_for or is_in_files or self._can_test else []
+
+    def _with_differences(self, result: Result) -> Result:
+        comparison, entries = self._comparison_of_maps, list(result.entries)
+        differences, gains = comparison.differences(), comparison.block_gains()
+        scores = Scores.along(Score, DIFFERENCE_STATISTICS, differences, axis=1)
+        for number, name in enumerate(comparison.others):
+            map, wins = self.data.maps.index(name), comparison.wins(gains[number])
+            entries[map] = replace(entries[map], differences=scores.at(number), wins=wins)
+        return replace(
+            result,
+            entries=entries,
+            baseline=comparison.base,
+            method=self.jackknife.method,
+            scope=None if self.runs else SCOPE_OF_MAPS,
+        ).with_notes(self.jackknife.notes())
+
+    def _with_units(self, result: Result, by: By | None, *, compared: bool) -> Result:
+        if by is None:
+            return result.with_notes(self._notes_on_intervals())
+        units, block = self.data.layout.units(by), self.options["block"]
+        has_blocks = by in SUBSETS and self.options["prevalence"] is None
+        subsets = Subsets.of(self.jackknife, by, block) if has_blocks else None
+        gaps = self._comparison_of_maps.by_unit(units, subsets) if compared else {}
+        entries = []
+        for map, entry in enumerate(result.entries):
+            own = self._unit_entries(entry, map, units, subsets, gaps.get(entry.name))
+            if by == "image" and result.kind != "compare":
+                overall, per_class = entry.scores.values
+                values = MetricValues(overall | over_images(own.scores.values), per_class)
+                entry = replace(entry, scores=entry.scores.with_values(values))
+            entries.append(replace(entry, units=own))
+        notes = [*unit_notes(self.data, units, self.options["prevalence"])]
+        if subsets and self._can_test and block != by:
+            notes += subsets.notes()
+        return replace(result, entries=entries).with_notes(notes + self._notes_on_intervals())
+
+    def _unit_entries(
+        self,
+        whole: Entry,
+        map: int,
+        units: Units,
+        subsets: Subsets | None,
+        differences: Scores[Score] | None,
+    ) -> UnitEntries:
+        values = self._measured(map, units)
+        scores = Scores.of(values)
+        if subsets and any(subsets.jackknives):
+            found = Scores.along(Score, STATISTICS, subsets.intervals(map, 0), axis=1)
+            scores = found.with_values(values)
+
+        def entry(number: int) -> Entry:
+            jackknife = subsets.jackknives[number] if subsets else None
+            matrix = NO_MATRIX
+            if units.by in SUBSETS:
+                matrix = _matrix_of(self.data.within(units.by, number), map)
+            return replace(
+                _unit_entry(whole, units, scores if jackknife else Scores.of(values), number),
+                matrix=matrix,
+                method=jackknife.method if jackknife else Method(),
+                differences=differences.at(number) if differences else None,
+            )
+
+        return UnitEntries(units, scores, entry)
+
+    def _with_models(self, result: Result, *, compared: bool = False) -> Result:
+        """Add each model's mean, spread and interval, and perhaps its lead over the baseline."""
+        if not self.runs:
+            return result
+        differences = {}
+        if compared:
+            comparison = Comparison.of(self.jackknife, self.runs, self.options["baseline"])
+            gaps = Scores.along(Score, DIFFERENCE_STATISTICS, comparison.differences(), axis=1)
+            differences = {name: gaps.at(number) for number, name in enumerate(comparison.others)}
+            result = replace(result, baseline_model=comparison.base)
+        models = [
+            Entry(
+                name,
+                {"model": name},
+                result.classes,
+                Scores.along(Score, MODEL_STATISTICS, Model.of(self.jackknife, runs).values()),
+                differences=differences.get(name),
+                runs=[self.data.maps[map] for map in runs],
+            )
+            for name, runs in self.runs.items()
+        ]
+        notes = [*self.jackknife.notes(), *model_notes(self.data, self.runs)]
+        return replace(result, models=models, method=self.jackknife.method).with_notes(notes)
+
+    def _ranked(self, result: Result) -> Result:
+        return replace(result, ranks=self._ranks)
+
+    @cached_property
+    def _ranks(self) -> Ranks | None:
+        """The leaderboard of the models or else of the maps, if there are several."""
+        runs = self.runs or {name: [map] for map, name in enumerate(self.data.maps)}
+        if len(runs) < 2:
+            return None
+        every = _leaderboard_columns(self._pooled)
+        by_map = np.array([[entry.value(m) for entry in self._pooled.entries] for m in every])
+        values = np.column_stack([by_map[:, own].mean(axis=1) for own in runs.values()])
+        shown = [n for n in range(len(every)) if n == 0 or np.isfinite(values[n]).any()]
+        columns = [every[n] for n in shown]
+        models = [Model.of(self.jackknife, own) for own in runs.values() if self._can_test]
+        table, names = standings(columns, values[shown], models), list(runs)
+        order = np.argsort(-values[0] * METRICS[columns[0].name].better, kind="stable")
+        rows = {names[n]: [column[n] for column in table] for n in order}
+        rare = list(compress(self.data.classes, rare_classes(models[0]))) if models else []
+        return Ranks(columns, rows, self.jackknife.method, rare)
+
+
+def ranked_class_metrics(result: Result) -> list[str]:
+    """The metrics that have a column for each class in the leaderboard."""
+    codes, lead = result.classes.codes, result.lead_metric
+    if result.metrics is not None:
+        return result.shown_class_metrics(())
+    if has_foreground(codes) or len(codes) > MOST_CLASSES_UNASKED:
+        return []
+    return [MEANS.get(lead.name, "iou") if lead.position is None else lead.name]
+
+
+def _leaderboard_columns(result: Result) -> tuple[ChosenMetric, ...]:
+    positions = range(len(result.classes.codes))
+    by_class = (ChosenMetric(name, k) for name in ranked_class_metrics(result) for k in positions)
+    return distinct([result.lead_metric, *result.shown_metrics(HEADLINES), *by_class])
+
+
+def curves_result(data: ScoreData, by: By | None = None) -> Result:
+    """Precision-recall curves with their areas, and the areas in any units."""
+    values, curves, of_curves = pooled_curves(data)
+    del values.overall["scored"]  # the account has it
+    entry = Entry(
+        data.name,
+        {"map": data.name},
+        Classes.of(data),
+        Scores.of(values),
+        account=data.pixels,
+        curves=[curve.thinned() for curve in curves],
+    )
+    notes: Iterable[Note | str] = as_texts([*data.all_notes, *of_curves])
+    if by is not None:
+        units, whole = data.layout.units(by), entry
+        by_unit, of_units = scores_by_unit(data, units)
+        scores = Scores.of(by_unit)
+        own = UnitEntries(units, scores, lambda number: _unit_entry(whole, units, scores, number))
+        entry = replace(entry, units=own)
+        notes = [*notes, *(n for n in of_units if str(n._replace(scope="")) not in notes)]
+    return Result("curves", [entry], as_texts(notes), list(input_paths(data.runs)))
+
+
+def _unit_entry(whole: Entry, units: Units, scores: Scores[Score], number: int) -> Entry:
+    own = scores.at(number)
+    scored = own.overall.pop("scored").item()
+    return Entry(whole.name, whole.owner, whole.classes, own, units.key(number), scored)
+
+
+def _matrix_of(data: CountData, map: int) -> Matrix:
+    return Matrix(data.matrix(map), data.matrix(map, in_hectares=True) if data.has_area else None)

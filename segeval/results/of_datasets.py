@@ -1,0 +1,252 @@
+"""The `Result` in a dataset of `estimate`, `sample` or `change`, also one read back from NetCDF.
+
+What is no array lies in the dataset's attributes, as numbers and text that NetCDF can hold.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import segeval
+from segeval.errors import InputError
+from segeval.inputs.run_record import RunRecord
+from segeval.inputs.spec import Source, own_options
+from segeval.model.table import Column
+from segeval.paths import absolute, shown, without_home
+from segeval.results import Classes, CoverChange, Entry, Kind, Matrix, Result, Sample, Stratum
+from segeval.stats.datasets import of_whole
+from segeval.stats.jackknife import Method
+from segeval.stats.proportions import MEANS
+from segeval.stats.registry import MetricValues, metric_names
+from segeval.stats.scores import Score, Scores
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def with_origin(
+    dataset: xr.Dataset, kind: Kind, sources: Iterable[str], zones: Source | None = None
+) -> xr.Dataset:
+    """Record what made the dataset, and from which files, so that no output replaces those."""
+    origin = {"kind": kind, "sources": json.dumps(list(map(_for_others, sources)))}
+    if zones is not None:
+        own = {name: str(value) for name, value in own_options(zones).items()}
+        origin["zones"] = json.dumps({"data": _for_others(zones.data), **own})
+    return dataset.assign_attrs(origin, segeval_version=segeval.__version__)
+
+
+def _for_others(path: str) -> str:
+    """A dataset may be shared, so it names no home folder and no URL's secrets."""
+    return without_home(shown(absolute(path)))
+
+
+def kind_of(dataset: object) -> str | None:
+    """Which function made this dataset: "estimate", "sample" or "change"."""
+    kind = getattr(dataset, "attrs", {}).get("kind") if hasattr(dataset, "data_vars") else None
+    return kind if kind in _READERS else None
+
+
+def dataset_result(dataset: xr.Dataset, wanted: Kind | None = None) -> Result:
+    kind = kind_of(dataset)
+    if wanted and kind != wanted:
+        found = f"that of segeval.{kind}" if kind else type(dataset).__name__
+        raise InputError(f"Expected the result of segeval.{wanted}, not {found}.")
+    if kind is None:
+        raise InputError(
+            "Expected the result of count, count_scores, estimate, sample or change, "
+            f"not this {type(dataset).__name__}."
+        )
+    for name in ("map", "zone", "step"):
+        if name in dataset.coords and not dataset.coords[name].ndim:
+            raise InputError(
+                f"One {name} was selected. Pass the result whole: a plot takes {name}=."
+            )
+    try:
+        result = _READERS[kind](dataset)
+    except KeyError as error:
+        raise InputError(f"A part of this {kind} is gone. Pass the result whole. {error}") from None
+    sources = [os.path.expanduser(path) for path in json.loads(dataset.attrs["sources"])]
+    zones = None
+    if "zones" in dataset.attrs:
+        zones = Source(**json.loads(dataset.attrs["zones"]))
+        zones = replace(zones, data=os.path.expanduser(zones.data))
+    record = None
+    if "run" in dataset.attrs:
+        run = json.loads(dataset.attrs["run"])
+        record = RunRecord(**run, version=dataset.attrs["segeval_version"])
+    return replace(result, sources=sources, zones=zones, record=record)
+
+
+def _sample_plan(dataset: xr.Dataset) -> Result:
+    attrs, values = dataset.attrs, MetricValues(_along(dataset), _along(dataset, "label"))
+    entry = Entry(attrs["map"], {"map": attrs["map"]}, _classes(dataset), Scores.of(values))
+    sample = Sample(
+        attrs["design"],
+        _strata(dataset),
+        target=attrs["target"],
+        seed=attrs["seed"],
+        label_columns=_texts(attrs["label_columns"]),
+    )
+    method = Method(attrs["confidence"])
+    return Result("sample", [entry], _texts(attrs["notes"]), sample=sample, method=method)
+
+
+def _estimates(dataset: xr.Dataset) -> Result:
+    attrs, whole = dataset.attrs, of_whole(dataset)
+    classes = _classes(whole)._replace(present=whole["present"].values)
+    account = dict(zip(_listed(whole, "reason"), _listed(whole, "points"), strict=True))
+    entries = []
+    for name in _listed(whole, "map") if "map" in whole.dims else [attrs["map"]]:
+        own, units = _narrowed(whole, map=name), []
+        if "zone" in dataset.dims:
+            zonal = _narrowed(_zonal(dataset), map=name)
+            for zone in _listed(dataset, "zone"):
+                part = zonal.sel(zone=zone)
+                scored = part["sample_matrix"].values.sum().item()
+                unit = _estimate(part, name, classes)
+                units.append(replace(unit, place={"zone": zone}, scored=scored))
+        lacking = {mean: int(own[f"{mean}_unscored_classes"]) for mean in metric_names(MEANS)}
+        entry = replace(_estimate(own, name, classes), account=account, coverage=attrs["coverage"])
+        entries.append(replace(entry, units=units, unscored_classes=lacking))
+    points = _points(json.loads(attrs["points"]), entries)
+    sample = Sample(
+        attrs["design"], _strata(whole), attrs["sampling_unit"], points, attrs["crs"] or None
+    )
+    return Result(
+        "estimate",
+        entries,
+        _texts(attrs["notes"]),
+        sample=sample,
+        weight=attrs["weight"],
+        method=Method(attrs["confidence"], interval=attrs["interval"]),
+        baseline=attrs.get("baseline"),
+    )
+
+
+def _estimate(dataset: xr.Dataset, name: str, classes: Classes) -> Entry:
+    """One map in one region."""
+    attrs, scores = dataset.attrs, _scores(dataset, "statistic", "label")
+    if "mapped_area_ha" in dataset:
+        scores.per_class["mapped_area_ha"] = dataset["mapped_area_ha"].values
+    hectares = dataset["matrix_ha"].values if "matrix_ha" in dataset else None
+    matrix = Matrix(dataset["sample_matrix"].values, hectares, dataset["population_matrix"].values)
+    margin_factor = float(dataset["margin_factor"])
+    method = Method(attrs["confidence"], interval=attrs["interval"], margin_factor=margin_factor)
+    entry = Entry(name, {"map": name}, classes, scores, matrix=matrix, method=method)
+    if attrs.get("baseline", name) != name:
+        entry = replace(entry, differences=_scores(dataset, "difference_statistic", "label"))
+    if "cover" in dataset.dims:
+        by_cover = dataset[[n for n in dataset.data_vars if "cover" in dataset[n].dims]]
+        change = CoverChange(_listed(dataset, "cover"), _scores(by_cover, "statistic", "cover"))
+        entry = replace(entry, change=change)
+    return entry
+
+
+def _scores(dataset: xr.Dataset, statistic: str, label: str) -> Scores[Score]:
+    """The variables along a dimension of statistics, each with its mark of a thin score."""
+
+    def with_marks(*dims: str) -> dict[str, Column]:
+        return {
+            name.removesuffix("_difference"): np.array([*own, dataset.variables[f"{name}_thin"]])
+            for name, own in _along(dataset, *dims).items()
+        }
+
+    values = MetricValues(with_marks(statistic), with_marks(statistic, label))
+    return Scores.along(Score, [*_listed(dataset, statistic), "thin"], values)
+
+
+def _points(
+    recorded: Mapping[str, list[object]], entries: Sequence[Entry]
+) -> dict[str, Sequence[object]]:
+    """The points' columns. With several maps, each has its own after its name."""
+    if not recorded:
+        return {}
+    columns: dict[str, Sequence[object]] = dict(recorded)
+    names: dict[object, str] = dict(zip(*entries[0].classes[:2], strict=True))
+    by_map = (np.array(columns.pop(side), object) for side in ("reference", "predicted"))
+    is_scored = np.array(columns["status"]) == "scored"
+    for entry, reference, predicted in zip(entries, *by_map, strict=True):
+        suffix = f"_{entry.name}" if len(entries) > 1 else ""
+        for side, codes in (("reference", reference), ("predicted", predicted)):
+            columns[f"{side}{suffix}"] = codes
+            columns[f"{side}_name{suffix}"] = list(map(names.get, codes))
+        correct = np.where(is_scored, reference == predicted, np.array(None))
+        columns[f"correct{suffix}"] = correct.tolist()
+    return columns
+
+
+def _changes(dataset: xr.Dataset) -> Result:
+    whole, classes, steps = of_whole(dataset), _classes(dataset), []
+    for step in range(dataset.sizes["step"]):
+        own, units = whole.isel(step=step), []
+        if "zone" in dataset.dims:
+            zonal = _zonal(dataset).isel(step=step)
+            for number, zone in enumerate(_listed(dataset, "zone")):
+                unit = _amounts(zonal.isel(zone=number), classes)
+                units.append(replace(unit, place={"zone": zone}))
+        account = dict(zip(_listed(own, "reason"), _listed(own, "pixel_account"), strict=True))
+        steps.append(replace(_amounts(own, classes), account=account, units=units))
+    attrs = dataset.attrs
+    return Result("change", steps, _texts(attrs["notes"]), dates=_texts(attrs["dates"]))
+
+
+def _amounts(dataset: xr.Dataset, classes: Classes) -> Entry:
+    """One step of change in one region."""
+    per_class = _along(dataset, "label")
+    overall = {
+        f"{name}_{unit}": per_class[f"{summed}_{unit}"].sum()
+        for unit in ("pixels", "ha")
+        for name, summed in (("total", "before"), ("changed", "gain"))
+        if f"{summed}_{unit}" in per_class
+    }
+    start, end = dataset["start"].item(), dataset["end"].item()
+    hectares = dataset["area_ha"].values if "area_ha" in dataset else None
+    return Entry(
+        f"{start} to {end}",
+        {"from": start, "to": end},
+        classes,
+        Scores.of(MetricValues(overall, per_class)),
+        matrix=Matrix(dataset["pixels"].values, hectares),
+    )
+
+
+def _classes(dataset: xr.Dataset) -> Classes:
+    codes = _listed(dataset, "label")
+    colours = _listed(dataset, "colour") if "colour" in dataset.coords else []
+    return Classes(codes, _listed(dataset, "name"), dict(zip(codes, colours, strict=False)))
+
+
+def _strata(dataset: xr.Dataset) -> list[Stratum]:
+    columns = (_listed(dataset, name) for name in ("stratum", "stratum_size", "stratum_samples"))
+    return list(map(Stratum, *columns))
+
+
+def _along(dataset: xr.Dataset, *dims: str) -> dict[str, Column]:
+    variables = ((name, dataset.variables[name]) for name in dataset.data_vars)
+    return {str(name): own.values for name, own in variables if own.dims == dims}
+
+
+def _zonal(dataset: xr.Dataset) -> xr.Dataset:
+    return dataset[[name for name in dataset.data_vars if "zone" in dataset[name].dims]]
+
+
+def _narrowed(dataset: xr.Dataset, **labels: object) -> xr.Dataset:
+    return dataset.sel({dim: label for dim, label in labels.items() if dim in dataset.dims})
+
+
+def _listed(dataset: xr.Dataset, name: str) -> list[Any]:
+    return list(dataset[name].values.tolist())
+
+
+def _texts(attribute: Sequence[str] | str) -> list[str]:
+    """NetCDF gives a list of one back as that one."""
+    return list(np.atleast_1d(attribute).tolist())
+
+
+_READERS = {"estimate": _estimates, "sample": _sample_plan, "change": _changes}
