@@ -18,7 +18,7 @@ from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.scan.findings import Findings
 from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
-from segeval.stats.crosstab import NODATA
+from segeval.stats.crosstab import NODATA, Crosstab
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.miscoding import miscoding_doubt
 from segeval.stats.quantities import quantity_doubt
@@ -28,18 +28,33 @@ from segeval.stats.tallies import ScoredRows
 def doubts_about_counts(
     plan: ScanPlan, pairs: Sequence[Pair], data: CountData, findings: Findings
 ) -> Iterator[Doubt]:
-    """With no `pairs` the counts are of plain arrays, whose other doubts wait for the analysis."""
+    """With no `pairs` the counts are of plain arrays."""
+    if not pairs:
+        yield from filter(None, _doubts_about_arrays(plan, data))
+        return
     pairs = [replace(own, by_image=partial(_by_image, data, n)) for n, own in enumerate(pairs)]
     yield from doubts_about(plan, pairs)
-    if not pairs:
-        pairs = [Pair.of_counts(plan, data, map) for map in range(len(data.maps))]
-        yield from filter(None, map(_binary_doubt, pairs))
-        yield from filter(None, map(instance_doubt, pairs))
-    elif findings.blank > SAME_HEADLINE * data.pixels["scored"] and plan.request.needs_gdal:
+    if findings.blank > SAME_HEADLINE * data.pixels["scored"] and plan.request.needs_gdal:
         (note,) = (note for note in findings.notes() if note.kind == "blank scores")
         reading = Reading("they have no prediction", "--predicted-nodata 0")
         yield Doubt(note.kind, str(note._replace(remedy="")), (reading,))
-    yield from filter(None, [gap_doubt(pairs, data)])
+    yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
+
+
+def _doubts_about_arrays(plan: ScanPlan, data: CountData) -> Iterator[Doubt | None]:
+    """Their other doubts wait for the analysis. A crosstab would slow a loop, so few get one."""
+    maps = range(len(data.maps))
+    suspects = [Pair.of_counts(plan, data, map) for map in maps if not _share_codes(data, map)]
+    yield from map(_binary_doubt, suspects)
+    yield from map(instance_doubt, suspects)
+    yield gap_doubt(plan, data, (Crosstab.of(data, map) for map in maps))
+
+
+def _share_codes(data: CountData, map: int) -> bool:
+    """Whether the sides mostly have the same code where neither has the background's, 0."""
+    foreground = np.flatnonzero([code != 0 for code in data.classes])
+    cells = data.matrix(map)[foreground][:, foreground]
+    return bool(cells.trace() > cells.sum() / 2)
 
 
 def doubts_about(plan: ScanPlan, pairs: Sequence[Pair]) -> Iterator[Doubt]:
@@ -90,7 +105,7 @@ def _coding_doubt(pair: Pair) -> Doubt | None:
 
 def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
     crosstab, rules = pair.crosstab, pair.plan.request.rules
-    if not crosstab.is_binary and binary_doubt(crosstab):
+    if _binary_doubt(pair):
         return
     yield codings.train_ids_doubt(pair)
     yield instance_doubt(pair)

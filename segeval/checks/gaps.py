@@ -1,7 +1,7 @@
 """Doubts about labelled ground where a map has no data. A gap must never improve a score."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.model.markers import PREDICTED_NODATA, labelled_pixels
 from segeval.model.table import Column, sum_by
-from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE
+from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab
 from segeval.text import percent, plural
 
 MOST_SCATTERED = 0.01
@@ -19,32 +19,31 @@ _LOOKS = 6
 _FEWEST_TILES, _FEWEST_HOLES, _FEWEST_PIXELS = 64, 8, 10
 
 
-def gap_doubt(pairs: Sequence[Pair], data: CountData) -> Doubt | None:
+def gap_doubt(plan: ScanPlan, data: CountData, crosstabs: Iterable[Crosstab]) -> Doubt | None:
     """A solid gap is a clip or a cloud. Scattered gaps may be the pixels that were hard to map."""
-    plan, pixels = pairs[0].plan, data.pixels
+    pixels = data.pixels
     if plan.request.rules.missing is not None or not (gap := pixels["predicted_nodata"]):
         return None
-    share, is_picture = gap / labelled_pixels(pixels), not data.has_area
-    if not (is_picture or (share > MOST_SCATTERED and _are_scattered(plan, data, share))):
-        return None
-    crosstab = max(
-        (pair.crosstab for pair in pairs),
-        key=lambda own: sum(own.under(own.predicted, NODATA).values()),
-    )
-    start = f"{crosstab.predicted.file} has no data at {plural(gap, 'labelled pixel')}"
-    if is_picture:
+    if not data.has_area:
         readings = (
             Reading("they count as errors", "--missing wrong", options={"missing": "wrong"}),
             Reading("they should be left out", "--missing drop"),
         )
         evidence = "Some labelled pixels have no prediction, in an image with no CRS."
         return Doubt("gaps as errors", evidence, readings, is_certain=True)
+    share = gap / labelled_pixels(pixels)
+    if share <= MOST_SCATTERED or not _are_scattered(plan, data, share):
+        return None
+    crosstab = max(crosstabs, key=lambda own: sum(own.under(own.predicted, NODATA).values()))
     as_errors = crosstab.with_labels({}, {NODATA: IGNORED, OUTSIDE: IGNORED})
     readings = (
         as_errors.reading("the map should have classed them", "--missing wrong"),
         crosstab.reading("they could not be seen", "--missing drop"),
     )
-    evidence = f"{start} ({percent(share)}), which are scattered among the others."
+    evidence = (
+        f"{crosstab.predicted.file} has no data at {plural(gap, 'labelled pixel')} "
+        f"({percent(share)}), which are scattered among the others."
+    )
     return Doubt("scattered gaps", evidence, readings, crosstab.headline)
 
 

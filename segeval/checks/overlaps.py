@@ -1,7 +1,10 @@
 """Doubts about a mosaic whose tiles overlap, and give the same ground different classes."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,13 +12,15 @@ from segeval.checks.pair import Member, Pair, evenly
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.formats.base import Raster
 from segeval.geo.grid import Window
-from segeval.inputs.mosaic import MosaicRaster
 from segeval.inputs.scene import Layer
 from segeval.model.table import Column
 from segeval.scan.findings import Findings
 from segeval.scan.layer_reader import LayerReader
 from segeval.scan.tuning import current_tuning
 from segeval.text import percent
+
+if TYPE_CHECKING:
+    from segeval.inputs.mosaic import MosaicRaster
 
 _TILES_LOOKED_AT, _SIDE_OF_A_LOOK = 8, 256
 _FEWEST_PIXELS = 10
@@ -32,6 +37,8 @@ def overlap_doubts(pair: Pair) -> Iterator[Doubt]:
 
 
 def _mosaics_in(raster: Raster) -> Iterator[MosaicRaster]:
+    from segeval.inputs.mosaic import MosaicRaster
+
     if isinstance(raster, MosaicRaster):
         yield raster
         for member in raster.members:

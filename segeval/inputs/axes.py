@@ -10,6 +10,7 @@ import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.errors import InputError
+from segeval.formats.array import ArrayRaster
 from segeval.formats.band_values import holds_labels, sample_of
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
@@ -96,7 +97,11 @@ def _as_bands(images: Sequence[Raster]) -> Raster:
 
 def _share_out(images: Sequence[Raster]) -> bool:
     """Whether they are one-hot together. A batch may well have one plain image of each class."""
-    stack, is_mixed = _as_bands(images), False
+    first, is_mixed = images[0], False
+    if isinstance(first, ArrayRaster):  # all its images are then read in one slice
+        stack: Raster = first.like(image=None, bands=tuple(range(1, len(images) + 1)))
+    else:
+        stack = _as_bands(images)
     with closing(stack.open()) as reader:
         if not _is_one_hot(reader.read(Window(0, 0, 1, 1)).bands):  # enough for most batches
             return False
@@ -109,5 +114,7 @@ def _share_out(images: Sequence[Raster]) -> bool:
 
 def _is_one_hot(values: Column) -> bool:
     """Whether, along the first axis, one value is always 1 or always 255, and the rest are 0."""
-    highest, marks = values.max(axis=0), np.count_nonzero(values, axis=0)
-    return bool((marks == 1).all() and any((highest == hot).all() for hot in (1, 255)))
+    if (np.count_nonzero(values, axis=0) != 1).any():
+        return False
+    highest = values.max(axis=0)
+    return any((highest == hot).all() for hot in (1, 255))

@@ -31,7 +31,8 @@ def with_orientation_checked(
     opened: Sequence[SourceImages], rules: Rules, notes: list[Note]
 ) -> list[SourceImages]:
     """Stop if the sides fit better as they are stored. With `as_is` they are then scored so."""
-    if not any(isinstance(r, TurnedRaster) for images in opened for r in images.rasters):
+    in_files = (raster for images in opened if images.files for raster in images.rasters)
+    if not any(isinstance(raster, TurnedRaster) for raster in in_files):
         return list(opened)
     lead, *maps = (images for images in opened if images.role in SCORED_ROLES)
     pairs = [

@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from segeval.model.data import CountData
 
 WHITES = (255, 65_535)  # the foreground of masks of 8 and of 16 bits
+_CODES_OF_MASKS = {0, 1, *WHITES}
 _SETTLING = ("binary", "as_is", "ignore", "legend")  # options by which the user says what 255 is
 
 
 def in_one_coding(first: CountData, second: CountData) -> tuple[CountData, CountData]:
     """The two counts as they would be if their images had been counted together."""
     classes = {*first.classes, *second.classes}
+    if not classes <= _CODES_OF_MASKS:
+        return first, second
     chosen = [_is_chosen(first), _is_chosen(second)]
     is_mixed = 1 in classes and not classes.isdisjoint(WHITES)
-    if not classes <= {0, 1, *WHITES} or all(chosen) or not (any(chosen) or is_mixed):
+    if all(chosen) or not (any(chosen) or is_mixed):
         return first, second
     unsure = [data for data in (first, second) if not _is_chosen(data)]
     if any(data.option_values(name) != {None} for data in unsure for name in _SETTLING):

@@ -110,6 +110,8 @@ def notes_on_adding(ours: CountData, theirs: CountData) -> Iterator[Note]:
             (first,), (second,) = ours.maps, theirs.maps
             text = f"The maps {first} and {second} were pooled as one, named {first}."
             yield Note("pooled maps", text, "To keep them apart, count them together.")
+    if len(runs) < 2 or runs[0].options == runs[1].options:
+        return
     for option, value in (("binary", True), ("missing", "wrong")):
         stated = [run.options for run in runs if option not in run.options.get("chosen", ())]
         if len({options.get(option) == value for options in stated}) > 1:

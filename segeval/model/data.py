@@ -147,6 +147,8 @@ class CountData:
     def rows(self, map: int = 0, grain: int = 0) -> Table:
         """The rows of the map and the grain at these positions."""
         table = self.table
+        if len(self.maps) == len(self.grains) == 1:
+            return table
         table = table.where(slice(*np.searchsorted(table.keys["map"], [map, map + 1])))
         return table.where(slice(*np.searchsorted(table.keys["grain"], [grain, grain + 1])))
 
@@ -277,22 +279,20 @@ class CountData:
             spatial_of_sum(self, other),
             self.needs_check or other.needs_check,
         )
-        return replace(total, parts=_compacted(total))
+        return _compacted(total)
 
 
-def _compacted(data: CountData) -> tuple[Part, ...]:
+def _compacted(data: CountData) -> CountData:
     """Join the last parts once they are many and of a size, as the digits of a number carry."""
-    parts = data.parts
-    while len(last := parts[-_PARTS_JOINED:]) == _PARTS_JOINED:
+    while len(last := data.parts[-_PARTS_JOINED:]) == _PARTS_JOINED:
         sizes = [len(part.layout.images) for part in last]
         if 2 * sizes[0] > sum(sizes):
             break
         images = tuple(image for part in last for image in part.layout.images)
-        joined = replace(
-            data, parts=last, layout=replace(data.layout, images=images, image_groups=())
-        )
-        parts = parts[:-_PARTS_JOINED] + joined.rekeyed(lambda table: table).parts
-    return parts
+        layout = replace(data.layout, images=images, image_groups=())
+        joined = replace(data, parts=last, layout=layout).rekeyed(lambda table: table)
+        data = replace(data, parts=data.parts[:-_PARTS_JOINED] + joined.parts)
+    return data
 
 
 def stack_along(name: str, labels: Sequence[Any], parts: list[xr.Dataset]) -> xr.Dataset:

@@ -142,7 +142,7 @@ class Layout:
             raise InputError("Cannot add counts with groups and counts without. Give both a group.")
         zones = self.zones if self.zones == other.zones else distinct(self.zones + other.zones)
         groups = extended(self.image_groups, other.image_groups)
-        overlaps = distinct(self.overlaps + other.overlaps)
+        overlaps = distinct(self.overlaps + other.overlaps) if other.overlaps else self.overlaps
         return Layout(extended(self.images, other.images), tile, zones, groups, overlaps)
 
     def gather(self, parts: Iterable[tuple[Table, Layout]]) -> Table:

@@ -88,6 +88,7 @@ def count_reasons(
     absent = {name for name, option in _OPTION_OF_A_REASON.items() if option not in options}
     reasons = {name: marker for name, marker in REASONS.items() if name not in absent}
     is_scored = labels >= 0
-    markers, amounts = labels[~is_scored], pixels[~is_scored]
-    left_out = {name: amounts[markers == marker].sum().item() for name, marker in reasons.items()}
+    by_marker = np.zeros(MARKERS, pixels.dtype)  # markers index it from the end
+    np.add.at(by_marker, labels[~is_scored], pixels[~is_scored])
+    left_out = {name: by_marker[marker].item() for name, marker in reasons.items()}
     return {"total": pixels.sum().item(), "scored": pixels[is_scored].sum().item(), **left_out}
