@@ -10,7 +10,6 @@ from segeval.formats.legends.recodings import load_recoding
 from segeval.inputs.decoder import GREY
 from segeval.model.legend import code_for_name
 from segeval.stats.code_doubts import as_void
-from segeval.stats.crosstab import Label
 from segeval.stats.miscoding import recoded
 from segeval.stats.quantities import as_amounts
 from segeval.text import and_listing, listing
@@ -32,7 +31,7 @@ def lossy_doubts(pair: Pair) -> Iterator[Doubt]:
 def idle_ignore_doubts(pair: Pair) -> Iterator[Doubt]:
     """An ignored code that cannot leave out the pixels that the user means."""
     for member in pair.members:
-        layer, side = pair.layers(member)[0], member.side
+        layer, side = pair.first_layer(member), member.side
         decoder = layer.decoder
         late = sorted(decoder.ignore - {0, 1}) if layer.source.threshold is not None else []
         if late and side.role == "reference" and layer.source.nodata is None:
@@ -55,7 +54,9 @@ def idle_ignore_doubts(pair: Pair) -> Iterator[Doubt]:
 def unclassified_doubts(pair: Pair) -> Iterator[Doubt]:
     """A class of the reference whose stored name says that it is none."""
     crosstab, names = pair.crosstab, pair.plan.legend.names
-    for code in () if pair.plan.declared else crosstab.codes(crosstab.reference):
+    if pair.plan.declared:
+        return
+    for code in crosstab.codes(crosstab.reference):
         if is_unclassified(names.get(code, "")):
             evidence = (
                 f"The files call code {code} '{names[code]}', and it would be scored as a class."
@@ -66,7 +67,7 @@ def unclassified_doubts(pair: Pair) -> Iterator[Doubt]:
 
 def stored_name_changes(pair: Pair) -> dict[int, int] | None:
     """The first side's code for each code of the second, if both name all those classes."""
-    layers = [pair.layers(member)[0] for member in pair.members]
+    layers = [pair.first_layer(member) for member in pair.members]
     if any(m.side.is_recoded for m in pair.members) or any(
         layer.decoder.band_mode != "band" or layer.raster.in_memory for layer in layers
     ):
@@ -81,9 +82,8 @@ def stored_names_doubt(pair: Pair, changes: Mapping[int, int]) -> Doubt | None:
     crosstab = pair.crosstab
     if not (moved := {old: new for old, new in changes.items() if old != new}):
         return None
-    names = listing(
-        pair.layers(pair.members[0])[0].raster.legend([]).name(c) for c in moved.values()
-    )
+    legend = pair.first_layer(pair.members[0]).raster.legend([])
+    names = listing(map(legend.name, moved.values()))
     evidence = (
         f"{crosstab.predicted.file} has other codes than {crosstab.reference.file} for {names}."
     )
@@ -136,7 +136,6 @@ def release_doubts(pair: Pair) -> Iterator[Doubt]:
                     f"{and_listing(sorted(set(found.values())))}."
                 )
                 recoding = ",".join(f"{old}={new}" for old, new in retired.items())
-                changes: dict[Label, Label] = dict(found.items())
-                merged = crosstab.with_labels_of(side, changes)
+                merged = crosstab.with_labels_of(side, found)
                 reading = merged.reading("they are two releases", side.flag("recode", recoding))
                 yield Doubt("two releases", evidence, (reading,), crosstab.headline)

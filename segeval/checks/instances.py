@@ -24,7 +24,9 @@ def instance_doubt(pair: Pair) -> Doubt | None:
         is_suspect = rules.spatial.objects
     else:
         is_suspect = _agree_only_on_the_background(crosstab)
-    for member in pair.members if is_suspect else ():
+    if not is_suspect:
+        return None
+    for member in pair.members:
         ids = len(crosstab.codes(member.side).keys() - {0})
         if (
             ids < _FEW_IDS
@@ -64,16 +66,16 @@ def holds_ids(pair: Pair, member: Member, *, touching: bool = False) -> bool:
     ids = whole = images = 0
     backgrounds, touch = [], False
     for number in evenly(len(pair.plan.scenes), _LOOKS):
-        with look_at(scene := pair.plan.scenes[number]) as window:
+        scene = pair.plan.scenes[number]
+        with look_at(scene) as window:
             labels = window.labels(scene.layers[member.position])
         book = labels.book.before_binary
-        is_id = np.array([*(code != 0 for code in book.classes), False])[
-            np.maximum(book.labels, -1)
-        ]
+        is_id = book.by_index([code != 0 for code in book.classes], False)
         numbered: Column = labels.look_up(np.where(is_id, book.labels + 1, 0).astype(np.int32))
         boxes = [(n, box) for n, box in enumerate(ndimage.find_objects(numbered), 1) if box]
         pieces = [ndimage.label(numbered[box] == n, np.ones((3, 3)))[1] for n, box in boxes]
-        ids, whole, images = ids + len(pieces), whole + pieces.count(1), images + bool(pieces)
+        if pieces:
+            ids, whole, images = ids + len(pieces), whole + pieces.count(1), images + 1
         touch |= ndimage.label(numbered > 0, np.ones((3, 3)))[1] < sum(pieces)
         backgrounds.append(np.mean(numbered == 0))
     is_sparse = np.mean(backgrounds) >= 0.5 and not pair.crosstab.may_be_untrained

@@ -27,7 +27,6 @@ from segeval.scan.run import run_scan
 from segeval.text import percent
 
 Sizes = dict[Any, float]
-_NODATA = REFERENCE_NODATA, PREDICTED_NODATA
 _NOTABLE_HOLE = 0.01
 
 
@@ -46,8 +45,8 @@ class MapSizes(NamedTuple):
         return _summed(self.pixels, 0), _summed(self.hectares, 0)
 
     def by_class(self) -> tuple[Sizes, Sizes]:
-        pixels, hectares = (sorted(_summed(each, 1).items()) for each in self[:2])
-        return dict(pixels), dict(hectares)
+        pixels, hectares = _summed(self.pixels, 1), _summed(self.hectares, 1)
+        return dict(sorted(pixels.items())), dict(sorted(hectares.items()))
 
 
 def _summed(amounts: dict[tuple[ZoneKey | None, int], Any], part: int) -> Sizes:
@@ -95,7 +94,8 @@ def scan_map(
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
     pooled = replace(rows, table=rows.table.summed("map", "reference", "predicted"))
     doubts = doubts_about_a_map(Pair.of(plan, (0, 0), pooled))
-    notes += _unmapped_notes(rows.table) if plan.request.mask else ()
+    if plan.request.mask:
+        notes += _unmapped_notes(rows.table)
     table = rows.table.where(rows.table["reference"] >= 0).summed("zone", "reference")
     keys = [
         (zones[zone] if zone >= 0 else None, rows.classes[label])
@@ -110,7 +110,7 @@ def scan_map(
 def _unmapped_notes(table: Table) -> Iterator[Note]:
     """A lost tile leaves a hole in the study area, of which a sample can say nothing."""
     label, pixels = table["reference"], table["count"]
-    unmapped = pixels[np.isin(label, (*_NODATA, OUTSIDE))].sum()
+    unmapped = pixels[np.isin(label, (REFERENCE_NODATA, PREDICTED_NODATA, OUTSIDE))].sum()
     if (share := unmapped / pixels[label != MASKED].sum()) > _NOTABLE_HOLE:
         text = (
             f"{percent(share)} of the pixels in --mask have no data in the map, and are neither "

@@ -44,7 +44,7 @@ def _tag_doubt(pair: Pair, member: Member, code: int, start: str) -> Doubt | Non
     crosstab, is_placed = pair.crosstab, bool(pair.plan.scenes[0].image.grid.crs)
     side, other = member.side, crosstab.other(member.side)
     own, scored = crosstab.codes(side), crosstab.codes(other)
-    others = {label: n for label, n in crosstab.amounts(other).items() if isinstance(label, int)}
+    others = _of_codes(crosstab.amounts(other))
     hidden = crosstab.under(side, NODATA)
     as_class = crosstab.with_labels_of(side, {NODATA: code}).reading(
         f"{code} is a class", side.flag("nodata", "none"), nodata_of=member.map
@@ -94,7 +94,7 @@ def background_doubt(
     if not scene.reference.raster.burnt or rules.background is not None:
         return None
     legend, name, is_picture = rules.legend, scene.name, not scene.image.grid.crs
-    outside = _codes(crosstab.under(crosstab.reference, NODATA)) if crosstab else {}
+    outside = _of_codes(crosstab.under(crosstab.reference, NODATA)) if crosstab else {}
     commonest = max(outside, key=outside.__getitem__, default=0)
     code = code_for_name(legend.names, "background") or 0
     if is_picture and code in legend.ignore:
@@ -125,9 +125,9 @@ def background_doubt(
 
 
 def _largest_class(crosstab: Crosstab) -> int | None:
-    amounts = _codes(crosstab.amounts(crosstab.predicted))
+    amounts = _of_codes(crosstab.amounts(crosstab.predicted))
     return max(amounts, key=amounts.__getitem__, default=None)
 
 
-def _codes(amounts: Mapping[Label, float]) -> dict[int, float]:
+def _of_codes(amounts: Mapping[Label, float]) -> dict[int, float]:
     return {label: pixels for label, pixels in amounts.items() if isinstance(label, int)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +31,7 @@ def overlap_doubts(pair: Pair) -> Iterator[Doubt]:
     """Neighbouring predictions differ here and there. Padding and mixed dates differ plainly."""
     if any(note.kind == "overlapping tiles" for note in pair.plan.notes):
         for member in pair.members:
-            layer = pair.layers(member)[0]
+            layer = pair.first_layer(member)
             classes = pair.crosstab.codes(pair.crosstab.other(member.side))
             for mosaic in _mosaics_in(layer.raster):
                 yield from filter(None, [_overlap_doubt(mosaic, layer, member, classes)])
@@ -121,11 +122,9 @@ def _middle(window: Window) -> Window:
 def _codes(mosaic: MosaicRaster, layer: Layer, tile: int, window: Window) -> Column:
     """One tile's codes in a window of the mosaic, and NaN where it has no class."""
     raster, placement = mosaic.members[tile]
-    own, most = (
-        Layer(raster, layer.decoder, layer.source, placement),
-        current_tuning().most_source_pixels,
-    )
+    own = replace(layer, raster=raster, placement=placement)
+    most = current_tuning().most_source_pixels
     with closing(raster.open()) as reader:
         labels = LayerReader(own, mosaic.grid, reader, Findings(), most).labels(window)
-    by_index = np.array([*labels.book.classes, np.nan], float)[np.maximum(labels.book.labels, -1)]
+    by_index = labels.book.by_index(map(float, labels.book.classes), np.nan)
     return np.asarray(by_index[labels.index].ravel())

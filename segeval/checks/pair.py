@@ -97,11 +97,16 @@ class Pair:
     def layers(self, member: Member) -> list[Layer]:
         return [scene.layers[member.position] for scene in self.plan.scenes]
 
+    def first_layer(self, member: Member) -> Layer:
+        """Its decoder and its source are those of all the member's layers."""
+        return self.plan.scenes[0].layers[member.position]
+
 
 def _member(plan: ScanPlan, position: int) -> Member:
     layer, maps = plan.scenes[0].layers[position], list(plan.request.maps)
     source, role = layer.source, layer.decoder.role
-    map = None if role == "reference" else maps[position - (plan.request.reference is not None)]
+    first_map = 0 if plan.request.reference is None else 1
+    map = None if role == "reference" else maps[position - first_map]
     side = Side(
         shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}",
         role,

@@ -10,7 +10,6 @@ from segeval.doubts import Doubt, Headline, Reading
 from segeval.formats.base import Raster
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
-from segeval.stats.crosstab import Label
 
 Colour = tuple[int, ...]
 
@@ -64,7 +63,7 @@ def palette_doubt(pair: Pair) -> Doubt | None:
     is_certain = bool(fewer) and fewer <= more and (not knows_codes or _is_grey(more))
     by_colour = _BY_COLOUR
     if len(palettes) == 2 and palettes[0].position != palettes[1].position:
-        codes: list[dict[Label, Label]] = [
+        codes = [
             {index: int.from_bytes(colour) for index, colour in own.colours.items()}
             for own in palettes
         ]
@@ -109,8 +108,7 @@ def _in_use(raster: Raster) -> list[Colour]:
     colours = list(map(tuple, raster.colours.tolist()))
     padding = len(list(takewhile(colours[-1].__eq__, reversed(colours))))
     if padding > 1 and colours[-1] not in colours[:-padding]:
-        padding -= 1  # the first of the run may be a class's own black
-        return colours[:-padding]
+        return colours[: 1 - padding]  # the first of the run may be a class's own black
     return colours[:-padding] if 1 < padding < len(colours) else colours
 
 
@@ -125,10 +123,12 @@ def _first_clash(palettes: Iterable[_Palette], *, is_binary: bool) -> tuple[str,
             colour: bool(index) if is_binary else index
             for index, colour in reversed(colours.items())
         }
-        facts |= {} if is_binary else {(position, i): colour for i, colour in colours.items()}
+        if not is_binary:
+            facts |= {(position, index): colour for index, colour in colours.items()}
         for key, value in facts.items():
-            if (first := seen.setdefault(key, (value, file)))[0] != value:
-                return first[1], file
+            first_value, first_file = seen.setdefault(key, (value, file))
+            if first_value != value:
+                return first_file, file
     return None
 
 

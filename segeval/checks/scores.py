@@ -27,29 +27,28 @@ def doubts_about_scores(
     """`scored` are the classes that have scores, and `present` those of the reference."""
     yield from grey_palette_doubts(plan)
     if pixels["reference_nodata"]:
-        yield from filter(
-            None, [background_doubt(plan, present), _tag_doubt(plan, scored, present)]
-        )
+        of_nodata = background_doubt(plan, present), reference_tag_doubt(plan, scored, present)
+        yield from filter(None, of_nodata)
     whites = plan.legend.ignore.intersection(WHITES)
     if whites and pixels["ignored"] and set(present) == {0} and plan.request.needs_gdal:
         evidence = f"Ignoring {min(whites)} leaves only the code 0 in {plan.scenes[0].name}."
         yield Doubt("ignored foreground", evidence, (Reading("it is the class", "no --ignore"),))
-    for void in () if plan.legend.names else possible_voids(present):
-        if void not in scored:
+    for void in possible_voids(present):
+        if void not in scored and not plan.legend.names:
             others = listing(sorted(set(present) - {void}))
             evidence = f"{plan.scenes[0].name} has the code {void} beside {others}, and no scores."
             reading = Reading("it marks unlabelled pixels", f"--ignore={void}")
             yield Doubt("void as a class", evidence, (reading,))
-    yield from filter(None, [_gap_doubt(plan, pixels)])
+    yield from filter(None, [score_gap_doubt(plan, pixels)])
 
 
-def _tag_doubt(plan: ScanPlan, scored: Collection[int], present: Collection[int]) -> Doubt | None:
+def reference_tag_doubt(
+    plan: ScanPlan, scored: Collection[int], present: Collection[int]
+) -> Doubt | None:
+    """Beside scores for the classes `scored`, a tag that hides a class of the reference."""
     layer = plan.scenes[0].reference
-    if (
-        (tag := layer.raster.nodata) is None
-        or layer.source.nodata is not None
-        or layer.raster.burnt
-    ):
+    tag = layer.raster.nodata
+    if tag is None or layer.source.nodata is not None or layer.raster.burnt:
         return None
     code = layer.decoder.class_of_tag(tag)
     readings = (
@@ -61,36 +60,29 @@ def _tag_doubt(plan: ScanPlan, scored: Collection[int], present: Collection[int]
     if is_mask and len(scored) < 3 and (code == 0 or plan.request.needs_gdal):
         evidence = f"{start}, and that leaves it one class at most."
         return Doubt("suspect nodata", evidence, readings, is_certain=True)
-    return (
-        Doubt("suspect nodata", f"{start}, but it has scores.", readings)
-        if code in scored
-        else None
-    )
+    if code in scored:
+        return Doubt("suspect nodata", f"{start}, but it has scores.", readings)
+    return None
 
 
-def _gap_doubt(plan: ScanPlan, pixels: Mapping[str, int]) -> Doubt | None:
+def score_gap_doubt(plan: ScanPlan, pixels: Mapping[str, int]) -> Doubt | None:
     """A pixel with no scores has no rank, so it cannot be an error, even in a picture."""
     gap, layer = pixels["predicted_nodata"], plan.scenes[0].predicted[0]
     if plan.request.rules.missing or gap <= MOST_SCATTERED * labelled_pixels(pixels):
         return None
     share, tag = gap / labelled_pixels(pixels), layer.raster.nodata
-    readings = [Reading("they could not be seen", "--missing drop")]
+    unseen = Reading("they could not be seen", "--missing drop")
     evidence = (
         f"{layer.raster.name} has no scores at {plural(gap, 'labelled pixel')} ({percent(share)})"
     )
     looks = [_reasons(plan.scenes[number]) for number in evenly(len(plan.scenes), _LOOKS)]
-    if (
-        tag in (0, 1, 255)
-        and layer.source.nodata is None
-        and (tag == 0 or look_scattered(looks, share))
-    ):
-        readings.insert(0, Reading(f"{tag:g} is a score", "--predicted-nodata none"))
-        return Doubt("suspect nodata", f"{evidence}, as it tags {tag:g} as nodata.", (*readings,))
-    if not look_scattered(looks, share):
+    may_be_a_score = tag in (0, 1, 255) and layer.source.nodata is None
+    if not ((may_be_a_score and tag == 0) or look_scattered(looks, share)):
         return None
-    return Doubt(
-        "scattered gaps", f"{evidence}, which are scattered among the others.", (*readings,)
-    )
+    if may_be_a_score:
+        readings = Reading(f"{tag:g} is a score", "--predicted-nodata none"), unseen
+        return Doubt("suspect nodata", f"{evidence}, as it tags {tag:g} as nodata.", readings)
+    return Doubt("scattered gaps", f"{evidence}, which are scattered among the others.", (unseen,))
 
 
 def _reasons(scene: Scene) -> Column:

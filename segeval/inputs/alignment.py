@@ -28,8 +28,8 @@ def empty_scenes(
     first: SourceImages, lead: SourceImages, rules: Rules, notes: list[Note]
 ) -> list[Scene]:
     """Scenes with no layers yet: on the grids of the `first` source, for the images of `lead`."""
-    whole = None if lead is first else first.rasters[0].grid
-    whole = whole if whole and whole.transform else None
+    first_grid = first.rasters[0].grid
+    whole = first_grid if lead is not first and first_grid.transform else None
     if lead.is_mosaic and (lead is first or whole):
         least_cover = 0 if rules.missing == "wrong" and whole else _LEAST_COVER
         return _mosaic_scenes(first, lead, whole, least_cover, notes)
@@ -82,7 +82,8 @@ def _mosaic_scenes(
             )
             notes.append(Note("several grids", text))
             return _scene_for_each(names, grids)
-        name, whole, windows = PurePath(os.path.abspath(lead.label)).stem, *lattice[1:]
+        name = PurePath(os.path.abspath(lead.label)).stem
+        whole, windows = lattice.grid, lattice.windows
 
     files = tuple((file, window) for file, window in zip(names, windows, strict=True) if window)
     if not files:
@@ -173,4 +174,5 @@ def _overlap_note(images: SourceImages) -> Note:
     )
     remedy = f"If a code fills the tiles' margins, pass it to --{images.role}-nodata."
     is_untagged = images.source.nodata is None and images.rasters[0].nodata is None
-    return Note("overlapping tiles", text, remedy * (is_untagged and images.role in SCORED_ROLES))
+    may_be_padded = is_untagged and images.role in SCORED_ROLES
+    return Note("overlapping tiles", text, remedy if may_be_padded else "")

@@ -149,12 +149,13 @@ def _several_bands(raster: Raster, role: Role) -> InputError:
             f"{raster.name} has {len(raster.bands)} bands, each of which holds labels. "
             f"Choose one with --{role}-band N."
         )
-    return NotAClassMapError(
+    text = (
         f"{raster.name} has {len(raster.bands)} bands of {raster.dtype}, which are not mask "
         f"colours. Choose one with --{role}-band N, or for class scores --{role}-band argmax."
-        + " For one map of several, write --for MAP band=argmax."
-        * (role == "predicted")
     )
+    if role == "predicted":
+        text += " For one map of several, write --for MAP band=argmax."
+    return NotAClassMapError(text)
 
 
 def _holds_colours(rasters: Sequence[Raster], palette: dict[int, int | None]) -> bool:

@@ -145,13 +145,13 @@ def _look_like_slices(marks: dict[SourceImages, _Marks | None]) -> bool:
 
 def _multi_label_doubts(marks: dict[SourceImages, _Marks | None]) -> Iterator[Doubt]:
     for images, own in marks.items():
-        if own.is_one_hot if own else not holds_labels(_whole(images)):
+        if own and not own.is_one_hot:
+            share = percent(own.overlapping / own.marked)
+            seen = f"overlap on {share} of the pixels that they mark"
+        elif own is None and holds_labels(_whole(images)):
+            seen = "each hold labels of their own"
+        else:
             continue
-        seen = "each hold labels of their own"
-        if own:
-            seen = (
-                f"overlap on {percent(own.overlapping / own.marked)} of the pixels that they mark"
-            )
         yield Doubt(
             "channels",
             f"The channels of {images.label} {seen}, so they give no single class for each pixel. "

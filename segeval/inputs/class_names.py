@@ -1,19 +1,18 @@
 """Turning the class names in options into codes."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from segeval.errors import InputError
-from segeval.formats import open_features, open_rasters
+from segeval.formats import open_features
 from segeval.formats.array import is_labelled
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Names, as_number, find_code, parse_code
 from segeval.formats.legends.labels import labels_to_codes
 from segeval.formats.legends.recodings import load_recoding
 from segeval.formats.legends.sidecars import flag_names
-from segeval.inputs.folders import is_folder, list_folder
+from segeval.inputs.folders import first_raster
 from segeval.inputs.spec import Source, nodata_value, recorded_path
 from segeval.model.legend import folded
 from segeval.notes import Note
@@ -36,12 +35,10 @@ def _names_in(source: Source) -> dict[int, str]:
         return flag_names(source.data.attrs)
     if not is_path(source.data) or open_features(source.data):
         return {}
-    path = os.fspath(source.data)
-    if is_folder(source.data):
-        path = (folder := list_folder(source.data, source.glob)).path_of(folder.files[0])
-    first, *_ = open_rasters(path)
-    is_chosen = isinstance(source.band, int) and source.band in first.bands
-    return dict((first.only(int(source.band or 1)) if is_chosen else first).legend([]).names)
+    raster = first_raster(source.data, source.glob)
+    if isinstance(source.band, int) and source.band in raster.bands:
+        raster = raster.only(source.band)
+    return dict(raster.legend([]).names)
 
 
 def with_codes(source: Source, names: Names, notes: list[Note], *, is_raster: bool) -> Source:

@@ -1,6 +1,5 @@
 """The dates of a change analysis: several maps, or the bands of one stack."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
@@ -8,9 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from segeval.errors import InputError, check_positive
-from segeval.formats import open_rasters
 from segeval.formats.gdal.settings import gdal_settings
-from segeval.inputs.folders import is_folder, list_folder
+from segeval.inputs.folders import first_raster
 from segeval.inputs.map_names import name_maps
 from segeval.inputs.spec import Source, as_source
 from segeval.paths import is_path
@@ -44,8 +42,5 @@ def name_dates(maps: Any, bands: Bands | None, glob: str | None) -> dict[str, An
 def _all_bands(stack: Source, glob: str | None) -> Iterable[int]:
     if not is_path(stack.data):
         return range(1, 1 + (len(stack.data) if np.ndim(stack.data) == 3 else 1))
-    if is_folder(path := os.fspath(stack.data)):
-        path = (folder := list_folder(path, stack.glob or glob)).path_of(folder.files[0])
     with gdal_settings():
-        first, *_ = open_rasters(path)
-    return first.bands
+        return first_raster(stack.data, stack.glob or glob).bands

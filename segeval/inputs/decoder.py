@@ -1,6 +1,6 @@
 """Turning stored values into classes. It works on the few distinct values, not on pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -53,6 +53,10 @@ class Codebook:
     @property
     def outside(self) -> int:
         return len(self.labels) - 1
+
+    def by_index(self, by_class: Iterable[Any], otherwise: Any) -> NDArray[Any]:
+        """For each index, the value of its class, or `otherwise` if it has none."""
+        return np.array([*by_class, otherwise])[np.maximum(self.labels, -1)]
 
     @cached_property
     def before_binary(self) -> "Codebook":

@@ -69,8 +69,10 @@ def named_files(label: str, names: Iterable[str]) -> Folder:
 
 def is_folder(source: object) -> bool:
     """Whether this is a folder of rasters, and not a raster that is stored as a folder."""
-    if not is_path(source) or isinstance(source, FileList):
-        return isinstance(source, FileList)
+    if isinstance(source, FileList):
+        return True
+    if not is_path(source):
+        return False
     if not os.path.isdir(source):
         return _is_archive(os.fspath(source)) and not holds_features(os.fspath(source))
     stored_as_folder = ("hdr.adf", ".zarray", ".zgroup", "zarr.json")
@@ -100,6 +102,15 @@ def list_folder(source: StrPath, glob: str | None = None) -> Folder:
     inner = inner and f"{inner}/"
     inside = tuple(sorted(file.removeprefix(inner) for file in files))
     return Folder(path, inside, inner if is_archive else None, key or "")
+
+
+def first_raster(source: StrPath, glob: str | None) -> Raster:
+    """The first image of a file, or of a folder's first file."""
+    path = os.fspath(source)
+    if is_folder(source):
+        folder = list_folder(source, glob)
+        path = folder.path_of(folder.files[0])
+    return open_rasters(path)[0]
 
 
 def _matches(file: str, glob: str) -> bool:

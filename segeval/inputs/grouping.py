@@ -46,7 +46,9 @@ def described(layout: Layout, images: Any, group: Any, notes: list[Note]) -> Lay
 
 
 def recorded_group(group: Any) -> str | None:
-    return None if group is None else os.fspath(group) if is_path(group) else IN_MEMORY
+    if group is None:
+        return None
+    return os.fspath(group) if is_path(group) else IN_MEMORY
 
 
 def _from_table(table: StrPath, images: Sequence[str], notes: list[Note]) -> dict[str, str]:
@@ -60,8 +62,9 @@ def _from_table(table: StrPath, images: Sequence[str], notes: list[Note]) -> dic
         if len(pairing.pairs) > len(entries):
             entries = {splitext(a)[0]: splitext(b)[0] for a, b in pairing.pairs.items()}
             if pairing.doubtful:
-                example = " for ".join(next(iter(entries.items()))[::-1])
-                notes.append(Note("doubtful pairing", f"{table} is taken to have {example}."))
+                image, entry = next(iter(entries.items()))
+                text = f"{table} is taken to have {entry} for {image}."
+                notes.append(Note("doubtful pairing", text))
     if unused := sorted(groups.keys() - entries.values()):
         text = f"{table} has {plural(len(unused), 'name')} that no image has: {listing(unused)}."
         if lacking := [image for image in images if image not in entries]:

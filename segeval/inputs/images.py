@@ -109,10 +109,8 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
             opened.append(_open_single(source, role, label, request, opened))
             continue
         is_mosaic = are_joined or folder in mosaics
-        own, axis = (
-            folder if folder in mosaics else paired.pop(0),
-            _channel_axis(source, role, request),
-        )
+        own = folder if folder in mosaics else paired.pop(0)
+        axis = _channel_axis(source, role, request)
         with listing_folders():
             pages = [
                 _images_of(open_file(folder, file), source, axis, banded=True) for file in own.files
@@ -149,10 +147,8 @@ def _open_single(
     """Open a file, a URL or an array. A DataArray is put in the order of the reference."""
     if open_features(source.data):
         raise InputError(f"{source.data} holds features, and a map must be a raster.")
-    axis, has_scores = (
-        _channel_axis(source, role, request),
-        request.holds_scores and role == "predicted",
-    )
+    axis = _channel_axis(source, role, request)
+    has_scores = request.holds_scores and role == "predicted"
     banded = source.band is not None
     if is_path(source.data):
         path = os.fspath(source.data)
@@ -164,7 +160,7 @@ def _open_single(
     is_blended = request.rules.resize == "bilinear"
     array = source.data if is_tensor(source.data) else as_array(source.data, label)
     if role == "predicted" and (has_scores or axis is not None or is_blended):
-        banded |= array.ndim > 2 + is_beside_many
+        banded |= array.ndim > (3 if is_beside_many else 2)
     implies_argmax = banded and source.band is None and source.threshold is None
     takes_argmax = (source.band == "argmax" or implies_argmax) and not (has_scores or is_blended)
     ranks = ranked(array, axis) if takes_argmax else None

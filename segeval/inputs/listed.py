@@ -27,7 +27,7 @@ def listed_sources(
         raise InputError("--pairs lists the reference's files, so it takes no --reference.")
     pairs = read_pairs(table, notes)
     maps = _chosen_maps(pairs, predicted)
-    columns = [pairs.reference, *(pairs.maps[source.data] for source in maps.values())]
+    columns = [pairs.reference, *(pairs.maps[name] for name in maps)]
     rows = _complete_rows(pairs, columns, allow_unpaired, notes)
 
     def listed(paths: Sequence[str]) -> FileList:
@@ -36,9 +36,8 @@ def listed_sources(
         return FileList(os.fspath(table), names, paths=dict(zip(names, kept, strict=True)))
 
     described = (tuple((name, own[row]) for name, own in pairs.columns.items()) for row in rows)
-    return replace(listed(pairs.reference), columns=tuple(described)), {
-        name: replace(source, data=listed(pairs.maps[source.data])) for name, source in maps.items()
-    }
+    maps = {name: replace(own, data=listed(pairs.maps[name])) for name, own in maps.items()}
+    return replace(listed(pairs.reference), columns=tuple(described)), maps
 
 
 def _chosen_maps(pairs: Pairs, predicted: Any) -> dict[str, Source]:

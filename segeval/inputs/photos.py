@@ -31,8 +31,9 @@ def list_photos(source: StrPath) -> Folder:
     """A folder's photos, or one photo as a folder of one. Raise if there are none."""
     if is_folder(source):
         return list_folder(source)
+    path = os.fspath(source)
     with gdal_settings():
-        _grid_of(path := os.fspath(source))
+        _grid_of(path)
     return Folder("", (path,))
 
 
@@ -100,15 +101,17 @@ class Photos:
 
 def _grid_of(path: str) -> Grid:
     with ignoring(UserWarning), open_dataset(path) as photo:
-        is_placed = photo.crs and not photo.transform.is_identity
-        return Grid(photo.shape, *((photo.transform[:6], photo.crs.to_wkt()) if is_placed else ()))
+        if photo.crs and not photo.transform.is_identity:
+            return Grid(photo.shape, photo.transform[:6], photo.crs.to_wkt())
+        return Grid(photo.shape)
 
 
 def _colours(photo: Any, grid: Grid, window: Window, shape: tuple[int, int]) -> Column:
     """The photo's red, green and blue over a window of the grid, and NaN where it has none."""
     roles = list(photo.colorinterp)
     bands = [roles.index(role) + 1 for role in _RGB if role in roles]
-    bands = bands if len(bands) == 3 else [1, 2, 3] if photo.count >= 3 else [1]
+    if len(bands) < 3:
+        bands = [1, 2, 3] if photo.count >= 3 else [1]
     has_palette = roles[0] == ColorInterp.palette
     resampling = Resampling.nearest if has_palette else Resampling.average
     if grid.transform and not photo.transform.is_identity:

@@ -62,9 +62,12 @@ class ScanPlan:
         maps = {name: recorded_path(source) for name, source in request.maps.items()}
         inputs = {"reference": request.reference and recorded_path(request.reference), role: maps}
         options = {**request.options, **{k: v for k, v in settings.items() if v is not None}}
-        options |= {"mosaic": True} if self.has_mosaic else {}
-        options |= {note.kind: True for note in self.notes if note.kind == LEGEND_BANDS}
-        if any(note.kind == "partial cover" for note in self.notes):
+        noted = {note.kind for note in self.notes}
+        if self.has_mosaic:
+            options["mosaic"] = True
+        if LEGEND_BANDS in noted:
+            options[LEGEND_BANDS] = True
+        if "partial cover" in noted:
             options["uncovered"] = True
         if any(layer.placement.resample == "majority" for s in self.scenes for layer in s.layers):
             options.setdefault("align", "auto")
@@ -133,8 +136,8 @@ def plan_scenes(request: Request) -> ScanPlan:
     zone_names = ZoneNames(stored[0] if stored else {}, complete=False)
     if "zones" in vectors:
         zone_names = vectors["zones"].zone_names()
-    many, has_mosaic = lead.many and not scenes[0].image.files, any(i.is_mosaic for i in opened)
-    has_mosaic |= any(scene.later for scene in scenes)
+    many = lead.many and not scenes[0].image.files
+    has_mosaic = any(each.is_mosaic for each in opened) or any(scene.later for scene in scenes)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
     if rules.spatial.options and sum(bool(scene.image.grid.crs) for scene in scenes) > 1:
@@ -172,8 +175,10 @@ def _with_source(
 
         layers = resized_layers(layers, scenes, rules, notes)
     holds_classes = images.role == "predicted" and layers[0].decoder.band_mode != "scores"
-    has_no_vote = {"auto": not holds_classes, "majority": images.role == "mask"}.get(rules.align)
-    return with_layers(scenes, images, layers, "nearest" if has_no_vote else rules.align, notes)
+    align = rules.align
+    if (align == "auto" and not holds_classes) or (align == "majority" and images.role == "mask"):
+        align = "nearest"
+    return with_layers(scenes, images, layers, align, notes)
 
 
 def _layers_of(images: SourceImages, request: Request, notes: list[Note]) -> Sequence[Layer]:

@@ -61,7 +61,11 @@ def _check_channel_axis(raster: Raster, grid: Grid, *, is_given: bool) -> None:
         abs(math.log(rows / cols * grid.shape[1] / grid.shape[0]))
         for rows, cols in ((height, width), (bands, height), (bands, width))
     )
-    if (min(last, first) < 0.1 and taken > 1) if is_given else (last < taken and height != width):
+    if is_given:
+        is_misread = min(last, first) < 0.1 and taken > 1
+    else:
+        is_misread = last < taken and height != width
+    if is_misread:
         raise InputError(
             f"{raster.name} is read as {bands} classes of {raster.grid.describe_size()}, and its "
             f"reference is {grid.describe_size()}. If the classes are on the last axis of one "
@@ -135,10 +139,8 @@ class _ResizedReader(Reader):
 def _bilinear(band: Column, rows: _Taps, cols: _Taps) -> Column:
     band = band.astype(np.promote_types(band.dtype, np.float32), copy=False)
     limit = np.finfo(band.dtype).max / 2  # 0 times an infinite logit would be NaN
-    band, across, down = (
-        np.clip(band, -limit, limit),
-        *(t.weight.astype(band.dtype) for t in (cols, rows)),
-    )
+    band = np.clip(band, -limit, limit)
+    across, down = cols.weight.astype(band.dtype), rows.weight.astype(band.dtype)
     band = band[:, cols.before] * (1 - across) + band[:, cols.after] * across
     return np.asarray(band[rows.before] * (1 - down[:, None]) + band[rows.after] * down[:, None])
 

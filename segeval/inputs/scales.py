@@ -41,11 +41,10 @@ def _is_in_stored_units(threshold: float, rasters: Sequence[Raster]) -> bool:
     for raster in rasters:
         for pixels in read_strips(raster):
             for band, values in zip(raster.bands, pixels.bands, strict=True):
-                if (values := values[~is_nodata(values, raster.nodata)]).size:
-                    ends, (scale, offset) = (
-                        np.array([values.min(), values.max()]),
-                        raster.scales[band - 1],
-                    )
+                values = values[~is_nodata(values, raster.nodata)]
+                if values.size:
+                    scale, offset = raster.scales[band - 1]
+                    ends = np.array([values.min(), values.max()])
                     stored_sides.update(ends >= threshold)
                     scaled_sides.update(ends * scale + offset >= threshold * (1 - 1e-7))
             if len(scaled_sides) == 2:

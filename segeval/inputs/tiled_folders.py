@@ -91,7 +91,5 @@ def _covers(grid: Grid, other: Grid) -> bool:
     if (window := footprint(grid, other)) is None:
         return False
     sides = zip(other.shape, window.shape, grid.shape, strict=True)
-    return all(
-        side - covered < max(covered / ours, 1) + (not same_crs(grid.crs, other.crs))
-        for side, covered, ours in sides
-    )
+    slack = 0 if same_crs(grid.crs, other.crs) else 1
+    return all(side - covered < max(covered / ours, 1) + slack for side, covered, ours in sides)

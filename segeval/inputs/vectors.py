@@ -90,11 +90,8 @@ class Vector:
             rasters = self._with_inner_polygons_on_top(polygons, rasters, legend, notes)
         elif self.role == "zones" and (overlaps := polygons.overlaps.by_codes()):
             rasters = self._with_overlaps(rasters, overlaps, notes)
-        if (
-            self.role != "zones"
-            and len(scenes) == 1
-            and (beyond := polygons.count_beyond(rasters[0]))
-        ):
+        must_be_covered = self.role != "zones" and len(scenes) == 1
+        if must_be_covered and (beyond := polygons.count_beyond(rasters[0])):
             text = (
                 f"The map does not cover all of {plural(beyond, 'polygon')} in {name}. "
                 "What lies beyond it is not scored, and is not in the pixel account."
@@ -125,15 +122,18 @@ class Vector:
                     "--reference with polygons that do not overlap",
                 )
                 notes += settle([Doubt("two labels", evidence, (apart,))], as_is=self.as_is).notes
-        if self.as_is or not overlaps.is_buried.any():
+        buried = len(set(overlaps.earlier[overlaps.is_buried]))
+        evidence = f"later polygons would hide {plural(buried, 'polygon')} within them"
+        on_top = Reading("those inner ones lie on top", "no --as-is", options={"reorder": True})
+        hidden = Doubt("hidden polygons", evidence, (on_top,), is_certain=True)
+        if not (buried and settle([hidden], as_is=self.as_is).options):
             notes.append(_overlap_note(name, len(pairs)))
             return rasters
-        buried = plural(len(set(overlaps.earlier[overlaps.is_buried])), "polygon")
         text = (
-            f"later polygons would hide {buried} within them, so those inner ones lie on top. "
+            f"{evidence}, so {on_top.meaning}. "
             "In any other overlap, a pixel belongs to the later polygon in the file."
         )
-        notes.append(Note("hidden polygons", text, "--as-is keeps the file's order.", scope=name))
+        notes.append(Note(hidden.kind, text, "--as-is keeps the file's order.", scope=name))
         reordered = polygons.in_order(overlaps.order_that_buries_none())
         return [reordered.on(raster.grid, raster.name) for raster in rasters]
 
@@ -214,9 +214,9 @@ def open_vectors(request: Request) -> dict[str, Vector]:
                 "A mask takes no field and no recoding. Only its 0 and its nodata matter."
             )
         if features := open_features(source.data):
-            for option in own_options(source).keys() & _OF_RASTERS[role]:
+            if unfit := [option for option in own_options(source) if option in _OF_RASTERS[role]]:
                 raise InputError(
-                    f"--{role}-{option} is for rasters, and {features.name} holds polygons."
+                    f"--{role}-{unfit[0]} is for rasters, and {features.name} holds polygons."
                 )
             are_strata = role == "zones" and request.zones_are_strata
             vectors[role] = Vector(role, source, features, are_strata, request.rules.as_is)

@@ -55,11 +55,8 @@ def zone_shapes(source: Source | None, zones: Sequence[Zone]) -> tuple[Column, s
         )
     with gdal_settings():
         if features := open_features(source.data):
-            labels, shapes, crs = (
-                Vector("zones", source, features).zones,
-                features.geometries,
-                features.crs,
-            )
+            labels = Vector("zones", source, features).zones
+            shapes, crs = features.geometries, features.crs
         else:
             labels, shapes, crs = _traced(source, zones)
     geos, parts = shapely(), dict[Any, list[Any]]()
@@ -80,9 +77,9 @@ def _traced(source: Source, zones: Sequence[Zone]) -> tuple[list[Any], Column, s
     with reading(raster.name), open_dataset(source.data) as dataset:
         band = rasterio.band(dataset, 1)
         traced = [
-            (shapely().geometry.shape(s), int(v))
-            for s, v in rasterio.features.shapes(band)
-            if v == v and v != raster.nodata
+            (shapely().geometry.shape(outline), int(value))
+            for outline, value in rasterio.features.shapes(band)
+            if not np.isnan(value) and value != raster.nodata
         ]
     names = raster.legend([]).names if isinstance(zones[0], str) else {}
     shapes = np.array([shape for shape, _ in traced], object)

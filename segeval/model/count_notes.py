@@ -27,10 +27,10 @@ _CUT_AT_UNSCORED = Note(
 def missing_notes(pixels: Mapping[str, int], of_scores: bool = False) -> Iterator[Note]:
     """Warn when over 1% of the labelled pixels go unscored for want of a prediction."""
     labelled = labelled_pixels(pixels)
-    as_misses = "" if of_scores else "--missing wrong counts them as misses."
-    for reason, state, remedy in (
-        ("outside", "lie outside the prediction", as_misses),
-        ("predicted_nodata", "are nodata in the prediction", as_misses),
+    remedy = "" if of_scores else "--missing wrong counts them as misses."
+    for reason, state in (
+        ("outside", "lie outside the prediction"),
+        ("predicted_nodata", "are nodata in the prediction"),
     ):
         if pixels[reason] > 0.01 * labelled:
             share = percent(pixels[reason] / labelled)
@@ -60,7 +60,9 @@ def notes_of(data: CountData) -> list[Note]:
     # A class that erosion took from one batch may remain in another.
     outdated = set(map(eroded_kind, present if data.spatial.erode else ()))
     notes = [note for note in data.notes if note.kind not in outdated]
-    notes += [*missing_notes(pixels), *(_threshold_notes(data) if pixels["scored"] else ())]
+    notes += missing_notes(pixels)
+    if pixels["scored"]:
+        notes += _threshold_notes(data)
     if data.spatial.cut_at_unscored:
         notes.append(_CUT_AT_UNSCORED)
     for name, scores in data.scores.items():
@@ -85,7 +87,7 @@ def _threshold_notes(data: CountData) -> Iterator[Note]:
             if 1 not in used(data.classes, data.rows(map).keys["predicted"]):
                 text = f"No pixel of {name} reaches its threshold, {threshold:g}, so it is all 0."
                 remedy = f"--for {name} threshold=VALUE gives it its own."
-                yield Note("high threshold", text, remedy * (len(data.maps) > 1))
+                yield Note("high threshold", text, remedy if len(data.maps) > 1 else "")
 
 
 def spatial_of_sum(ours: CountData, theirs: CountData) -> Spatial:

@@ -105,7 +105,7 @@ class Layout:
         sizes = [len(image.files) or 1 for image in self.images]
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    @property
+    @cached_property
     def image_count(self) -> int:
         return sum(len(image.files) or 1 for image in self.images)
 

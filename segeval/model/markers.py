@@ -68,7 +68,7 @@ MISSING = np.array([0, PREDICTED_NODATA, OUTSIDE])
 
 def missing_index(labels: NDArray[Any]) -> NDArray[np.uint8]:
     """For each of a prediction's labels, an index into `MISSING`."""
-    return np.asarray((labels == PREDICTED_NODATA) + 2 * (labels == OUTSIDE), np.uint8)
+    return np.where(labels == OUTSIDE, 2, labels == PREDICTED_NODATA).astype(np.uint8)
 
 
 def first_reason(of_reference: NDArray[Any], missing: NDArray[Any]) -> NDArray[Any]:

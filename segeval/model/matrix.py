@@ -73,7 +73,8 @@ def _checked(matrix: ArrayLike) -> Column:
         size = " × ".join(map(str, cells.shape))
         raise InputError(f"A confusion matrix must be square, and this one is {size}.")
     for fault, bad in (("not a number", ~np.isfinite(cells)), ("negative", cells < 0)):
-        for row, col in np.argwhere(bad):
+        if bad.any():
+            row, col = np.argwhere(bad)[0]
             raise InputError(
                 f"The matrix cell in row {row + 1}, column {col + 1} is {fault}: {cells[row, col]}."
             )

@@ -41,11 +41,14 @@ def selected(data: CountData, wanted: Mapping[By, Any]) -> CountData:
         return table.with_keys(image=(np.cumsum(is_kept) - 1)[table["image"]])
 
     layout = replace(_with_images(layout, is_kept), zones=zones, overlaps=overlaps)
-    text = "Scores cannot be selected, so this part of the counts has no AUPRC."
+    notes = tuple(data.notes)
+    if data.scores:
+        text = "Scores cannot be selected, so this part of the counts has no AUPRC."
+        notes += (Note("no AUPRC", text),)
     return data.rekeyed(
         rows_in_them,
         layout=layout.without_checksums() if "zone" in wanted else layout,
-        notes=(*data.notes, *[Note("no AUPRC", text)] * bool(data.scores)),
+        notes=notes,
         scores={},
     ).with_options(selected=True)
 
@@ -68,7 +71,8 @@ def _with_images(layout: Layout, is_kept: Sequence[bool] | Column) -> Layout:
     """Images keep the names that they had, though those came from their positions."""
     images, start = [], 0
     for name, image in zip(layout.raster_names, layout.images, strict=True):
-        kept = is_kept[start : (start := start + (len(image.files) or 1))]
+        kept = is_kept[start : start + (len(image.files) or 1)]
+        start += len(kept)
         if any(kept):
             files = tuple(compress(image.files, kept))
             checksum = image.checksum if all(kept) else None

@@ -38,7 +38,8 @@ def side_by_side(runs: Mapping[str, CountData]) -> CountData:
     ):
         runs = {name: _as_one_image(data) for name, data in runs.items()}
     every, first = list(runs.values()), next(iter(runs))
-    if not (grains := tuple(g for g in every[0].grains if all(g in own.grains for own in every))):
+    grains = tuple(grain for grain in every[0].grains if all(grain in own.grains for own in every))
+    if not grains:
         raise InputError(f"{listing(runs)} cannot be compared, as they share no grain.")
     classes = tuple(sorted({code for data in every for code in data.classes}))
     layout = _shared_layout([data.layout for data in every])
@@ -54,13 +55,7 @@ def side_by_side(runs: Mapping[str, CountData]) -> CountData:
         )
         sides.append(_Side(name, data, shared, order))
         _check_same_pixels(sides[0], sides[-1], layout)
-    if not layout.image_groups and (own := [s for s in sides if s.data.layout.image_groups]):
-        groups = np.array(own[0].data.layout.image_groups)[np.argsort(own[0].order)]
-        layout = replace(layout, image_groups=tuple(groups.tolist()))
-    if described := [side for side in sides if side.data.layout.images[0].columns]:
-        theirs = (described[0].data.layout.images[n] for n in np.argsort(described[0].order))
-        both = zip(layout.images, theirs, strict=True)
-        layout = replace(layout, images=tuple(a._replace(columns=b.columns) for a, b in both))
+    layout = _with_groups_and_columns(layout, sides)
 
     names = [_map_names(side) for side in sides]
     maps = tuple(name for own in names for name in own.values())
@@ -116,6 +111,20 @@ def _shared_layout(layouts: Sequence[Layout]) -> Layout:
     return replace(layouts[0].with_zones(keys), tile=tile)
 
 
+def _with_groups_and_columns(layout: Layout, sides: Sequence[_Side]) -> Layout:
+    """Each comes from the first run that has it."""
+    grouped = next((side for side in sides if side.data.layout.image_groups), None)
+    if grouped and not layout.image_groups:
+        groups = np.array(grouped.data.layout.image_groups)[np.argsort(grouped.order)]
+        layout = replace(layout, image_groups=tuple(groups.tolist()))
+    described = next((side for side in sides if side.data.layout.images[0].columns), None)
+    if described:
+        theirs = (described.data.layout.images[n] for n in np.argsort(described.order))
+        both = zip(layout.images, theirs, strict=True)
+        layout = replace(layout, images=tuple(a._replace(columns=b.columns) for a, b in both))
+    return layout
+
+
 def _shared_legend(runs: Mapping[str, CountData], classes: Sequence[int]) -> Legend:
     try:
         return reduce(lambda a, b: merge_legends(a, b, classes), (d.legend for d in runs.values()))
@@ -135,7 +144,7 @@ def _image_order(first: str, ours: Layout, other: str, theirs: Layout) -> Column
     for name, one, another in ((first, ours, theirs), (other, theirs, ours)):
         known = set(another.image_names)
         if only := [image for image in one.image_names if image not in known]:
-            more = f", and {len(only) - 1:,} more" * (len(only) > 1)
+            more = f", and {len(only) - 1:,} more" if len(only) > 1 else ""
             raise _refusal(first, other, f"only {name} has the image {only[0]}{more}.")
     return translation(theirs.image_names, ours.image_names)[: theirs.image_count]
 
@@ -189,9 +198,10 @@ def _describe_gap(first: _Side, other: _Side, image: int) -> str:
     ours, theirs = (int(rows["count"][rows["image"] == image].sum()) for rows in tables)
     if ours == theirs:
         return "Its reference has other classes, or lies in other zones."
-    lacks = any(side.data.pixels["predicted_nodata"] for side in (first, other))
-    remedy = " A map's nodata leaves pixels out, unless both runs have --missing wrong." * lacks
-    return f"It has {plural(ours, 'scored pixel')} in one and {theirs:,} in the other.{remedy}"
+    text = f"It has {plural(ours, 'scored pixel')} in one and {theirs:,} in the other."
+    if any(side.data.pixels["predicted_nodata"] for side in (first, other)):
+        text += " A map's nodata leaves pixels out, unless both runs have --missing wrong."
+    return text
 
 
 def _notes(sides: Sequence[_Side], layout: Layout, grains: Sequence[int]) -> Iterator[Note]:

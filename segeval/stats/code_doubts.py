@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from segeval.doubts import Doubt, Reading
 from segeval.model.binary_sums import WHITES
-from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Label, Side
+from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Side
 from segeval.stats.miscoding import miscoding_doubt
 from segeval.stats.quantities import quantity_doubt
 from segeval.text import listing
@@ -16,7 +16,7 @@ _VOIDS = (*WHITES, 2**32 - 1, -1, -100, -128, -999, -9999, -32_768)
 
 def code_doubt(crosstab: Crosstab) -> Doubt | None:
     """The first doubt that matters. The others would mostly be the same evidence again."""
-    checks = [ignored_foreground_doubt, _ignored_prediction_doubt]
+    checks = [_ignored_foreground_doubt, _ignored_prediction_doubt]
     if crosstab.is_binary:
         checks += [_no_background_doubt, _binary_miscoding_doubt]
     else:
@@ -46,7 +46,7 @@ def _no_background_doubt(crosstab: Crosstab) -> Doubt | None:
     for background in (1, 2):
         recoded, changes = crosstab, {background: 0, 3 - background: 1}
         for side in from_one:
-            recoded = recoded.with_labels_of(side, dict(changes.items()))
+            recoded = recoded.with_labels_of(side, changes)
         recoding = ",".join(f"{old}={new}" for old, new in changes.items())
         flags = " ".join(side.flag("recode", recoding) for side in from_one)
         readings.append(recoded.reading(f"{background} is the background", flags))
@@ -80,9 +80,8 @@ def _mixed_masks_doubt(crosstab: Crosstab) -> Doubt | None:
 def merged_codes_doubt(crosstab: Crosstab) -> Doubt | None:
     """Several codes that count as 1, though the user did not ask for `binary`."""
     for side in (crosstab.reference, crosstab.predicted):
-        if len(codes := [code for code in crosstab.codes(side) if code]) < 2 or _is_one_and_two(
-            crosstab, side
-        ):
+        codes = [code for code in crosstab.codes(side) if code]
+        if len(codes) < 2 or _is_one_and_two(crosstab, side):
             continue
         evidence = f"The other side has one class, and {side.file} has the codes {listing(codes)}."
         readings = [
@@ -100,7 +99,10 @@ def void_doubt(crosstab: Crosstab) -> Doubt | None:
     """A code in the reference that tools give to unlabelled pixels, far from the other codes."""
     if crosstab.legend.names:
         return None
-    for side in [crosstab.reference, *([crosstab.predicted] if crosstab.is_of_dates else [])]:
+    sides = [crosstab.reference]
+    if crosstab.is_of_dates:
+        sides.append(crosstab.predicted)
+    for side in sides:
         codes, other = crosstab.codes(side), crosstab.other(side)
         for void in (code for code in possible_voids(codes) if code not in crosstab.stored_names):
             where_void, theirs = crosstab.under(side, void), crosstab.codes(other).get(void, 0)
@@ -127,7 +129,7 @@ def possible_voids(codes: Collection[int]) -> list[int]:
     return [void for void in voids if void < 0 <= others[0] or void - others[-1] > 2 * widest]
 
 
-def ignored_foreground_doubt(crosstab: Crosstab) -> Doubt | None:
+def _ignored_foreground_doubt(crosstab: Crosstab) -> Doubt | None:
     """Ignoring white has left only the background of a mask."""
     whites = crosstab.legend.ignore.intersection(WHITES)
     hidden = crosstab.under(crosstab.reference, IGNORED)
@@ -142,10 +144,8 @@ def ignored_foreground_doubt(crosstab: Crosstab) -> Doubt | None:
     ):
         return None
     white = min(whites)
-    changes: dict[Label, Label] = {IGNORED: 1}
-    as_class = crosstab.with_labels(changes, changes).reading(
-        f"{white} is the class", "no --ignore"
-    )
+    restored = crosstab.with_labels({IGNORED: 1}, {IGNORED: 1})
+    as_class = restored.reading(f"{white} is the class", "no --ignore")
     readings = (
         # Counts of arrays do not know what was predicted where the reference is ignored.
         replace(as_class, headline={}) if crosstab.may_be_untrained else as_class,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,9 +94,9 @@ class Crosstab:
             _file_or(data.map_paths.get(name), "the prediction"),
             "predicted",
             name if len(data.maps) > 1 else None,
-            any(run.map_option(name, o) is not None for run in runs for o in changes)
+            is_recoded=any(run.map_option(name, o) is not None for run in runs for o in changes)
             or True in data.option_values("legend_bands"),
-            any(
+            is_argmax=any(
                 run.map_option(name, "band") == "argmax" or run.options.keys() & _OF_SCORES
                 for run in runs
             ),
@@ -127,13 +127,13 @@ class Crosstab:
         codes = [self.codes(side).keys() - {0} for side in (self.reference, self.predicted)]
         return {1} in codes and any({white} in codes for white in WHITES)
 
-    def with_labels(self, rows: Mapping[Label, Label], columns: Mapping[Label, Label]) -> Crosstab:
+    def with_labels(self, rows: Mapping[Any, Label], columns: Mapping[Any, Label]) -> Crosstab:
         """The same pixels with some labels changed. Labels that no pixel has are dropped."""
         new_rows, cells = _regrouped(self.rows, self.cells, rows)
         new_columns, cells = _regrouped(self.columns, cells.T, columns)
         return replace(self, rows=new_rows, columns=new_columns, cells=cells.T)
 
-    def with_labels_of(self, side: Side, changes: Mapping[Label, Label]) -> Crosstab:
+    def with_labels_of(self, side: Side, changes: Mapping[Any, Label]) -> Crosstab:
         if side is self.reference:
             return self.with_labels(changes, {})
         return self.with_labels({}, changes)
@@ -161,10 +161,13 @@ class Crosstab:
 
     def under(self, side: Side, label: Label) -> dict[Label, float]:
         """What the other side has where this one has the label."""
-        own, others = (self.rows, self.columns)[:: 1 if side is self.reference else -1]
+        if side is self.reference:
+            own, others, cells = self.rows, self.columns, self.cells
+        else:
+            own, others, cells = self.columns, self.rows, self.cells.T
         if label not in own:
             return {}
-        line = (self.cells if side is self.reference else self.cells.T)[own.index(label)]
+        line = cells[own.index(label)]
         return {other: n for other, n in zip(others, line.tolist(), strict=True) if n}
 
     def matrix(self, rows: Sequence[Label], columns: Sequence[Label]) -> Floats:
@@ -177,7 +180,7 @@ class Crosstab:
         """The leading scores, by pixels."""
         scored = self.scored
         if self.is_binary:
-            to_one: dict[Label, Label] = {
+            to_one = {
                 code: 1 for code in (*self.rows, *self.columns) if isinstance(code, int) and code
             }
             scored = scored.with_labels(to_one, to_one)
@@ -211,6 +214,7 @@ def _regrouped(
 ) -> tuple[tuple[Label, ...], Floats]:
     occurs = np.asarray(cells.any(axis=1))
     changed = [changes.get(own, own) for own, kept in zip(labels, occurs, strict=True) if kept]
-    sums = np.zeros((len(new := distinct(changed)), cells.shape[1]))
+    new = distinct(changed)
+    sums = np.zeros((len(new), cells.shape[1]))
     np.add.at(sums, _positions(new, changed), cells[occurs])
     return new, sums

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,25 +46,25 @@ class Gap:
         if any("missing" not in options.get("chosen", ()) for options in stated):
             return None
         gap, labelled = gap_pixels(self.pixels), labelled_pixels(self.pixels)
-        readings: tuple[Reading, ...] = (
-            Reading("the map should have covered them", "--missing wrong"),
-            Reading("they need no prediction", "--missing drop, or the study area as --mask"),
-        )
+        wrong = Reading("the map should have covered them", "--missing wrong")
+        drop = Reading("they need no prediction", "--missing drop")
+        drop_or_mask = replace(drop, flags="--missing drop, or the study area as --mask")
+        readings: tuple[Reading, ...]
         if any(run.options.get("uncovered") and "mask" not in run.options for run in self.runs):
             evidence = "Some labelled pixels lie beyond the map's files"
-            readings = readings[1:]
+            readings = (drop_or_mask,)
         elif gap > _MOST_UNDER_A_GATE * labelled or (gap and may_decide):
             amount = f"{plural(gap, 'labelled pixel')} ({percent(gap / labelled)})"
             evidence = f"There is no prediction for {amount}"
+            readings = wrong, drop_or_mask
         elif may_decide and self._are_misses:
             evidence = "Some labelled pixels have no prediction"
-            readings = (readings[0], Reading(readings[1].meaning, "--missing drop"))
+            readings = wrong, drop
         else:
             return None
         if self.is_saved:
-            again = Reading("the map should have covered them", "--missing wrong and the rasters")
-            readings = (Reading("they need no prediction", "--missing drop"), again)
-            readings = readings[1:] if self._are_misses else readings
+            again = replace(wrong, flags="--missing wrong and the rasters")
+            readings = (again,) if self._are_misses else (drop, again)
         return Doubt("gap under a gate", f"{evidence}, and that could decide --fail-if.", readings)
 
     def changes(self, metric: ChosenMetric) -> tuple[float, float]:

@@ -1,13 +1,13 @@
 """Spotting, from the matrix alone, that the two sides number their classes differently."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.geo.crs import Floats
 from segeval.model.binary_sums import WHITES
-from segeval.stats.crosstab import IGNORED, Crosstab, Label, Side
+from segeval.stats.crosstab import IGNORED, Crosstab, Side
 from segeval.stats.formulas import Formulas, Tally
 from segeval.text import listing
 
@@ -82,7 +82,7 @@ def recoded(crosstab: Crosstab, changes: Mapping[int, int], side: Side | None = 
     meaning = "the codes differ"
     if len(_CITYSCAPES_SIGNATURE & changes.items()) >= 3:
         meaning, recoding = "it holds Cityscapes train ids", "cityscapes-train"
-    labels: dict[Label, Label] = {
+    labels = {
         old: IGNORED if new in crosstab.legend.ignore else new for old, new in changes.items()
     }
     return crosstab.with_labels_of(side, labels).reading(meaning, side.flag("recode", recoding))
@@ -139,12 +139,11 @@ class _Matches:
             # Codes that are the classes but for a shift are evidence in themselves.
             is_exact = list(changes.values()) == self.classes
             gain = 0.05 if is_exact and len(self.codes) > 2 else 0.2
-            held = list(self._held(changes, self._is_commonest))
+            held = self._held(changes, self._is_commonest)
             is_in_range = {*self.codes} <= {*self.classes}
             is_telling = is_exact and not (self.crosstab.predicted.is_argmax and shift < 0)
-            if (is_in_range or (self.crosstab.may_lack_classes and not is_telling)) and len(
-                held
-            ) < 5:
+            needs_many = is_in_range or (self.crosstab.may_lack_classes and not is_telling)
+            if needs_many and len(held) < 5:
                 continue  # it is too like any other order of a few classes
             if (
                 kappa >= max(self.kappa, 0) + gain
@@ -157,7 +156,7 @@ class _Matches:
     def other_order(self) -> dict[int, int]:
         """The codes that plainly stand for other classes, if there are any."""
         changes = self._best_one_to_one()
-        held = dict(self._held(changes, self._is_commonest))
+        held = self._held(changes, self._is_commonest)
         # A stray code is matched to whatever class is left, and is no evidence either way.
         notable = [code for code in changes if code in held or self._share_of([code]) > 0.005]
         if not held or len(held) < 0.75 * len(notable) or self._may_be_honest(held):
@@ -165,7 +164,7 @@ class _Matches:
         accuracy, kappa = self.agreement(changes)
         halves_errors = kappa >= 0.5 and 1 - accuracy <= (1 - self.accuracy) / 2
         was_chance = len(held) > 3 and kappa >= _LEAST_KAPPA and self.kappa < kappa / 5
-        swaps_classes = len(list(self._held(changes, self._is_nearly_all))) == len(notable) > 1
+        swaps_classes = len(self._held(changes, self._is_nearly_all)) == len(notable) > 1
         if self.crosstab.is_of_dates and set(changes) <= set(self.classes):
             is_plain = swaps_classes  # crops do rotate, but never all of them
         else:
@@ -214,12 +213,9 @@ class _Matches:
         is_mask = is_one_class and any(code == 1 or code >= _LEAST_BRIGHT for code in pairs[0])
         return (crosstab.is_one_picture or crosstab.may_be_untrained) and not is_mask
 
-    def _held(
-        self, changes: Mapping[int, int], test: Callable[[int, int], bool]
-    ) -> Iterator[tuple[int, int]]:
-        return (
-            (old, new) for old, new in changes.items() if new in self.classes and test(old, new)
-        )
+    def _held(self, changes: Mapping[int, int], test: Callable[[int, int], bool]) -> dict[int, int]:
+        """The changes to a class of the reference that pass the test."""
+        return {old: new for old, new in changes.items() if new in self.classes and test(old, new)}
 
     def _is_commonest(self, code: int, of_class: int) -> bool:
         row = self._row(of_class)
