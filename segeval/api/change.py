@@ -18,13 +18,12 @@ from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
-from segeval.inputs.choices import until_settled
-from segeval.inputs.dates import Bands, name_dates
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.plan import ScanPlan, plan_scenes
+from segeval.inputs.names import Bands, name_dates
+from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.run_record import record_run
 from segeval.inputs.spec import Align, Band, Nodata, Palette, Request
-from segeval.inputs.zone_shapes import zones_source
+from segeval.inputs.vectors import zones_source
 from segeval.measures.checks import suspect_class_notes
 from segeval.measures.crosstabs import Crosstabs
 from segeval.measures.rows import Rows, concat_rows, name_zones

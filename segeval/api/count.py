@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from segeval.checks.doubts import doubts_about_counts
-from segeval.checks.gaps import gaps_by_class
+from segeval.checks.nodata import gaps_by_class
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError, positive_integers
@@ -16,21 +16,19 @@ from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
-from segeval.inputs.choices import until_settled
-from segeval.inputs.grouping import described, recorded_group
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.plan import ScanPlan, plan_scenes
+from segeval.inputs.names import described, recorded_group
+from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.spec import Align, Band, Missing, Nodata, Palette, Request, Resize
 from segeval.measures.checks import check_scored, suspect_class_notes
 from segeval.measures.checksums import ReferenceChecksums
 from segeval.measures.confusion import Confusion
 from segeval.measures.crosstabs import Crosstabs
 from segeval.measures.rows import Rows, concat_rows, name_zones
-from segeval.model.count_notes import eroded_kind
 from segeval.model.counts import Counts
-from segeval.model.data import CountData, Part
-from segeval.model.groups import Grouping
+from segeval.model.data import CountData, Part, eroded_kind
 from segeval.model.layout import Layout
+from segeval.model.regrouping import Grouping
 from segeval.model.table import Table, used
 from segeval.notes import Note, warn
 from segeval.output.progress import progress_bar

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from segeval.checks.scores import doubts_about_scores
+from segeval.checks.doubts import doubts_about_scores
 from segeval.doubts import Doubt
 from segeval.errors import InputError, check_choice
 from segeval.formats.base import Raster
@@ -15,10 +15,9 @@ from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
-from segeval.inputs.choices import until_settled
-from segeval.inputs.grouping import described, recorded_group
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.plan import ScanPlan, plan_scenes
+from segeval.inputs.names import described, recorded_group
+from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.score_bands import given_band_classes, infer_band_classes, score_scale
 from segeval.inputs.spec import Align, Band, Nodata, Palette, Request, Resize
 from segeval.measures.checks import check_scored, suspect_class_notes
@@ -26,11 +25,10 @@ from segeval.measures.class_sizes import ClassSizes
 from segeval.measures.rows import name_zones
 from segeval.measures.scores import ScoreHistograms, choose_unit_step
 from segeval.model.data import CountData
-from segeval.model.groups import Grouping
 from segeval.model.layout import Layout, coarse_tile, count_tiles
 from segeval.model.markers import count_reasons
-from segeval.model.score_counts import ScoreCounts
-from segeval.model.score_data import FLOAT_SCALES, ScoreData
+from segeval.model.regrouping import Grouping
+from segeval.model.scores import FLOAT_SCALES, ScoreCounts, ScoreData
 from segeval.notes import Note, warn
 from segeval.output.progress import progress_bar
 from segeval.paths import StrPath

@@ -15,11 +15,11 @@ from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
 from segeval.formats.tables.design_columns import NO_COLUMN
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.map_names import name_maps
+from segeval.inputs.names import name_maps
 from segeval.inputs.replay import with_options
 from segeval.inputs.run_record import record_run
 from segeval.inputs.spec import Band, Nodata, as_source, recorded_path
-from segeval.inputs.zone_shapes import zones_source
+from segeval.inputs.vectors import zones_source
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.notes import Note

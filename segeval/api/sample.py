@@ -14,9 +14,8 @@ from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
-from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.plan import ScanPlan
+from segeval.inputs.plan import ScanPlan, until_settled
 from segeval.inputs.spec import Band, Nodata, Request
 from segeval.model.provenance import input_paths
 from segeval.output.progress import progress_bar

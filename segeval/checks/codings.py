@@ -1,18 +1,44 @@
-"""Doubts about codes that rest on what the files, the options and the presets say of them."""
+"""Doubts that equal codes are equal classes, which rest on the files, the options and the presets.
 
-from collections.abc import Iterator, Mapping
+Codes may be of another coding or release, the indices of unlike palettes, or the ids of objects.
+"""
 
-from segeval.checks.pair import Pair
-from segeval.doubts import Doubt, Reading
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval.checks.pair import Member, Pair, evenly, look_at
+from segeval.doubts import Doubt, Headline, Reading
+from segeval.formats.base import Raster
 from segeval.formats.legends.labels import is_unclassified
 from segeval.formats.legends.load import retired_codes
 from segeval.formats.legends.recodings import load_recoding
 from segeval.inputs.decoder import GREY
+from segeval.inputs.plan import ScanPlan
+from segeval.inputs.scene import Layer
 from segeval.model.legend import code_for_name
+from segeval.model.table import Column
 from segeval.stats.code_doubts import as_void
-from segeval.stats.miscoding import recoded
+from segeval.stats.crosstab import Crosstab
+from segeval.stats.miscoding import miscoding_doubt, recoded
 from segeval.stats.quantities import as_amounts
 from segeval.text import and_listing, listing
+
+Colour = tuple[int, ...]
+
+_BY_COLOUR = Reading(
+    "the colours are the classes", "--palette colour", options={"palette": "colour"}
+)
+_BY_INDEX = "the indices are the classes", "--palette index"
+_ONE_BIT = b"\0\0\0\xff\xff\xff"  # GDAL gives a plain 1-bit TIFF this palette
+
+_LOOKS = 4
+# A picture of a few things may well have a class for each, so few ids need more evidence.
+_FEW_IDS, _MANY_IDS = 3, 8
+_BY_ID = "Matching objects by their ids takes --instances, which this version does not have yet."
 
 
 def lossy_doubts(pair: Pair) -> Iterator[Doubt]:
@@ -139,3 +165,195 @@ def release_doubts(pair: Pair) -> Iterator[Doubt]:
                 merged = crosstab.with_labels_of(side, found)
                 reading = merged.reading("they are two releases", side.flag("recode", recoding))
                 yield Doubt("two releases", evidence, (reading,), crosstab.headline)
+
+
+class _Palette(NamedTuple):
+    """The colours of the indices that are scored, in one file of the source at `position`."""
+
+    position: int
+    file: str
+    colours: dict[int, Colour]
+
+
+def palette_doubt(pair: Pair) -> Doubt | None:
+    """One colour at two indices, or two colours at one index within a source."""
+    crosstab, rules = pair.crosstab, pair.plan.request.rules
+    members = [member for member in pair.members if not member.side.is_recoded]
+    layers = {member: pair.layers(member) for member in members}
+    if rules.palette or not any(layer.raster.palette for own in layers.values() for layer in own):
+        return None
+    palettes = [
+        _Palette(member.position, raster.name, _colours(raster, crosstab.codes(member.side)))
+        for member, own in layers.items()
+        for raster in {layer.raster.palette: layer.raster for layer in reversed(own)}.values()
+        if own[0].decoder.band_mode == "band"
+    ]
+    if not all(_is_grey(own.colours.values()) for own in palettes):  # then codes are no greys
+        plain = {
+            layer.raster.name
+            for own in layers.values()
+            for layer in own
+            if not layer.raster.palette
+        }
+        palettes = [own for own in palettes if own.file not in plain]
+    if (clash := _first_clash(palettes, is_binary=crosstab.is_binary)) is None:
+        return None
+    fewer, more = sorted(
+        (
+            {c for own in palettes if own.position == member.position for c in own.colours.values()}
+            for member in pair.members
+        ),
+        key=len,
+    )
+    # Codes that the user gave, to ignore or in a legend with no colours, are indices.
+    knows_codes = (rules.legend.names or rules.legend.ignore) and not rules.legend.colours
+    is_certain = bool(fewer) and fewer <= more and (not knows_codes or _is_grey(more))
+    by_colour = _BY_COLOUR
+    if len(palettes) == 2 and palettes[0].position != palettes[1].position:
+        codes = [
+            {index: int.from_bytes(colour) for index, colour in own.colours.items()}
+            for own in palettes
+        ]
+        by_colour = replace(_BY_COLOUR, headline=crosstab.with_labels(*codes).headline)
+        errors, colour_errors = (
+            _error_rate(own) for own in (crosstab.headline, by_colour.headline)
+        )
+        if errors < colour_errors / 2:
+            return None  # each tool has its own colours for the same indices
+        is_certain &= colour_errors <= errors
+        if rules.legend.ignore:  # by colour, other pixels would be ignored
+            by_colour = _BY_COLOUR
+    evidence = f"{clash[0]} and {clash[1]} have palettes that give a colour to different indices."
+    readings = by_colour, crosstab.reading(*_BY_INDEX)
+    return Doubt("palettes differ", evidence, readings, crosstab.headline, is_certain=is_certain)
+
+
+def _error_rate(headline: Headline) -> float:
+    return headline["share changed"] if "share changed" in headline else 1 - headline["accuracy"]
+
+
+def grey_palette_doubts(plan: ScanPlan) -> Iterator[Doubt]:
+    """A threshold or a mask goes by the greys that are seen, which a GIF's indices are not."""
+    if plan.request.rules.palette:
+        return
+    by_palette = {(own.source, own.raster.palette): own for s in plan.scenes for own in s.layers}
+    for layer in filter(_hides_greys, by_palette.values()):
+        evidence = f"{layer.raster.name} is a grey picture whose indices are not its greys."
+        readings = _BY_COLOUR, Reading(*_BY_INDEX)
+        yield Doubt("grey palette", evidence, readings, is_certain=layer.decoder.role != "mask")
+
+
+def _colours(raster: Raster, indices: Collection[int]) -> dict[int, Colour]:
+    """A picture with no palette shows each value as a grey."""
+    if not raster.palette:
+        return {index: (index,) * 3 for index in indices if 0 <= index < 256}
+    return {index: colour for index, colour in enumerate(_in_use(raster)) if index in indices}
+
+
+def _in_use(raster: Raster) -> list[Colour]:
+    """The palette's colours, without the run of equal ones that pads it."""
+    colours = list(map(tuple, raster.colours.tolist()))
+    padding = len(list(takewhile(colours[-1].__eq__, reversed(colours))))
+    if padding > 1 and colours[-1] not in colours[:-padding]:
+        return colours[: 1 - padding]  # the first of the run may be a class's own black
+    return colours[:-padding] if 1 < padding < len(colours) else colours
+
+
+def _is_grey(colours: Iterable[Colour]) -> bool:
+    return all(len(set(colour)) == 1 for colour in colours)
+
+
+def _first_clash(palettes: Iterable[_Palette], *, is_binary: bool) -> tuple[str, str] | None:
+    seen: dict[Hashable, tuple[Hashable, str]] = {}
+    for position, file, colours in palettes:
+        facts: dict[Hashable, Hashable] = {
+            colour: bool(index) if is_binary else index
+            for index, colour in reversed(colours.items())
+        }
+        if not is_binary:
+            facts |= {(position, index): colour for index, colour in colours.items()}
+        for key, value in facts.items():
+            first_value, first_file = seen.setdefault(key, (value, file))
+            if first_value != value:
+                return first_file, file
+    return None
+
+
+def _hides_greys(layer: Layer) -> bool:
+    raster, decoder = layer.raster, layer.decoder
+    if not raster.palette or not _is_grey(colours := _in_use(raster)):
+        return False
+    if raster.format == "GTiff" and raster.palette == _ONE_BIT:
+        return False
+    if decoder.threshold is None:
+        return decoder.role == "mask" and colours[0][0] != 0
+    cut = decoder.threshold
+    return any((index >= cut) != (colour[0] >= cut) for index, colour in enumerate(colours))
+
+
+def instance_doubt(pair: Pair) -> Doubt | None:
+    crosstab, rules = pair.crosstab, pair.plan.request.rules
+    if crosstab.legend.names or crosstab.is_of_dates:
+        return None
+    if crosstab.is_binary:
+        is_suspect = rules.spatial.objects
+    else:
+        is_suspect = _agree_only_on_the_background(crosstab)
+    if not is_suspect:
+        return None
+    for member in pair.members:
+        ids = len(crosstab.codes(member.side).keys() - {0})
+        if (
+            ids < _FEW_IDS
+            or member.side.is_recoded
+            or not holds_ids(pair, member, touching=crosstab.is_binary)
+        ):
+            continue
+        evidence = (
+            f"Each of the {ids:,} values of {member.side.file} is one patch, so they look like the "
+            "ids of objects."
+        )
+        if crosstab.is_binary:
+            reading = Reading("only the pixels matter", "--binary without --objects")
+            evidence += " Under --binary, objects that touch become one."
+            return Doubt("instance ids", f"{evidence} {_BY_ID}", (reading,))
+        readings = [replace(crosstab, is_binary=True).reading("only the pixels matter", "--binary")]
+        if ids < _MANY_IDS and (doubt := miscoding_doubt(crosstab)):
+            readings += doubt.readings
+        return Doubt("instance ids", f"{evidence} {_BY_ID}", tuple(readings), crosstab.headline)
+    return None
+
+
+def _agree_only_on_the_background(crosstab: Crosstab) -> bool:
+    """Whether the two sides find the same foreground, and mostly give it different values."""
+    codes = sorted({0, *crosstab.codes(crosstab.reference), *crosstab.codes(crosstab.predicted)})
+    if codes[0] < 0 or len(codes) <= _FEW_IDS:
+        return False
+    cells = crosstab.matrix(codes, codes)
+    both, errors = cells[1:, 1:], cells[0, 1:].sum() + cells[1:, 0].sum()
+    return bool(min(cells[0, 0], both.sum()) > errors and both.trace() < both.sum() / 2)
+
+
+def holds_ids(pair: Pair, member: Member, *, touching: bool = False) -> bool:
+    """Whether each value is one patch of its image and, if asked, some of them touch."""
+    from scipy import ndimage
+
+    ids = whole = images = 0
+    backgrounds, touch = [], False
+    for number in evenly(len(pair.plan.scenes), _LOOKS):
+        scene = pair.plan.scenes[number]
+        with look_at(scene) as window:
+            labels = window.labels(scene.layers[member.position])
+        book = labels.book.before_binary
+        is_id = book.by_index([code != 0 for code in book.classes], False)
+        numbered: Column = labels.look_up(np.where(is_id, book.labels + 1, 0).astype(np.int32))
+        boxes = [(n, box) for n, box in enumerate(ndimage.find_objects(numbered), 1) if box]
+        pieces = [ndimage.label(numbered[box] == n, np.ones((3, 3)))[1] for n, box in boxes]
+        if pieces:
+            ids, whole, images = ids + len(pieces), whole + pieces.count(1), images + 1
+        touch |= ndimage.label(numbered > 0, np.ones((3, 3)))[1] < sum(pieces)
+        backgrounds.append(np.mean(numbered == 0))
+    is_sparse = np.mean(backgrounds) >= 0.5 and not pair.crosstab.may_be_untrained
+    fewest = _FEW_IDS if is_sparse else _MANY_IDS
+    are_ids = ids >= fewest * max(images, 1) and whole >= 0.8 * ids
+    return are_ids and (touch or not touching)

@@ -1,28 +1,34 @@
-"""Every doubt about two sources, in the order in which they are settled."""
+"""Every doubt about a scan's sources, in the order in which they are settled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from segeval.checks import codings
-from segeval.checks.gaps import gap_doubt
-from segeval.checks.instances import holds_ids, instance_doubt
-from segeval.checks.nodata import background_doubt, tag_doubts
+from segeval.checks.codings import grey_palette_doubts, holds_ids, instance_doubt, palette_doubt
+from segeval.checks.nodata import (
+    background_doubt,
+    gap_doubt,
+    reference_tag_doubt,
+    score_gap_doubt,
+    tag_doubts,
+)
 from segeval.checks.overlaps import overlap_doubts
 from segeval.checks.pair import Pair, evenly, look_at
-from segeval.checks.palettes import grey_palette_doubts, palette_doubt
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
+from segeval.model.legend import WHITES
 from segeval.scan.findings import Findings
-from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
+from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt, possible_voids
 from segeval.stats.crosstab import NODATA, Crosstab
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.miscoding import miscoding_doubt
 from segeval.stats.quantities import quantity_doubt
 from segeval.stats.tallies import ScoredRows
+from segeval.text import listing
 
 
 def doubts_about_counts(
@@ -148,3 +154,24 @@ def _patch_pixels(pair: Pair) -> float:
             sides = [window.labels(scene.layers[member.position]).index for member in pair.members]
         runs.append([np.mean(np.diff(index, prepend=-1) != 0) for index in sides])
     return float(np.mean(runs, axis=0).min() ** -2)
+
+
+def doubts_about_scores(
+    plan: ScanPlan, pixels: Mapping[str, int], scored: Collection[int], present: Collection[int]
+) -> Iterator[Doubt]:
+    """`scored` are the classes that have scores, and `present` those of the reference."""
+    yield from grey_palette_doubts(plan)
+    if pixels["reference_nodata"]:
+        of_nodata = background_doubt(plan, present), reference_tag_doubt(plan, scored, present)
+        yield from filter(None, of_nodata)
+    whites = plan.legend.ignore.intersection(WHITES)
+    if whites and pixels["ignored"] and set(present) == {0} and plan.request.needs_gdal:
+        evidence = f"Ignoring {min(whites)} leaves only the code 0 in {plan.scenes[0].name}."
+        yield Doubt("ignored foreground", evidence, (Reading("it is the class", "no --ignore"),))
+    for void in possible_voids(present):
+        if void not in scored and not plan.legend.names:
+            others = listing(sorted(set(present) - {void}))
+            evidence = f"{plan.scenes[0].name} has the code {void} beside {others}, and no scores."
+            reading = Reading("it marks unlabelled pixels", f"--ignore={void}")
+            yield Doubt("void as a class", evidence, (reading,))
+    yield from filter(None, [score_gap_doubt(plan, pixels)])

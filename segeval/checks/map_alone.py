@@ -16,10 +16,10 @@ from segeval.inputs.spec import Request
 from segeval.measures.checks import suspect_class_notes
 from segeval.measures.class_sizes import ClassSizes
 from segeval.measures.rows import name_zones
+from segeval.model.layout import ZoneKey
+from segeval.model.legend import covers_of
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA
 from segeval.model.table import Table
-from segeval.model.transitions import covers_of
-from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 from segeval.scan.measurement import Measurement

@@ -1,16 +1,31 @@
-"""Doubts that ground which is left out as nodata has a class after all."""
+"""Doubts about ground that is left out as nodata.
 
-from collections.abc import Collection, Iterator, Mapping
+It may have a class after all, under a tag or outside the polygons. And where it is a gap in a map,
+leaving it out must never improve a score.
+"""
 
-from segeval.checks.pair import Member, Pair
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from segeval.checks.pair import Member, Pair, evenly, look_at
 from segeval.doubts import Doubt, Reading
+from segeval.formats.base import is_nodata
 from segeval.inputs.plan import ScanPlan
-from segeval.model.binary_sums import WHITES
-from segeval.model.legend import code_for_name
-from segeval.stats.crosstab import NODATA, Crosstab, Label
-from segeval.text import percent
+from segeval.inputs.scene import Scene
+from segeval.model.data import CountData
+from segeval.model.legend import WHITES, code_for_name
+from segeval.model.markers import PREDICTED_NODATA, labelled_pixels
+from segeval.model.table import Column, sum_by
+from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label
+from segeval.text import percent, plural
 
 _NOTABLE_SHARE = 0.01
+
+_MOST_SCATTERED = 0.01
+_LOOKS = 6
+_FEWEST_TILES, _FEWEST_HOLES, _FEWEST_PIXELS = 64, 8, 10
 
 
 def tag_doubts(pair: Pair) -> Iterator[Doubt]:
@@ -131,3 +146,152 @@ def _largest_class(crosstab: Crosstab) -> int | None:
 
 def _of_codes(amounts: Mapping[Label, float]) -> dict[int, float]:
     return {label: pixels for label, pixels in amounts.items() if isinstance(label, int)}
+
+
+def gap_doubt(plan: ScanPlan, data: CountData, crosstabs: Iterable[Crosstab]) -> Doubt | None:
+    """A solid gap is a clip or a cloud. Scattered gaps may be the pixels that were hard to map."""
+    pixels = data.pixels
+    if plan.request.rules.missing is not None or not (gap := pixels["predicted_nodata"]):
+        return None
+    if not data.has_area:
+        readings = (
+            Reading("they count as errors", "--missing wrong", options={"missing": "wrong"}),
+            Reading("they should be left out", "--missing drop"),
+        )
+        evidence = "Some labelled pixels have no prediction, in an image with no CRS."
+        return Doubt("gaps as errors", evidence, readings, is_certain=True)
+    share = gap / labelled_pixels(pixels)
+    if share <= _MOST_SCATTERED or not _are_scattered(plan, data, share):
+        return None
+    crosstab = max(crosstabs, key=lambda own: sum(own.under(own.predicted, NODATA).values()))
+    as_errors = crosstab.with_labels({}, {NODATA: IGNORED, OUTSIDE: IGNORED})
+    readings = (
+        as_errors.reading("the map should have classed them", "--missing wrong"),
+        crosstab.reading("they could not be seen", "--missing drop"),
+    )
+    evidence = (
+        f"{crosstab.predicted.file} has no data at {plural(gap, 'labelled pixel')} "
+        f"({percent(share)}), which are scattered among the others."
+    )
+    return Doubt("scattered gaps", evidence, readings, crosstab.headline)
+
+
+def gaps_by_class(pairs: Sequence[Pair]) -> list[list[int]]:
+    """Each reference class that some map leaves out in part, and at most how many of its pixels."""
+    gaps: Counter[int] = Counter()
+    for crosstab in (pair.crosstab for pair in pairs):
+        for label in (NODATA, OUTSIDE):
+            for code, pixels in crosstab.under(crosstab.predicted, label).items():
+                if isinstance(code, int):
+                    gaps[int(code != 0) if crosstab.is_binary else code] += int(pixels)
+    return [list(item) for item in sorted(gaps.items())]
+
+
+def _are_scattered(plan: ScanPlan, data: CountData, share: float) -> bool:
+    rows, layout = data.rows(), data.layout
+    units = layout.units("tile" if layout.tile else "image")
+    unit, is_gap = units.of(rows), rows["reference"] == PREDICTED_NODATA
+    gaps, scored = (
+        sum_by(unit, rows["count"] * wanted, len(units))
+        for wanted in (is_gap, rows["reference"] >= 0)
+    )
+    # Most of a solid gap lies in tiles that are mostly gap, and most other tiles have none.
+    is_dotted = (gaps > 0) & (gaps < scored)
+    tiles = np.count_nonzero(scored)
+    if (
+        tiles >= _FEWEST_TILES
+        and is_dotted.sum() > tiles / 2
+        and gaps[is_dotted].sum() > gaps.sum() / 2
+    ):
+        return True
+    rows = rows.where(is_gap)
+    ends = np.cumsum(rows["count"])
+    places = set()
+    for row in np.searchsorted(ends, evenly(int(ends[-1]), _LOOKS), side="right"):
+        scene = int(layout.raster_of[rows["image"][row]])
+        is_large = max(plan.shapes[scene]) > 1024 and layout.tile
+        middle = (int((rows[axis][row] + 0.5) * (layout.tile or 0)) for axis in ("row", "col"))
+        places.add((scene, tuple(middle) if is_large else None))
+    reasons = []
+    for scene, centre in places:
+        with look_at(plan.scenes[scene], centre) as window:
+            reasons.append(window.reasons)
+    return _look_scattered(reasons, share)
+
+
+def _look_scattered(reasons: Sequence[Column], share: float) -> bool:
+    """Whether a gap of this share is scattered, from why pixels are left out in some windows."""
+    gaps = ((own == PREDICTED_NODATA, own < 0) for own in reasons)
+    shares = [_scattered_share(is_gap, is_unscored) for is_gap, is_unscored in gaps if is_gap.any()]
+    scattered = float(np.mean(shares)) if shares else 0.0
+    return scattered > 0.5 or scattered * share > 2 * _MOST_SCATTERED
+
+
+def _scattered_share(is_gap: Column, is_unscored: Column) -> float:
+    """The share of the gap that is thin, or that is in one of many holes."""
+    from scipy import ndimage
+
+    side = int(np.clip(min(is_gap.shape) // 16, 3, 64))
+    beyond = np.pad(is_unscored, side, constant_values=True)  # a sliver along the frame is a clip
+    is_solid = ndimage.grey_opening(beyond.view(np.uint8), size=side | 1).view(bool)
+    pieces, _ = ndimage.label(beyond)
+    inside = (slice(side, -side),) * 2
+    is_scattered, in_hole = is_gap & ~is_solid[inside], is_gap & (pieces != pieces[0, 0])[inside]
+    if len(np.unique(pieces[inside][in_hole])) >= _FEWEST_HOLES:
+        is_scattered |= in_hole
+    found = int(is_scattered.sum())
+    return found / int(is_gap.sum()) if found >= _FEWEST_PIXELS else 0.0
+
+
+def reference_tag_doubt(
+    plan: ScanPlan, scored: Collection[int], present: Collection[int]
+) -> Doubt | None:
+    """Beside scores for the classes `scored`, a tag that hides a class of the reference."""
+    layer = plan.scenes[0].reference
+    tag = layer.raster.nodata
+    if tag is None or layer.source.nodata is not None or layer.raster.burnt:
+        return None
+    code = layer.decoder.class_of_tag(tag)
+    readings = (
+        Reading(f"{code} is a class", "--reference-nodata none", options={"nodata_of": None}),
+        Reading("it is nodata", f"--reference-nodata {tag:g}"),
+    )
+    start = f"{layer.raster.name} tags {tag:g} as nodata"
+    is_mask = len(present) < 2 and {code, *present} <= {0, 1, *WHITES} and 0 in (code, *present)
+    if is_mask and len(scored) < 3 and (code == 0 or plan.request.needs_gdal):
+        evidence = f"{start}, and that leaves it one class at most."
+        return Doubt("suspect nodata", evidence, readings, is_certain=True)
+    if code in scored:
+        return Doubt("suspect nodata", f"{start}, but it has scores.", readings)
+    return None
+
+
+def score_gap_doubt(plan: ScanPlan, pixels: Mapping[str, int]) -> Doubt | None:
+    """A pixel with no scores has no rank, so it cannot be an error, even in a picture."""
+    gap, layer = pixels["predicted_nodata"], plan.scenes[0].predicted[0]
+    if plan.request.rules.missing or gap <= _MOST_SCATTERED * labelled_pixels(pixels):
+        return None
+    share, tag = gap / labelled_pixels(pixels), layer.raster.nodata
+    unseen = Reading("they could not be seen", "--missing drop")
+    evidence = (
+        f"{layer.raster.name} has no scores at {plural(gap, 'labelled pixel')} ({percent(share)})"
+    )
+    looks = [
+        _reasons_beside_scores(plan.scenes[number]) for number in evenly(len(plan.scenes), _LOOKS)
+    ]
+    may_be_a_score = tag in (0, 1, 255) and layer.source.nodata is None
+    if not ((may_be_a_score and tag == 0) or _look_scattered(looks, share)):
+        return None
+    if may_be_a_score:
+        readings = Reading(f"{tag:g} is a score", "--predicted-nodata none"), unseen
+        return Doubt("suspect nodata", f"{evidence}, as it tags {tag:g} as nodata.", readings)
+    return Doubt("scattered gaps", f"{evidence}, which are scattered among the others.", (unseen,))
+
+
+def _reasons_beside_scores(scene: Scene) -> Column:
+    with look_at(scene) as window:
+        (values, nodata, hidden), _ = window.values(scene.predicted[0])
+        reasons = window.reference.look_up(np.minimum(window.reference.book.labels, 0))
+    tagged = is_nodata(values, nodata).reshape(-1, *reasons.shape).all(axis=0)
+    is_gap = tagged if hidden is None else tagged | hidden
+    return np.where(is_gap & (reasons == 0), PREDICTED_NODATA, reasons)

@@ -69,7 +69,7 @@ def map_arguments(sources: Sequence[str], flags: Flags) -> dict[str, str]:
         from segeval.formats.tables.pairs import read_pairs
 
         return {name: name for name in sources or read_pairs(flags["pairs"], []).maps}
-    from segeval.inputs.map_names import name_maps
+    from segeval.inputs.names import name_maps
 
     return name_maps(sources)
 
@@ -93,7 +93,7 @@ def maps_and_models(
     sources: Sequence[str], flags: Flags
 ) -> tuple[list[str], dict[str, list[str]] | None]:
     """The maps, with any that `--model` finds on disk, and the runs of each model."""
-    from segeval.inputs.map_names import find_maps, name_maps
+    from segeval.inputs.names import find_maps, name_maps
     from segeval.storage.saved_run import is_saved_run
 
     if not (sources or flags["model"] or flags["pairs"]):

@@ -76,7 +76,7 @@ def saved_counts(sources: Sequence[str], flags: Flags) -> Counts:
         runs = [segeval.Counts(with_options(data_of(run), changes)) for run in runs]
     counts: Counts = runs[0]
     if len(runs) > 1:
-        from segeval.inputs.map_names import name_maps
+        from segeval.inputs.names import name_maps
 
         counts = segeval.Counts.side_by_side(dict(zip(name_maps(sources), runs, strict=True)))
     if absent := set(flags.get("grains") or ()) - set(counts.grains):

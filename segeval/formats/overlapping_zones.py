@@ -11,8 +11,8 @@ import numpy as np
 from segeval.formats.base import Mask
 from segeval.formats.polygons import PolygonRaster
 from segeval.geo.grid import Window
+from segeval.model.layout import joint_code
 from segeval.model.table import Column
-from segeval.model.zones import joint_code
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,15 +1,18 @@
-"""Turning stored values into classes. It works on the few distinct values, not on pixels."""
+"""Turning a window's stored values into classes.
+
+Its bands first become one value for each pixel. The rest works on the few distinct values.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from segeval.errors import InputError, NotAClassMapError
-from segeval.formats.base import is_nodata
+from segeval.formats.base import Mask, Pixels, Raster, either, is_nodata, missing_in
 from segeval.formats.legends.recodings import Recoding
 from segeval.inputs.spec import Role
 from segeval.model.markers import (
@@ -181,3 +184,48 @@ def too_many_codes(name: str) -> InputError:
         f"{name} has more than {MOST_CODES:,} distinct values, so it is probably not a class map. "
         "Scores go to segeval curves."
     )
+
+
+class BandValues(NamedTuple):
+    """A window's values, the one among them that marks nodata, and the pixels that are hidden."""
+
+    array: NDArray[Any]
+    nodata: float | None
+    hidden: Mask | None
+
+
+def to_values(pixels: Pixels, raster: Raster, decoder: Decoder) -> BandValues:
+    bands = stored_bands(pixels, raster)
+    tagged = [missing_in(bands, tag) for tag in raster.more_nodata]
+    hidden = either(pixels.masked, pixels.transparent, *tagged)
+    if decoder.band_mode == "band" and decoder.threshold is None:
+        return BandValues(bands[0], raster.nodata, hidden)
+    hidden = either(hidden, missing_in(bands, raster.nodata))
+    if decoder.band_mode == "colour":
+        return BandValues(_packed(bands), None, hidden)
+    slack = 0.0
+    if raster.scales:
+        scales, offsets = np.array([raster.scales[band - 1] for band in raster.bands]).T
+        bands = bands * scales[:, None, None] + offsets[:, None, None]
+        np.clip(bands, 0, 1, out=bands, where=abs(bands - 0.5) < 0.500001)  # 1 may round to more
+        slack = 1e-7 * np.abs((decoder.threshold or 0) - offsets).max()  # a scale may be float32
+    if decoder.threshold is not None:
+        least = decoder.threshold - slack
+        return BandValues((bands.max(axis=0) >= least).view(np.uint8), None, hidden)
+    if decoder.band_mode == "argmax":
+        highest = pixels.bands[0] if raster.is_ranked else bands.argmax(axis=0)
+        return BandValues(highest.astype(np.min_scalar_type(len(raster.bands))), None, hidden)
+    return BandValues(bands, None, hidden)
+
+
+def stored_bands(pixels: Pixels, raster: Raster) -> NDArray[Any]:
+    """The bands that hold stored values, which an arg-max that was taken already does not."""
+    return pixels.bands[1:] if raster.is_ranked else pixels.bands
+
+
+def _packed(bands: NDArray[Any]) -> NDArray[np.uint32]:
+    """Colours as 0xRRGGBB. A single band is grey."""
+    channels = np.zeros((*bands.shape[1:], 4), np.uint8)
+    for byte, band in enumerate(np.broadcast_to(bands, (3, *bands.shape[1:]))[::-1]):
+        channels[..., byte] = band
+    return channels.view("<u4")[..., 0]

@@ -1,14 +1,17 @@
-"""Opening each source as a list of images, in the same order for all of them."""
+"""Opening each source as a list of images, in the same order and the same way up for all."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from fnmatch import fnmatch
 from functools import cache
 from itertools import compress
 from pathlib import PurePath
 
-from segeval.doubts import settle
+import numpy as np
+
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.array import as_array, describe_array
@@ -17,53 +20,21 @@ from segeval.formats.channels import as_channels, can_be_channels
 from segeval.formats.legends.load import Preset
 from segeval.formats.listings import listing_folders
 from segeval.formats.npy import NpyRaster
+from segeval.formats.orientation import TurnedRaster
 from segeval.formats.tensors import is_tensor, ranked
-from segeval.geo.grid import Grid
-from segeval.inputs.axes import are_slices, batch_doubts
-from segeval.inputs.channels import with_channels_read
-from segeval.inputs.folders import FileList, Folder, is_folder, list_folder
-from segeval.inputs.orientation import with_orientation_checked
-from segeval.inputs.pairing import shared_files
-from segeval.inputs.spec import SCORED_ROLES, Request, Role, Source
-from segeval.inputs.tiled_folders import are_one_raster, find_mosaics
+from segeval.geo.grid import Grid, Window
+from segeval.inputs.axes import are_slices, batch_doubts, with_channels_read
+from segeval.inputs.files import FileList, Folder, is_folder, list_folder
+from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
+from segeval.inputs.scene import SourceImages, named_images
+from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
+from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.paths import is_path, shown
 from segeval.text import listing, plural
 
-
-@dataclass(frozen=True, eq=False)
-class SourceImages:
-    """The rasters of one source, and the name of each one's image.
-
-    Attributes:
-        label: What messages call the source.
-        many: Whether it is a folder or a batch, even of one image.
-        is_mosaic: Whether the rasters are the tiles of one image.
-        columns: What a table of pairs says of each image.
-        files: The name and the rasters of each file, if it is read from files.
-    """
-
-    source: Source
-    role: Role
-    label: str
-    names: Sequence[str | None]
-    rasters: Sequence[Raster]
-    many: bool
-    is_mosaic: bool = False
-    columns: Sequence[tuple[tuple[str, str], ...]] = ()
-    files: Sequence[tuple[str, list[Raster]]] = ()
-
-    def mapped(self, change: Callable[[Raster], list[Raster]]) -> "SourceImages":
-        """The source with each image of its files replaced by one or more."""
-        if not self.files:
-            return self
-        parts = {raster: change(raster) for raster in self.rasters}
-        files = [(name, [new for old in own for new in parts[old]]) for name, own in self.files]
-        names, rasters = _named(files)
-        described = zip(self.columns, self.rasters, strict=False)
-        columns = [cells for cells, raster in described for _ in parts[raster]]
-        many = self.many or len(rasters) > 1
-        return replace(self, names=names, rasters=rasters, many=many, columns=columns, files=files)
+_MOST_PAIRS, _MOST_PIXELS, _SAMPLE = 4, 2**25, 2**16
+_CLEARLY_MORE = 0.2  # of the reference's entropy
 
 
 def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
@@ -119,9 +90,11 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         described = zip(own.columns if isinstance(own, FileList) else (), pages, strict=False)
         columns = [cells for cells, rasters in described for _ in rasters]
         opened.append(
-            SourceImages(source, role, folder.path, *_named(files), True, is_mosaic, columns, files)
+            SourceImages(
+                source, role, folder.path, *named_images(files), True, is_mosaic, columns, files
+            )
         )
-    opened = with_channels_read(with_orientation_checked(opened, rules, notes), request, notes)
+    opened = with_channels_read(_with_orientation_checked(opened, rules, notes), request, notes)
     scored = [images for images in opened if images.role in SCORED_ROLES]
     notes += settle(batch_doubts(scored), as_is=rules.as_is).notes
     _check_lengths(scored)
@@ -154,7 +127,9 @@ def _open_single(
         path = os.fspath(source.data)
         stored = _images_of(open_rasters(path), source, axis, banded=banded or has_scores)
         files = [(PurePath(shown(path)).stem, stored)]
-        return SourceImages(source, role, shown(path), *_named(files), len(stored) > 1, files=files)
+        return SourceImages(
+            source, role, shown(path), *named_images(files), len(stored) > 1, files=files
+        )
 
     is_beside_many = bool(before and before[0].many and not before[0].is_mosaic)
     is_blended = request.rules.resize == "bilinear"
@@ -185,15 +160,6 @@ def _images_of(
     if source.band == "argmax" and can_be_channels(stored):
         return [as_channels(stored, first.name.rpartition(" (page ")[0], "assumed")]
     return stored
-
-
-def _named(files: Iterable[tuple[str, list[Raster]]]) -> tuple[list[str], list[Raster]]:
-    """The name and the raster of each image in these named files."""
-    names, rasters = [], []
-    for name, pages in files:
-        rasters += pages
-        names += [f"{name}/{n}" for n in range(1, len(pages) + 1)] if len(pages) > 1 else [name]
-    return names, rasters
 
 
 def _folder_of(source: Source, role: Role, preset: Preset) -> Folder | None:
@@ -240,3 +206,76 @@ def _check_lengths(opened: Sequence[SourceImages]) -> None:
                 f"has {len(images.rasters):,}. Only georeferenced tiles can be scored against one "
                 f"raster. {advice}"
             )
+
+
+def _with_orientation_checked(
+    opened: Sequence[SourceImages], rules: Rules, notes: list[Note]
+) -> list[SourceImages]:
+    """Stop if the sides fit better as they are stored. With `as_is` they are then scored so.
+
+    Viewers and labelling tools turn a picture as its Orientation tag says. Many training programs
+    do not, and their masks then lie as the pixels are stored.
+    """
+    in_files = (raster for images in opened if images.files for raster in images.rasters)
+    if not any(isinstance(raster, TurnedRaster) for raster in in_files):
+        return list(opened)
+    lead, *maps = (images for images in opened if images.role in SCORED_ROLES)
+    pairs = [
+        (ours, theirs)
+        for images in maps
+        for ours, theirs in zip(lead.rasters, images.rasters, strict=False)
+        if _orientation(ours) != _orientation(theirs)
+    ]
+    turned = tuple(r.name for pair in pairs for r in pair if isinstance(r, TurnedRaster))
+    for pair in pairs[:_MOST_PAIRS]:
+        if _fit_better_as_stored(*pair):
+            tagged, other = sorted(pair, key=_orientation, reverse=True)
+            evidence = (
+                f"{tagged.name} has an Orientation tag that turns it, but it fits {other.name} "
+                "better as its pixels are stored."
+            )
+            reading = Reading("the tag is right", "the other side turned likewise")
+            notes += settle([Doubt("orientation", evidence, (reading,))], as_is=rules.as_is).notes
+            return [images.mapped(lambda raster: [_stored(raster)]) for images in opened]
+    if turned:
+        notes.append(Note("orientation", "is turned as its Orientation tag says.", files=turned))
+    return list(opened)
+
+
+def _orientation(raster: Raster) -> int:
+    return raster.orientation if isinstance(raster, TurnedRaster) else 1
+
+
+def _stored(raster: Raster) -> Raster:
+    return raster.stored if isinstance(raster, TurnedRaster) else raster
+
+
+def _fit_better_as_stored(ours: Raster, theirs: Raster) -> bool:
+    if _stored(ours).grid.shape != _stored(theirs).grid.shape:
+        return False
+    if ours.grid.shape != theirs.grid.shape:
+        return True
+    if ours.grid.size > _MOST_PIXELS:
+        return False
+    return _explained(_stored(ours), _stored(theirs)) > _explained(ours, theirs) + _CLEARLY_MORE
+
+
+def _explained(ours: Raster, theirs: Raster) -> float:
+    """The share of our entropy that their values explain, whatever the codes on either side."""
+    first, second = _levels(ours), _levels(theirs)
+    own = _entropy(first)
+    return (own + _entropy(second) - _entropy(first * _SAMPLE + second)) / own if own else 0.0
+
+
+def _levels(raster: Raster) -> Column:
+    """A small number for each of some pixels, which is equal where their values are alike."""
+    with closing(raster.open()) as reader:
+        bands = reader.read(Window(0, 0, *raster.grid.shape)).bands
+    values = bands.reshape(len(bands), -1)[:, :: 1 + raster.grid.size // _SAMPLE]
+    distinct, ranks = np.unique(values, axis=1, return_inverse=True)
+    return np.asarray(ranks.ravel() * min(distinct.shape[1], 32) // distinct.shape[1])
+
+
+def _entropy(levels: Column) -> float:
+    shares = np.unique(levels, return_counts=True)[1] / len(levels)
+    return float(-(shares * np.log(shares)).sum())

@@ -12,8 +12,7 @@ from segeval.errors import InputError, check_choice, check_positive
 from segeval.formats.legends.codes import Names, as_number, parse_code, parse_codes
 from segeval.formats.legends.load import Preset, load_legend
 from segeval.formats.legends.recodings import load_recoding
-from segeval.inputs.class_names import stored_names, with_codes
-from segeval.inputs.map_names import name_maps
+from segeval.inputs.names import name_maps, stored_names, with_codes
 from segeval.inputs.spec import (
     Request,
     Rules,
@@ -53,7 +52,7 @@ def parse_request(
     legend = options["legend"]
     preset = Preset(Legend()) if legend is None else load_legend(legend, notes)
     if (table := options["pairs"]) is not None:
-        from segeval.inputs.listed import listed_sources
+        from segeval.inputs.files import listed_sources
 
         reference, predicted = listed_sources(
             table, reference, predicted, options["allow_unpaired"], notes

@@ -1,24 +1,26 @@
-"""Deciding how each source's stored values become classes."""
+"""Deciding how each source is decoded: its bands, its nodata, its scale and its recoding."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from segeval.doubts import settle
-from segeval.errors import InputError
-from segeval.formats.base import Raster
-from segeval.formats.legends.recodings import load_recoding
+from segeval.errors import InputError, NotAClassMapError
+from segeval.formats.band_values import holds_labels
+from segeval.formats.base import Raster, either, is_nodata
+from segeval.formats.legends.recodings import Recoding, load_recoding
 from segeval.formats.palettes import as_colours
-from segeval.inputs.axes import argmax_doubts, colour_doubts
-from segeval.inputs.bands import choose_band_mode, looks_like_alpha, palette_of, with_all_bands
-from segeval.inputs.decoder import GREY, Decoder
-from segeval.inputs.images import SourceImages
-from segeval.inputs.scales import scale_for_classes, scale_for_scores
-from segeval.inputs.scene import Layer
-from segeval.inputs.score_bands import bands_as_legend
-from segeval.inputs.spec import Rules, Source, nodata_value
+from segeval.inputs.axes import argmax_doubts, can_be_sampled, colour_doubts, read_strips
+from segeval.inputs.decoder import GREY, BandMode, Decoder
+from segeval.inputs.scene import Layer, SourceImages
+from segeval.inputs.spec import Role, Rules, Source, nodata_value
 from segeval.model.legend import Legend
 from segeval.notes import Note
+from segeval.text import listing
+
+LEGEND_BANDS = "legend_bands"  # the kind of a note, and the mark of a run that has it
 
 
 def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[Layer]:
@@ -34,8 +36,8 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         source = replace(source, band="argmax")
         text = f"Each pixel of {images.label} takes the class of its highest band."
         notes.append(Note("implied arg-max", text))
-    mode, rasters = choose_band_mode(rasters, source, role, legend)
-    palette = palette_of(legend) if mode == "colour" and legend.colours else None
+    mode, rasters = _choose_band_mode(rasters, source, role, legend)
+    palette = _palette_of(legend) if mode == "colour" and legend.colours else None
     # Among colours, a nodata value is a code of the legend. Without one it is a grey, or a colour.
     value = nodata_value(source)
     is_code = mode == "colour" and value is not None and (palette is not None or value > 255)
@@ -47,7 +49,7 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     if mode == "argmax":
         notes += settle(argmax_doubts(rasters, role), as_is=rules.as_is).notes
         if source.recode is None and not recoding.pairs:
-            recoding = bands_as_legend(rasters, rules, notes)
+            recoding = _bands_as_legend(rasters, rules, notes)
     if mode == "colour" and not (palette or recoding.pairs):
         notes += settle(colour_doubts(rasters, role), as_is=rules.as_is).notes
     if mode == "band" and rasters[0].colour_interpretation == "rgb":  # a grey is one number
@@ -66,7 +68,7 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         missing_is_wrong=rules.missing == "wrong",
         outside_is_wrong=role == "predicted" and rules.missing == "wrong" and rules.misses_outside,
     )
-    rasters = scale_for_classes(rasters, decoder, notes)
+    rasters = _scale_for_classes(rasters, decoder, notes)
     notes += _format_notes(rasters, source, decoder)
     return [Layer(raster, decoder, source) for raster in rasters]
 
@@ -83,10 +85,10 @@ def score_layers(images: SourceImages, notes: list[Note]) -> list[Layer]:
     """Layers of scores as they are stored: a band for each class, or the one that was chosen."""
     source, decoder = images.source, Decoder("predicted", "scores")
     if source.band is None:
-        rasters = with_all_bands(images.rasters)
+        rasters = _with_all_bands(images.rasters)
     else:
-        _, rasters = choose_band_mode(images.rasters, source, "predicted", Legend())
-    rasters = scale_for_scores(rasters, notes)
+        _, rasters = _choose_band_mode(images.rasters, source, "predicted", Legend())
+    rasters = _scale_for_scores(rasters, notes)
     return [Layer(_with_nodata(raster, source.nodata), decoder, source) for raster in rasters]
 
 
@@ -98,13 +100,13 @@ def area_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[L
         rasters = [replace(raster, more_nodata=(*raster.more_nodata, 0)) for raster in rasters]
     if role == "mask" and rules.palette == "colour":
         rasters = list(map(as_colours, rasters))
-    mode, rasters = choose_band_mode(rasters, source, role, Legend())
+    mode, rasters = _choose_band_mode(rasters, source, role, Legend())
     if source.threshold is None and (lossy := tuple(r.name for r in rasters if r.lossy)):
         text = f"is compressed as JPEG or the like, which blurs the edges of the {role}."
         notes.append(Note(f"lossy {role}", text, files=lossy))
     recoding = load_recoding(source.recode)
     decoder = Decoder(role, mode, source.threshold, recoding=recoding, binary=role == "mask")
-    return [Layer(raster, decoder, source) for raster in scale_for_classes(rasters, decoder, [])]
+    return [Layer(raster, decoder, source) for raster in _scale_for_classes(rasters, decoder, [])]
 
 
 def _with_nodata(raster: Raster, nodata: float | str | None) -> Raster:
@@ -131,7 +133,7 @@ def _format_notes(rasters: Sequence[Raster], source: Source, decoder: Decoder) -
             "bands as colours", "has several bands, which are read as colours.", remedy, stacks
         )
     doubtful = [r for r in rasters if r.alpha_may_be_data and source.band in (1, 2, 3)]
-    if source.nodata is None and looks_like_alpha(doubtful):
+    if source.nodata is None and _looks_like_alpha(doubtful):
         text = f"has a fourth band that may be alpha, but only band {source.band} is read."
         remedy = f"If that band hides pixels, give their value to --{role}-nodata."
         yield Note("unused alpha", text, remedy, tuple(raster.name for raster in doubtful))
@@ -172,3 +174,190 @@ def complete_legend(legend: Legend, layers: Sequence[Layer], notes: list[Note]) 
         kept = {code: name for code, name in stored.names.items() if code not in recoded}
         names = kept | names
     return replace(legend, names=legend.names or names, colours=colours | dict(legend.colours))
+
+
+def _palette_of(legend: Legend) -> dict[int, int | None]:
+    """The code of each colour. A class wins a colour that it shares with ignored codes."""
+    owners: dict[int, list[int]] = {}
+    for code, colour in legend.colours.items():
+        owners.setdefault(int(colour[1:], 16), []).append(code)
+    palette: dict[int, int | None] = {}
+    for packed, codes in owners.items():
+        classes = [code for code in codes if code not in legend.ignore] or codes[:1]
+        palette[packed] = classes[0] if len(classes) == 1 else None
+    return palette
+
+
+def _choose_band_mode(
+    rasters: Sequence[Raster], source: Source, role: Role, legend: Legend
+) -> tuple[BandMode, list[Raster]]:
+    """Decide, once for all of a source's rasters, how bands become values, and which to read."""
+    band = source.band
+    if band == "argmax":
+        if source.threshold is not None:
+            raise InputError(f"--{role}-band argmax and --{role}-threshold exclude each other.")
+        rasters = _with_all_bands(rasters)
+        for raster in rasters:
+            if len(raster.bands) < 2:
+                raise InputError(f"{raster.name} has one band, so there is no arg-max to take.")
+        return "argmax", rasters
+    if band is not None:
+        return "band", [_with_band(raster, band) for raster in rasters]
+    for raster in rasters:
+        if len(raster.bands) > 1 and raster.colour_interpretation != "rgb":
+            raise _several_bands(raster, role)
+    if source.threshold is not None:
+        return "band", list(rasters)
+    if _holds_colours(rasters, _palette_of(legend)):
+        for raster in rasters:
+            if raster.colour_interpretation == "palette":
+                raise InputError(
+                    f"{raster.name} has a palette, and other masks beside it hold colours. "
+                    f"Pass --palette colour, or choose with --{role}-glob."
+                )
+            if raster.dtype != np.uint8:
+                raise _several_bands(raster, role)
+        return "colour", list(rasters)
+    return "band", [replace(r, bands=r.bands[:1]) if len(r.bands) > 1 else r for r in rasters]
+
+
+def _with_all_bands(rasters: Sequence[Raster]) -> list[Raster]:
+    """Take a fourth 8-bit band as scores, unless it looks like alpha in all of the rasters."""
+    if _looks_like_alpha([raster for raster in rasters if raster.alpha_may_be_data]):
+        return list(rasters)
+    return [_with_four_bands(r) if r.alpha_may_be_data else r for r in rasters]
+
+
+def _looks_like_alpha(rasters: Sequence[Raster]) -> bool:
+    """Whether band 4 is only ever 0 or 255, and is 255 over other data, as no one-hot band is."""
+    covers_data = False
+    for raster in rasters:
+        for (*others, fourth), *_ in read_strips(_with_four_bands(raster)):
+            if ((fourth != 0) & (fourth != 255)).any():
+                return False
+            covers_data = covers_data or bool((np.any(others, axis=0) & (fourth == 255)).any())
+    return covers_data
+
+
+def _with_four_bands(raster: Raster) -> Raster:
+    return replace(raster, bands=(1, 2, 3, 4), alpha=None)
+
+
+def _with_band(raster: Raster, band: int) -> Raster:
+    if band not in (*raster.bands, raster.alpha):
+        raise InputError(
+            f"{raster.name} has no band {band}: its bands are 1 to {len(raster.bands)}."
+        )
+    # A stack's fourth band is not what hides the others.
+    return (replace(raster, alpha=None) if raster.alpha_may_be_data else raster).only(band)
+
+
+def _several_bands(raster: Raster, role: Role) -> InputError:
+    if role in ("zones", "mask"):
+        return InputError(f"{raster.name} has {len(raster.bands)} bands, and --{role} takes one.")
+    if can_be_sampled(raster) and holds_labels([raster]):
+        return NotAClassMapError(
+            f"{raster.name} has {len(raster.bands)} bands, each of which holds labels. "
+            f"Choose one with --{role}-band N."
+        )
+    text = (
+        f"{raster.name} has {len(raster.bands)} bands of {raster.dtype}, which are not mask "
+        f"colours. Choose one with --{role}-band N, or for class scores --{role}-band argmax."
+    )
+    if role == "predicted":
+        text += " For one map of several, write --for MAP band=argmax."
+    return NotAClassMapError(text)
+
+
+def _holds_colours(rasters: Sequence[Raster], palette: dict[int, int | None]) -> bool:
+    """Whether any pixel is not grey, or else whether every grey is a colour of the legend."""
+    greys: set[int] = set()
+    for raster in rasters:
+        if raster.colour_interpretation == "rgb" or (raster.alpha and palette):
+            for pixels in read_strips(raster):
+                hidden = either(pixels.masked, pixels.transparent)
+                shown = pixels.bands if hidden is None else pixels.bands[:, ~hidden]
+                if (shown[0] != shown[1:]).any():
+                    return True
+                if palette and all(grey * GREY in palette for grey in greys):
+                    greys.update(np.unique(shown[0]).tolist())
+    return bool(greys) and all(grey * GREY in palette for grey in greys)
+
+
+def _bands_as_legend(rasters: Sequence[Raster], rules: Rules, notes: list[Note]) -> Recoding:
+    """From an arg-max's positions to the legend's classes, if those are as many as the bands."""
+    first, counts = rasters[0], {len(raster.bands) for raster in rasters}
+    # A class that the user ignores may still have its band.
+    fitting = [
+        own for own in (rules.legend.classes, rules.preset.legend.classes) if counts == {len(own)}
+    ]
+    is_plain = not fitting or fitting[0] == tuple(range(len(first.bands)))
+    if is_plain or rules.binary or not rules.bands_follow_legend:
+        return Recoding()
+    text = (
+        f"The bands of {first.name} are the legend's classes {listing(fitting[0], 12)}, in order."
+    )
+    notes.append(Note(LEGEND_BANDS, text))
+    return Recoding(dict(enumerate(fitting[0])))
+
+
+def _scale_for_classes(
+    rasters: Sequence[Raster], decoder: Decoder, notes: list[Note]
+) -> list[Raster]:
+    """Scale the values for a threshold or an arg-max. Class codes are taken as they are stored.
+
+    A raster keeps its `scales` only if they apply.
+    """
+    scaled = [raster for raster in rasters if not _scales_in_use(raster) <= {(1, 0)}]
+    kept: Sequence[Raster] = ()
+    if decoder.band_mode == "argmax":
+        kept = [r for r in scaled if len(scales := _scales_in_use(r)) > 1 or min(scales)[0] <= 0]
+    elif scaled:
+        (scale, offset), flag = min(_scales_in_use(scaled[0])), f"--{decoder.role}-threshold"
+        if decoder.threshold is None:
+            text = ", but its classes are its stored values."
+        elif _is_in_stored_units(decoder.threshold, scaled):
+            text = f". No scaled value is near {flag}, so that applies to the stored values."
+        else:
+            kept, text = scaled, f", and {flag} applies to the scaled values."
+        start = f"has the scale {scale:g} and the offset {offset:g}"
+        notes.append(Note("scale", start + text, files=tuple(raster.name for raster in scaled)))
+    keeps_scales = set(kept)
+    return [replace(r, scales=()) if r.scales and r not in keeps_scales else r for r in rasters]
+
+
+def _is_in_stored_units(threshold: float, rasters: Sequence[Raster]) -> bool:
+    """Whether some stored integers reach it, while all scaled values lie on one side of it."""
+    if abs(threshold) < 1 or any(raster.dtype.kind == "f" for raster in rasters):
+        return False
+    stored_sides, scaled_sides = set[bool](), set[bool]()
+    for raster in rasters:
+        for pixels in read_strips(raster):
+            for band, values in zip(raster.bands, pixels.bands, strict=True):
+                values = values[~is_nodata(values, raster.nodata)]
+                if values.size:
+                    scale, offset = raster.scales[band - 1]
+                    ends = np.array([values.min(), values.max()])
+                    stored_sides.update(ends >= threshold)
+                    scaled_sides.update(ends * scale + offset >= threshold * (1 - 1e-7))
+            if len(scaled_sides) == 2:
+                return False
+    return True in stored_sides and stored_sides != scaled_sides
+
+
+def _scale_for_scores(rasters: Sequence[Raster], notes: list[Note]) -> list[Raster]:
+    """Keep integers as they are stored, and so exact, if that ranks them all as scaling would."""
+    scales = set().union(*map(_scales_in_use, rasters))
+    if scales <= {(1, 0)}:
+        return [replace(raster, scales=()) if raster.scales else raster for raster in rasters]
+    scale, offset = min(scales)
+    if len(scales) > 1 or scale < 0 or any(raster.dtype.kind == "f" for raster in rasters):
+        unscaled = ((1.0, 0.0),) * max(max(raster.bands) for raster in rasters)
+        return [replace(raster, scales=raster.scales or unscaled) for raster in rasters]
+    text = f"has the scale {scale:g} and the offset {offset:g}. Thresholds are given as stored."
+    notes.append(Note("stored scores", text, files=tuple(raster.name for raster in rasters)))
+    return [replace(raster, scales=()) for raster in rasters]
+
+
+def _scales_in_use(raster: Raster) -> set[tuple[float, float]]:
+    return {raster.scales[band - 1] for band in raster.bands} if raster.scales else {(1, 0)}

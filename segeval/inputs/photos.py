@@ -16,7 +16,7 @@ from segeval.errors import InputError, ignoring
 from segeval.formats.gdal.dataset import open_dataset, reading
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.geo.grid import Grid, Window, footprint
-from segeval.inputs.folders import Folder, is_folder, list_folder, named_files
+from segeval.inputs.files import Folder, is_folder, list_folder, named_files
 from segeval.inputs.pairing import pair_folders
 from segeval.model.layout import Layout
 from segeval.model.table import Column

@@ -1,24 +1,24 @@
-"""Planning a scan: from a request to scenes, reading only the files' headers."""
+"""Planning a scan from the files' headers, and again for each reading that a doubt chooses."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import segeval
+from segeval.doubts import Doubt, settle
 from segeval.errors import InputError
 from segeval.formats.palettes import ColourRaster
-from segeval.inputs.alignment import empty_scenes, with_layers
-from segeval.inputs.images import SourceImages, open_images
+from segeval.inputs.images import open_images
 from segeval.inputs.layers import (
+    LEGEND_BANDS,
     area_layers,
     check_colours_have_classes,
     class_layers,
     complete_legend,
     score_layers,
 )
-from segeval.inputs.scene import Layer, Scene
-from segeval.inputs.score_bands import LEGEND_BANDS
+from segeval.inputs.scene import Layer, Scene, SourceImages, empty_scenes, with_layers
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules, recorded_path
 from segeval.inputs.vectors import ZoneNames, open_vectors
 from segeval.model.layout import Image, check_tile, default_tile
@@ -28,6 +28,8 @@ from segeval.notes import Note
 from segeval.paths import is_path
 
 MOST_GRAIN = 8192
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -193,3 +195,37 @@ def _has_channel_axis(images: SourceImages) -> bool:
     return any(
         raster.format in ("", "NumPy") and len(raster.bands) > 1 for raster in images.rasters
     )
+
+
+def until_settled(
+    request: Request, attempt: Callable[[Request], tuple[Outcome, Iterable[Doubt]]]
+) -> tuple[Outcome, list[Note]]:
+    """The result of the first attempt that leaves no doubt, and the notes on what was chosen."""
+    notes: list[Note] = []
+    while True:
+        result, doubts = attempt(request)
+        options, said = settle(doubts, as_is=request.rules.as_is, after=notes)
+        notes += said
+        if not options:
+            return result, notes
+        request = _with_choice(request, options)
+
+
+def _with_choice(request: Request, choice: Mapping[str, Any]) -> Request:
+    """The request as if the user had given this option too. `nodata_of` names a map or None."""
+    ((name, value),) = choice.items()
+    recorded = dict(request.options)
+    recorded["chosen"] = [*recorded.get("chosen", ()), name]
+    if name != "nodata_of":
+        rules = replace(request.rules, **choice)
+        return replace(request, rules=rules, options=recorded | {name: value})
+    if value is None:
+        assert request.reference is not None
+        reference = replace(request.reference, nodata="none")
+        return replace(
+            request, reference=reference, options=recorded | {"reference_nodata": "none"}
+        )
+    maps = {**request.maps, value: replace(request.maps[value], nodata="none")}
+    own = recorded.get("for", {})
+    recorded["for"] = own | {value: own.get(value, {}) | {"nodata": "none"}}
+    return replace(request, maps=maps, options=recorded)

@@ -7,15 +7,15 @@ from typing import Any
 from segeval.errors import InputError
 from segeval.formats.legends.load import preset_names
 from segeval.formats.legends.recodings import recoding_names
-from segeval.inputs.grouping import described
 from segeval.inputs.keywords import parse_request
+from segeval.inputs.layers import LEGEND_BANDS
+from segeval.inputs.names import described
 from segeval.inputs.plan import ScanPlan, plan_scenes
-from segeval.inputs.score_bands import LEGEND_BANDS
 from segeval.inputs.spec import Source
 from segeval.model.data import CountData
 from segeval.model.legend import legend_from_json
 from segeval.model.provenance import IN_MEMORY, TABLE_OPTIONS, Run
-from segeval.model.relabel import with_legend
+from segeval.model.regrouping import with_legend
 
 _NOT_ONE_SCAN = "Only counts from one whole scan of files lead back to their pixels."
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from segeval.inputs.map_names import name_maps
+from segeval.inputs.names import name_maps
 from segeval.inputs.spec import Source, as_source, own_options, recorded_path
 from segeval.model.provenance import IN_MEMORY
 from segeval.paths import is_file, is_path, shown, split_member

@@ -1,9 +1,6 @@
 """What a model's bands of scores stand for: their scale, and the class of each."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,15 +8,9 @@ from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.legends.codes import Codes, Names, parse_code, parse_codes
-from segeval.formats.legends.recodings import Recoding
-from segeval.inputs.spec import Rules
+from segeval.inputs.plan import ScanPlan
 from segeval.notes import Note
 from segeval.text import listing, plural
-
-if TYPE_CHECKING:
-    from segeval.inputs.plan import ScanPlan
-
-LEGEND_BANDS = "legend_bands"  # the kind of a note, and the mark of a run that has it
 
 
 def score_scale(plan: ScanPlan, logits: bool) -> str:
@@ -43,23 +34,6 @@ def score_scale(plan: ScanPlan, logits: bool) -> str:
 
 def _is_float(raster: Raster) -> bool:
     return raster.dtype.kind == "f" or bool(raster.scales)
-
-
-def bands_as_legend(rasters: Sequence[Raster], rules: Rules, notes: list[Note]) -> Recoding:
-    """From an arg-max's positions to the legend's classes, if those are as many as the bands."""
-    first, counts = rasters[0], {len(raster.bands) for raster in rasters}
-    # A class that the user ignores may still have its band.
-    fitting = [
-        own for own in (rules.legend.classes, rules.preset.legend.classes) if counts == {len(own)}
-    ]
-    is_plain = not fitting or fitting[0] == tuple(range(len(first.bands)))
-    if is_plain or rules.binary or not rules.bands_follow_legend:
-        return Recoding()
-    text = (
-        f"The bands of {first.name} are the legend's classes {listing(fitting[0], 12)}, in order."
-    )
-    notes.append(Note(LEGEND_BANDS, text))
-    return Recoding(dict(enumerate(fitting[0])))
 
 
 def given_band_classes(

@@ -1,7 +1,8 @@
-"""Polygons as the reference, as zones or as a mask."""
+"""Polygons as the reference, as zones or as a mask, and the outlines of zones that were counted."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,21 +11,28 @@ import numpy as np
 
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
-from segeval.formats import open_features
+from segeval.formats import open_features, open_rasters
 from segeval.formats.features import Features
+from segeval.formats.gdal.dataset import open_dataset, reading
+from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.labels import names_beside_codes
 from segeval.formats.legends.recodings import load_recoding
-from segeval.inputs.class_names import typed_codes
-from segeval.inputs.images import SourceImages
-from segeval.inputs.scene import Scene
-from segeval.inputs.spec import Request, Role, Source, own_options
+from segeval.geo.shapes import Shapes, shapely
+from segeval.inputs.files import is_folder
+from segeval.inputs.names import typed_codes
+from segeval.inputs.scene import Scene, SourceImages
+from segeval.inputs.spec import Request, Role, Source, as_source, own_options
+from segeval.model.layout import Zone, ZoneKey, codes_in, key_of
 from segeval.model.legend import Legend
-from segeval.model.zones import Zone, ZoneKey, codes_in, key_of
+from segeval.model.provenance import IN_MEMORY, Run
+from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.paths import absolute, is_path, shown
 from segeval.text import percent, plural
 
 if TYPE_CHECKING:
     from segeval.formats.polygons import PolygonRaster, Polygons
+
 
 _NOTABLE_OVERLAP = 0.01
 _OF_RASTERS = {
@@ -228,3 +236,68 @@ def open_vectors(request: Request) -> dict[str, Vector]:
             "makes a class of the nodata value."
         )
     return vectors
+
+
+def zones_source(keywords: Mapping[str, Any]) -> Source | None:
+    """The zones among these keywords, if they are a file, in a form that holds from anywhere."""
+    source = as_source(keywords.get("zones"))
+    if not is_path(source.data):
+        return None
+    field = source.field or keywords.get("zone_field")
+    return replace(source, data=absolute(os.fspath(source.data)), field=field)
+
+
+def recorded_zones(runs: Sequence[Run]) -> Source | None:
+    """The file of zones that all these scans had, if there is one."""
+    sources = list(map(_zones_of_run, runs))
+    described = [own and vars(own) for own in sources]
+    return sources[0] if sources and described.count(described[0]) == len(sources) else None
+
+
+def _zones_of_run(run: Run) -> Source | None:
+    zones, field = run.options.get("zones"), run.options.get("zone_field")
+    source = Source(**zones) if isinstance(zones, dict) else Source(zones)
+    if source.data in (None, IN_MEMORY):
+        return None
+    return zones_source({"zones": replace(source, data=run.find(source.data)), "zone_field": field})
+
+
+def zone_shapes(source: Source | None, zones: Sequence[Zone]) -> tuple[Column, str | None]:
+    """A shape for each of these zones, and the shapes' CRS."""
+    if source is None or is_folder(source.data):
+        raise InputError(
+            "A layer of zones takes their shapes from one file of --zones, and there is none."
+        )
+    with gdal_settings():
+        if features := open_features(source.data):
+            labels = Vector("zones", source, features).zones
+            shapes, crs = features.geometries, features.crs
+        else:
+            labels, shapes, crs = _traced(source, zones)
+    geos, parts = shapely(), dict[Any, list[Any]]()
+    polygons, owners = Shapes.of(geos.make_valid(shapes), np.arange(len(shapes)))
+    for polygon, owner in zip(polygons, owners, strict=True):
+        parts.setdefault(labels[owner], []).append(polygon)
+    if not set(zones) <= set(labels):
+        raise InputError(f"{shown(source.data)} has changed since its zones were counted.")
+    return np.array([geos.union_all(parts[z]) if z in parts else None for z in zones], object), crs
+
+
+def _traced(source: Source, zones: Sequence[Zone]) -> tuple[list[Any], Column, str | None]:
+    import rasterio.features
+
+    if own_options(source):
+        raise InputError(
+            "A layer cannot trace zones that have options of their own. Give polygons."
+        )
+    raster, *_ = open_rasters(source.data)
+    with reading(raster.name), open_dataset(source.data) as dataset:
+        band = rasterio.band(dataset, 1)
+        traced = [
+            (shapely().geometry.shape(outline), int(value))
+            for outline, value in rasterio.features.shapes(band)
+            if not np.isnan(value) and value != raster.nodata
+        ]
+    names = raster.legend([]).names if isinstance(zones[0], str) else {}
+    shapes = np.array([shape for shape, _ in traced], object)
+    return [names.get(code, code) for _, code in traced], shapes, raster.grid.crs

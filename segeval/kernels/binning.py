@@ -4,7 +4,7 @@ import numpy as np
 
 from segeval.kernels.compiler import float_bits, kernel
 from segeval.kernels.pairs import flat
-from segeval.model.score_data import FLOAT_BINS, LOGIT_SPAN, ODDS_FIRST_BIN, ODDS_SHIFT
+from segeval.model.scores import FLOAT_BINS, LOGIT_SPAN, ODDS_FIRST_BIN, ODDS_SHIFT
 from segeval.model.table import Column
 
 

@@ -12,7 +12,7 @@ from segeval.formats.base import Mask, either
 from segeval.kernels.binning import bin_floats
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.markers import COUNTED_ELSEWHERE, MISSING, first_reason
-from segeval.model.score_data import FLOAT_BINS, INTEGER_BINS, SIGNED_SCALES
+from segeval.model.scores import FLOAT_BINS, INTEGER_BINS, SIGNED_SCALES
 from segeval.model.table import Column, Table, concat, sum_by, used
 from segeval.scan.cells import one_cell
 from segeval.scan.joint_counts import Axis, count_jointly

@@ -1,8 +1,8 @@
-"""What `Counts` holds. The rest of the package works on this, and users never see it."""
+"""What `Counts` holds, and how two of those add up. The package works on this, unseen by users."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,23 +11,32 @@ import numpy as np
 
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
-from segeval.model.binary_sums import in_one_coding
-from segeval.model.count_notes import notes_of, notes_on_adding, spatial_of_sum, sum_notes
-from segeval.model.growing import extended_by_new
+from segeval.model.growing import extended_by_new, sum_notes
 from segeval.model.layout import UNIT_KEYS, By, Layout
-from segeval.model.legend import Legend, merge_legends
-from segeval.model.markers import count_reasons
+from segeval.model.legend import WHITES, Legend, merge_legends
+from segeval.model.markers import count_reasons, missing_notes
 from segeval.model.provenance import Run
-from segeval.model.score_data import ScoreData
+from segeval.model.scores import ScoreData
 from segeval.model.spatial import Spatial, describe_widths
 from segeval.model.table import Column, Table, sum_by, used
 from segeval.notes import Note
-from segeval.text import listing
+from segeval.text import listing, plural
 
 if TYPE_CHECKING:
     import xarray as xr
+
+
 KEYS = ("map", "grain", *UNIT_KEYS, "reference", "predicted")
 _PARTS_JOINED = 32
+_CODES_OF_MASKS = {0, 1, *WHITES}
+_SETTLING = ("binary", "as_is", "ignore", "legend")  # options by which the user says what 255 is
+
+_CUT_AT_UNSCORED = Note(
+    "cut at unscored pixels",
+    "These boundaries or objects were counted by segeval 0.2.0, in which pixels that are not "
+    "scored made edges and cut objects. Their scores may be far off.",
+    "Count the rasters again.",
+)
 
 
 class Part(NamedTuple):
@@ -120,7 +129,27 @@ class CountData:
     @property
     def all_notes(self) -> list[Note]:
         """The notes that were recorded, then those that follow from the counts and their scores."""
-        return notes_of(self)
+        pixels, present = self.pixels, used(self.classes, self.rows().keys["reference"])
+        # A class that erosion took from one batch may remain in another.
+        outdated = set(map(eroded_kind, present if self.spatial.erode else ()))
+        notes = [note for note in self.notes if note.kind not in outdated]
+        notes += missing_notes(pixels)
+        if pixels["scored"]:
+            notes += _threshold_notes(self)
+        if self.spatial.cut_at_unscored:
+            notes.append(_CUT_AT_UNSCORED)
+        for name, scores in self.scores.items():
+            notes += scores.all_notes
+            if unscored := sorted(set(scores.classes) - set(self.classes)):
+                text = f"Classes {listing(unscored)} have scores but no scored pixels."
+                notes.append(Note("scores without a class", text))
+            if 1 in self.grains and scores.pixels["scored"] != pixels["scored"]:
+                text = (
+                    f"AUPRC rests on {plural(scores.pixels['scored'], 'pixel')} that have scores, "
+                    f"and the other metrics of {name} on {pixels['scored']:,}."
+                )
+                notes.append(Note("scores on other pixels", text))
+        return notes
 
     def option_values(self, name: str) -> set[Any]:
         """The values that a simple option had in the scans. None stands for its default."""
@@ -252,8 +281,8 @@ class CountData:
         return replace(self, maps=(name,), parts=parts, scores=scores)
 
     def __add__(self, other: CountData) -> CountData:
-        self, other = in_one_coding(self, other)
-        notes = sum_notes(self.notes, [*other.notes, *notes_on_adding(self, other)])
+        self, other = _in_one_coding(self, other)
+        notes = sum_notes(self.notes, [*other.notes, *_notes_on_adding(self, other)])
         if len(self.maps) == len(other.maps) == 1 and self.maps != other.maps:
             other = other.renamed(self.maps[0])
         for what in ("maps", "grains", "scores"):
@@ -276,7 +305,7 @@ class CountData:
             notes,
             {name: scores + other.scores[name] for name, scores in self.scores.items()},
             extended_by_new(self.runs, other.runs),  # the batches of a loop all look alike
-            spatial_of_sum(self, other),
+            _spatial_of_sum(self, other),
             self.needs_check or other.needs_check,
         )
         return _compacted(total)
@@ -303,3 +332,96 @@ def stack_along(name: str, labels: Sequence[Any], parts: list[xr.Dataset]) -> xr
         return parts[0]
     rules: dict[str, Any] = {"coords": "minimal", "compat": "override", "join": "exact"}
     return xr.concat(parts, name, data_vars="all", **rules).assign_coords({name: list(labels)})
+
+
+def _in_one_coding(first: CountData, second: CountData) -> tuple[CountData, CountData]:
+    """The two counts as if counted together, where only one may have shown that 255 means 1."""
+    classes = {*first.classes, *second.classes}
+    if not classes <= _CODES_OF_MASKS:
+        return first, second
+    chosen = [_is_chosen(first), _is_chosen(second)]
+    is_mixed = 1 in classes and not classes.isdisjoint(WHITES)
+    if all(chosen) or not (any(chosen) or is_mixed):
+        return first, second
+    unsure = [data for data in (first, second) if not _is_chosen(data)]
+    if any(data.option_values(name) != {None} for data in unsure for name in _SETTLING):
+        return first, second
+    if any(1 in data.classes and not set(WHITES).isdisjoint(data.classes) for data in unsure):
+        is_one_class = False  # and joining their rows at every step of a loop would be slow
+    else:
+        whites = {side for data in unsure for side in _sides_with(data, WHITES)}
+        ones = {side for data in unsure for side in _sides_with(data, (1,))}
+        is_one_class = whites.isdisjoint(ones) and len(ones) < 2
+    if is_one_class:
+        return _as_binary(first), _as_binary(second)
+    if any(chosen):
+        raise InputError(
+            "Some of these masks have 255 where others have 1. If 255 marks unlabelled pixels, "
+            "count with ignore=255. If both mark the one class, count with binary=True."
+        )
+    return first, second
+
+
+def _as_binary(data: CountData) -> CountData:
+    if _is_chosen(data):
+        return data
+    parts = tuple(
+        part._replace(classes=tuple(min(code, 1) for code in part.classes)) for part in data.parts
+    )
+    classes = tuple(sorted({min(code, 1) for code in data.classes}))
+    return replace(data, classes=classes, parts=parts).with_options(binary=True, chosen=["binary"])
+
+
+def _is_chosen(data: CountData) -> bool:
+    return any("binary" in run.options.get("chosen", ()) for run in data.runs)
+
+
+def _sides_with(data: CountData, codes: tuple[int, ...]) -> list[str]:
+    keys = data.table.keys
+    return [s for s in ("reference", "predicted") if set(codes) & set(used(data.classes, keys[s]))]
+
+
+def eroded_kind(code: int) -> str:
+    """The kind of the note that erosion has left nothing of this class."""
+    return f"class {code} eroded away"
+
+
+def _threshold_notes(data: CountData) -> Iterator[Note]:
+    """A threshold that suits one map may be above every value of another."""
+    for map, name in enumerate(data.maps):
+        thresholds = {run.map_option(name, "threshold") for run in data.runs_of(name)}
+        for threshold in thresholds - {None}:
+            if 1 not in used(data.classes, data.rows(map).keys["predicted"]):
+                text = f"No pixel of {name} reaches its threshold, {threshold:g}, so it is all 0."
+                remedy = f"--for {name} threshold=VALUE gives it its own."
+                yield Note("high threshold", text, remedy if len(data.maps) > 1 else "")
+
+
+def _spatial_of_sum(ours: CountData, theirs: CountData) -> Spatial:
+    """What a sum has measured. The rules for unscored pixels differ only where there are some."""
+    if ours.spatial.cut_at_unscored == theirs.spatial.cut_at_unscored:
+        return ours.spatial
+    cut, other = (ours, theirs) if ours.spatial.cut_at_unscored else (theirs, ours)
+    if other.has_unscored:
+        raise InputError(
+            "Cannot add these counts: one is from segeval 0.2.0, which measured boundaries and "
+            "objects by other rules where pixels are not scored. Count its rasters again."
+        )
+    return cut.spatial
+
+
+def _notes_on_adding(ours: CountData, theirs: CountData) -> Iterator[Note]:
+    """Warn of a sum of what may be different things."""
+    runs = (*ours.runs[:1], *theirs.runs[:1])
+    if ours.maps != theirs.maps and len(ours.maps) == len(theirs.maps) == 1:
+        same_place = len(runs) == 2 and runs[0].inputs["reference"] == runs[1].inputs["reference"]
+        if same_place or any(run.has_named_maps for run in runs):
+            (first,), (second,) = ours.maps, theirs.maps
+            text = f"The maps {first} and {second} were pooled as one, named {first}."
+            yield Note("pooled maps", text, "To keep them apart, count them together.")
+    if len(runs) < 2 or runs[0].options == runs[1].options:
+        return
+    for option, value in (("binary", True), ("missing", "wrong")):
+        stated = [run.options for run in runs if option not in run.options.get("chosen", ())]
+        if len({options.get(option) == value for options in stated}) > 1:
+            yield Note("other rules", f"Counts with and without --{option} were added together.")

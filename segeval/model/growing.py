@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+from segeval.notes import Note
+
 Item = TypeVar("Item")
 
 _LOCK = threading.Lock()
@@ -59,3 +61,14 @@ class _Start(Sequence[Item]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (list(self),)
+
+
+def sum_notes(first: Sequence[Note], second: Sequence[Note]) -> Sequence[Note]:
+    """The notes of two counts that are added. Those that count pixels add up too."""
+    if not any(note.pixels for note in second):
+        return extended_by_new(first, second)
+    pixels: dict[Note, int] = {}
+    for note in (*first, *second):
+        key = note._replace(pixels=0)
+        pixels[key] = pixels.get(key, 0) + note.pixels
+    return tuple(note._replace(pixels=total) for note, total in pixels.items())

@@ -1,11 +1,16 @@
-"""What class codes mean."""
+"""What class codes mean, in a map of classes or of changes between them."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from segeval.errors import InputError
 from segeval.text import listing
+
+WHITES = (255, 65_535)  # the foreground of masks of 8 and of 16 bits
+
+_TO = " to "
 
 
 @dataclass(frozen=True)
@@ -100,3 +105,21 @@ def class_position(classes: tuple[int, ...], legend: Legend, label: int | str) -
     if code is None or code not in classes:
         raise InputError(f"No one class is {label!r}. The classes are {listing(names.values())}.")
     return classes.index(code)
+
+
+def transition_name(before: object, after: object) -> str:
+    return f"{before}{_TO}{after}"
+
+
+def transition_names(covers: Sequence[str]) -> list[str]:
+    """As in 'Forest to Cropland'. Of K covers, the i-th becoming the j-th has the code K·i + j."""
+    return [transition_name(before, after) for before in covers for after in covers]
+
+
+def covers_of(legend: Legend) -> list[str]:
+    """The classes of cover, if the legend has just their transitions. Otherwise none."""
+    size = math.isqrt(len(legend.names))
+    unchanged = (legend.names.get((size + 1) * k, "") for k in range(size))
+    covers = [name[: (len(name) - len(_TO)) // 2] for name in unchanged]
+    is_complete = size > 1 and dict(enumerate(transition_names(covers))) == dict(legend.names)
+    return covers if is_complete else []

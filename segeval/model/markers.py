@@ -1,12 +1,13 @@
-"""The negative numbers that stand in a class column for a pixel with no class."""
+"""The negative numbers that stand for a pixel with no class, and the account of such pixels."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segeval.text import plural
+from segeval.notes import Note
+from segeval.text import percent, plural
 
 UNCLASSIFIED = -1
 REFERENCE_NODATA = -2
@@ -41,6 +42,10 @@ REASON_WORDS = {
 }
 
 
+# Why a prediction is missing, if it is. Among several maps, the later reason applies.
+MISSING = np.array([0, PREDICTED_NODATA, OUTSIDE])
+
+
 def pixel_account(pixels: Mapping[str, float]) -> str:
     """Where the pixels that are not scored went."""
     parts = [f"{pixels[key]:,} {words}" for key, words in REASON_WORDS.items() if pixels.get(key)]
@@ -60,10 +65,6 @@ def labelled_pixels(pixels: Mapping[str, int]) -> int:
 def gap_pixels(pixels: Mapping[str, int]) -> int:
     """Those that are left out for want of a prediction."""
     return pixels["outside"] + pixels["predicted_nodata"]
-
-
-# Why a prediction is missing, if it is. Among several maps, the later reason applies.
-MISSING = np.array([0, PREDICTED_NODATA, OUTSIDE])
 
 
 def missing_index(labels: NDArray[Any]) -> NDArray[np.uint8]:
@@ -92,3 +93,17 @@ def count_reasons(
     np.add.at(by_marker, labels[~is_scored], pixels[~is_scored])
     left_out = {name: by_marker[marker].item() for name, marker in reasons.items()}
     return {"total": pixels.sum().item(), "scored": pixels[is_scored].sum().item(), **left_out}
+
+
+def missing_notes(pixels: Mapping[str, int], of_scores: bool = False) -> Iterator[Note]:
+    """Warn when over 1% of the labelled pixels go unscored for want of a prediction."""
+    labelled = labelled_pixels(pixels)
+    remedy = "" if of_scores else "--missing wrong counts them as misses."
+    for reason, state in (
+        ("outside", "lie outside the prediction"),
+        ("predicted_nodata", "are nodata in the prediction"),
+    ):
+        if pixels[reason] > 0.01 * labelled:
+            share = percent(pixels[reason] / labelled)
+            amount = f"{plural(pixels[reason], 'labelled pixel')} ({share})"
+            yield Note(reason, f"{amount} {state}, and are left out.", remedy)

@@ -13,7 +13,7 @@ from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.gdal.tiff import is_tiff, read_directories
 from segeval.formats.png.chunks import check_png
 from segeval.geo.grid import Window
-from segeval.inputs.guard import check_not_read
+from segeval.inputs.files import check_not_read
 from segeval.paths import StrPath
 from segeval.storage.safe_write import atomic_write, check_writable
 

@@ -13,9 +13,9 @@ from segeval.formats.base import Raster
 from segeval.formats.features import Features
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.geo.crs import crs_name
-from segeval.inputs.class_names import stored_names
-from segeval.inputs.folders import is_folder, list_folder
+from segeval.inputs.files import is_folder, list_folder
 from segeval.inputs.keywords import parse_request
+from segeval.inputs.names import stored_names
 from segeval.inputs.plan import plan_scenes
 from segeval.inputs.scene import Layer
 from segeval.inputs.spec import Request, Source

@@ -10,9 +10,8 @@ from segeval.formats.legends.codes import as_number, split_label
 from segeval.formats.legends.labels import is_no_label
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
-from segeval.model.legend import Legend, folded
+from segeval.model.legend import Legend, covers_of, folded, transition_name
 from segeval.model.table import Column
-from segeval.model.transitions import covers_of, transition_name
 from segeval.notes import Note
 from segeval.sampling.plot_intervals import intervals_of
 from segeval.sampling.plots import as_label

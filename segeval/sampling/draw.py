@@ -13,8 +13,8 @@ from segeval.geo.crs import crs_name, is_on_earth, parse_crs
 from segeval.inputs.plan import ScanPlan
 from segeval.measures.draw import Candidates, Draw, smallest
 from segeval.measures.points import Places
+from segeval.model.legend import covers_of
 from segeval.model.table import Column, code_array
-from segeval.model.transitions import covers_of
 from segeval.notes import Note
 from segeval.sampling.frames import WHOLE_MAP
 from segeval.sampling.sample_plan import Goal, SamplePlan, plan_sample

@@ -15,8 +15,8 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.geo.crs import Floats
+from segeval.model.legend import covers_of
 from segeval.model.table import code_array
-from segeval.model.transitions import covers_of
 from segeval.notes import Note
 from segeval.options.analysis import Interval
 from segeval.sampling.change import change_estimates

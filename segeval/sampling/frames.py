@@ -14,8 +14,8 @@ from segeval.errors import InputError
 from segeval.formats.drawn import DESIGN_COLUMN, DrawnPoint
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
+from segeval.model.legend import covers_of
 from segeval.model.table import Column
-from segeval.model.transitions import covers_of
 from segeval.notes import Note
 from segeval.sampling.labelled import SampledMap
 from segeval.text import plural

@@ -9,8 +9,8 @@ import numpy as np
 from segeval.doubts import Doubt, Reading
 from segeval.formats.legends.codes import as_number
 from segeval.inputs.spec import Source
+from segeval.model.legend import covers_of
 from segeval.model.markers import MASKED
-from segeval.model.transitions import covers_of
 from segeval.sampling.account import in_gap
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.readings import SampleReading

@@ -19,16 +19,15 @@ from segeval.formats.legends.recodings import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats, crs_name
 from segeval.geo.grid import Grid
-from segeval.inputs.choices import until_settled
-from segeval.inputs.class_names import typed_codes
-from segeval.inputs.plan import ScanPlan
+from segeval.inputs.names import typed_codes
+from segeval.inputs.plan import ScanPlan, until_settled
 from segeval.inputs.spec import Request, Rules, Source
 from segeval.measures.points import Places, PointClasses, are_enclosed, classes_at, place_points
+from segeval.model.layout import ZoneKey
 from segeval.model.legend import Legend
 from segeval.model.markers import OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
-from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 

@@ -9,10 +9,17 @@ import numpy as np
 
 from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata
 from segeval.geo.grid import Grid, Window
-from segeval.inputs.bands import BandValues, stored_bands, to_values
-from segeval.inputs.decoder import MOST_CODES, Codebook, Decoder, too_many_codes
+from segeval.inputs.decoder import (
+    MOST_CODES,
+    BandValues,
+    Codebook,
+    Decoder,
+    stored_bands,
+    to_values,
+    too_many_codes,
+)
 from segeval.inputs.layers import transparency_note
-from segeval.inputs.resample import read_placed
+from segeval.inputs.placement import read_placed
 from segeval.inputs.scene import Layer
 from segeval.kernels.indexing import to_indices
 from segeval.model.table import Column, translation

@@ -6,7 +6,7 @@ import numpy as np
 
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.decoder import Codebook
-from segeval.inputs.resample import locate
+from segeval.inputs.placement import locate
 from segeval.kernels.votes import vote_in_groups
 from segeval.model.markers import MARKERS, UNKNOWN
 from segeval.model.table import Column, translation

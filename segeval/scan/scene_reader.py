@@ -8,7 +8,7 @@ import numpy as np
 from segeval.formats.base import Mask, either, is_nodata
 from segeval.geo.grid import Window
 from segeval.inputs.decoder import Codebook
-from segeval.inputs.resample import covered_by
+from segeval.inputs.placement import covered_by
 from segeval.inputs.scene import Layer, Scene
 from segeval.model.markers import COUNTED_ELSEWHERE, MASKED, OUTSIDE
 from segeval.scan.findings import Findings

@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.formats.base import Mask
 from segeval.geo.grid import Window
-from segeval.inputs.bands import BandValues
+from segeval.inputs.decoder import BandValues
 from segeval.inputs.scene import Layer
 from segeval.kernels.indexing import look_up
 from segeval.model.markers import MISSING, NEAR_EDGE, missing_index

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from segeval.doubts import Doubt, Reading
-from segeval.model.binary_sums import WHITES
+from segeval.model.legend import WHITES
 from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Side
 from segeval.stats.miscoding import miscoding_doubt
 from segeval.stats.quantities import quantity_doubt

@@ -11,9 +11,8 @@ import numpy as np
 
 from segeval.doubts import Headline, Reading
 from segeval.geo.crs import Floats
-from segeval.model.binary_sums import WHITES
 from segeval.model.data import CountData
-from segeval.model.legend import Legend
+from segeval.model.legend import WHITES, Legend
 from segeval.model.provenance import IN_MEMORY
 from segeval.paths import shown
 from segeval.stats.formulas import Formulas, Tally, in_mean, ratio

@@ -6,7 +6,7 @@ import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.geo.crs import Floats
-from segeval.model.binary_sums import WHITES
+from segeval.model.legend import WHITES
 from segeval.stats.crosstab import IGNORED, Crosstab, Side
 from segeval.stats.formulas import Formulas, Tally
 from segeval.text import listing

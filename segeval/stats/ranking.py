@@ -9,7 +9,7 @@ import numpy as np
 
 from segeval.geo.crs import Floats
 from segeval.model.layout import Units
-from segeval.model.score_data import FLOAT_SCALES, ScoreData
+from segeval.model.scores import FLOAT_SCALES, ScoreData
 from segeval.model.table import Column, Table
 from segeval.stats.formulas import efficacy, in_mean, ratio
 from segeval.stats.registry import MetricValues, metric

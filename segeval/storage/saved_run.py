@@ -13,14 +13,12 @@ from segeval.errors import FileError, InputError, SegevalError
 from segeval.geo.grid import Grid, Window
 from segeval.model.counts import Counts
 from segeval.model.data import KEYS, CountData, Part
-from segeval.model.layout import UNIT_KEYS, Image, Layout
+from segeval.model.layout import UNIT_KEYS, Image, Layout, positions_in_overlaps
 from segeval.model.legend import legend_from_json, legend_to_json
 from segeval.model.provenance import Run
-from segeval.model.score_counts import ScoreCounts
-from segeval.model.score_data import ScoreData
+from segeval.model.scores import ScoreCounts, ScoreData
 from segeval.model.spatial import MEASURES, Spatial
 from segeval.model.table import Column, Table
-from segeval.model.zones import positions_in_overlaps
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
 

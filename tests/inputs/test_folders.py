@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import segeval
 from segeval import InputError, count
-from segeval.inputs.folders import Folder
-from segeval.inputs.map_names import name_maps
+from segeval.inputs.files import Folder
+from segeval.inputs.names import name_maps
 from segeval.inputs.pairing import pair_folders
 from tests.helpers import has_note, pairs, png, text, tif
 

@@ -17,7 +17,7 @@ from segeval.kernels.indexing import look_up, to_indices
 from segeval.kernels.pairs import count_pairs
 from segeval.kernels.votes import Ballots, vote_in_blocks, vote_in_groups
 from segeval.model.markers import MARKERS
-from segeval.model.score_data import lower_edges
+from segeval.model.scores import lower_edges
 from segeval.scan.joint_counts import count_jointly
 
 seeds = st.integers(0, 2**32)

@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts
+from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column

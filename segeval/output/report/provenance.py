@@ -12,7 +12,7 @@ import rasterio
 import segeval
 from segeval.model.data import CountData
 from segeval.model.provenance import IN_MEMORY, Run
-from segeval.model.score_data import ScoreData
+from segeval.model.scores import ScoreData
 from segeval.output.blocks import Block, Widget, aside, prose, table
 from segeval.output.views.parts import amount_cell
 from segeval.paths import shown, without_home

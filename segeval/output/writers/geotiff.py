@@ -20,10 +20,9 @@ from segeval.errors import InputError
 from segeval.formats.gdal.dataset import as_gdal_window
 from segeval.geo.grid import IDENTITY, Grid, Window
 from segeval.model.data import CountData
-from segeval.model.legend import hex_colour
+from segeval.model.legend import hex_colour, transition_names
 from segeval.model.markers import NO_CLASS
 from segeval.model.table import Column, sum_by
-from segeval.model.transitions import transition_names
 from segeval.output.files import prove_whole
 from segeval.output.writers.csv import as_text
 from segeval.text import printable

@@ -1,0 +1,295 @@
+"""The files that a source stands for: those in a folder, an archive or a table of pairs.
+
+No output may overwrite one of them, or anything else that a source reads.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from segeval.errors import FileError, InputError, SegevalError
+from segeval.formats import open_rasters, raster_suffixes
+from segeval.formats.archives import HIDDEN, list_members, member_path
+from segeval.formats.base import Raster
+from segeval.formats.features import holds_features
+from segeval.formats.gdal.sources import files_read, on_disk
+from segeval.formats.legends.sidecars import sidecars_of
+from segeval.formats.tables import workbook
+from segeval.inputs.spec import Source, as_source
+from segeval.model.layout import told_apart
+from segeval.notes import Note
+from segeval.paths import StrPath, is_path, is_remote, shown, split_member
+from segeval.text import distinct, listing, plural
+
+if TYPE_CHECKING:
+    from segeval.formats.tables.pairs import Pairs
+
+_TABLES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES)
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A folder or a zip archive, and the masks in it by relative path with forward slashes.
+
+    Attributes:
+        inner: The folder inside an archive that holds them all.
+        key: The array to take from each `.npz` file.
+    """
+
+    path: str
+    files: tuple[str, ...]
+    inner: str | None = None
+    key: str = ""
+
+    def path_of(self, file: str) -> str:
+        """What opens a file."""
+        file = f"{file}:{self.key}" if self.key else file
+        if self.inner is None:
+            return os.path.join(self.path, file)
+        return member_path(self.path, self.inner + file)
+
+    def open(self, file: str) -> list[Raster]:
+        rasters = open_rasters(self.path_of(file))
+        if self.inner is None:
+            return rasters
+        start = member_path(self.path, "")
+        return [replace(r, name=r.name.replace(start, f"{self.path}/")) for r in rasters]
+
+
+@dataclass(frozen=True, eq=False)
+class FileList(Folder):
+    """One column of the table of pairs at `path`. The table has paired its files already.
+
+    Attributes:
+        paths: What opens each of `files`.
+        columns: For each of `files`, what the table's other columns say of it.
+    """
+
+    paths: Mapping[str, str] = field(default_factory=dict)
+    columns: tuple[tuple[tuple[str, str], ...], ...] = ()
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def path_of(self, file: str) -> str:
+        return self.paths[file]
+
+
+def named_files(label: str, names: Iterable[str]) -> Folder:
+    """Names to pair with files. Each gets a suffix to lose, or it would lose an end of its own."""
+    return Folder(label, tuple(f"{name}.x" for name in names))
+
+
+def is_folder(source: object) -> bool:
+    """Whether this is a folder of rasters, and not a raster that is stored as a folder."""
+    if isinstance(source, FileList):
+        return True
+    if not is_path(source):
+        return False
+    if not os.path.isdir(source):
+        return _is_archive(os.fspath(source)) and not holds_features(os.fspath(source))
+    stored_as_folder = ("hdr.adf", ".zarray", ".zgroup", "zarr.json")
+    return not any(os.path.exists(os.path.join(source, name)) for name in stored_as_folder)
+
+
+def _is_archive(path: str) -> bool:
+    return path.lower().endswith(".zip") and os.path.isfile(path)
+
+
+def list_folder(source: StrPath, glob: str | None = None) -> Folder:
+    """List the masks at any depth. Hidden files, side-cars and documents are passed over."""
+    if isinstance(source, FileList):
+        if glob:
+            raise InputError(
+                f"{source.path} lists its files, so there are none for a glob to pick."
+            )
+        return source
+    path = os.fspath(source)
+    is_archive, suffixes = _is_archive(path), raster_suffixes()
+    found = list_members(path) if is_archive else _walk(path)
+    glob, key = split_member(glob) if glob else (None, None)
+    files = [f for f in found if (_matches(f, glob) if glob else f.lower().endswith(suffixes))]
+    if not files:
+        raise InputError(f"{path} holds no {f'file that matches {glob}' if glob else 'raster'}.")
+    inner = posixpath.commonpath(map(posixpath.dirname, files)) if is_archive else ""
+    inner = inner and f"{inner}/"
+    inside = tuple(sorted(file.removeprefix(inner) for file in files))
+    return Folder(path, inside, inner if is_archive else None, key or "")
+
+
+def first_raster(source: StrPath, glob: str | None) -> Raster:
+    """The first image of a file, or of a folder's first file."""
+    path = os.fspath(source)
+    if is_folder(source):
+        folder = list_folder(source, glob)
+        path = folder.path_of(folder.files[0])
+    return open_rasters(path)[0]
+
+
+def _matches(file: str, glob: str) -> bool:
+    sidecar = file.lower().endswith((".aux.xml", ".ovr", ".msk", ".dbf", ".qml", ".prj", ".tfw"))
+    return not sidecar and (fnmatch(file, glob) or fnmatch(file.rpartition("/")[2], glob))
+
+
+def _walk(folder: str, prefix: str = "", ancestors: frozenset[str] = frozenset()) -> Iterator[str]:
+    """The relative path of each file that is not hidden, at any depth and through links."""
+    real = os.path.realpath(folder)
+    try:
+        entries = [] if real in ancestors else list(os.scandir(folder))
+    except OSError as error:
+        raise FileError(f"Cannot list {folder}: {error.strerror}.") from error
+    for entry in entries:
+        if entry.name.startswith(HIDDEN):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
+        else:
+            yield prefix + entry.name
+
+
+def listed_sources(
+    table: StrPath, reference: Any, predicted: Any, allow_unpaired: bool, notes: list[Note]
+) -> tuple[FileList, dict[str, Source]]:
+    """The reference and the maps. `predicted` may pick maps by name, and give them options."""
+    from segeval.formats.tables.pairs import read_pairs
+
+    if not is_path(table):
+        raise InputError(f"pairs takes a table's file, not a {type(table).__name__}.")
+    if reference is not None:
+        raise InputError("--pairs lists the reference's files, so it takes no --reference.")
+    pairs = read_pairs(table, notes)
+    maps = _chosen_maps(pairs, predicted)
+    columns = [pairs.reference, *(pairs.maps[name] for name in maps)]
+    rows = _complete_rows(pairs, columns, allow_unpaired, notes)
+
+    def listed(paths: Sequence[str]) -> FileList:
+        kept = [paths[row] for row in rows]
+        names = _short_names(kept)
+        return FileList(os.fspath(table), names, paths=dict(zip(names, kept, strict=True)))
+
+    described = (tuple((name, own[row]) for name, own in pairs.columns.items()) for row in rows)
+    maps = {name: replace(own, data=listed(pairs.maps[name])) for name, own in maps.items()}
+    return replace(listed(pairs.reference), columns=tuple(described)), maps
+
+
+def _chosen_maps(pairs: Pairs, predicted: Any) -> dict[str, Source]:
+    given = predicted if isinstance(predicted, list | tuple) else [predicted]
+    sources = list(map(as_source, pairs.maps if predicted is None else given))
+    for source in sources:
+        if not (isinstance(source.data, str) and source.data in pairs.maps):
+            what = (
+                f"'{source.data}'" if is_path(source.data) else f"this {type(source.data).__name__}"
+            )
+            raise InputError(
+                f"With --pairs, a map goes by the name of its column, and {what} is none. "
+                f"{pairs.records.sheet.name} has {listing(pairs.maps, 12)}."
+            )
+    return {source.data: source for source in sources}
+
+
+def _complete_rows(
+    pairs: Pairs, columns: Sequence[Sequence[str]], allow_unpaired: bool, notes: list[Note]
+) -> list[int]:
+    """The rows that have every file. A row that would be counted twice is refused."""
+    records, seen = pairs.records, dict[tuple[str, ...], int]()
+    for row, paths in enumerate(zip(*columns, strict=True)):
+        if not paths[0]:
+            raise records.fault(row, "it has no reference.")
+        if not all(paths):
+            if allow_unpaired:
+                continue
+            raise records.fault(row, "it lacks a prediction. --allow-unpaired scores the rest.")
+        for path in paths:
+            if not (is_remote(path) or os.path.exists(split_member(path)[0])):
+                fault = records.fault(
+                    row, f"there is no {path}. Paths start from the table's folder."
+                )
+                raise FileError(str(fault))
+        if (first := seen.setdefault(tuple(map(os.path.normpath, paths)), row)) != row:
+            raise records.fault(row, f"it repeats line {records.lines[first].number}.")
+    rows, name = list(seen.values()), records.sheet.name
+    if not rows:
+        raise InputError(f"No line of {name} has a prediction for every map.")
+    if lacking := sorted(set(range(len(records))) - set(rows)):
+        lines = listing(records.lines[row].number for row in lacking)
+        text = (
+            f"{name} has {plural(len(lacking), 'line')} without a prediction, not scored: {lines}."
+        )
+        notes.append(Note("unpaired files", text))
+    uses = Counter(path for paths in seen for path in distinct(paths[1:]))
+    if repeated := [shown(path) for path, times in uses.items() if times > 1]:
+        text = f"{name} scores some predictions on more than one line: {listing(repeated)}."
+        notes.append(Note("repeated files", text))
+    return rows
+
+
+def _short_names(paths: Sequence[str]) -> tuple[str, ...]:
+    """The paths without the folder that they share, as if that had been listed."""
+    whole = {
+        path: shown(path) if is_remote(path) else os.path.abspath(path).replace(os.sep, "/")
+        for path in paths
+    }
+    folders = zip(*(name.split("/")[:-1] for name in whole.values()), strict=False)
+    depth = len(list(takewhile(lambda parts: len(set(parts)) == 1, folders)))
+    names = ("/".join(filter(None, name.split("/")[depth:])) for name in whole.values())
+    by_path = dict(zip(whole, told_apart(names), strict=True))  # URLs may differ only in a query
+    return tuple(map(by_path.__getitem__, paths))
+
+
+def check_not_read(
+    path: StrPath, touched: Sequence[Path], sources: Iterable[str], *, readable: bool
+) -> None:
+    """Raise if writing `path`, which replaces or removes the `touched` files, would harm a source.
+
+    A `readable` output must not lie in an input folder either, where the next run would find it.
+    """
+    at_risk = {_identity(file): file for file in touched if file.exists()}
+    for source in distinct(sources):
+        is_inside = os.path.isdir(source) and touched[0].is_relative_to(os.path.realpath(source))
+        if is_inside and (readable or at_risk):
+            raise InputError(f"{path} lies in the input folder {source}. Choose another place.")
+        for file in _files_behind(source) if at_risk else ():
+            if lost := at_risk.get(_identity(file)):
+                name = path if lost == touched[0] else f"{lost.name}, which would go with {path},"
+                role = "an input" if file == os.path.abspath(source) else f"read by {shown(source)}"
+                raise InputError(
+                    f"{name} is {role}, and is never overwritten. Choose another name."
+                )
+
+
+def _identity(file: StrPath) -> tuple[int, int]:
+    """The same for all links to a file, and for its name in any case."""
+    status = os.stat(file)
+    return status.st_dev, status.st_ino
+
+
+def _files_behind(source: str) -> Iterator[str]:
+    """Every local file that a source reads: itself, its parts and side-cars, and theirs."""
+    from segeval.formats.tables.pairs import read_pairs
+
+    if os.path.isdir(source) and is_folder(source):
+        members = [os.path.join(source, file) for file in _walk(source)]
+        names = [name for m in members for name in (files_read(m) if m.endswith(".vrt") else [m])]
+    else:
+        file = split_member(source)[0]
+        names = [file, *files_read(source)]
+        if os.path.isfile(file):
+            names += map(str, sidecars_of(Path(file)))
+        if file.lower().endswith(_TABLES):
+            with suppress(SegevalError):  # it is some other table
+                pairs = read_pairs(source, [])
+                listed = (path for own in (pairs.reference, *pairs.maps.values()) for path in own)
+                names += [split_member(path)[0] for path in listed if path]
+        if file.lower().endswith(".shp"):
+            names += [file[:-4] + suffix for suffix in _SHAPEFILE_PARTS]
+    return filter(None, map(on_disk, names))
