@@ -27,7 +27,7 @@ from .errors import SegevalWarning as SegevalWarning
 from .inputs.spec import Source as Source
 from .model.counts import Counts as Counts
 from .model.legend import Legend as Legend
-from .model.score_counts import ScoreCounts as ScoreCounts
+from .model.scores import ScoreCounts as ScoreCounts
 from .stats.scorers import mice_score as mice_score
 from .stats.scorers import precision_ice_score as precision_ice_score
 from .stats.scorers import recall_ice_score as recall_ice_score

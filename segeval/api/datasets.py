@@ -10,7 +10,7 @@ from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import stack_along
 from segeval.model.layout import SUBSETS, Subset, Units
-from segeval.model.score_counts import ScoreCounts, score_data_of
+from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.options import takes
 from segeval.options.analysis import By, IntervalOptions, MetricsOptions, SpreadOptions
 from segeval.stats.block_intervals import Jackknife

@@ -11,8 +11,7 @@ from segeval.errors import InputError
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.model.provenance import Run, input_paths
-from segeval.model.score_counts import ScoreCounts, score_data_of
-from segeval.model.score_data import ScoreData
+from segeval.model.scores import ScoreCounts, ScoreData, score_data_of
 from segeval.notes import Note, warn
 from segeval.options import changed, declared, takes
 from segeval.options.analysis import (
@@ -104,7 +103,7 @@ def layer(result: Counts | xr.Dataset, path: StrPath, **options: Unpack[LayerOpt
 
 def write_layer(subject: Analysis | Result, path: StrPath) -> list[Note]:
     """Return any notes on what the layer has no room for."""
-    from segeval.inputs.zone_shapes import recorded_zones
+    from segeval.inputs.vectors import recorded_zones
     from segeval.output.layers import write_result_layers
 
     if isinstance(subject, Result):

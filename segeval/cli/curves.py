@@ -30,7 +30,7 @@ def curves(source: str | None, **values: Any) -> None:
     a run that this verb saved.
     """
     from segeval.api.files import write_tables
-    from segeval.model.score_counts import score_data_of
+    from segeval.model.scores import score_data_of
     from segeval.results.of_counts import curves_result
 
     if not (sources := [source] if source else []) and not values["pairs"]:

@@ -29,7 +29,7 @@ def matrix(table: str, rows: Literal["reference", "predicted"], **values: Any) -
     sample, stratified by predicted class, and sizes follow the table's order of predicted classes.
     """
     from segeval.formats.matrices.read import read_matrix
-    from segeval.model.matrix import matrix_data
+    from segeval.model.counts import matrix_data
     from segeval.results.of_datasets import dataset_result
 
     options = given(values, *_SAMPLE_OPTIONS)

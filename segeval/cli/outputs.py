@@ -23,7 +23,7 @@ from segeval.text import printable
 if TYPE_CHECKING:
     from segeval.model.counts import Counts
     from segeval.model.data import CountData
-    from segeval.model.score_data import ScoreData
+    from segeval.model.scores import ScoreData
     from segeval.results import Result
     from segeval.results.inspection import Inspection
     from segeval.results.of_counts import Analysis

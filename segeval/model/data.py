@@ -344,7 +344,7 @@ def _in_one_coding(first: CountData, second: CountData) -> tuple[CountData, Coun
     if all(chosen) or not (any(chosen) or is_mixed):
         return first, second
     unsure = [data for data in (first, second) if not _is_chosen(data)]
-    if any(data.option_values(name) != {None} for data in unsure for name in _SETTLING):
+    if any(map(_is_stated, unsure)):
         return first, second
     if any(1 in data.classes and not set(WHITES).isdisjoint(data.classes) for data in unsure):
         is_one_class = False  # and joining their rows at every step of a loop would be slow
@@ -374,6 +374,12 @@ def _as_binary(data: CountData) -> CountData:
 
 def _is_chosen(data: CountData) -> bool:
     return any("binary" in run.options.get("chosen", ()) for run in data.runs)
+
+
+def _is_stated(data: CountData) -> bool:
+    """Whether the user said what 255 is, as a typed matrix does too."""
+    given = (run.options.get(name) for run in data.runs for name in _SETTLING)
+    return not data.runs or any(value is not None for value in given)
 
 
 def _sides_with(data: CountData, codes: tuple[int, ...]) -> list[str]:

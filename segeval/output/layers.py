@@ -7,7 +7,7 @@ import numpy as np
 from segeval.errors import InputError
 from segeval.geo.crs import reproject
 from segeval.geo.shapes import shapely
-from segeval.inputs.zone_shapes import zone_shapes
+from segeval.inputs.vectors import zone_shapes
 from segeval.model.layout import Units
 from segeval.model.table import Column
 from segeval.notes import Note

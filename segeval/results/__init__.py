@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.model.layout import Units
+from segeval.model.layout import Units, Zone
 from segeval.model.spatial import MEASURES
 from segeval.model.table import Column
-from segeval.model.zones import Zone
 from segeval.notes import Note, as_texts
 from segeval.stats.chosen import ChosenMetric, has_foreground, split_metrics
 from segeval.stats.jackknife import Method
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from segeval.inputs.run_record import RunRecord
     from segeval.inputs.spec import Source
     from segeval.model.data import CountData
-    from segeval.model.score_data import ScoreData
+    from segeval.model.scores import ScoreData
     from segeval.stats.comparison import Wins
     from segeval.stats.curves import Curve
     from segeval.stats.leaderboard import Standing

@@ -14,7 +14,7 @@ from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import coverage
 from segeval.model.provenance import input_paths
-from segeval.model.score_data import ScoreData
+from segeval.model.scores import ScoreData
 from segeval.notes import Note, as_texts
 from segeval.options import changed, filled
 from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight

@@ -12,7 +12,7 @@ from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import pixel_account
-from segeval.model.score_data import ScoreData, lower_edges
+from segeval.model.scores import ScoreData, lower_edges
 from segeval.model.table import Column, translation
 from segeval.notes import Note
 from segeval.stats.formulas import Formulas, Tally

@@ -92,6 +92,18 @@ def test_a_batch_of_background_and_void_is_not_added_as_if_the_void_were_the_cla
         void + count(reference=MASK, predicted=FOUND)
 
 
+@pytest.mark.parametrize("option", [{"ignore": 7}, {"legend": {0: "a", 1: "b", 255: "c"}}])
+def test_batches_with_one_and_white_stay_apart_in_a_sum_if_the_codes_were_stated(option):
+    batches = [(MASK, FOUND), (MASK * 255, FOUND * 255)]
+    total = sum(count(reference=ours, predicted=theirs, **option) for ours, theirs in batches)
+    assert pairs(total) == naive_pairs(*np.swapaxes(batches, 0, 1))
+
+
+def test_white_against_one_is_seen_in_an_array_beside_a_map_that_agrees():
+    counts = count(reference=MASK, predicted={"same": FOUND, "white": FOUND * 255})
+    assert pairs(counts.select(map="white")) == naive_pairs(MASK, FOUND)
+
+
 def test_a_side_with_both_one_and_white_stops():
     message = refusal(*line(np.where(TRUTH == 0, 255, MASK).astype("u1"), FOUND))
     assert re.search("--ignore 255.*--binary.*--as-is", message)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from segeval.errors import InputError, check_choice
-from segeval.model.zones import Zone
+from segeval.model.layout import Zone
 from segeval.output.plots import style
 from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.words import area_text, interval_title

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from segeval.errors import InputError, check_choice
-from segeval.model.zones import Zone
+from segeval.model.layout import Zone
 from segeval.output.plots import style
 from segeval.output.plots.areas import in_zone
 from segeval.output.plots.chart import WIDTH, Chart

@@ -7,7 +7,7 @@ from matplotlib.patheffects import withStroke
 
 from segeval.errors import InputError
 from segeval.model.legend import class_position
-from segeval.model.score_counts import ScoreCounts, score_data_of
+from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.output.plots import style
 from segeval.output.plots.chart import Chart
 from segeval.output.words import number

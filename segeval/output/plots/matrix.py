@@ -16,7 +16,6 @@ from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
-from segeval.model.zones import Zone
 from segeval.output.plots.areas import estimate_entry
 from segeval.output.plots.chart import Chart
 from segeval.output.plots.style import INK, colours_of, frame, literal, name_classes, pitch

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from segeval.model.score_data import ScoreData
+from segeval.model.scores import ScoreData
 from segeval.output.blocks import Block, Folded, Sections, aside, prose
 from segeval.output.plots.areas import areas_chart
 from segeval.output.plots.change import change_chart
