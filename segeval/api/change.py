@@ -6,23 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from segeval.api.running import progress_bar, running
 from segeval.checks.doubts import doubts_about
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
-from segeval.errors import InputError, check_choice
+from segeval.errors import InputError
 from segeval.formats.gdal.settings import gdal_settings
-from segeval.formats.legends.codes import Codes
-from segeval.formats.legends.load import LegendSource
-from segeval.formats.legends.recodings import RecodeSource
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.names import Bands, name_dates
+from segeval.inputs.names import name_dates
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.run_record import record_run
-from segeval.inputs.spec import Align, Band, Nodata, Palette, Request
+from segeval.inputs.spec import Request
 from segeval.inputs.vectors import zones_source
 from segeval.measures.checks import suspect_class_notes
 from segeval.measures.crosstabs import Crosstabs
@@ -31,8 +29,9 @@ from segeval.measures.transitions import TransitionCodes, Transitions
 from segeval.model.provenance import input_paths
 from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.options import changed, takes
+from segeval.options.reading import ChangeOptions
 from segeval.output.files import check_output, write_output
-from segeval.output.progress import progress_bar
 from segeval.output.writers.geotiff import BLOCK, change_palette, open_class_map
 from segeval.paths import StrPath, absolute
 from segeval.results.of_datasets import with_origin
@@ -46,41 +45,16 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def change(
-    predicted: Any,
-    *,
-    bands: Bands | None = None,
-    zones: Any = None,
-    zone_field: str | None = None,
-    by: Literal["zone"] | None = None,
-    change_map: StrPath | None = None,
-    legend: LegendSource | None = None,
-    ignore: Codes | None = None,
-    binary: bool = False,
-    predicted_recode: RecodeSource | None = None,
-    predicted_nodata: Nodata | str | None = None,
-    predicted_band: Band | None = None,
-    predicted_threshold: float | None = None,
-    predicted_glob: str | None = None,
-    palette: Palette | None = None,
-    as_is: bool = False,
-    align: Align = "auto",
-    mask: Any = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: bool = False,
-) -> xr.Dataset:
+@takes(ChangeOptions)
+def change(predicted: Any, **options: Unpack[ChangeOptions]) -> xr.Dataset:
     """Transitions between dates, with each class's gain, loss, net change and swap.
 
     Each step counts the pixels that have a class at both its dates, on the first date's grid.
     Mapped change holds the errors of both maps; `sample` and `estimate` correct for those. The
-    arguments not listed here are those of `count`, and apply to every date.
+    ``predicted_`` options apply to every date.
 
     Args:
         predicted: The maps in order of time, as a list of paths or a dict by date. Or one stack.
-        bands: The bands of a stack that are the dates, from 1, or ``"all"``.
-        by: ``"zone"``, which zones imply.
-        change_map: A GeoTIFF to write, of each pixel's transition from the first date to the last.
 
     Returns:
         Along ``step``, each pair of consecutive dates and then the first and the last: the
@@ -89,18 +63,16 @@ def change(
         ``gain_pixels`` and the like. Hectares need a CRS. Zones add ``zone``, and the whole map's
         results are then ``gain_ha_whole`` and the like.
     """
-    keywords = dict(locals())
-    check_choice("by", by, None, "zone")
-    if by and zones is None:
+    bands, change_map = options["bands"], options["change_map"]
+    if options["by"] and options["zones"] is None:
         raise InputError("--by zone needs --zones FILE.")
-    if bands is not None and predicted_band is not None:
+    if bands is not None and options["predicted_band"] is not None:
         raise InputError("--bands and --predicted-band each choose the bands, so give only one.")
-    request = parse_request(keywords, None, name_dates(predicted, bands, predicted_glob))
+    request = parse_request(options, None, name_dates(predicted, bands, options["predicted_glob"]))
     dates = list(request.maps)
     steps = distinct([*pairwise(range(len(dates))), (0, len(dates) - 1)])
     with gdal_settings():
-        with progress_bar("Counting", shown=progress) as advance:
-            execution = Execution(workers, scheduler, advance)
+        with running("Counting", options) as execution:
             scan = partial(_scan, steps=steps, execution=execution, change_map=change_map)
             (plan, by_step, notes), chosen = until_settled(replace(request, reference=None), scan)
         sources = _sources_of(plan)
@@ -115,10 +87,16 @@ def change(
         _check_scored(result)
         notes += [*suspect_class_notes(plan, rows.classes), *chosen]
         if change_map is not None:
-            with progress_bar("Drawing change", shown=progress) as advance:
+            with progress_bar("Drawing change", shown=options["progress"]) as advance:
                 _write_change_map(change_map, of_whole(result), plan, sources, advance)
-    result = with_origin(result, "change", sources, zones_source(keywords))
-    return noted(result, (), notes, dates=dates, run=record_run(change, keywords, sources))
+    result = with_origin(result, "change", sources, zones_source(options))
+    return noted(
+        result,
+        (),
+        notes,
+        dates=dates,
+        run=record_run(predicted, changed(ChangeOptions, options), sources),
+    )
 
 
 def _scan(

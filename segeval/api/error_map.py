@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from segeval.api.running import progress_bar
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.inputs.replay import reopen, run_of
 from segeval.measures.error_codes import ErrorCodes
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
 from segeval.output.files import write_output
-from segeval.output.progress import progress_bar
 from segeval.output.writers.geotiff import BLOCK, ErrorLegend, cut_error_map, open_class_map
 from segeval.paths import StrPath
 from segeval.scan.execution import Execution

@@ -1,12 +1,14 @@
 """Settling what a file of sample points means, before anything is estimated from it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from segeval.api.estimate_inputs import read_points
 from segeval.doubts import Doubt, settle
 from segeval.notes import Note
+from segeval.options import filled
+from segeval.options.sampling import EstimateOptions
 from segeval.sampling.design_doubts import drawn_doubt, unused_columns_doubt
 from segeval.sampling.gaps import gap_doubts
 from segeval.sampling.label_doubts import label_doubts
@@ -17,13 +19,17 @@ from segeval.sampling.strata_doubts import merged_strata_doubt, other_map_doubts
 
 
 def read_in_one_coding(
-    keywords: Mapping[str, Any], design: Design, notes: list[Note]
+    predicted: Any, options: EstimateOptions, design: Design, notes: list[Note]
 ) -> SampleReading:
     """Read the points and the maps, and again for as long as a doubt changes what codes mean."""
-    reading = read_points(keywords, design)
-    options, said = settle(label_doubts(reading), as_is=reading.request.rules.as_is)
+    reading = read_points(predicted, options, design)
+    chosen, said = settle(label_doubts(reading), as_is=options["as_is"])
     notes += said
-    return read_in_one_coding({**keywords, **options}, design, notes) if options else reading
+    if not chosen:
+        return reading
+    return read_in_one_coding(
+        predicted, filled(EstimateOptions, {**options, **chosen}), design, notes
+    )
 
 
 def settled(
@@ -35,7 +41,7 @@ def settled(
         passed_over: The options for which the user said that no column holds them.
         has_plots: Whether the user named the plots, within which rows may repeat at will.
     """
-    as_is = reading.request.rules.as_is
+    as_is = reading.request.rules.options["as_is"]
 
     def settle_all(*doubts: Doubt | None) -> SampleReading:
         changes, said = settle(filter(None, doubts), as_is=as_is)

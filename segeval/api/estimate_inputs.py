@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from segeval.api.running import running
 from segeval.errors import InputError
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.tables.points import Samples, Wanted, read_samples
@@ -13,7 +13,8 @@ from segeval.inputs.keywords import parse_request
 from segeval.inputs.spec import Request, Source, as_source, own_options
 from segeval.model.legend import code_for_name
 from segeval.notes import Note
-from segeval.output.progress import progress_bar
+from segeval.options import changed, declared
+from segeval.options.sampling import Columns, EstimateOptions
 from segeval.sampling.labelled import (
     SampledMap,
     from_column,
@@ -24,43 +25,38 @@ from segeval.sampling.labelled import (
 from segeval.sampling.plots import pixels_of_polygons
 from segeval.sampling.readings import SampleReading
 from segeval.sampling.strata import Design
-from segeval.scan.execution import Execution
 from segeval.text import as_flag, listing
 
 # The options that may name a column of the samples, beside `field`.
-COLUMN_OPTIONS = [
-    f"{k}_field"
-    for k in ("predicted", "strata", "zone", "cluster", "weight", "alternate", "before")
-]
-NO_ZONES = dict.fromkeys(["zones", "zone_field"])
+COLUMN_OPTIONS = (*declared(Columns), "zone_field")
 
 
-def read_points(keywords: Mapping[str, Any], design: Design) -> SampleReading:
+def read_points(predicted: Any, options: EstimateOptions, design: Design) -> SampleReading:
     """The points, what each map says of them, and what the first does with any `strata`."""
-    source, predicted = as_source(keywords["samples"]), keywords["predicted"]
+    source = as_source(options["samples"])
     for option in own_options(source).keys() & {"band", "threshold", "glob"}:
         raise InputError(f"A {option} is for rasters, and the samples are points.")
-    points = read_samples(source.data, _wanted(source, keywords), keywords["crs"])
+    points = read_samples(
+        source.data, _wanted(source, options, has_map=predicted is not None), options["crs"]
+    )
     labels = replace(source, data=None)  # its options apply, but it is no raster
     if predicted is None:
-        map, request = _map_in_column(points, labels, {**keywords, "zone_field": None})
+        map, request = _map_in_column(points, labels, options)
         return SampleReading(points, [map], None, request, design)
 
-    def request_with(zones: str, field: str) -> Request:
-        given = {"zones": keywords[zones], "zone_field": keywords[field]}
-        return parse_request(
-            {**keywords, **(NO_ZONES if given["zones"] is None else given)}, labels, predicted
-        )
+    def request_with(zones: Any, field: str | None) -> Request:
+        """Without a file of zones, the field is a column of the points."""
+        areas = {"zones": zones, "zone_field": None if zones is None else field}
+        return parse_request({**options, **areas}, labels, predicted)
 
-    request, by_strata = request_with("zones", "zone_field"), None
+    request, by_strata = request_with(options["zones"], options["zone_field"]), None
     singles = [replace(request, maps={name: map}) for name, map in request.maps.items()]
     if points.polygons is not None:
         with gdal_settings():
             points = pixels_of_polygons(points, plan_for_points(points, singles[0]).scenes)
-    with progress_bar("Sizing the strata", shown=keywords["progress"]) as advance:
-        execution = Execution(keywords["workers"], keywords["scheduler"], advance)
-        if keywords["strata"] is not None:
-            strata = request_with("strata", "strata_field").zones
+    with running("Sizing the strata", options) as execution:
+        if options["strata"] is not None:
+            strata = request_with(options["strata"], options["strata_field"]).zones
             by_strata = from_raster(
                 points, replace(singles[0], zones=strata, zones_are_strata=True), execution
             )
@@ -93,40 +89,41 @@ def _with_one_legend(maps: list[SampledMap]) -> list[SampledMap]:
     return [replace(map, legend=replace(maps[0].legend, names=names)) for map in maps]
 
 
-def _wanted(source: Source, keywords: Mapping[str, Any]) -> Wanted:
-    has_map, field = keywords["predicted"] is not None, keywords["field"] or source.field
-    if field is None or has_map != (keywords["predicted_field"] is None):
+def _wanted(source: Source, options: EstimateOptions, *, has_map: bool) -> Wanted:
+    field, x, y = options["field"] or source.field, options["x_field"], options["y_field"]
+    if field is None or has_map != (options["predicted_field"] is None):
         raise InputError("Samples need a field of labels, and either a map or a predicted_field.")
-    of_others = {"strata_field": keywords["strata"], "zone_field": keywords["zones"]}
+    given = changed(EstimateOptions, options)
+    of_others = {"strata_field": "strata", "zone_field": "zones"}
     fields = {"--field": field} | {
-        as_flag(name): keywords[name]
+        as_flag(name): given[name]
         for name in COLUMN_OPTIONS
-        if keywords[name] is not None and of_others.get(name) is None
+        if name in given and of_others.get(name) not in given
     }
-    return Wanted(
-        fields, has_map, keywords["x_field"] and (keywords["x_field"], keywords["y_field"])
-    )
+    return Wanted(fields, has_map, (x, y) if x and y else None)
 
 
 def _map_in_column(
-    points: Samples, labels: Source, keywords: Mapping[str, Any]
+    points: Samples, labels: Source, options: EstimateOptions
 ) -> tuple[SampledMap, Request]:
-    for name in ("strata", "zones", "mask", "predicted_band", "predicted_glob", "palette"):
-        if keywords[name] is not None:
+    given = changed(EstimateOptions, options)
+    of_files = "predicted_band", "predicted_threshold", "predicted_glob", "palette"
+    for name in ("strata", "zones", "mask", *of_files):
+        if name in given:
             column = {"strata": "--strata-field", "zones": "--zone-field"}.get(name)
-            advice = f" Those that the samples name go in {column}." * bool(column)
+            advice = f" Those that the samples name go in {column}." if column else ""
             raise InputError(
                 f"{as_flag(name)} needs the map itself, and not --predicted-field.{advice}"
             )
     recodes = {
-        "--field": keywords["reference_recode"] or labels.recode,
-        "--predicted-field": keywords["predicted_recode"],
+        "--field": options["reference_recode"] or labels.recode,
+        "--predicted-field": options["predicted_recode"],
     }
-    nodata = keywords["predicted_nodata"]
-    names = {} if keywords["legend"] else names_in_columns(points, recodes, nodata)
-    request = parse_request(keywords, labels, None, lambda: names)
+    nodata = options["predicted_nodata"]
+    names = {} if options["legend"] else names_in_columns(points, recodes, nodata)
+    request = parse_request({**options, "zone_field": None}, labels, None, lambda: names)
     notes = list(request.notes)
-    if idle := [n for n in ("crs", "workers", "scheduler") if keywords[n]]:
+    if idle := [n for n in ("crs", "workers", "scheduler") if n in given]:
         text = f"No map is read, so {listing(map(as_flag, idle))} has no effect."
         notes.append(Note("no effect", text))
     return replace(from_column(points, request, names), notes=tuple(notes)), request

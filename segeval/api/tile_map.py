@@ -1,10 +1,13 @@
 """`segeval.tile_map`."""
 
+from typing import Unpack
+
 from segeval.errors import InputError
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
-from segeval.options.analysis import Weight
+from segeval.options import takes
+from segeval.options.analysis import Weighting
 from segeval.output.files import write_output
 from segeval.output.writers.geotiff import write_tile_map
 from segeval.paths import StrPath
@@ -15,8 +18,9 @@ from segeval.stats.tallies import weight_for
 _MOST_BANDS = 1000
 
 
+@takes(Weighting)
 def tile_map(
-    counts: Counts, path: StrPath, *, map: str | None = None, weight: Weight | None = None
+    counts: Counts, path: StrPath, *, map: str | None = None, **options: Unpack[Weighting]
 ) -> None:
     """Write a GeoTIFF over the scene, with a pixel for each tile and a named band for each metric.
 
@@ -27,8 +31,6 @@ def tile_map(
         counts: Counts of one scene or mosaic.
         path: The file to write.
         map: Which map, if there are several. By default the first.
-        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
-            if the pixels' areas vary by over 1%.
     """
     data = data_of(counts)
     if len(data.layout.images) > 1:
@@ -36,7 +38,7 @@ def tile_map(
             "A tile map covers one scene. For many images, use --by tile with CSV or JSON."
         )
     units = data.layout.units("tile")
-    weight = weight_for(data, weight)
+    weight = weight_for(data, options["weight"])
     overall, per_class = measure(data, data.map_position(map), 0, units, weight=weight)
     bands = {name: overall[name] for name in (*metric_names(overall, WITH_INTERVALS), "scored")}
     class_metrics = metric_names(per_class, WITH_INTERVALS)

@@ -180,7 +180,9 @@ def palette_doubt(pair: Pair) -> Doubt | None:
     crosstab, rules = pair.crosstab, pair.plan.request.rules
     members = [member for member in pair.members if not member.side.is_recoded]
     layers = {member: pair.layers(member) for member in members}
-    if rules.palette or not any(layer.raster.palette for own in layers.values() for layer in own):
+    if rules.options["palette"] or not any(
+        layer.raster.palette for own in layers.values() for layer in own
+    ):
         return None
     palettes = [
         _Palette(member.position, raster.name, _colours(raster, crosstab.codes(member.side)))
@@ -234,7 +236,7 @@ def _error_rate(headline: Headline) -> float:
 
 def grey_palette_doubts(plan: ScanPlan) -> Iterator[Doubt]:
     """A threshold or a mask goes by the greys that are seen, which a GIF's indices are not."""
-    if plan.request.rules.palette:
+    if plan.request.rules.options["palette"]:
         return
     by_palette = {(own.source, own.raster.palette): own for s in plan.scenes for own in s.layers}
     for layer in filter(_hides_greys, by_palette.values()):

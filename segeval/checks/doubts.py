@@ -118,9 +118,13 @@ def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
     yield from codings.release_doubts(pair)
     if changes := codings.stored_name_changes(pair):
         yield codings.stored_names_doubt(pair, changes)
-    if rules.binary and not rules.binary_is_stated:
+    if rules.options["binary"] and not rules.binary_is_stated:
         yield merged_codes_doubt(crosstab)
-    elif rules.binary and pair.plan.request.needs_gdal and (doubt := quantity_doubt(crosstab)):
+    elif (
+        rules.options["binary"]
+        and pair.plan.request.needs_gdal
+        and (doubt := quantity_doubt(crosstab))
+    ):
         # Masks of ids have many values too, and `binary` is the way to score their pixels.
         yield None if any(holds_ids(pair, member) for member in pair.members) else doubt
     if (doubt := code_doubt(crosstab)) and doubt.kind == "other codes":

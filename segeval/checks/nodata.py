@@ -116,7 +116,7 @@ def background_doubt(
         return None
     if is_picture:
         evidence = f"{name} labels part of an image that has no CRS."
-    elif len({bool(c) if rules.binary else c for c in labelled}) == 1:
+    elif len({bool(c) if rules.options["binary"] else c for c in labelled}) == 1:
         evidence = f"The polygons of {name} have one class, so no error outside them would count."
     elif crosstab and (largest := _largest_class(crosstab)) not in (None, *labelled):
         evidence = (
@@ -151,7 +151,7 @@ def _of_codes(amounts: Mapping[Label, float]) -> dict[int, float]:
 def gap_doubt(plan: ScanPlan, data: CountData, crosstabs: Iterable[Crosstab]) -> Doubt | None:
     """A solid gap is a clip or a cloud. Scattered gaps may be the pixels that were hard to map."""
     pixels = data.pixels
-    if plan.request.rules.missing is not None or not (gap := pixels["predicted_nodata"]):
+    if plan.request.rules.options["missing"] is not None or not (gap := pixels["predicted_nodata"]):
         return None
     if not data.has_area:
         readings = (
@@ -269,7 +269,7 @@ def reference_tag_doubt(
 def score_gap_doubt(plan: ScanPlan, pixels: Mapping[str, int]) -> Doubt | None:
     """A pixel with no scores has no rank, so it cannot be an error, even in a picture."""
     gap, layer = pixels["predicted_nodata"], plan.scenes[0].predicted[0]
-    if plan.request.rules.missing or gap <= _MOST_SCATTERED * labelled_pixels(pixels):
+    if plan.request.rules.options["missing"] or gap <= _MOST_SCATTERED * labelled_pixels(pixels):
         return None
     share, tag = gap / labelled_pixels(pixels), layer.raster.nodata
     unseen = Reading("they could not be seen", "--missing drop")

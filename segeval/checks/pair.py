@@ -76,7 +76,7 @@ class Pair:
             second.side,
             rules.legend,
             {code: name for code, name in names.items() if not is_unclassified(name)},
-            is_binary=rules.binary,
+            is_binary=rules.options["binary"],
             images=len(plan.scenes),
             is_one_picture=len(plan.scenes) == 1 and not plan.scenes[0].image.grid.crs,
             is_of_dates=first.map is not None,

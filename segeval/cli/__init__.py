@@ -16,16 +16,8 @@ from typing import Any
 import click
 
 import segeval
-from segeval.cli.change import change
-from segeval.cli.compare import compare
-from segeval.cli.curves import curves
-from segeval.cli.estimate import estimate
-from segeval.cli.evaluate import evaluate
-from segeval.cli.inspect import inspect
-from segeval.cli.matrix import matrix
-from segeval.cli.report import report
-from segeval.cli.reproducibility import reproducibility
-from segeval.cli.sample import sample
+from segeval.cli.others import change, curves, estimate, inspect, matrix, sample
+from segeval.cli.scoring import compare, evaluate, report, reproducibility
 from segeval.errors import SegevalError, SegevalWarning, ignoring
 from segeval.paths import without_secrets
 from segeval.text import printable

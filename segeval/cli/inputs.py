@@ -1,4 +1,4 @@
-"""How verbs get their counts: from a scan, or from a saved run."""
+"""From a verb's arguments to maps and models, and to their counts or those of saved runs."""
 
 from __future__ import annotations
 
@@ -7,60 +7,84 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-import click
-
 import segeval
-from segeval.cli.flags import (
-    SCAN,
-    SCORES,
-    given,
-    keywords,
-)
-from segeval.cli.outputs import Flags, check_outputs, show_progress
-from segeval.cli.saved_runs import saved_counts
-from segeval.errors import InputError
+from segeval.cli.outputs import Flags, check_outputs, print_notes
+from segeval.errors import FileError, InputError, ignoring
+from segeval.options import OptionError, changed, filled
+from segeval.options.analysis import ScoringOptions
+from segeval.options.reading import ScoreOptions, has_rasters
 from segeval.text import listing
 
 if TYPE_CHECKING:
     from segeval.inputs.spec import Source
     from segeval.model.counts import Counts
+    from segeval.model.scores import ScoreCounts
 
 
-def is_live(flags: Flags) -> bool:
-    """Whether there are rasters to scan."""
-    return flags["reference"] is not None or flags["pairs"] is not None
-
-
-def get_counts(sources: Sequence[str], flags: Flags) -> Counts:
+def get_counts(sources: Sequence[str], options: ScoringOptions, flags: Flags) -> Counts:
     """Scan the rasters, or open the saved runs that stand in for them."""
-    if not is_live(flags):
-        counts = saved_counts(sources, flags)
-        check_outputs(sources, flags, counts.maps)
-    else:
+    from segeval.api.counts_of import as_if_scanned, scanned, with_scores
+
+    if has_rasters(options):
         maps = map_arguments(sources, flags)
-        check_outputs([] if flags["pairs"] else sources, flags, list(maps))
+        check_outputs([] if options["pairs"] else sources, flags, list(maps))
+        counts = scanned(with_own_options(list(maps.values()), flags), options)
+    else:
+        runs = []
+        for source, run in zip(sources, _open_saved(sources, flags), strict=True):
+            if not isinstance(run, segeval.Counts):
+                raise InputError(
+                    f"{source} holds scores. It goes to segeval curves, or to --scores."
+                )
+            runs.append((source, run))
+        counts, notes = as_if_scanned(runs, options)
+        print_notes(notes)
+        check_outputs(sources, flags, counts.maps)
+    return with_scores(counts, options)
+
+
+def get_scores(sources: Sequence[str], flags: Flags) -> ScoreCounts:
+    """The same for one model's scores."""
+    from segeval.api.counts_of import check_units, refuse_scan_options
+
+    check_outputs([] if flags["pairs"] else sources, flags)
+    if has_rasters(flags):
         check_units(flags)
-        _check_spatial(flags)
-        options = keywords(flags, "reference", *SCAN)
-        if extents := flags.get("extents"):
-            from segeval.model.layout import Layout
-
-            for extent in extents:
-                Layout((), options.setdefault("tile", min(extents))).units("tile", extent)
-        # Native pixels are always counted, since the matrix and the pixel account are of them.
-        grains = [1, *(flags.get("grains") or ())]
-        counts = segeval.count(
-            predicted=with_own_options(list(maps.values()), flags),
-            grains=grains,
-            progress=show_progress(),
-            **options,
+        maps = with_own_options(list(map_arguments(sources, flags).values()), flags)
+        return segeval.count_scores(scores=maps, **filled(ScoreOptions, flags))
+    (saved,) = _open_saved(sources, flags)
+    print_notes(refuse_scan_options(sources[0], changed(ScoreOptions, flags)))
+    found = [saved] if isinstance(saved, segeval.ScoreCounts) else list(saved.scores.values())
+    if len(found) != 1:
+        raise InputError(
+            f"{sources[0]} holds scores for {len(found)} maps, and this verb takes one."
         )
-    if flags["models"]:
-        from segeval.model.counts import data_of
-        from segeval.stats.models import find_runs
+    return found[0]
 
-        find_runs(data_of(counts), flags["models"])  # to refuse before any file is written
-    return _with_scores(counts, flags)
+
+def _open_saved(sources: Sequence[str], flags: Flags) -> list[Counts | ScoreCounts]:
+    from segeval.storage.saved_run import is_saved_run
+
+    for source in sources:
+        if not (is_saved_run(source) or _is_broken_netcdf(source)):
+            raise OptionError(
+                f"Missing option '--reference'. Only saved runs need none, and {source} is not one."
+            )
+    if flags["own_options"]:
+        raise InputError(f"{sources[0]} is a saved run, and --for would need the rasters.")
+    return list(map(segeval.load, sources))
+
+
+def _is_broken_netcdf(path: str) -> bool:
+    """Whether it is named as a saved run but is no raster either, so that `load` should say why."""
+    from segeval.formats.gdal.dataset import open_dataset
+
+    try:
+        with ignoring(UserWarning):
+            open_dataset(path).close()
+    except FileError:
+        return path.lower().endswith(".nc")
+    return False
 
 
 def map_arguments(sources: Sequence[str], flags: Flags) -> dict[str, str]:
@@ -74,21 +98,6 @@ def map_arguments(sources: Sequence[str], flags: Flags) -> dict[str, str]:
     return name_maps(sources)
 
 
-def check_units(flags: Flags) -> None:
-    for flag in ("by", "block"):
-        for unit, needed in (("zone", "zones"), ("group", "group")):
-            if flags.get(flag) == unit and flags[needed] is None:
-                raise click.UsageError(f"--{flag} {unit} needs --{needed}.")
-
-
-def _check_spatial(flags: Flags) -> None:
-    """Refuse before the scan what other class shares would leave out after it."""
-    from segeval.model.spatial import Spatial
-
-    if flags.get("prevalence"):
-        Spatial.of(flags).refuse("--prevalence")
-
-
 def maps_and_models(
     sources: Sequence[str], flags: Flags
 ) -> tuple[list[str], dict[str, list[str]] | None]:
@@ -96,12 +105,12 @@ def maps_and_models(
     from segeval.inputs.names import find_maps, name_maps
     from segeval.storage.saved_run import is_saved_run
 
-    if not (sources or flags["model"] or flags["pairs"]):
-        raise click.UsageError("Missing argument. Give maps, saved runs, --pairs or --model.")
-    are_saved = not is_live(flags)
+    if not (sources or flags["models"] or flags["pairs"]):
+        raise OptionError("Missing argument. Give maps, saved runs, --pairs or --model.")
+    are_saved = not has_rasters(flags)
     maps, known = list(sources), {os.path.abspath(source): source for source in sources}
     models: dict[str, list[str]] = {}
-    for name, pattern in flags["model"]:
+    for name, pattern in flags["models"] or ():
         paths = [] if flags["pairs"] else find_maps(pattern)
         paths = [own for path in paths for own in _maps_within(path, sources) or [path]]
         paths = list(filter(is_saved_run, paths)) if are_saved else paths
@@ -128,8 +137,8 @@ def _maps_within(folder: str, maps: Sequence[str]) -> list[str]:
 def with_own_options(paths: Sequence[str], flags: Flags) -> list[Source]:
     """Each map with what `--for` gives it. A map goes by its name, a part of that, or its path."""
     own: dict[str, dict[str, Any]] = {path: {} for path in paths}
-    named = map_arguments(paths, flags) if flags["for"] else {}
-    for map, (key, value) in flags["for"]:
+    named = map_arguments(paths, flags) if flags["own_options"] else {}
+    for map, (key, value) in flags["own_options"] or ():
         by_path = [
             path
             for path in paths
@@ -140,40 +149,8 @@ def with_own_options(paths: Sequence[str], flags: Flags) -> list[Source]:
         by_part = [path for name, path in named.items() if map in name.split("/")]
         if len(found := exact or ([named[map]] if map in named else by_path or by_part)) != 1:
             maps = listing(named, 40)
-            raise click.UsageError(f"--for {map} names no one map. The maps are {maps}.")
+            raise OptionError(f"--for {map} names no one map. The maps are {maps}.")
         if key in own[found[0]]:
-            raise click.UsageError(f"--for {map} has {key} twice.")
+            raise OptionError(f"--for {map} has {key} twice.")
         own[found[0]][key] = value
     return [segeval.Source(path, **own[path]) for path in paths]
-
-
-def _with_scores(counts: Counts, flags: Flags) -> Counts:
-    sources = flags.get("scores", ())
-    if not sources:
-        if given(flags, *SCORES):
-            raise click.UsageError("--positive, --classes and --logits go with --scores.")
-        return counts
-    if len(sources) != len(counts.maps):
-        raise click.UsageError(
-            f"Give --scores once for each map, in this order: {listing(counts.maps)}."
-        )
-    from segeval.api.count_scores import scores_beside
-    from segeval.model.counts import data_of
-    from segeval.storage.saved_run import is_saved_run
-
-    options = keywords(flags, "reference", *SCAN, *SCORES) | {"progress": show_progress()}
-    for name, source in zip(counts.maps, sources, strict=True):
-        if is_saved_run(source):
-            if given(flags, *SCORES) and all(map(is_saved_run, sources)):
-                raise InputError(f"--positive, --classes and --logits cannot change {source}.")
-            scores = segeval.load(source)
-            if not isinstance(scores, segeval.ScoreCounts):
-                raise InputError(f"{source} holds no scores. Save them with segeval curves --save.")
-        elif not is_live(flags):
-            raise InputError(
-                "Beside a saved run, --scores takes a file from segeval curves --save."
-            )
-        else:
-            scores = scores_beside(data_of(counts), source, options)
-        counts = counts.with_scores(scores, map=name)
-    return counts

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,55 +13,48 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import segeval
-from segeval.cli.flags import CHOICE, OUTPUTS, given
 from segeval.errors import InputError
+from segeval.options import OptionError, changed, declared
+from segeval.options.command import Files
 from segeval.output.writers import write
 from segeval.paths import is_file
 from segeval.text import printable
 
 if TYPE_CHECKING:
-    from segeval.model.counts import Counts
-    from segeval.model.data import CountData
     from segeval.model.scores import ScoreData
+    from segeval.notes import Note
     from segeval.results import Result
     from segeval.results.inspection import Inspection
     from segeval.results.of_counts import Analysis
-Flags = dict[str, Any]
+
+Flags = Mapping[str, Any]  # the options of any verb, of which each has only some
+
 _SOURCE_FLAGS = ("reference", "zones", "mask", "samples", "strata", "photos")
 _GATE_FAILED = 3
 
 
-def show_progress() -> bool:
-    return sys.stderr.isatty()
-
-
 def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("",)) -> None:
     """Refuse a bad output path or metric before the scan, not after it."""
-    _check_metrics(flags)
+    if any(flags.get(name) is not None for name in ("metric", "metrics", "fail_if")):
+        from segeval.output.gate import check_metrics
+
+        check_metrics(flags)
     if flags.get("photos") is not None:
         if not flags["report"]:
-            raise click.UsageError("--photos are shown in the report, so they need --report.")
+            raise OptionError("--photos are shown in the report, so they need --report.")
         from segeval.inputs.photos import list_photos
 
         list_photos(flags["photos"])
-    outputs = [
-        (flag, path)
-        for flag in given(flags, *OUTPUTS, "output", "change_map")
-        for path in _paths(flags, flag, maps)
-    ]
-    if not outputs:
+    written = (
+        flag for flag in (*declared(Files), "output", "change_map") if flags.get(flag) is not None
+    )
+    if not (outputs := [(flag, path) for flag in written for path in _paths(flags, flag, maps)]):
         return
-    from segeval.model.provenance import TABLE_OPTIONS
     from segeval.output.files import check_output
     from segeval.output.writers.sheets import check_tables_path
     from segeval.output.writers.vectors import check_layer_file
 
-    values = [
-        *given(flags, *TABLE_OPTIONS).values(),
-        *(value for _, (_, value) in flags.get("for", ())),
-    ]
-    tables = [value for value in values if isinstance(value, str) and is_file(value)]
-    inputs = [*sources, *flags.get("scores", ()), *given(flags, *_SOURCE_FLAGS).values(), *tables]
+    inputs = [*sources, *_other_inputs(flags)]
     if len({os.path.realpath(path).casefold() for _, path in outputs}) < len(outputs):
         raise InputError("Each output needs a path of its own.")
     for flag, path in outputs:
@@ -70,43 +62,18 @@ def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("
             check_layer_file(path, inputs)
         elif flag == "tables":
             check_tables_path(path, inputs)
+        elif flag == "error_map" and path.suffix.lower() not in (".tif", ".tiff"):
+            check_output(path, "error_folder", inputs)
         else:
-            is_folder = flag == "error_map" and path.suffix.lower() not in (".tif", ".tiff")
-            check_output(
-                path,
-                "error_folder" if is_folder else "points" if flag == "output" else flag,
-                inputs,
-            )
+            check_output(path, "points" if flag == "output" else flag, inputs)
 
 
-def _check_metrics(flags: Flags) -> None:
-    if not given(flags, *CHOICE, "fail_if"):
-        return
-    from segeval.output.gate import Rule
-    from segeval.stats.chosen import check_ranks, split_metrics
+def _other_inputs(flags: Flags) -> list[str]:
+    from segeval.model.provenance import TABLE_OPTIONS
 
-    if flags.get("metric") is not None:
-        check_ranks(flags["metric"])
-    if flags.get("metrics") is not None:
-        split_metrics(flags["metrics"])
-    for rule in flags.get("fail_if", ()):
-        Rule.parse(rule)
-
-
-def judged(result: Result, flags: Flags, data: CountData | ScoreData | None = None) -> Result:
-    """The result under `--fail-if`."""
-    if not flags.get("fail_if"):
-        return result
-    from segeval.model.data import CountData
-    from segeval.output.gate import with_gate
-    from segeval.stats.gaps import Gap
-    from segeval.stats.tallies import weight_for
-
-    is_saved = not (flags.get("reference") or flags.get("pairs"))
-    gap = Gap(data.pixels, data.runs, is_saved) if data and not flags.get("missing") else None
-    if gap and isinstance(data, CountData) and not flags.get("prevalence"):
-        gap = replace(gap, data=data, weight=weight_for(data, flags.get("weight")))
-    return with_gate(result, flags["fail_if"], gap, as_is=bool(flags.get("as_is")))
+    values = [*map(flags.get, TABLE_OPTIONS), *(v for _, (_, v) in flags.get("own_options") or ())]
+    tables = [value for value in values if isinstance(value, str) and is_file(value)]
+    return [*(flags.get("scores") or ()), *filter(None, map(flags.get, _SOURCE_FLAGS)), *tables]
 
 
 def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:
@@ -123,37 +90,44 @@ def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:
     return [path.with_name(f"{path.stem}-{tag}{path.suffix}") for tag in tags.values()]
 
 
-def analysis_of(counts: Counts, flags: Flags) -> Analysis:
-    from segeval.model.counts import data_of
-    from segeval.results.of_counts import Analysis
+def write_files(
+    result: Result, flags: Flags, counted: Analysis | ScoreData | None = None
+) -> Result:
+    """Write what the flags ask for, and return the result with any notes on that.
 
-    return Analysis.of(data_of(counts), given(flags, *flags))
-
-
-def write_files(result: Result, flags: Flags, counts: Counts | None = None) -> Result:
-    """Return the result with any notes on the files."""
-    if not given(flags, *OUTPUTS):
+    The report and the layer of what is `counted` hold more than the result that is printed.
+    """
+    if not changed(Files, flags):
         return result
     from segeval.api.files import write_layer, write_report, write_tables
+    from segeval.results.of_counts import Analysis
 
-    subject = analysis_of(counts, flags | {"prevalence": None}) if counts else result
-    if counts and flags.get("save"):
-        segeval.save(counts, flags["save"])
+    if isinstance(counted, Analysis):
+        counts = segeval.Counts(counted.data)
+        counted = counted.as_counted()
+        if flags.get("save"):
+            segeval.save(counts, flags["save"])
+        for name, path in _by_map(flags, "tile_map", counts.maps):
+            segeval.tile_map(counts, path, map=name, weight=flags["weight"])
+        for name, path in _by_map(flags, "error_map", counts.maps):
+            segeval.error_map(counts, path, map=name, progress=flags["progress"])
+    elif counted is not None and flags["save"]:
+        segeval.save(segeval.ScoreCounts(counted), flags["save"])
     if flags.get("layer"):
+        subject = counted if isinstance(counted, Analysis) else result
         result = result.with_notes(write_layer(subject, flags["layer"]))
     if flags.get("tables"):
         write_tables(result, flags["tables"])
-    settings = {"tile_map": given(flags, "weight"), "error_map": {"progress": show_progress()}}
-    for flag in given(flags, *settings):
-        assert counts is not None
-        for name, path in zip(counts.maps, _paths(flags, flag, counts.maps), strict=True):
-            getattr(segeval, flag)(counts, path, map=name, **settings[flag])
     if flags.get("report"):
-        write_report(subject, flags["report"])
+        write_report(counted or result, flags["report"])
     return result
 
 
-def print_notes(notes: Iterable[str]) -> None:
+def _by_map(flags: Flags, flag: str, maps: Sequence[str]) -> Iterable[tuple[str, Path]]:
+    return zip(maps, _paths(flags, flag, maps), strict=True) if flags.get(flag) else ()
+
+
+def print_notes(notes: Iterable[Note | str]) -> None:
     for note in notes:
         click.echo(f"Note: {printable(note)}", err=True)
 
@@ -163,9 +137,14 @@ def emit(result: Result | Inspection, form: str) -> None:
     write(form, result, sys.stdout)
     sys.stdout.flush()
     print_notes(result.notes)
-    if not isinstance(result, tuple) and any(check.failed for check in result.checks):
-        from segeval.output.gate import failures
+    if not isinstance(result, tuple):
+        stop_if_failed(result)
 
-        for failure in failures(result):
+
+def stop_if_failed(result: Result) -> None:
+    from segeval.output.gate import failures
+
+    if failed := list(failures(result)):
+        for failure in failed:
             click.echo(printable(failure), err=True)
         raise click.exceptions.Exit(_GATE_FAILED)

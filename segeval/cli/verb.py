@@ -1,23 +1,39 @@
-"""A verb whose `--help` leads with a few flags, groups the rest, and ends with examples."""
+"""Making a verb of a function and a group of options."""
 
+import re
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from segeval.cli.flag_table import SECTIONS
+from segeval.options import REQUIRED, Group, Option, OptionError, Section, checked, declared, filled
+from segeval.text import as_flag
+
+Argument = TypeVar("Argument")
 
 _WIDEST_FLAG = 30
 
 
 class Verb(click.Command):
-    def __init__(self, *, lead: Sequence[str], examples: Sequence[str], **settings: Any) -> None:
+    """Its `--help` leads with a few flags, groups the rest, and ends with examples."""
+
+    def __init__(
+        self, *, group: type, lead: Sequence[str], examples: Sequence[str], **settings: Any
+    ) -> None:
         super().__init__(**settings)
-        self.lead, self.examples = lead, examples
+        self.group, self.lead, self.examples = group, lead, examples
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = {own.name: row for own in self.params if (row := own.get_help_record(ctx))}
-        for title, names in {"Most used": self.lead, **SECTIONS}.items():
+        options = declared(self.group)
+        # The reference's and the prediction's twins stand together.
+        stems = {name: re.sub("^(reference|predicted)_", "", name) for name in options}
+        ordered = sorted(options, key=lambda name: list(stems.values()).index(stems[name]))
+        sections = {
+            s.value: [name for name in ordered if options[name].section is s] for s in Section
+        }
+        for title, names in {"Most used": self.lead, **sections}.items():
             listed = [rows.pop(name) for name in names if name in rows]
             if listed:
                 with formatter.section(title):
@@ -31,6 +47,65 @@ class Verb(click.Command):
                 formatter.write(f"  segeval {self.name} {example}\n")
 
 
-def verb(*, lead: Sequence[str], examples: Sequence[str]) -> Callable[[Callable[..., Any]], Verb]:
-    """`lead` has the flags that most people need, and `examples` what follows the verb's name."""
-    return lambda function: click.command(cls=Verb, lead=lead, examples=examples)(function)
+def verb(
+    group: type[Group],
+    argument: click.Argument,
+    *,
+    lead: Sequence[str],
+    examples: Sequence[str],
+    required: Sequence[str] = (),
+) -> Callable[[Callable[[Argument, Group], None]], Verb]:
+    """The function gets the argument, and the group's options with their defaults filled in.
+
+    Args:
+        lead: The options that most people need.
+        examples: What follows the verb's name.
+        required: The options that this verb needs, though Python can do without them.
+    """
+    options = {name: option for name, option in declared(group).items() if option.flag is not None}
+    flags = [_flag(name, option, is_required=name in required) for name, option in options.items()]
+
+    def decorate(function: Callable[[Argument, Group], None]) -> Verb:
+        def run(**values: Any) -> None:
+            given = {"progress": sys.stderr.isatty()}
+            try:
+                for name, option in options.items():
+                    if values[name] is not None and values[name] != ():
+                        given[name] = checked(name, option, values[name])
+                function(values[str(argument.name)], filled(group, given))
+            except OptionError as error:
+                raise click.UsageError(str(error)) from None
+
+        return Verb(
+            name=function.__name__,
+            help=function.__doc__,
+            callback=run,
+            params=[argument, *flags],
+            group=group,
+            lead=lead,
+            examples=examples,
+        )
+
+    return decorate
+
+
+def _flag(name: str, option: Option, *, is_required: bool) -> click.Option:
+    kind: Any = option.parse
+    if option.choices:
+        kind = click.Choice(list(filter(None, option.choices)))
+    elif option.limits and not kind:
+        kind = int if option.limits.whole else float
+    default = f"  [default: {option.shown_default}]" if option.shown_default else ""
+    return click.Option(
+        [flag_of(name, option), name],
+        type=kind,
+        metavar=option.metavar or None,
+        help=option.help + default,
+        is_flag=option.default is False or None,
+        multiple=option.repeats,
+        required=is_required or option.default is REQUIRED,
+    )
+
+
+def flag_of(name: str, option: Option) -> str:
+    return as_flag(option.flag or name)

@@ -82,7 +82,7 @@ def with_channels_read(
         return list(opened)
     marks = {each: own for each, own in marks.items() if not _are_rgb(each)}
     if may_be_slices and (doubts := list(_multi_label_doubts(marks))):
-        notes += settle(doubts, as_is=request.rules.as_is).notes
+        notes += settle(doubts, as_is=request.rules.options["as_is"]).notes
         return sliced()
     one_hot = {each: own for each, own in marks.items() if own and own.is_one_hot}
     read = _as_classes(one_hot, request, notes) if one_hot else {}
@@ -193,7 +193,7 @@ def _as_classes(
             f"{percent(blanks[blankest])} of its pixels."
         )
         doubt = Doubt("blank channels", evidence, readings)
-        notes += settle([doubt], as_is=request.rules.as_is).notes
+        notes += settle([doubt], as_is=request.rules.options["as_is"]).notes
 
     def with_background(raster: Raster) -> list[Raster]:
         return [as_channels(raster.slices(), raster.name, "stated", adds_background=True)]

@@ -58,12 +58,12 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
 
     others = list(filter(None, folders[-2:]))
     mosaics = (
-        find_mosaics(folders[:-2], others, grids_of, rules.allow_unpaired)
+        find_mosaics(folders[:-2], others, grids_of, rules.options["allow_unpaired"])
         if rules.joins_tiles and not isinstance(folders[0], FileList)
         else []
     )
     paired = shared_files(
-        [f for f in folders if f and f not in mosaics], rules.allow_unpaired, notes
+        [f for f in folders if f and f not in mosaics], rules.options["allow_unpaired"], notes
     )
     stems = _stems(paired[0]) if paired else []
     # Edges and objects go on across a seam, even between tiles that pair by name.
@@ -96,7 +96,7 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         )
     opened = with_channels_read(_with_orientation_checked(opened, rules, notes), request, notes)
     scored = [images for images in opened if images.role in SCORED_ROLES]
-    notes += settle(batch_doubts(scored), as_is=rules.as_is).notes
+    notes += settle(batch_doubts(scored), as_is=rules.options["as_is"]).notes
     _check_lengths(scored)
     return opened
 
@@ -107,7 +107,11 @@ def _stems(folder: Folder) -> list[str]:
 
 def _channel_axis(source: Source, role: Role, request: Request) -> int | None:
     """It is for the maps, and for any other source that has a band chosen."""
-    return request.rules.channel_axis if role == "predicted" or source.band is not None else None
+    return (
+        request.rules.options["channel_axis"]
+        if role == "predicted" or source.band is not None
+        else None
+    )
 
 
 def _open_single(
@@ -132,7 +136,7 @@ def _open_single(
         )
 
     is_beside_many = bool(before and before[0].many and not before[0].is_mosaic)
-    is_blended = request.rules.resize == "bilinear"
+    is_blended = request.rules.options["resize"] == "bilinear"
     array = source.data if is_tensor(source.data) else as_array(source.data, label)
     if role == "predicted" and (has_scores or axis is not None or is_blended):
         banded |= array.ndim > (3 if is_beside_many else 2)
@@ -235,7 +239,9 @@ def _with_orientation_checked(
                 "better as its pixels are stored."
             )
             reading = Reading("the tag is right", "the other side turned likewise")
-            notes += settle([Doubt("orientation", evidence, (reading,))], as_is=rules.as_is).notes
+            notes += settle(
+                [Doubt("orientation", evidence, (reading,))], as_is=rules.options["as_is"]
+            ).notes
             return [images.mapped(lambda raster: [_stored(raster)]) for images in opened]
     if turned:
         notes.append(Note("orientation", "is turned as its Orientation tag says.", files=turned))

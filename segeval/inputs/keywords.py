@@ -8,7 +8,7 @@ from functools import cache, partial
 from numbers import Real
 from typing import Any
 
-from segeval.errors import InputError, check_choice, check_positive
+from segeval.errors import InputError, check_positive
 from segeval.formats.legends.codes import Names, as_number, parse_code, parse_codes
 from segeval.formats.legends.load import Preset, load_legend
 from segeval.formats.legends.recodings import load_recoding
@@ -24,20 +24,15 @@ from segeval.inputs.spec import (
 from segeval.model.legend import Legend, legend_to_json
 from segeval.model.spatial import Spatial
 from segeval.notes import Note
+from segeval.options import changed, filled
+from segeval.options.reading import PER_SOURCE, FileOptions, PairsTable, RequestOptions, Zones
 from segeval.text import distinct, listing
 
 _SIDES = ("reference", "predicted")
-_SOURCE_OPTIONS = ("nodata", "recode", "band", "threshold", "glob")
-_DEFAULTS: dict[str, Any] = {
-    **dict.fromkeys(["legend", "ignore", "exclude_from_mean"]),
-    "binary": False,
-    **{f"{side}_{option}": None for option in _SOURCE_OPTIONS for side in _SIDES},
-    **dict.fromkeys(["palette", "missing", "background"]),
-    "align": "auto",
-    "allow_unpaired": False,
-    "as_is": False,
-    **dict.fromkeys(["resize", "channel_axis", "field", "zone_field", "pairs"]),
-}
+
+
+class _Recorded(FileOptions, PairsTable, Zones):
+    """The options that a run records as they are. `Spatial` has its own form for the rest."""
 
 
 def parse_request(
@@ -47,7 +42,7 @@ def parse_request(
 
     `names` gives the classes' names if there is no legend. By default the rasters give them.
     """
-    options = _checked({name: keywords.get(name, default) for name, default in _DEFAULTS.items()})
+    options = _checked({**filled(RequestOptions, keywords)})
     notes: list[Note] = []
     legend = options["legend"]
     preset = Preset(Legend()) if legend is None else load_legend(legend, notes)
@@ -61,7 +56,7 @@ def parse_request(
     reference = _with_keywords(
         reference, "reference", _side_options(options, "reference"), options["field"]
     )
-    options |= {f"reference_{name}": getattr(reference, name) for name in _SOURCE_OPTIONS}
+    options |= {f"reference_{name}": getattr(reference, name) for name in PER_SOURCE}
     options["field"] = reference.field
     given_maps = {name: _checked_map(name, map) for name, map in name_maps(predicted).items()}
     shared = _side_options(options, "predicted")
@@ -80,10 +75,12 @@ def parse_request(
     if (background := options["background"]) is not None:
         is_none = str(background).lower() == "none"
         options["background"] = "none" if is_none else parse_code(background, class_names)
-    chosen = {name: value for name, value in options.items() if value is not None}
-    recorded = {name: _to_json(name, value, class_names) for name, value in chosen.items()}
-    given = {name: value for name, value in recorded.items() if value != _DEFAULTS[name]}
-    given |= (spatial := Spatial.of(keywords)).options
+    spatial = Spatial.of(options)
+    given = {
+        name: _to_json(name, value, class_names)
+        for name, value in changed(_Recorded, options).items()
+    }
+    given |= spatial.options
     if own := {
         name: _own_to_json(s, class_names) for name, s in given_maps.items() if own_options(s)
     }:
@@ -91,10 +88,10 @@ def parse_request(
 
     areas: dict[str, Source] = {}
     for role, field in (("zones", options["zone_field"]), ("mask", None)):
-        if keywords.get(role) is not None:
-            source = _with_keywords(keywords[role], role, {}, field)
+        if options[role] is not None:
+            source = _with_keywords(options[role], role, {}, field)
             areas[role] = with_codes(source, dict, notes, is_raster=True)
-            own, path = _own_to_json(as_source(keywords[role]), dict), recorded_path(source)
+            own, path = _own_to_json(as_source(options[role]), dict), recorded_path(source)
             given[role] = {"data": path, **own} if own else path
     if options["zone_field"] is not None and "zones" not in areas:
         raise InputError("--zone-field needs --zones FILE.")
@@ -108,11 +105,6 @@ def parse_request(
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
-    check_choice("palette", options["palette"], None, "index", "colour")
-    check_choice("missing", options["missing"], None, "drop", "wrong")
-    check_choice("align", options["align"], "auto", "nearest", "majority", "none")
-    check_choice("resize", options["resize"], None, "nearest", "bilinear")
-    check_choice("channel_axis", options["channel_axis"], None, *range(-3, 4))
     for side in _SIDES:
         if given := _side_options(options, side):
             checked = _checked_source(Source(None, **given), side)
@@ -121,7 +113,7 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _side_options(options: Mapping[str, Any], side: str) -> dict[str, Any]:
-    given = {name: options[f"{side}_{name}"] for name in _SOURCE_OPTIONS}
+    given = {name: options[f"{side}_{name}"] for name in PER_SOURCE}
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -172,21 +164,7 @@ def _rules(
         ignore=preset.legend.ignore.union(options["ignore"] or ()),
         exclude_from_mean=preset.legend.exclude_from_mean.union(options["exclude_from_mean"] or ()),
     )
-    return Rules(
-        legend,
-        preset,
-        binary=options["binary"],
-        binary_is_stated=binary_is_stated,
-        palette=options["palette"],
-        missing=options["missing"],
-        background=options["background"],
-        align=options["align"],
-        allow_unpaired=options["allow_unpaired"],
-        resize=options["resize"],
-        channel_axis=options["channel_axis"],
-        spatial=spatial,
-        as_is=options["as_is"],
-    )
+    return Rules(filled(RequestOptions, options), legend, preset, spatial, binary_is_stated)
 
 
 def _own_to_json(source: Source, names: Names) -> dict[str, Any]:

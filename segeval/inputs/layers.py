@@ -28,7 +28,7 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     source, role, legend, rasters = images.source, images.role, rules.legend, images.rasters
     if source.nodata == "none":  # first, since hidden pixels have no say in the band mode
         rasters = [_with_nodata(raster, "none") for raster in rasters]
-    if rules.palette == "colour":  # a nodata value that the user gives is then no index
+    if rules.options["palette"] == "colour":  # a nodata value that the user gives is then no index
         rasters = [
             as_colours(r if source.nodata is None else replace(r, nodata=None)) for r in rasters
         ]
@@ -47,11 +47,11 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     by_preset = source.recode is None and role == "predicted" and mode != "colour"
     recoding = load_recoding(rules.preset.predicted_recode if by_preset else source.recode)
     if mode == "argmax":
-        notes += settle(argmax_doubts(rasters, role), as_is=rules.as_is).notes
+        notes += settle(argmax_doubts(rasters, role), as_is=rules.options["as_is"]).notes
         if source.recode is None and not recoding.pairs:
             recoding = _bands_as_legend(rasters, rules, notes)
     if mode == "colour" and not (palette or recoding.pairs):
-        notes += settle(colour_doubts(rasters, role), as_is=rules.as_is).notes
+        notes += settle(colour_doubts(rasters, role), as_is=rules.options["as_is"]).notes
     if mode == "band" and rasters[0].colour_interpretation == "rgb":  # a grey is one number
         greys = {code // GREY: new for code, new in recoding.pairs.items() if code % GREY == 0}
         recoding = replace(recoding, pairs={**greys, **recoding.pairs})
@@ -63,10 +63,12 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         nodata_code=value if is_code else None,
         recoding=recoding,
         ignore=legend.ignore,
-        binary=rules.binary,
+        binary=rules.options["binary"],
         known=frozenset(legend.classes) if legend.names else None,
-        missing_is_wrong=rules.missing == "wrong",
-        outside_is_wrong=role == "predicted" and rules.missing == "wrong" and rules.misses_outside,
+        missing_is_wrong=rules.options["missing"] == "wrong",
+        outside_is_wrong=role == "predicted"
+        and rules.options["missing"] == "wrong"
+        and rules.misses_outside,
     )
     rasters = _scale_for_classes(rasters, decoder, notes)
     notes += _format_notes(rasters, source, decoder)
@@ -78,7 +80,11 @@ def _is_said_to_hold_scores(images: SourceImages, rules: Rules) -> bool:
     source, first = images.source, images.rasters[0]
     is_open = images.role == "predicted" and source.band is None and source.threshold is None
     has_scores = len(first.bands) > 1 and first.colour_interpretation != "rgb"
-    return is_open and has_scores and (rules.resize == "bilinear" or rules.channel_axis is not None)
+    return (
+        is_open
+        and has_scores
+        and (rules.options["resize"] == "bilinear" or rules.options["channel_axis"] is not None)
+    )
 
 
 def score_layers(images: SourceImages, notes: list[Note]) -> list[Layer]:
@@ -98,7 +104,7 @@ def area_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[L
     rasters = [_with_nodata(raster, source.nodata) for raster in images.rasters]
     if role == "mask" and images.is_mosaic and source.threshold is None:  # its tiles unite
         rasters = [replace(raster, more_nodata=(*raster.more_nodata, 0)) for raster in rasters]
-    if role == "mask" and rules.palette == "colour":
+    if role == "mask" and rules.options["palette"] == "colour":
         rasters = list(map(as_colours, rasters))
     mode, rasters = _choose_band_mode(rasters, source, role, Legend())
     if source.threshold is None and (lossy := tuple(r.name for r in rasters if r.lossy)):
@@ -292,7 +298,7 @@ def _bands_as_legend(rasters: Sequence[Raster], rules: Rules, notes: list[Note])
         own for own in (rules.legend.classes, rules.preset.legend.classes) if counts == {len(own)}
     ]
     is_plain = not fitting or fitting[0] == tuple(range(len(first.bands)))
-    if is_plain or rules.binary or not rules.bands_follow_legend:
+    if is_plain or rules.options["binary"] or not rules.bands_follow_legend:
         return Recoding()
     text = (
         f"The bands of {first.name} are the legend's classes {listing(fitting[0], 12)}, in order."

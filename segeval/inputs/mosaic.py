@@ -14,7 +14,7 @@ from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either, 
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.geo.tilings import Lattice, Tiling, WindowIndex
 from segeval.inputs.placement import Placement, place, read_placed
-from segeval.inputs.spec import Align
+from segeval.options.reading import Align
 
 _MOST_OPEN = 4
 _MOST_SOURCE_PIXELS = 2**24

@@ -9,7 +9,6 @@ from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader
 from segeval.geo.crs import Floats, crs_name, full_turn, reproject
 from segeval.geo.grid import ROUNDING, Grid, Window, footprint
-from segeval.inputs.spec import Align
 from segeval.kernels.warping import (
     EDGE_NUDGE,
     NOWHERE,
@@ -21,6 +20,7 @@ from segeval.kernels.warping import (
 )
 from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.options.reading import Align
 
 _STEPS = np.array([[0, 1, 0], [0, 0, 1]])  # a point, and those a column and a row on from it
 _ASSUMED_CRS = "is taken to share the reference's CRS, which only one of them states"

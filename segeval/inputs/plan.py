@@ -63,7 +63,7 @@ class ScanPlan:
         request, role = self.request, "scores" if self.request.holds_scores else "predicted"
         maps = {name: recorded_path(source) for name, source in request.maps.items()}
         inputs = {"reference": request.reference and recorded_path(request.reference), role: maps}
-        options = {**request.options, **{k: v for k, v in settings.items() if v is not None}}
+        options = {**request.recorded, **{k: v for k, v in settings.items() if v is not None}}
         noted = {note.kind for note in self.notes}
         if self.has_mosaic:
             options["mosaic"] = True
@@ -122,14 +122,14 @@ def plan_scenes(request: Request) -> ScanPlan:
         images = vector.burnt(scenes, scored[0], legend, rules.background, notes)
         opened.insert(0 if role == "reference" else len(opened), images)
         layers[images] = _layers_of(images, request, notes)
-    if "reference" in vectors and not (legend.names or rules.binary):
+    if "reference" in vectors and not (legend.names or rules.options["binary"]):
         legend = replace(legend, names=vectors["reference"].class_names())
     layers = {images: layers[images] for images in opened}
     notes += _check_layers(layers, request)
     for images, own in layers.items():
         scenes = _with_source(scenes, images, own, rules, notes)
 
-    if rules.resize and not any(note.kind == "resized" for note in notes):
+    if rules.options["resize"] and not any(note.kind == "resized" for note in notes):
         text = "--resize has no effect, as each map has its reference's size or is georeferenced."
         notes.append(Note("no effect", text))
     stored = [
@@ -155,11 +155,15 @@ def _check_layers(
 ) -> Iterator[Note]:
     scored = [own for images, own in layers.items() if images.role in SCORED_ROLES]
     rasters = (layer.raster for own in layers.values() for layer in own)
-    if request.rules.palette == "colour" and not any(isinstance(r, ColourRaster) for r in rasters):
+    if request.rules.options["palette"] == "colour" and not any(
+        isinstance(r, ColourRaster) for r in rasters
+    ):
         yield Note("no effect", "--palette colour has no effect, as no image has a palette.")
     if not request.holds_scores:
         check_colours_have_classes([own[0] for own in scored])
-    if request.rules.channel_axis is not None and not any(map(_has_channel_axis, layers)):
+    if request.rules.options["channel_axis"] is not None and not any(
+        map(_has_channel_axis, layers)
+    ):
         yield Note("no effect", "--channel-axis has no effect, as no input is an array of scores.")
 
 
@@ -177,7 +181,7 @@ def _with_source(
 
         layers = resized_layers(layers, scenes, rules, notes)
     holds_classes = images.role == "predicted" and layers[0].decoder.band_mode != "scores"
-    align = rules.align
+    align = rules.options["align"]
     if (align == "auto" and not holds_classes) or (align == "majority" and images.role == "mask"):
         align = "nearest"
     return with_layers(scenes, images, layers, align, notes)
@@ -204,7 +208,7 @@ def until_settled(
     notes: list[Note] = []
     while True:
         result, doubts = attempt(request)
-        options, said = settle(doubts, as_is=request.rules.as_is, after=notes)
+        options, said = settle(doubts, as_is=request.rules.options["as_is"], after=notes)
         notes += said
         if not options:
             return result, notes
@@ -214,18 +218,19 @@ def until_settled(
 def _with_choice(request: Request, choice: Mapping[str, Any]) -> Request:
     """The request as if the user had given this option too. `nodata_of` names a map or None."""
     ((name, value),) = choice.items()
-    recorded = dict(request.options)
+    recorded = dict(request.recorded)
     recorded["chosen"] = [*recorded.get("chosen", ()), name]
     if name != "nodata_of":
-        rules = replace(request.rules, **choice)
-        return replace(request, rules=rules, options=recorded | {name: value})
+        return replace(
+            request, rules=request.rules.choosing(**choice), recorded=recorded | {name: value}
+        )
     if value is None:
         assert request.reference is not None
         reference = replace(request.reference, nodata="none")
         return replace(
-            request, reference=reference, options=recorded | {"reference_nodata": "none"}
+            request, reference=reference, recorded=recorded | {"reference_nodata": "none"}
         )
     maps = {**request.maps, value: replace(request.maps[value], nodata="none")}
     own = recorded.get("for", {})
     recorded["for"] = own | {value: own.get(value, {}) | {"nodata": "none"}}
-    return replace(request, maps=maps, options=recorded)
+    return replace(request, maps=maps, recorded=recorded)

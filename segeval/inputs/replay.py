@@ -74,11 +74,11 @@ def _find_table(value: Any, run: Run) -> Any:
 def with_options(data: CountData, keywords: Mapping[str, Any]) -> CountData:
     """Apply a legend, ignored codes or excluded classes to counts that are already made."""
     request = parse_request(keywords, None, None, lambda: data.legend.names)
-    preset, legend = request.rules.preset, request.options.get("legend")
+    preset, legend = request.rules.preset, request.recorded.get("legend")
     if preset.predicted_recode and any(run.options.get("legend") != legend for run in data.runs):
         raise InputError(f"--legend {legend} recodes the prediction, which needs the rasters.")
     data = replace(data, notes=(*data.notes, *request.notes))
-    return with_legend(data, request.rules.legend, request.options) if request.options else data
+    return with_legend(data, request.rules.legend, request.recorded) if request.recorded else data
 
 
 def with_groups(data: CountData, group: str) -> CountData:

@@ -13,9 +13,10 @@ from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader, either, nodata_in
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.scene import Layer, Scene
-from segeval.inputs.spec import Resize, Rules
+from segeval.inputs.spec import Rules
 from segeval.model.table import Column
 from segeval.notes import Note, one_of_each_kind
+from segeval.options.reading import Resize
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,11 +42,11 @@ def resized_layers(
         if stored.grid.shape == grid.shape or (stored.grid.transform and grid.transform):
             found.append(layer)
             continue
-        _check_channel_axis(stored, grid, is_given=rules.channel_axis is not None)
-        if rules.resize:
-            layer = replace(layer, raster=_resized(layer, grid.shape, rules.resize))
+        _check_channel_axis(stored, grid, is_given=rules.options["channel_axis"] is not None)
+        if rules.options["resize"]:
+            layer = replace(layer, raster=_resized(layer, grid.shape, rules.options["resize"]))
             sizes = f"from {stored.grid.describe_size()} to {grid.describe_size()}"
-            text = f"is resized {sizes} ({rules.resize})."
+            text = f"is resized {sizes} ({rules.options['resize']})."
             changes.append(Note("resized", text, files=(stored.name,)))
         found.append(layer)
     notes += one_of_each_kind(changes)

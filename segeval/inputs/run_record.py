@@ -3,17 +3,19 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from segeval.inputs.names import name_maps
 from segeval.inputs.spec import Source, as_source, own_options, recorded_path
 from segeval.model.provenance import IN_MEMORY
+from segeval.options import declared
+from segeval.options.reading import Running
 from segeval.paths import is_file, is_path, shown, split_member
 from segeval.text import distinct
 
 _MOST_BYTES_HASHED = 2**28
-_UNRECORDED = ("predicted", "workers", "scheduler", "progress", "change_map")
+_UNRECORDED = (*declared(Running), "change_map")
 
 
 class RunRecord(NamedTuple):
@@ -25,14 +27,10 @@ class RunRecord(NamedTuple):
     version: str
 
 
-def record_run(
-    function: Callable[..., Any], keywords: Mapping[str, Any], sources: Iterable[str]
-) -> str:
+def record_run(predicted: Any, given: Mapping[str, Any], sources: Iterable[str]) -> str:
     """JSON of `maps`, `options` with each map's own under `for`, and `files` with checksums."""
-    defaults = function.__kwdefaults__ or {}
-    given = {name: value for name, value in keywords.items() if _differs(value, defaults.get(name))}
     options = {k: _as_typed(v) for k, v in given.items() if k not in _UNRECORDED}
-    maps = name_maps(given["predicted"]) if "predicted" in given else {}
+    maps = {} if predicted is None else name_maps(predicted)
     own = {name: own_options(as_source(map)) for name, map in maps.items()}
     if any(own.values()):
         options["for"] = {name: {k: _as_typed(v) for k, v in own[name].items()} for name in own}
@@ -44,10 +42,6 @@ def record_run(
             "files": list(map(_describe, files)),
         }
     )
-
-
-def _differs(value: Any, default: Any) -> bool:
-    return not (value is default or (isinstance(value, str | float) and value == default))
 
 
 def _as_typed(value: Any) -> Any:

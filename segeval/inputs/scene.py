@@ -13,9 +13,10 @@ from segeval.geo.grid import Grid, Window, footprint, no_overlap
 from segeval.geo.tilings import Tiling, WindowIndex
 from segeval.inputs.decoder import Decoder
 from segeval.inputs.placement import Placement, place
-from segeval.inputs.spec import SCORED_ROLES, Align, Role, Rules, Source
+from segeval.inputs.spec import SCORED_ROLES, Role, Rules, Source
 from segeval.model.layout import Image
 from segeval.notes import Note, one_of_each_kind
+from segeval.options.reading import Align
 from segeval.text import percent, plural
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def empty_scenes(
     first_grid = first.rasters[0].grid
     whole = first_grid if lead is not first and first_grid.transform else None
     if lead.is_mosaic and (lead is first or whole):
-        least_cover = 0 if rules.missing == "wrong" and whole else _LEAST_COVER
+        least_cover = 0 if rules.options["missing"] == "wrong" and whole else _LEAST_COVER
         return _mosaic_scenes(first, lead, whole, least_cover, notes)
     scenes = []
     for index, (name, tile) in enumerate(zip(lead.names, lead.rasters, strict=True)):

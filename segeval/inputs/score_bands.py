@@ -67,7 +67,9 @@ def infer_band_classes(raster: Raster, present: tuple[int, ...], plan: ScanPlan)
         return (nonzero.pop() if nonzero else 1,)
     if len(present) == bands:
         plan.notes.extend(
-            settle(_void_doubts(raster, present, plan), as_is=plan.request.rules.as_is).notes
+            settle(
+                _void_doubts(raster, present, plan), as_is=plan.request.rules.options["as_is"]
+            ).notes
         )
         if not plan.declared and present[-1] - present[0] >= bands:
             text = f"The bands of {raster.name} are taken to be the classes {listing(present, 12)},"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 from segeval.formats.legends.load import Preset
@@ -11,16 +11,12 @@ from segeval.model.legend import Legend
 from segeval.model.provenance import IN_MEMORY
 from segeval.model.spatial import Spatial
 from segeval.notes import Note
+from segeval.options import filled
+from segeval.options.reading import Band, Nodata, RequestOptions
 from segeval.paths import is_path
 
 Role = Literal["reference", "predicted", "zones", "mask"]
 SCORED_ROLES: tuple[Role, ...] = ("reference", "predicted")
-Band = int | Literal["argmax"]
-Nodata = float | Literal["none"]
-Align = Literal["auto", "nearest", "majority", "none"]
-Palette = Literal["index", "colour"]
-Missing = Literal["drop", "wrong"]
-Resize = Literal["nearest", "bilinear"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,26 +70,29 @@ class Rules:
     """What applies to every source. An option that is None is left to the checks after the scan.
 
     Attributes:
+        options: With codes in place of the names of classes, and with any that doubts have chosen.
         legend: It includes the user's ignored and excluded codes.
-        background: The class of the ground outside the reference's polygons, or ``"none"``.
+        binary_is_stated: Whether the user said so, and no threshold or doubt.
     """
 
+    options: RequestOptions
     legend: Legend
     preset: Preset
-    binary: bool
-    binary_is_stated: bool
-    palette: Palette | None
-    missing: Missing | None
-    background: int | Literal["none"] | None
-    align: Align
-    allow_unpaired: bool
-    resize: Resize | None
-    channel_axis: int | None
     spatial: Spatial
-    as_is: bool
+    binary_is_stated: bool
     joins_tiles: bool = True  # false only to read again a run that kept them apart
     bands_follow_legend: bool = True  # likewise, for a run that numbered an arg-max from 0
     misses_outside: bool = True  # likewise, for one that left out the ground beyond a map
+
+    def choosing(self, **options: object) -> "Rules":
+        """The same, as if the user had given these options too."""
+        return replace(self, options=filled(RequestOptions, {**self.options, **options}))
+
+    @property
+    def background(self) -> int | Literal["none"] | None:
+        """The class of the ground outside the reference's polygons."""
+        background = self.options["background"]
+        return "none" if isinstance(background, str) else background
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ class Request:
     """The sources of one scan. A map may stand alone, with no reference, and so may a reference.
 
     Attributes:
-        options: The options that were given, as a run records them.
+        recorded: The options that were given, as a run records them.
         notes: Those on reading the options' tables.
         holds_scores: Whether the maps are a model's scores, and not classes.
         zones_are_strata: Whether a pixel may lie in only one of the zones.
@@ -112,7 +111,7 @@ class Request:
     zones: Source | None
     mask: Source | None
     rules: Rules
-    options: Mapping[str, Any]
+    recorded: Mapping[str, Any]
     notes: tuple[Note, ...] = ()
     holds_scores: bool = False
     zones_are_strata: bool = False

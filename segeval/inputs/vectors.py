@@ -227,7 +227,9 @@ def open_vectors(request: Request) -> dict[str, Vector]:
                     f"--{role}-{unfit[0]} is for rasters, and {features.name} holds polygons."
                 )
             are_strata = role == "zones" and request.zones_are_strata
-            vectors[role] = Vector(role, source, features, are_strata, request.rules.as_is)
+            vectors[role] = Vector(
+                role, source, features, are_strata, request.rules.options["as_is"]
+            )
         elif source.field is not None:
             raise InputError(_FIELD_ON_A_RASTER[role])
     if request.rules.background is not None and "reference" not in vectors:

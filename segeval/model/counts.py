@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from segeval.errors import InputError, check_choice
 from segeval.geo.grid import Grid
 from segeval.model.data import KEYS, CountData, Part
-from segeval.model.layout import SUBSETS, By, Image, Layout, Subset, Zone
+from segeval.model.layout import SUBSETS, Image, Layout, Subset, Zone
 from segeval.model.legend import Legend
 from segeval.model.markers import NO_ZONE, pixel_account
 from segeval.model.provenance import IN_MEMORY
@@ -23,6 +23,7 @@ from segeval.model.side_by_side import side_by_side
 from segeval.model.spatial import describe_widths
 from segeval.model.table import Column, Table, code_array
 from segeval.notes import as_texts
+from segeval.options.analysis import By
 from segeval.text import listing, plural
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import numpy as np
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.model.growing import extended_by_new, sum_notes
-from segeval.model.layout import UNIT_KEYS, By, Layout
+from segeval.model.layout import UNIT_KEYS, Layout
 from segeval.model.legend import WHITES, Legend, merge_legends
 from segeval.model.markers import count_reasons, missing_notes
 from segeval.model.provenance import Run
@@ -20,6 +20,7 @@ from segeval.model.scores import ScoreData
 from segeval.model.spatial import Spatial, describe_widths
 from segeval.model.table import Column, Table, sum_by, used
 from segeval.notes import Note
+from segeval.options.analysis import By
 from segeval.text import listing, plural
 
 if TYPE_CHECKING:

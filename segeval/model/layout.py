@@ -21,9 +21,9 @@ from segeval.geo.crs import Points
 from segeval.geo.grid import Grid, Window
 from segeval.model.growing import extended
 from segeval.model.table import Column, Table, concat, translation
+from segeval.options.analysis import By
 from segeval.text import distinct
 
-By = Literal["tile", "image", "zone", "group"]
 Subset = Literal["zone", "group"]  # the units that may hold enough blocks for intervals
 
 SUBSETS: tuple[Subset, ...] = ("zone", "group")

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 from segeval.errors import InputError
 from segeval.geo.grid import Grid
+from segeval.options.measures import MOST_BOUNDARY_WIDTH
 from segeval.text import as_flag, distinct, listing
 
 MEASURES = ("tolerance", "boundary", "objects")  # each has a table, beside that of the confusion
-MOST_RADIUS, MOST_BOUNDARY_WIDTH = 128, 512
 IOU_UNIT = 2**27  # the IoU of matched objects is (iou_high + iou_low / IOU_UNIT) / IOU_UNIT
 
 # The settings that each measure's table depends on.
@@ -50,24 +48,13 @@ class Spatial:
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Spatial:
-        """Check these keywords. Other keywords are passed over."""
-
-        def checked(name: str, least: int, most: float, *, whole: bool) -> Any:
-            if (value := keywords.get(name)) is None:
-                return None
-            is_number = isinstance(value, Real) and not isinstance(value, bool)
-            if not (is_number and least <= value <= most) or (whole and value != int(value)):
-                kind = "a whole number of pixels" if whole else "pixels"
-                limits = f"from {least}" + f" to {most}" * (name != "min_object")
-                raise InputError(f"{as_flag(name)} takes {kind} {limits}, and not {value!r}.")
-            return int(float(value)) if float(value).is_integer() else float(value)
-
-        width = checked("boundary_width", 1, MOST_BOUNDARY_WIDTH, whole=True)
-        reach = checked("boundary_tolerance", 0, MOST_BOUNDARY_WIDTH, whole=False)
-        least = checked("min_object", 1, sys.float_info.max, whole=True)
+        """From these options. Others are passed over."""
+        width, reach, least = map(
+            keywords.get, ("boundary_width", "boundary_tolerance", "min_object")
+        )
         spatial = cls(
-            checked("erode", 0, MOST_RADIUS, whole=False),
-            checked("tolerance", 0, MOST_RADIUS, whole=True),
+            keywords.get("erode"),
+            keywords.get("tolerance"),
             bool(keywords.get("boundary")) or (width, reach) != (None, None),
             width,
             reach,

@@ -33,7 +33,13 @@ Group = TypeVar("Group", bound=Mapping[str, object])
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
+Parser = Callable[[str], Any]
+
 REQUIRED = inspect.Parameter.empty
+
+
+class OptionError(InputError):
+    """An option's value is out of range, or options do not go together. The command exits 2."""
 
 
 class Section(Enum):
@@ -66,16 +72,16 @@ class Limits(NamedTuple):
     def checked(self, name: str, value: Any) -> float:
         """The value, as an int if it is a whole number."""
         if not self._hold(value):
-            raise InputError(f"{as_flag(name)} takes {self}, and not {value!r}.")
+            raise OptionError(f"{as_flag(name)} takes {self}, and not {value!r}.")
         return int(value) if value == int(value) else float(value)
 
     def _hold(self, value: Any) -> bool:
-        number = float(value) if isinstance(value, Real) else math.nan
-        if isinstance(value, bool) or not math.isfinite(number):
+        if isinstance(value, bool) or not isinstance(value, Real):
             return False
-        if self.open and value in (self.least, self.most):
+        number: Any = value
+        if number == math.inf or (self.open and number in (self.least, self.most)):
             return False
-        return self.least <= value <= self.most and (number.is_integer() or not self.whole)
+        return bool(self.least <= number <= self.most and (number % 1 == 0 or not self.whole))
 
     def __str__(self) -> str:
         kind = "a whole number" if self.whole else "a number"
@@ -91,7 +97,7 @@ class Option(NamedTuple):
 
     Attributes:
         metavar: What stands for the value in `--help`.
-        parse: From a flag's text to the value. It raises ValueError.
+        parse: From a flag's text to the value, or one for each of its words. It raises ValueError.
         by_default: What happens without the option, if `default` does not tell.
         more: What only `help()` has room for, such as the types that Python may pass.
         flag: The flag's name if it is not the keyword's, or None if there is no flag.
@@ -101,7 +107,7 @@ class Option(NamedTuple):
     section: Section
     help: str
     metavar: str = ""
-    parse: Callable[[str], Any] | None = None
+    parse: Parser | tuple[Parser, ...] | None = None
     limits: Limits | None = None
     default: Any = None
     by_default: str = ""
@@ -110,9 +116,13 @@ class Option(NamedTuple):
     repeats: bool = False
     choices: tuple[str | None, ...] = ()
 
+    def about(self, subject: str) -> "Option":
+        """The option with this in place of the "{}" in its help."""
+        return self._replace(help=self.help.format(subject))
+
     @property
     def shown_default(self) -> str:
-        has_value = self.default not in (None, REQUIRED) and self.default is not False
+        has_value = not any(self.default is each for each in (None, False, REQUIRED))
         return self.by_default or (str(self.default) if has_value else "")
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
-from segeval.options import Limits, Option, Section, parsers
+from segeval.options import Limits, Option, OptionError, Section, parsers
+from segeval.options.reading import CountOptions, ScoresBeside
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:
@@ -167,11 +168,12 @@ class Places(TypedDict, total=False):
         float | None,
         Option(
             Section.SPREAD,
-            "Leave a place out of the spread if it is nearly one class: if its Gini impurity, "
-            "1 − Σπ², is below this.",
+            "Leave a place out of the spread if it is nearly one class: if its Gini impurity is "
+            "below this.",
             "G",
             limits=Limits(0, 1),
             by_default="only for MICE, ICE, kappa and MCC, at 0.1 or half the whole map's if less",
+            more="The Gini impurity is 1 − Σπ², over the classes' shares π.",
         ),
     ]
     min_scored: Annotated[
@@ -215,3 +217,12 @@ class ReportOptions(Baseline, Places, IntervalOptions, MetricChoice, Imagery): .
 
 
 class AnalysisOptions(ReportOptions, ByUnit, Rescaling): ...
+
+
+class ScoringOptions(CountOptions, ScoresBeside, AnalysisOptions, Gate):
+    """All that scoring maps against a reference takes, from the scan to the gate."""
+
+
+def check_rescaling(options: Mapping[str, object]) -> None:
+    if options["models"] is not None and options["prevalence"] is not None:
+        raise OptionError("--model needs intervals, and --prevalence has none. Drop one.")

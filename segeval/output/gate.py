@@ -2,18 +2,20 @@
 
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
+from segeval.model.data import CountData
+from segeval.model.scores import ScoreData
 from segeval.output.words import named, phrase, rounded
 from segeval.results import Check, Result
-from segeval.stats.chosen import split_metric
+from segeval.stats.chosen import check_ranks, split_metric, split_metrics
 from segeval.stats.gaps import Gap
 from segeval.text import percent
 
@@ -36,19 +38,46 @@ class Rule(NamedTuple):
         return cls(text, found[1], found[2], float(found[3]) / (100 if found[4] else 1))
 
 
+def check_metrics(options: Mapping[str, Any]) -> None:
+    """Refuse a name that is no metric's, before there is any result."""
+    if options.get("metric") is not None:
+        check_ranks(options["metric"])
+    if isinstance(options.get("metrics"), str):
+        split_metrics(options["metrics"])
+    _rules(options)
+
+
+def _rules(options: Mapping[str, Any]) -> list[Rule]:
+    texts = options.get("fail_if") or ()
+    return list(map(Rule.parse, [texts] if isinstance(texts, str) else texts))
+
+
 def with_gate(
-    result: Result, rules: Sequence[str], gap: Gap | None = None, *, as_is: bool = False
+    result: Result, options: Mapping[str, Any], data: CountData | ScoreData | None = None
 ) -> Result:
     """Test each map, or each model's mean. In a comparison, test it less the baseline.
 
     Raises:
-        InputError: If there is a `gap` that is large, or that could have let a map pass.
+        InputError: If the counts in `data`, or a sample, leave out what could decide the gate.
     """
+    if not (rules := _rules(options)):
+        return result
+    gap = Gap.of(data, options) if data and not options.get("missing") else None
+    checks, could_fail = _checks(result, rules, gap)
+    result, passes = replace(result, checks=checks), not any(check.failed for check in checks)
+    doubts = [gap.doubt(may_decide=passes and could_fail) if gap else None]
+    if passes and result.kind == "estimate":
+        doubts += _sample_doubts(result, are_gaps_dropped=options.get("missing") == "drop")
+    return result.with_notes(settle(filter(None, doubts), as_is=bool(options.get("as_is"))).notes)
+
+
+def _checks(result: Result, rules: Sequence[Rule], gap: Gap | None) -> tuple[list[Check], bool]:
+    """Each rule's outcome for each map or model, and whether filling the gap could fail one."""
     base = result.base if result.kind == "compare" else None
     in_models = {run for model in result.models for run in model.runs}
     alone = [entry for entry in result.entries if entry.name not in in_models]
     checks, could_fail = [], False
-    for text, name, sign, limit in map(Rule.parse, rules):
+    for text, name, sign, limit in rules:
         metric = result.single_metric(name)
         least, most = gap.changes(metric) if gap else (0.0, 0.0)
         changes = (least - most, most - least) if base else (least, most)
@@ -58,16 +87,11 @@ def with_gate(
             failed = isnan(value) or _TESTS[sign](round(value, 12), round(limit, 12))
             could_fail |= any(_TESTS[sign](value + own, limit) for own in changes if own)
             checks.append(Check(text, entry.name, value, failed, base.name if base else None))
-    passes = not any(check.failed for check in checks)
-    doubt = gap.doubt(may_decide=passes and could_fail) if gap else None
-    notes = settle(filter(None, [doubt]), as_is=as_is).notes
-    return replace(result, checks=checks).with_notes(notes)
+    return checks, could_fail
 
 
-def sample_doubts(result: Result, *, are_gaps_dropped: bool) -> Iterator[Doubt]:
+def _sample_doubts(result: Result, *, are_gaps_dropped: bool) -> Iterator[Doubt]:
     """Whether an estimate's gate may pass only because of what the sample leaves out."""
-    if any(check.failed for check in result.checks):
-        return
     entries = {entry.name: entry for entry in result.entries}
     for check in result.checks:
         entry, rule = entries[check.name], Rule.parse(check.rule)

@@ -14,6 +14,7 @@ from segeval.model.layout import Units, Zone
 from segeval.model.spatial import MEASURES
 from segeval.model.table import Column
 from segeval.notes import Note, as_texts
+from segeval.paths import StrPath
 from segeval.stats.chosen import ChosenMetric, has_foreground, split_metrics
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS, SPATIAL_PER_CLASS
@@ -241,7 +242,7 @@ class Sample(NamedTuple):
     target: str | None = None
     seed: int | None = None
     label_columns: Sequence[str] = ()
-    output: str | None = None
+    output: StrPath | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from segeval.errors import positive_integers
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import coverage
@@ -73,6 +74,12 @@ class Analysis:
             own["extents"] = tuple(own["extents"]) or None
         return cls(data, own)
 
+    def as_counted(self) -> Analysis:
+        """The same at the classes' own shares, as layers and reports always are."""
+        if self.options["prevalence"] is None:
+            return self
+        return Analysis.of(self.data, {**self.options, "prevalence": None})
+
     def evaluation(self, by: By | None = None) -> Result:
         """Each map's metrics with their intervals, and those of any units."""
         result = self._with_intervals(self._pooled)
@@ -99,10 +106,13 @@ class Analysis:
         """Only the pooled metrics and the leaderboard."""
         return self._ranked(self._with_models(self._pooled))
 
-    def spread(self, grains: Sequence[int] = ()) -> Result:
+    def spread(self, grains: Iterable[int] | int | None = None) -> Result:
         """How each metric varies from place to place, at these grains or at all."""
         found, data = self.reproducibility, self.data
-        at = [data.grains.index(grain) for grain in sorted(set(grains or data.grains))]
+        at = [
+            data.grains.index(grain)
+            for grain in positive_integers("--grains", grains or data.grains)
+        ]
         entries = [
             replace(entry, spreads=[level for grain in at for level in found.spreads[map, grain]])
             for map, entry in enumerate(self._pooled.entries)

@@ -4,15 +4,14 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from segeval.errors import InputError
 from segeval.geo.crs import Floats
 from segeval.model.table import Column
+from segeval.options.sampling import Allocation
 
-Allocation = Literal["neyman", "proportional", "equal"]
 MOST_POINTS = 1_000_000
 
 

@@ -16,8 +16,9 @@ from segeval.measures.points import Places
 from segeval.model.legend import covers_of
 from segeval.model.table import Column, code_array
 from segeval.notes import Note
+from segeval.options.sampling import Goal
 from segeval.sampling.frames import WHOLE_MAP
-from segeval.sampling.sample_plan import Goal, SamplePlan, plan_sample
+from segeval.sampling.sample_plan import SamplePlan, plan_sample
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.stats.datasets import class_coords, noted
@@ -32,7 +33,7 @@ _RESERVE = 4096
 
 def scan_for_sample(plan: ScanPlan, goal: Goal, seed: int, execution: Execution) -> MapScan:
     """The classes' sizes, and pixels of each to draw from. Call within `gdal_settings()`."""
-    return scan_map(plan, execution, [Draw(seed, goal.size or _RESERVE, _firsts(plan))])
+    return scan_map(plan, execution, [Draw(seed, goal["size"] or _RESERVE, _firsts(plan))])
 
 
 def _firsts(plan: ScanPlan) -> tuple[int, ...]:
@@ -44,10 +45,10 @@ def draw_sample(
     plan: ScanPlan, scan: MapScan, goal: Goal, seed: int, execution: Execution
 ) -> xr.Dataset:
     """Call within `gdal_settings()`."""
-    firsts, reserve = _firsts(plan), goal.size or _RESERVE
+    firsts, reserve = _firsts(plan), goal["size"] or _RESERVE
     sizes, notes, _, (candidates,) = scan
     pixels, hectares = sizes.by_class()
-    classes, is_simple = list(pixels), goal.design == "simple"
+    classes, is_simple = list(pixels), goal["design"] == "simple"
     legend = plan.legend_for(classes)
     planned = plan_sample(goal, {code: int(n) for code, n in pixels.items()}, plan.legend)
     if (most := int(planned.points.max())) > reserve:
@@ -90,7 +91,12 @@ def draw_sample(
     if len({scene.image.grid.crs for scene in plan.scenes}) > 1:
         text = f"The map's tiles differ in their CRS, and x and y are all in {crs_name(crs)}."
         notes.append(Note("several CRSs", text))
-    facts = {"design": goal.design, "seed": seed, "confidence": goal.confidence, "crs": crs or ""}
+    facts = {
+        "design": goal["design"],
+        "seed": seed,
+        "confidence": goal["confidence"],
+        "crs": crs or "",
+    }
     labels = ["before", "reference"] if covers_of(plan.legend) else ["reference"]
     result = _dataset(planned, points, per_class, coords).assign_attrs(label_columns=labels)
     return noted(result, (), [*notes, *planned.notes], target=planned.target, **facts)

@@ -29,14 +29,17 @@ def label_doubts(reading: SampleReading) -> Iterator[Doubt]:
     if covers_of(reading.maps[0].legend):  # a change map checks each label against its own codes
         return
     labels = reference_codes(reading.points, reading.maps[0], request)
-    if request.rules.binary and 0 not in labels:  # then `binary` has hidden how they are coded
-        as_typed = replace(request, rules=replace(request.rules, binary=False))
+    if request.rules.options["binary"] and 0 not in labels:
+        # Then `binary` has hidden how they are coded.
+        as_typed = replace(request, rules=request.rules.choosing(binary=False))
         labels = reference_codes(reading.points, reading.maps[0], as_typed)
     for map, source in zip(reading.maps, request.maps.values(), strict=True):
         crosstab = _crosstab(reading, labels, map, source)
         doubts = [
             None if source.nodata is not None else _tag_doubt(crosstab, map),
-            None if request.rules.binary or len(reading.maps) > 1 else binary_doubt(crosstab),
+            None
+            if request.rules.options["binary"] or len(reading.maps) > 1
+            else binary_doubt(crosstab),
             void_doubt(crosstab),
             _miscoding_doubt(crosstab, map, of_labels=_recodes_labels(reading, map)),
         ]

@@ -69,7 +69,10 @@ def point_codes(
     """A column of typed labels, after the same steps as pixels: recode, ignore, binary."""
     codes = typed_codes(samples.fields[option], source, legend.names, samples.name)
     unchanged = {None, *legend.ignore}
-    return [int(code != 0) if rules.binary and code not in unchanged else code for code in codes]
+    return [
+        int(code != 0) if rules.options["binary"] and code not in unchanged else code
+        for code in codes
+    ]
 
 
 def names_in_columns(
@@ -123,7 +126,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
     classes = tuple(sorted({*sizes.by_class()[0], *plan.declared}))
     legend, is_recoded = (
         plan.legend,
-        request.rules.binary or (request.reference and request.reference.recode),
+        request.rules.options["binary"] or (request.reference and request.reference.recode),
     )
     if not (legend.names or is_recoded):
         legend = replace(legend, names=names_beside_codes(samples.fields["--field"], samples.name))
@@ -150,7 +153,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         classes,
         sizes,
         places.hectares(plan.scenes),
-        merges_classes=merges or request.rules.binary,
+        merges_classes=merges or request.rules.options["binary"],
         pixels=np.column_stack(places),
         # A recoding to nodata says what its gaps mean.
         has_scattered_gaps=has_scattered_gaps and None not in pairs.values(),

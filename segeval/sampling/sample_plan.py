@@ -3,71 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from numbers import Real
 from statistics import NormalDist
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from segeval.errors import InputError, check_choice, check_positive
+from segeval.errors import InputError
 from segeval.formats.legends.codes import parse_code
 from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
 from segeval.model.table import Column
 from segeval.notes import Note
-from segeval.sampling.allocation import MOST_POINTS, Allocation, Planner, expected_shares
+from segeval.options.sampling import ByClass, Goal
+from segeval.sampling.allocation import MOST_POINTS, Planner, expected_shares
 from segeval.text import as_flag, listing
-
-ByClass = Mapping[Any, float]  # by code or by name
 
 _USUAL_SE, _USUAL_ACCURACY, _USUAL_MINIMUM = 0.01, 0.8, 50
 _MOST_OF_A_CLASS_IN_A_POINT = 0.1
 
 
-@dataclass(frozen=True)
-class Goal:
-    """The arguments of `segeval.sample` that decide how many points each stratum gets."""
+def check_goal(goal: Goal) -> None:
+    def given(*names: str) -> list[str]:
+        return [as_flag(name) for name in names if goal.get(name) is not None]
 
-    design: Literal["stratified", "simple"]
-    size: int | None
-    target_se: float | None
-    target_area: ByClass | None
-    expected_accuracy: float | ByClass | None
-    expected_share: ByClass | None
-    allocation: Allocation | None
-    min_per_stratum: int | None
-    confidence: float
-
-    def __post_init__(self) -> None:
-        check_choice("design", self.design, "stratified", "simple")
-        check_choice("allocation", self.allocation, None, "neyman", "proportional", "equal")
-        if len(goals := self._given("size", "target_se", "target_area")) > 1:
-            raise InputError(f"{listing(goals)} each set the size, so give only one.")
-        if self.design == "simple" and (idle := self._given("allocation", "min_per_stratum")):
-            raise InputError(f"A simple random sample has no strata, so drop {listing(idle)}.")
-        if self.expected_share is not None and self.target_area is None:
-            raise InputError("--expected-share goes with --target-area.")
-        for name in ("target_area", "expected_share"):
-            if self._given(name) and not hasattr(getattr(self, name), "items"):
-                raise InputError(f"{as_flag(name)} takes a class and a number, as in Forest=0.1.")
-        if self.target_area is not None and len(self.target_area) != 1:
-            raise InputError("--target-area takes one class. Plan for each, and draw the largest.")
-        for name in ("size", "min_per_stratum"):
-            if self._given(name) and check_positive(as_flag(name), getattr(self, name)) < 2:
-                raise InputError(f"{as_flag(name)} must be at least 2, or there is no variance.")
-        if self.size and self.size > MOST_POINTS:
-            raise InputError(f"A sample may have up to {MOST_POINTS:,} points, not {self.size:,}.")
-        for name in ("target_se", "target_area", "expected_accuracy", "confidence"):
-            _check_shares(name, getattr(self, name))
-        _check_shares("expected_share", self.expected_share, closed=True)
-
-    def _given(self, *names: str) -> list[str]:
-        return [as_flag(name) for name in names if getattr(self, name) is not None]
-
-    @property
-    def quantile(self) -> float:
-        return NormalDist().inv_cdf((1 + self.confidence) / 2)
+    if len(goals := given("size", "target_se", "target_area")) > 1:
+        raise InputError(f"{listing(goals)} each set the size, so give only one.")
+    if goal["design"] == "simple" and (idle := given("allocation", "min_per_stratum")):
+        raise InputError(f"A simple random sample has no strata, so drop {listing(idle)}.")
+    if given("expected_share") and not given("target_area"):
+        raise InputError("--expected-share goes with --target-area.")
+    for name in ("target_area", "expected_share"):
+        if given(name) and not hasattr(goal.get(name), "items"):
+            raise InputError(f"{as_flag(name)} takes a class and a number, as in Forest=0.1.")
+    if goal["target_area"] is not None and len(goal["target_area"]) != 1:
+        raise InputError("--target-area takes one class. Plan for each, and draw the largest.")
+    if (size := goal["size"]) and size > MOST_POINTS:
+        raise InputError(f"A sample may have up to {MOST_POINTS:,} points, not {size:,}.")
+    for name in ("target_se", "target_area", "expected_accuracy"):
+        _check_shares(name, goal.get(name))
+    _check_shares("expected_share", goal["expected_share"], closed=True)
 
 
 def _check_shares(name: str, given: Any, *, closed: bool = False) -> None:
@@ -99,28 +74,31 @@ class SamplePlan(NamedTuple):
 
 def plan_sample(goal: Goal, pixels: Mapping[int, int], legend: Legend) -> SamplePlan:
     """`pixels` has the size of each class that the map has."""
-    sizes, is_simple = np.array(list(pixels.values())), goal.design == "simple"
+    sizes, is_simple = np.array(list(pixels.values())), goal["design"] == "simple"
     shares, names = sizes / sizes.sum(), {code: legend.name(code) for code in pixels}
-    accuracy = _expected_accuracy(goal.expected_accuracy, names, legend)
+    quantile = NormalDist().inv_cdf((1 + goal["confidence"]) / 2)
+    accuracy = _expected_accuracy(goal["expected_accuracy"], names, legend)
 
     def planner(guesses: Floats) -> Planner:
         if is_simple:
             return Planner(sizes.sum(keepdims=True), np.array([shares @ guesses]))
-        minimum = goal.min_per_stratum or _USUAL_MINIMUM
-        return Planner(sizes, guesses, goal.allocation or "neyman", minimum)
+        minimum = goal["min_per_stratum"] or _USUAL_MINIMUM
+        return Planner(sizes, guesses, goal["allocation"] or "neyman", minimum)
 
     by_class = [expected_shares(shares, accuracy, k) for k in range(len(sizes))]
-    target, guesses, target_se = "accuracy", accuracy, goal.target_se or _USUAL_SE
-    if goal.target_area is not None:
-        ((label, margin),) = _by_position("target_area", goal.target_area, names, legend).items()
+    target, guesses, target_se = "accuracy", accuracy, goal["target_se"] or _USUAL_SE
+    if goal["target_area"] is not None:
+        ((label, margin),) = _by_position("target_area", goal["target_area"], names, legend).items()
         target, guesses = f"area of {list(names.values())[label]}", by_class[label]
-        for k, share in _by_position("expected_share", goal.expected_share, names, legend).items():
+        for k, share in _by_position(
+            "expected_share", goal["expected_share"], names, legend
+        ).items():
             guesses[k] = share
         if not 0 < shares @ guesses < 1:
             raise InputError("--expected-share leaves no area to estimate.")
-        target_se = margin * (shares @ guesses) / goal.quantile
+        target_se = margin * (shares @ guesses) / quantile
     chosen = planner(guesses)
-    points = chosen.allocate(goal.size or chosen.size_for(target_se))
+    points = chosen.allocate(goal["size"] or chosen.size_for(target_se))
 
     in_class = points * shares if is_simple else points
     area_se = [planner(own).standard_error(points) / (shares @ own) for own in by_class]
@@ -128,8 +106,8 @@ def plan_sample(goal: Goal, pixels: Mapping[int, int], legend: Legend) -> Sample
     per_class = {
         "expected_samples": in_class,
         "expected_precision": accuracy,
-        "precision_margin": goal.quantile * np.where(in_class < sizes, precision_se, 0),
-        "relative_area_margin": goal.quantile * np.array(area_se),
+        "precision_margin": quantile * np.where(in_class < sizes, precision_se, 0),
+        "relative_area_margin": quantile * np.array(area_se),
     }
     return SamplePlan(
         chosen.pixels,
@@ -137,7 +115,7 @@ def plan_sample(goal: Goal, pixels: Mapping[int, int], legend: Legend) -> Sample
         target,
         chosen.standard_error(points),
         planner(accuracy).standard_error(points),
-        None if goal.size else chosen.formula_size(target_se),
+        None if goal["size"] else chosen.formula_size(target_se),
         per_class,
         list(_hidden_class_notes(sizes, in_class, list(names.values()), is_simple=is_simple)),
     )

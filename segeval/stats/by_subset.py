@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.model.data import CountData
-from segeval.model.layout import By, Units
+from segeval.model.layout import Units
 from segeval.notes import Note
-from segeval.options.analysis import JackknifeBlock, Weight
+from segeval.options.analysis import By, JackknifeBlock, Weight
 from segeval.stats.block_intervals import SERIAL_IMAGES, Jackknife
 from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks
 from segeval.stats.metrics import measure

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from segeval.doubts import Doubt, Reading
 from segeval.model.data import CountData
 from segeval.model.markers import gap_pixels, labelled_pixels
 from segeval.model.provenance import Run
+from segeval.model.scores import ScoreData
 from segeval.options.analysis import Weight
+from segeval.options.reading import has_rasters
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, in_mean
 from segeval.stats.registry import METRICS
-from segeval.stats.tallies import ScoredRows
+from segeval.stats.tallies import ScoredRows, weight_for
 from segeval.text import percent, plural
 
 _MOST_UNDER_A_GATE = 0.001
@@ -39,6 +42,13 @@ class Gap:
     is_saved: bool
     data: CountData | None = None
     weight: Weight = "pixels"
+
+    @classmethod
+    def of(cls, data: CountData | ScoreData, options: Mapping[str, Any]) -> Gap:
+        gap = cls(data.pixels, data.runs, is_saved=not has_rasters(options))
+        if isinstance(data, CountData) and options.get("prevalence") is None:
+            return replace(gap, data=data, weight=weight_for(data, options.get("weight")))
+        return gap
 
     def doubt(self, *, may_decide: bool) -> Doubt | None:
         """`may_decide` is whether some filling of the gap would fail a gate that passes."""

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 import segeval
 from segeval import InputError, count
-from segeval.cli.flag_table import FLAGS
 from segeval.formats.legends.codes import parse_codes
 from segeval.formats.legends.load import load_legend, preset_names
 from segeval.formats.legends.recodings import load_recoding
 from segeval.formats.legends.sidecars import read_sidecar
+from segeval.options import declared
+from segeval.options.reading import Classes
 from tests.helpers import has_note, left_out, pairs, patches, png, spoiled, text, tif
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -202,7 +203,7 @@ CLASSES = {
 
 def test_the_presets_are_whole_and_listed_in_the_help():
     assert {name: len(load_legend(name).legend.classes) for name in preset_names()} == CLASSES
-    assert all(name in FLAGS["legend"]["help"] for name in CLASSES)
+    assert all(name in declared(Classes)["legend"].help for name in CLASSES)
     with pytest.raises(InputError, match="neither a file nor one of ade20k"):
         load_legend("citiscapes")
 

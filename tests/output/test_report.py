@@ -17,7 +17,7 @@ from PIL import Image
 from sklearn.metrics import average_precision_score
 
 import segeval
-from segeval.cli.report import report as report_verb
+from segeval.cli.scoring import report as report_verb
 from segeval.model.counts import data_of
 from segeval.notes import Note
 from tests.cli.test_outputs import COMMANDS

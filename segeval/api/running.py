@@ -1,7 +1,16 @@
-"""The progress bar."""
+"""Where a scan runs, and its progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from segeval.options.reading import Running
+from segeval.scan.execution import Execution
+
+
+@contextmanager
+def running(label: str, options: Running) -> Iterator[Execution]:
+    with progress_bar(label, shown=options["progress"]) as advance:
+        yield Execution(options["workers"], options["scheduler"], advance)
 
 
 @contextmanager

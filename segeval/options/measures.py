@@ -1,0 +1,75 @@
+"""The options of what is measured of where pixels lie. All distances are in reference pixels."""
+
+from typing import Annotated, TypedDict
+
+from segeval.options import Limits, Option, Section
+
+MOST_RADIUS, MOST_BOUNDARY_WIDTH = 128, 512
+
+
+class Erosion(TypedDict, total=False):
+    erode: Annotated[
+        float | None,
+        Option(
+            Section.MEASURES,
+            "Leave out pixels within this distance of another class in the reference.",
+            "R",
+            limits=Limits(0, MOST_RADIUS),
+        ),
+    ]
+
+
+class Tolerance(TypedDict, total=False):
+    tolerance: Annotated[
+        int | None,
+        Option(
+            Section.MEASURES,
+            "Also score with a pixel right if its class is predicted within this distance.",
+            "R",
+            limits=Limits(0, MOST_RADIUS, whole=True),
+        ),
+    ]
+
+
+class Boundary(TypedDict, total=False):
+    boundary: Annotated[
+        bool, Option(Section.MEASURES, "Add Boundary IoU, boundary F1 and surface Dice.")
+    ]
+    boundary_width: Annotated[
+        int | None,
+        Option(
+            Section.MEASURES,
+            "The width of Boundary IoU's band. It implies --boundary.",
+            "D",
+            limits=Limits(1, MOST_BOUNDARY_WIDTH, whole=True),
+            by_default="3 with a CRS, or 2% of the diagonal",
+        ),
+    ]
+    boundary_tolerance: Annotated[
+        float | None,
+        Option(
+            Section.MEASURES,
+            "How far off an edge may be. It implies --boundary.",
+            "T",
+            limits=Limits(0, MOST_BOUNDARY_WIDTH),
+            by_default="2 with a CRS, or 0.75% of the diagonal",
+        ),
+    ]
+
+
+class Objects(TypedDict, total=False):
+    objects: Annotated[
+        bool, Option(Section.MEASURES, "Add found, missed and false objects, and panoptic quality.")
+    ]
+    min_object: Annotated[
+        int | None,
+        Option(
+            Section.MEASURES,
+            "Drop objects of fewer pixels from both sides. It implies --objects.",
+            "N",
+            limits=Limits(1, whole=True),
+        ),
+    ]
+
+
+class MeasureOptions(Tolerance, Boundary, Objects): ...
