@@ -10,6 +10,8 @@ from .api.datasets import precision_recall as precision_recall
 from .api.datasets import reproducibility as reproducibility
 from .api.error_map import error_map as error_map
 from .api.estimate import estimate as estimate
+from .api.evaluate import Evaluation as Evaluation
+from .api.evaluate import evaluate as evaluate
 from .api.files import layer as layer
 from .api.files import report as report
 from .api.files import save as save
@@ -31,6 +33,7 @@ from .model.scores import ScoreCounts as ScoreCounts
 from .stats.scorers import mice_score as mice_score
 from .stats.scorers import precision_ice_score as precision_ice_score
 from .stats.scorers import recall_ice_score as recall_ice_score
+from .stats.scores import Score as Score
 from .storage.saved_run import load as load
 
 __version__: str

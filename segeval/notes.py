@@ -61,7 +61,7 @@ def as_texts(notes: Iterable[Note | str]) -> tuple[str, ...]:
     return distinct(map(str, notes))
 
 
-def warn(notes: Iterable[Note]) -> None:
+def warn(notes: Iterable[Note | str]) -> None:
     """Issue notes as warnings that point at the caller's own line."""
     level = 1
     frame = inspect.currentframe()

@@ -17,7 +17,7 @@ from segeval.options import OptionError, changed, declared, filled
 from segeval.options.analysis import ScoringOptions
 from segeval.options.measures import Erosion, MeasureOptions
 from segeval.options.reading import CountOptions, Running, ScoreBands, has_rasters
-from segeval.paths import is_path
+from segeval.paths import is_file, is_path
 from segeval.text import as_flag, listing
 
 _OF_A_LEGEND = ("legend", "ignore", "exclude_from_mean")
@@ -55,7 +55,8 @@ def refuse_scan_options(
     harmless = ["as_is", *(["missing"] if given.get("missing") == "drop" else [])]
     if needless := given.keys() - {*allowed, *harmless, *declared(Running)}:
         names = listing(map(as_flag, sorted(needless)))
-        raise InputError(f"{source} is a saved run, and {names} would need the rasters.")
+        what = "a saved run" if is_file(source) else "already counted"
+        raise InputError(f"{source} is {what}, and {names} would need the rasters.")
     idle = listing(as_flag(name) for name in ("workers", "scheduler") if name in given)
     text = f"A saved run is not counted again, so {idle} has no effect."
     return [Note("no effect", text)] if idle else []

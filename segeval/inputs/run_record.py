@@ -11,7 +11,7 @@ from segeval.inputs.spec import Source, as_source, own_options, recorded_path
 from segeval.model.provenance import IN_MEMORY
 from segeval.options import declared
 from segeval.options.reading import Running
-from segeval.paths import is_file, is_path, shown, split_member
+from segeval.paths import is_file, is_path, shown, split_member, without_home
 from segeval.text import distinct
 
 _MOST_BYTES_HASHED = 2**28
@@ -37,7 +37,10 @@ def record_run(predicted: Any, given: Mapping[str, Any], sources: Iterable[str])
     files = distinct(os.path.abspath(split_member(path)[0]) for path in sources if is_file(path))
     return json.dumps(
         {
-            "maps": {name: shown(recorded_path(as_source(map))) for name, map in maps.items()},
+            "maps": {
+                name: without_home(shown(recorded_path(as_source(map))))
+                for name, map in maps.items()
+            },
             "options": options,
             "files": list(map(_describe, files)),
         }
@@ -49,7 +52,7 @@ def _as_typed(value: Any) -> Any:
     if isinstance(value, Source):
         return IN_MEMORY if own_options(value) else _as_typed(value.data)
     if is_path(value):
-        return shown(value)
+        return without_home(shown(value))
     if isinstance(value, Mapping) and all(isinstance(v, int | float) for v in value.values()):
         return ",".join(f"{key}={item}" for key, item in value.items())
     if isinstance(value, list | tuple | set | range) and all(

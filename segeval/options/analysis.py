@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from segeval.options import Limits, Option, OptionError, Section, parsers
-from segeval.options.reading import CountOptions, ScoresBeside
+from segeval.options.reading import CountOptions, ScanOptions, ScoresBeside
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:
@@ -217,6 +217,9 @@ class ReportOptions(Baseline, Places, IntervalOptions, MetricChoice, Imagery): .
 
 
 class AnalysisOptions(ReportOptions, ByUnit, Rescaling): ...
+
+
+class EvaluateOptions(ScanOptions, ScoresBeside, ByUnit, LeaderboardOptions, Rescaling, Gate): ...
 
 
 class ScoringOptions(CountOptions, ScoresBeside, AnalysisOptions, Gate):

@@ -26,7 +26,7 @@ class FileKind(NamedTuple):
     advice: str = ""
 
 
-_TIFF = (".tif", ".tiff")
+_TIFF, _TEXT = (".tif", ".tiff"), (".json", ".csv", ".md", ".tex")
 FILE_KINDS = {
     "save": FileKind("A saved run is NetCDF", (".nc",)),
     "report": FileKind("A report is HTML", (".html", ".htm")),
@@ -39,6 +39,7 @@ FILE_KINDS = {
     ),
     "layer": FileKind("A layer is in a GeoPackage", (".gpkg",)),
     "workbook": FileKind("Tables are a workbook", (".xlsx",), " A new folder gets CSV files."),
+    "text": FileKind("A result as text is JSON, CSV, Markdown or LaTeX", _TEXT),
     "table_folder": FileKind("CSV tables are a folder", ()),
     "plot": FileKind("A plot is saved as PNG, SVG or PDF", (".png", ".svg", ".pdf")),
 }

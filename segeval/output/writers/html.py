@@ -1,12 +1,12 @@
-"""Sections set out as HTML."""
+"""Blocks as HTML: a whole page, or a part of a notebook."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from segeval.output.blocks import Sections
+from segeval.output.blocks import Block, DisplayTable, Sections
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.paths import without_secrets
@@ -15,6 +15,20 @@ from segeval.text import printable
 
 def render(title: str, sections: Sections, colours: Mapping[int, str]) -> str:
     """The page, without the sections that are empty."""
+    filled = {name: [*with_footnotes(blocks)] for name, blocks in sections.items() if blocks}
+    return _template("page.html").render(title=title, sections=filled, colours=colours)
+
+
+def fragment(blocks: Iterable[Block], colours: Mapping[int, str]) -> str:
+    """Blocks for a notebook's cell, which has no script to sort a table."""
+    plain = [
+        block._replace(sortable=False) if isinstance(block, DisplayTable) else block
+        for block in with_footnotes(blocks)
+    ]
+    return _template("notebook.html").render(blocks=plain, colours=colours)
+
+
+def _template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
@@ -26,9 +40,7 @@ def render(title: str, sections: Sections, colours: Mapping[int, str]) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.tests["finite"] = math.isfinite
-    filled = {name: [*with_footnotes(blocks)] for name, blocks in sections.items() if blocks}
-    page = environment.get_template("page.html")
-    return page.render(title=title, sections=filled, colours=colours, tie_mark=TIE_MARK)
+    return environment.get_template(name, globals={"tie_mark": TIE_MARK})
 
 
 def _fit_to_send(value: object) -> object:
