@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Unpack
 
 from segeval.api.running import running
@@ -151,18 +152,9 @@ def _measurements(
         from segeval.measures.grains import CoarseConfusion
 
         found |= {grain: CoarseConfusion(tile, grain) for grain in grains if grain > 1}
-    if spatial.tolerance is not None:
-        from segeval.measures.tolerance import TolerantConfusion
-
-        found["tolerance"] = TolerantConfusion(tile, radius=spatial.tolerance)
-    if spatial.boundary:
-        from segeval.measures.boundaries import Boundaries
-
-        found["boundary"] = Boundaries.for_images(tile, spatial, [i.grid for i in plan.images])
-    if spatial.objects:
-        from segeval.measures.objects import Objects
-
-        found["objects"] = Objects(tile, spatial.min_object or 1)
+    for name in spatial.measures:
+        module = import_module(f"segeval.measures.{name}")
+        found[name] = module.measurement(tile, spatial, [image.grid for image in plan.images])
     return found
 
 

@@ -298,7 +298,7 @@ def instance_doubt(pair: Pair) -> Doubt | None:
     if crosstab.legend.names or crosstab.is_of_dates:
         return None
     if crosstab.is_binary:
-        is_suspect = rules.spatial.objects
+        is_suspect = "objects" in rules.spatial.measures
     else:
         is_suspect = _agree_only_on_the_background(crosstab)
     if not is_suspect:

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.geo.grid import Grid
 from segeval.kernels.components import Runs, find_patches, overlaps, parts_of
 from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_void, labels_anywhere
 from segeval.measures.matching import Patches, joined, settled
 from segeval.measures.rows import Rows, units_of_cells, zone_labels
 from segeval.model.markers import MISSING, REFERENCE_NODATA
+from segeval.model.spatial import Spatial
 from segeval.model.table import Column, Table, concat
 from segeval.scan.measurement import Measurement
 from segeval.scan.scene_window import SceneWindow
@@ -186,3 +188,7 @@ def _on_seams(rims: Table, window: SceneWindow) -> tuple[Table, int]:
     amounts = {end: rims[end] + origin for end in ("start", "stop")}
     amounts |= {"earliest": number + earliest, "latest": number + latest}
     return Table(rims.keys, amounts).with_keys(**keys).where(faces > 0), int(number)
+
+
+def measurement(tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> Objects:
+    return Objects(tile, int(spatial.width("min_object", grids[0])))

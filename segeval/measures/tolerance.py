@@ -1,18 +1,25 @@
 """The confusion of classes when a prediction may be a few pixels off."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from segeval.geo.grid import Grid
 from segeval.inputs.decoder import Codebook
 from segeval.kernels.neighbourhoods import Framed, search, square, unframed
 from segeval.measures.classes import classes_of, core_zones, predicted_anywhere
 from segeval.measures.confusion import Confusion, Labels
 from segeval.model.markers import IGNORED, UNCLASSIFIED
+from segeval.model.spatial import Spatial
 from segeval.model.table import Column
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import SceneWindow
+
+
+def measurement(tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> Confusion:
+    return TolerantConfusion(tile, radius=spatial.options["tolerance"])
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class Counts:
         With `tolerant`, it is the one under the `tolerance` that was counted.
         """
         if tolerant:
-            if self._data.spatial.tolerance is None:
+            if "tolerance" not in self._data.spatial.measures:
                 raise InputError("These counts have no tolerant matrix. Count with tolerance=R.")
             return Counts(self._data.as_tolerant()).matrix(by, weight=weight)
         check_choice("by", by, None, *SUBSETS)

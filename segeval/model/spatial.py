@@ -10,66 +10,55 @@ from typing import Any
 
 from segeval.errors import InputError
 from segeval.geo.grid import Grid
-from segeval.options.measures import MOST_BOUNDARY_WIDTH
+from segeval.options import changed, declared
+from segeval.options.measures import (
+    DEFAULT_WIDTHS,
+    MEASURE_OPTIONS,
+    OF_OUTLINES,
+    Erosion,
+    MeasureOptions,
+    Width,
+)
 from segeval.text import as_flag, distinct, listing
 
-MEASURES = ("tolerance", "boundary", "objects")  # each has a table, beside that of the confusion
+MEASURES = tuple(MEASURE_OPTIONS)  # each has a table, beside that of the confusion
 IOU_UNIT = 2**27  # the IoU of matched objects is (iou_high + iou_low / IOU_UNIT) / IOU_UNIT
-
-# The settings that each measure's table depends on.
-_SETTINGS = {
-    "tolerance": ("tolerance",),
-    "boundary": ("boundary", "boundary_width", "boundary_tolerance"),
-    "objects": ("objects", "min_object"),
-}
-_OPTIONS = ("erode", *(name for names in _SETTINGS.values() for name in names))
-_OF_OUTLINES = ("boundary", "objects")
-# With a CRS, then as a share of the image's diagonal: Cheng et al. 2021, and Csurka et al. 2013.
-_DEFAULTS = {"boundary_width": (3, 0.02), "boundary_tolerance": (2, 0.0075)}
 
 
 @dataclass(frozen=True)
 class Spatial:
-    """The keywords of the same names in `segeval.count`.
+    """The erosion and the measures of a scan.
 
     Attributes:
+        settings: The options that are set, with the first of each measure among them.
         cut_at_unscored: Whether unscored pixels made edges and cut objects, as in runs that
             segeval 0.2.0 saved. It is no option.
     """
 
-    erode: float | None = None
-    tolerance: int | None = None
-    boundary: bool = False
-    boundary_width: int | None = None
-    boundary_tolerance: float | None = None
-    objects: bool = False
-    min_object: int | None = None
+    settings: tuple[tuple[str, Any], ...] = ()
     cut_at_unscored: bool = field(default=False, compare=False)
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> Spatial:
+    def of(cls, options: Mapping[str, Any]) -> Spatial:
         """From these options. Others are passed over."""
-        width, reach, least = map(
-            keywords.get, ("boundary_width", "boundary_tolerance", "min_object")
-        )
-        spatial = cls(
-            keywords.get("erode"),
-            keywords.get("tolerance"),
-            bool(keywords.get("boundary")) or (width, reach) != (None, None),
-            width,
-            reach,
-            bool(keywords.get("objects")) or least is not None,
-            None if least == 1 else least,
-        )
+        settings, given = changed(Erosion, options), changed(MeasureOptions, options)
+        for measure, group in MEASURE_OPTIONS.items():
+            if own := {name: given[name] for name in declared(group) if name in given}:
+                stated = {k: v for k, v in own.items() if DEFAULT_WIDTHS.get(k) != Width(v)}
+                settings |= {measure: True} | stated
+        spatial = cls(tuple(settings.items()))
         if spatial.erode:
-            spatial.refuse("--erode, which removes the edges", _OF_OUTLINES)
+            spatial.refuse("--erode, which removes the edges", OF_OUTLINES)
         return spatial
 
     @cached_property
     def options(self) -> dict[str, Any]:
-        """Those that are set, as a run records them."""
-        given = ((name, getattr(self, name), getattr(Spatial, name)) for name in _OPTIONS)
-        return {name: value for name, value, default in given if value is not default}
+        """The settings, as a run records them."""
+        return dict(self.settings)
+
+    @property
+    def erode(self) -> float | None:
+        return self.options.get("erode")
 
     @cached_property
     def measures(self) -> tuple[str, ...]:
@@ -83,44 +72,49 @@ class Spatial:
         """The measures that the two did not take, or not in the same way."""
         return [
             measure
-            for measure, names in _SETTINGS.items()
-            if any(getattr(self, name) != getattr(other, name) for name in names)
-            or (measure in _OF_OUTLINES and self.cut_at_unscored != other.cut_at_unscored)
+            for measure, group in MEASURE_OPTIONS.items()
+            if changed(group, self.options) != changed(group, other.options)
+            or (measure in OF_OUTLINES and self.cut_at_unscored != other.cut_at_unscored)
         ]
 
     def without(self, measures: Iterable[str]) -> Spatial:
-        dropped = {name for measure in measures for name in _SETTINGS[measure]}
-        rest = Spatial(**{k: v for k, v in self.options.items() if k not in dropped})
+        dropped = {name for measure in measures for name in declared(MEASURE_OPTIONS[measure])}
+        rest = Spatial(tuple(item for item in self.settings if item[0] not in dropped))
         return rest.as_cut() if self.cut_at_unscored else rest
 
     def as_cut(self) -> Spatial:
         """The same, of counts in which unscored pixels cut any boundaries and objects."""
-        return replace(self, cut_at_unscored=self.boundary or self.objects)
-
-    def boundary_widths(self, grid: Grid) -> tuple[int, float]:
-        """The width of the band and the tolerance of edges, in an image on this grid."""
-        width, reach = (self._width(name, grid) for name in _DEFAULTS)
-        return int(width), reach
+        return replace(self, cut_at_unscored=not set(OF_OUTLINES).isdisjoint(self.measures))
 
     def widths(self, grids: Iterable[Grid]) -> dict[str, Any]:
         """What was used. A default that differs from image to image is a list."""
-        used = {name: value for name, value in self.options.items() if value is not True}
-        if self.boundary:
+        used = {name: value for name, value in self.settings if value is not True}
+        names = [name for own in self.measures for name in declared(MEASURE_OPTIONS[own])]
+        if with_defaults := [name for name in names if name in DEFAULT_WIDTHS]:
             shapes = {(grid.shape, grid.crs is None): grid for grid in grids}.values()
-            for name in _DEFAULTS:
-                values = sorted(distinct(self._width(name, grid) for grid in shapes))
+            for name in with_defaults:
+                values = sorted(distinct(self.width(name, grid) for grid in shapes))
                 used[name] = values[0] if len(values) == 1 else values
-        return used | ({"min_object": self.min_object or 1} if self.objects else {})
+        return used
 
-    def _width(self, name: str, grid: Grid) -> float:
-        with_a_crs, share = _DEFAULTS[name]
-        if (given := getattr(self, name)) is not None or grid.crs:
-            return with_a_crs if given is None else given
-        width = max(1, share * math.hypot(*grid.shape))
-        if (width := round(width) if name == "boundary_width" else width) > MOST_BOUNDARY_WIDTH:
+    def width(self, name: str, grid: Grid) -> float:
+        """An option's value in an image on this grid."""
+        if name in self.options:
+            given: float = self.options[name]
+            return given
+        pixels, of_the_diagonal = DEFAULT_WIDTHS[name]
+        if grid.crs or of_the_diagonal is None:
+            return pixels
+        width, limits = (
+            max(1, of_the_diagonal * math.hypot(*grid.shape)),
+            declared(MeasureOptions)[name].limits,
+        )
+        if limits and limits.whole:
+            width = round(width)
+        if limits and width > limits.most:
             raise InputError(
                 f"In an image of {grid.describe_size()}, {as_flag(name)} would be {width:,.0f} "
-                f"pixels, and the limit is {MOST_BOUNDARY_WIDTH}. Give a smaller one."
+                f"pixels, and the limit is {limits.most}. Give a smaller one."
             )
         return width
 

@@ -201,7 +201,7 @@ def checked(name: str, option: Option, value: Any) -> Any:
         check_choice(name, value, *option.choices)
     if option.limits and value is not option.default:
         return option.limits.checked(name, value)
-    return value
+    return bool(value) if option.default is False else value
 
 
 def _with_keywords(signature: inspect.Signature, group: type) -> inspect.Signature:

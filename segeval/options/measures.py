@@ -1,6 +1,9 @@
-"""The options of what is measured of where pixels lie. All distances are in reference pixels."""
+"""The options of what is measured of where pixels lie. All distances are in reference pixels.
 
-from typing import Annotated, TypedDict
+A measure is a group here, which is named after its first option. Any option of it turns it on.
+"""
+
+from typing import Annotated, NamedTuple, TypedDict
 
 from segeval.options import Limits, Option, Section
 
@@ -73,3 +76,23 @@ class Objects(TypedDict, total=False):
 
 
 class MeasureOptions(Tolerance, Boundary, Objects): ...
+
+
+class Width(NamedTuple):
+    """The default of a measure's option. With no CRS it may be a share of the image's diagonal."""
+
+    pixels: float
+    of_the_diagonal: float | None = None
+
+
+MEASURE_OPTIONS: dict[str, type] = {
+    "tolerance": Tolerance,
+    "boundary": Boundary,
+    "objects": Objects,
+}
+OF_OUTLINES = ("boundary", "objects")  # the measures that erosion would spoil
+DEFAULT_WIDTHS = {
+    "boundary_width": Width(3, 0.02),  # Cheng et al. 2021
+    "boundary_tolerance": Width(2, 0.0075),  # Csurka et al. 2013
+    "min_object": Width(1),
+}

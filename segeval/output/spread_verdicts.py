@@ -15,8 +15,7 @@ from segeval.output.words import (
     whole_percent,
 )
 from segeval.results import Entry, Result
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.registry import MAIN_OVERALL
+from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
 from segeval.stats.reproducibility.levels import corrects_for_chance
 from segeval.stats.reproducibility.result import AtLevel, LevelSpread
 from segeval.stats.reproducibility.variance import FEWEST_UNITS

@@ -15,9 +15,9 @@ from segeval.model.spatial import MEASURES
 from segeval.model.table import Column
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric, has_foreground, split_metrics
+from segeval.stats.chosen import SPATIAL_PER_CLASS, ChosenMetric, has_foreground, split_metrics
 from segeval.stats.jackknife import Method
-from segeval.stats.registry import METRICS, SPATIAL_PER_CLASS
+from segeval.stats.registry import METRICS
 from segeval.stats.scores import Score, Scores
 from segeval.text import as_flag, distinct
 

@@ -22,7 +22,7 @@ from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight
 from segeval.results import NO_MATRIX, Classes, Entry, Matrix, Ranks, Result, UnitEntries
 from segeval.stats.block_intervals import Jackknife
 from segeval.stats.by_subset import Subsets
-from segeval.stats.chosen import ChosenMetric, has_foreground, split_metrics
+from segeval.stats.chosen import HEADLINES, ChosenMetric, has_foreground, split_metrics
 from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison
 from segeval.stats.curves import curve_notes, pooled_curves, scores_by_unit
 from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
@@ -39,7 +39,7 @@ from segeval.stats.models import (
 )
 from segeval.stats.proportions import MEANS, STATISTICS
 from segeval.stats.ranking import Ranking
-from segeval.stats.registry import HEADLINES, METRICS, MetricValues
+from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.scores import Score, Scores
 from segeval.stats.tallies import weight_for
 from segeval.text import distinct

@@ -17,6 +17,7 @@ from segeval.sampling.survey import Survey, Weights
 from segeval.stats.block_intervals import BlockIntervals, wilson_ends
 from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.proportions import Estimate, are_too_few, effective_number
+from segeval.stats.spatial import SpatialFormulas
 
 _FEWEST_PLOTS_FOR_WILSON = 2
 
@@ -106,9 +107,8 @@ class PlotIntervals(PointIntervals):
         replicates = Formulas(
             Tally.of_totals(*(_replicates(amounts, survey) for amounts in own)), *rules
         )
-        return BlockIntervals(
-            whole, self.confidence, self.interval, Formulas(Tally.of_totals(*own)), replicates
-        )
+        by_plot = SpatialFormulas(Tally.of_totals(*own))
+        return BlockIntervals(whole, self.confidence, self.interval, by_plot, replicates)
 
 
 def _replicates(by_plot: Floats, survey: Survey) -> Floats:

@@ -36,7 +36,7 @@ from segeval.stats.proportions import (
     effective_number,
 )
 from segeval.stats.registry import METRICS, metric_names
-from segeval.stats.spatial import SHARES
+from segeval.stats.spatial import SHARES, SpatialFormulas
 from segeval.stats.student import t_quantile
 from segeval.stats.tallies import ScoredRows, weight_for
 
@@ -129,7 +129,7 @@ class BlockIntervals(Intervals):
         of_halves: The replicates of its parts, if those are smaller than the blocks.
     """
 
-    by_block: Formulas
+    by_block: SpatialFormulas
     replicates: Formulas
     dependence: Dependence | None = None
     of_halves: Formulas | None = None
@@ -188,7 +188,9 @@ class BlockIntervals(Intervals):
         )
         cases[cases < total * 1e-13] = 0  # sums of areas leave rounding where there is nothing
         spatial = metric_names(SHARES, self.by_block.needs)
-        found = {name: of(*np.array(SHARES[name](self.by_block), float)) for name in spatial}
+        found = {
+            name: of(*np.array(SHARES[name].cases(self.by_block.sums), float)) for name in spatial
+        }
         found["accuracy"] = of(cases[HIT].sum(axis=1), cases[OMISSION].sum(axis=1))
         return found | {
             name: of(cases[successes].sum(axis=0), cases[failures].sum(axis=0))

@@ -1,4 +1,4 @@
-"""A metric that a user chose, which may be of one class, as in `iou:Car`."""
+"""The metrics that lead tables, and one that a user chose, which may be of one class."""
 
 from __future__ import annotations
 
@@ -13,10 +13,36 @@ from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.legend import Legend, class_position, code_for_name, folded
 from segeval.model.table import Column
-from segeval.stats import ranking, spatial  # noqa: F401 (they enter their metrics in the table)
+from segeval.stats import ranking  # noqa: F401 (it enters its metrics in the table)
 from segeval.stats.formulas import Formulas
 from segeval.stats.registry import METRICS, metric_names
+from segeval.stats.spatial import MEASURE
 from segeval.text import listing
+
+# The few that lead a table, and those whose spread and differences are shown, in their order.
+_SPATIAL = tuple(name for measure in MEASURE.values() for name in measure.headlines)
+SPATIAL_PER_CLASS = tuple(name for measure in MEASURE.values() for name in measure.of_classes)
+HEADLINES = ("mice", "balanced_accuracy", "mean_auprc", "accuracy", "mean_iou", *_SPATIAL)
+MAIN_OVERALL = (
+    "mice",
+    "balanced_accuracy",
+    "accuracy",
+    "mean_iou",
+    "mean_f1",
+    "mean_auprc",
+    *_SPATIAL,
+)
+MAIN_PER_CLASS = (
+    "precision_ice",
+    "recall_ice",
+    "precision",
+    "recall",
+    "f1",
+    "iou",
+    "auprc",
+    *SPATIAL_PER_CLASS,
+)
+COMPARED_PER_CLASS = ("iou", *(name for measure in MEASURE.values() for name in measure.compared))
 
 _SPELLINGS = {"dice": "f1", "mean_dice": "mean_f1", "miou": "mean_iou", "jaccard": "iou"}
 
@@ -66,7 +92,7 @@ class ChosenMetric(NamedTuple):
             return self
         if has_foreground(classes) or len(classes) == 1:
             return self._replace(position=len(classes) - 1)
-        mean = f", or take mean_{self.name}" * (f"mean_{self.name}" in METRICS)
+        mean = f", or take mean_{self.name}" if f"mean_{self.name}" in METRICS else ""
         raise InputError(f"{self.name} is of one class. Write {self.name}:{names[-1]}{mean}.")
 
     @property

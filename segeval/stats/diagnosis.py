@@ -16,7 +16,7 @@ from segeval.stats.code_doubts import code_doubt
 from segeval.stats.crosstab import Crosstab
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
-from segeval.stats.spatial import background_notes
+from segeval.stats.spatial import MEASURE, background_notes
 from segeval.stats.tallies import Prevalence, ScoredRows
 from segeval.text import and_listing, as_flag, listing, plural
 
@@ -51,9 +51,9 @@ def check_codes(data: CountData) -> None:
 
 def unweighted_notes(data: CountData, weight: Weight) -> list[Note]:
     """Say which scores count pixels or objects while the others go by ground area."""
-    titles = {"boundary": "boundary scores", "objects": "object scores"}
-    counted = [titles[measure] for measure in data.spatial.measures if measure in titles]
-    counted += ["AUPRC"] * bool(data.scores)
+    counted = list(filter(None, (MEASURE[name].unweighted for name in data.spatial.measures)))
+    if data.scores:
+        counted.append("AUPRC")
     if not (counted and weight == "area"):
         return []
     return [Note("unweighted", f"Ground area weighs every metric but {and_listing(counted)}.")]

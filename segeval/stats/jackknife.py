@@ -14,6 +14,7 @@ from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options.analysis import JackknifeBlock
 from segeval.stats.formulas import Formulas, Tally, ratio
+from segeval.stats.spatial import SpatialFormulas
 from segeval.stats.tallies import ScoredRows
 from segeval.text import plural
 
@@ -132,7 +133,7 @@ class Blocks:
         return [Note("few blocks", text, remedy)]
 
 
-def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[Formulas, Formulas]:
+def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[SpatialFormulas, Formulas]:
     """The metrics of each block, and the pooled ones without each block in turn."""
     by_block, numbers = scored.occupied(blocks.of(scored.rows) + 1)
     own = by_block.tally(exchange=False)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
@@ -12,6 +14,7 @@ from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
 from segeval.stats.formulas import ratio
 from segeval.stats.registry import MetricValues
+from segeval.stats.spatial import MEASURE
 from segeval.stats.tallies import Prevalence, ScoredRows
 
 
@@ -49,19 +52,21 @@ def measure(
     if units is not None:
         return values
     values = values.mapped(lambda array: array[0])
-    if "boundary" in formulas.needs and len(data.layout.images) > 1:
-        _add_boundary_f1_over_images(values, weighed)
+    names = [name for measure in formulas.measures for name in MEASURE[measure].over_images]
+    if names and len(data.layout.images) > 1:
+        _add_means_over_images(values, weighed, names)
     return values
 
 
-def _add_boundary_f1_over_images(values: MetricValues, scored: ScoredRows) -> None:
+def _add_means_over_images(values: MetricValues, scored: ScoredRows, names: Sequence[str]) -> None:
     """Papers often give the mean of the images' own scores, which is not the pooled one."""
     images = scored.data.layout.units("image")
     by_image, numbers = scored.occupied(images.of(scored.rows))
     sums = scored.spatial.by_unit(images, numbers)
     formulas = scored.formulas(by_image.tally(exchange=False), sums, pooled=False)
-    for group, name in zip(values, ("mean_boundary_f1", "boundary_f1"), strict=True):
-        group[f"{name}_over_images"] = _mean_where_defined(formulas[name])
+    for name in names:
+        values.overall[f"mean_{name}_over_images"] = _mean_where_defined(formulas[f"mean_{name}"])
+        values.per_class[f"{name}_over_images"] = _mean_where_defined(formulas[name])
 
 
 def _mean_where_defined(by_image: Column) -> Column:

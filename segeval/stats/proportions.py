@@ -16,7 +16,7 @@ from segeval.model.table import Column
 from segeval.options.analysis import Interval
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, MetricValues
-from segeval.stats.spatial import SHARES, SPATIAL_MEANS
+from segeval.stats.spatial import SHARES, SPATIAL_MEANS, SPATIAL_METRICS, Count
 
 STATISTICS = ("value", "se", "low", "high", "thin")
 FEWEST_EFFECTIVE = 5  # blocks or points, below which a score is thin
@@ -163,8 +163,8 @@ class Intervals(ABC):
 def _proportion_under(metric: str) -> str:
     if metric in CLASS_PROPORTIONS or metric in SHARES:
         return metric
-    if METRICS[metric].needs == "objects":
-        return "object_f1"
+    if isinstance(count := SPATIAL_METRICS.get(metric), Count):
+        return count.rests_on
     if metric in _EFFICACIES:
         return _EFFICACIES[metric][0]
     return "iou" if METRICS[metric].per_class else "accuracy"

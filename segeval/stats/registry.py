@@ -35,36 +35,6 @@ class Metric(NamedTuple):
 
 METRICS: dict[str, Metric] = {}
 
-# The few that lead a table, and those whose spread and differences are shown, in their order.
-_SPATIAL = ("tolerant_accuracy", "mean_boundary_iou", "mean_boundary_f1", "mean_panoptic_quality")
-SPATIAL_PER_CLASS = (
-    "tolerant_iou",
-    "boundary_iou",
-    "surface_dice",
-    "object_f1",
-    "panoptic_quality",
-)
-HEADLINES = ("mice", "balanced_accuracy", "mean_auprc", "accuracy", "mean_iou", *_SPATIAL)
-MAIN_OVERALL = (
-    "mice",
-    "balanced_accuracy",
-    "accuracy",
-    "mean_iou",
-    "mean_f1",
-    "mean_auprc",
-    *_SPATIAL,
-)
-MAIN_PER_CLASS = (
-    "precision_ice",
-    "recall_ice",
-    "precision",
-    "recall",
-    "f1",
-    "iou",
-    "auprc",
-    *SPATIAL_PER_CLASS,
-)
-
 Needs = str | Collection[str]
 WITH_INTERVALS = ("confusion", *MEASURES)
 

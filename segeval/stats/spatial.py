@@ -1,4 +1,4 @@
-"""The metrics of tolerance, boundaries and objects. `docs/boundaries.md` defines them.
+"""A record for each measure of where pixels lie. `docs/boundaries.md` defines their metrics.
 
 All follow from sums by class, so they pool and resample as those of a confusion matrix do.
 """
@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,35 +19,211 @@ from segeval.model.spatial import IOU_UNIT
 from segeval.model.table import Column, Table, sum_by
 from segeval.notes import Note
 from segeval.stats.formulas import Formulas, ratio
-from segeval.stats.registry import METRICS, Metric, metric, metric_names
+from segeval.stats.registry import METRICS, Metric
 
 Sums = Mapping[str, Column]  # by class, after any leading axes
 Cases = tuple[Floats, Floats]  # successes and failures
 
-# For each metric that is a share, its successes and its failures.
-SHARES: dict[str, Callable[[Any], Cases]] = {}
-
 _BACKGROUND_NAMES = ("background", "bg")
 
-_TOLERANT: dict[str, Any] = {"needs": "tolerance", "per_class": True}
-_BOUNDARY = _TOLERANT | {"needs": "boundary"}
-_OBJECTS = _TOLERANT | {"needs": "objects"}
-_COUNT = _OBJECTS | {"bounds": (0, np.inf)}
+
+class Share(NamedTuple):
+    """A metric from 0 to 1. Its interval is that of its successes among all its `cases`.
+
+    Attributes:
+        formula: Its value, if that is not simply this share.
+    """
+
+    title: str
+    cases: Callable[[Sums], Cases]
+    per_class: bool = True
+    formula: Callable[[Sums], Floats] | None = None
+
+    def value(self, sums: Sums) -> Floats:
+        return self.formula(sums) if self.formula else _share(self.cases(sums))
 
 
-def _share(title: str, facts: Mapping[str, Any]) -> Callable[[Callable[[Any], Cases]], Any]:
-    """Enter a method that gives successes and failures as the metric of their share."""
+class Count(NamedTuple):
+    """A metric that is one of the sums. It is thin where the share that it `rests_on` is."""
 
-    def register(cases: Callable[[Any], Cases]) -> Any:
-        def value(self: Any) -> Floats:
-            successes, failures = cases(self)
-            return ratio(successes, successes + failures)
+    title: str
+    sum: str
+    rests_on: str
+    better: int = 1
 
-        SHARES[name := cases.__name__] = cases
-        METRICS[name] = Metric(title, **facts)
-        return cached_property(value)
+    def value(self, sums: Sums) -> Column:
+        return sums[self.sum]
 
-    return register
+
+class Measure(NamedTuple):
+    """All that results need to know of a measure.
+
+    Its options are in `options/measures.py`, and the module of its name in `measures/` counts its
+    table. That table is saved, added up and regrouped like any other.
+
+    Attributes:
+        means: The title of each mean, and the class metric that it is over.
+        headlines: The overall metrics that lead tables.
+        of_classes: The class metrics that lead tables.
+        compared: Those that a comparison shows.
+        amounts: From one map's rows, and the column that weighs pixels, to tables whose amounts
+            add up by their `reference` class.
+        unweighted: What a note calls its scores, if ground area cannot weigh them.
+        over_images: The class metrics of which the mean over images is given too.
+    """
+
+    metrics: Mapping[str, Share | Count]
+    means: Mapping[str, tuple[str, str]]
+    headlines: tuple[str, ...]
+    of_classes: tuple[str, ...]
+    compared: tuple[str, ...] = ()
+    amounts: Callable[[Table, CountData, str], list[Table]] = lambda rows, data, weight: [rows]
+    unweighted: str = ""
+    over_images: tuple[str, ...] = ()
+
+
+def _share(cases: Cases) -> Floats:
+    successes, failures = cases
+    return ratio(successes, successes + failures)
+
+
+def _hits_and_errors(sums: Sums) -> Cases:
+    return sums["tolerant_hits"], sums["tolerant_missed"] + sums["tolerant_false"]
+
+
+def _tolerant_amounts(rows: Table, data: CountData, weight: str) -> list[Table]:
+    is_right, pixels = rows["reference"] == rows["predicted"], rows[weight]
+    amounts = {"tolerant_hits": pixels * is_right, "tolerant_missed": pixels * ~is_right}
+    false = Table(rows.keys, {"tolerant_false": pixels}).with_keys(reference=rows["predicted"])
+    return [Table(rows.keys, amounts), false.where(~is_right & (rows["predicted"] >= 0))]
+
+
+_TOLERANCE = Measure(
+    metrics={
+        "tolerant_accuracy": Share(
+            "tolerant accuracy",
+            lambda sums: (sums["tolerant_hits"].sum(-1), sums["tolerant_missed"].sum(-1)),
+            per_class=False,
+        ),
+        "tolerant_precision": Share(
+            "tolerant precision", lambda sums: (sums["tolerant_hits"], sums["tolerant_false"])
+        ),
+        "tolerant_recall": Share(
+            "tolerant recall", lambda sums: (sums["tolerant_hits"], sums["tolerant_missed"])
+        ),
+        "tolerant_iou": Share("tolerant IoU", _hits_and_errors),
+        "tolerant_f1": Share(
+            "tolerant F1", lambda sums: (2 * sums["tolerant_hits"], _hits_and_errors(sums)[1])
+        ),
+    },
+    means={
+        "tolerant_balanced_accuracy": ("tolerant balanced accuracy", "tolerant_recall"),
+        "tolerant_mean_iou": ("tolerant mean IoU", "tolerant_iou"),
+        "tolerant_mean_f1": ("tolerant mean F1", "tolerant_f1"),
+    },
+    headlines=("tolerant_accuracy",),
+    of_classes=("tolerant_iou",),
+    amounts=_tolerant_amounts,
+)
+
+
+def _bands(sums: Sums) -> Cases:
+    """The IoU of the bands inside the two sides' outlines. Cheng et al. 2021."""
+    both = sums["band_both"]
+    return both, sums["band_reference"] + sums["band_predicted"] - 2 * both
+
+
+def _edges(sums: Sums, *sides: str) -> Cases:
+    """The edge pixels of these sides that are matched, and those that are not."""
+    matched, every = (
+        np.sum([sums[f"{kind}_{side}"] for side in sides], axis=0) for kind in ("matched", "edge")
+    )
+    return matched, every - matched
+
+
+def _both_edges(sums: Sums) -> Cases:
+    """Surface Dice, as MONAI has it."""
+    return _edges(sums, "reference", "predicted")
+
+
+def _boundary_f1(sums: Sums) -> Floats:
+    """Csurka et al. 2013. It is 0 for a class whose edges nowhere match, or lack a side."""
+    precision, recall = _share(_edges(sums, "predicted")), _share(_edges(sums, "reference"))
+    harmonic = ratio(2 * precision * recall, precision + recall)
+    return np.where(_share(_both_edges(sums)) == 0, 0.0, harmonic)
+
+
+_OF_EDGES = {
+    "boundary_iou": Share("Boundary IoU", _bands),
+    "boundary_precision": Share("boundary precision", lambda sums: _edges(sums, "predicted")),
+    "boundary_recall": Share("boundary recall", lambda sums: _edges(sums, "reference")),
+    "boundary_f1": Share("boundary F1", _both_edges, formula=_boundary_f1),
+    "surface_dice": Share("surface Dice", _both_edges),
+}
+_BOUNDARY = Measure(
+    metrics=_OF_EDGES,
+    means={f"mean_{name}": (f"mean {own.title}", name) for name, own in _OF_EDGES.items()},
+    headlines=("mean_boundary_iou", "mean_boundary_f1"),
+    of_classes=("boundary_iou", "surface_dice"),
+    compared=("boundary_iou",),
+    unweighted="boundary scores",
+    over_images=("boundary_f1",),
+)
+
+
+def _panoptic_quality(sums: Sums) -> Cases:
+    """Σ IoU of the matches / (found + missed/2 + false/2). Kirillov et al. 2019."""
+    overlap = (sums["iou_high"] + sums["iou_low"] / IOU_UNIT) / IOU_UNIT
+    return overlap, np.maximum(sums["found"] + (sums["missed"] + sums["false"]) / 2 - overlap, 0)
+
+
+def _without_background(rows: Table, data: CountData, weight: str) -> list[Table]:
+    is_background = np.isin(data.classes, background_classes(data))
+    return [rows.where(~is_background[rows["reference"]])]
+
+
+_OBJECTS = Measure(
+    metrics={
+        "objects_found": Count("objects found", "found", "object_f1"),
+        "objects_missed": Count("objects missed", "missed", "object_f1", better=-1),
+        "objects_false": Count("objects false", "false", "object_f1", better=-1),
+        "object_precision": Share("object precision", lambda sums: (sums["found"], sums["false"])),
+        "object_recall": Share("object recall", lambda sums: (sums["found"], sums["missed"])),
+        "object_f1": Share(
+            "object F1", lambda sums: (2 * sums["found"], sums["missed"] + sums["false"])
+        ),
+        "panoptic_quality": Share("panoptic quality", _panoptic_quality),
+    },
+    means={
+        "mean_object_f1": ("mean object F1", "object_f1"),
+        "mean_panoptic_quality": ("mean panoptic quality", "panoptic_quality"),
+    },
+    headlines=("mean_panoptic_quality",),
+    of_classes=("object_f1", "panoptic_quality"),
+    compared=("panoptic_quality",),
+    amounts=_without_background,
+    unweighted="object scores",
+)
+
+MEASURE = {"tolerance": _TOLERANCE, "boundary": _BOUNDARY, "objects": _OBJECTS}
+
+SPATIAL_METRICS = {name: own for each in MEASURE.values() for name, own in each.metrics.items()}
+SHARES = {name: own for name, own in SPATIAL_METRICS.items() if isinstance(own, Share)}
+SPATIAL_MEANS = {name: over for own in MEASURE.values() for name, (_, over) in own.means.items()}
+
+
+def _enter_metrics(needs: str, measure: Measure) -> None:
+    for name, own in measure.metrics.items():
+        if isinstance(own, Share):
+            METRICS[name] = Metric(own.title, own.per_class, needs=needs)
+        else:
+            METRICS[name] = Metric(own.title, True, (0, np.inf), needs, better=own.better)
+    for name, (title, _) in measure.means.items():
+        METRICS[name] = Metric(title, needs=needs)
+
+
+for _name, _measure in MEASURE.items():
+    _enter_metrics(_name, _measure)
 
 
 @dataclass(frozen=True)
@@ -57,120 +232,20 @@ class SpatialFormulas(Formulas):
 
     measures: tuple[str, ...] = ()
     sums: Sums = field(default_factory=dict)
+    _known: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __getitem__(self, metric: str) -> Floats:
         if metric in SPATIAL_MEANS:
             return self._mean(SPATIAL_MEANS[metric])
-        return super().__getitem__(metric)
+        if metric not in SPATIAL_METRICS:
+            return super().__getitem__(metric)
+        if metric not in self._known:
+            self._known[metric] = SPATIAL_METRICS[metric].value(self.sums)
+        return self._known[metric]
 
     @property
     def needs(self) -> tuple[str, ...]:
         return ("confusion", *self.measures)
-
-    def _of(self, *names: str) -> list[Column]:
-        return [self.sums[name] for name in names]
-
-    @_share("tolerant accuracy", {"needs": "tolerance"})
-    def tolerant_accuracy(self) -> Cases:
-        hits, missed = self._of("tolerant_hits", "tolerant_missed")
-        return hits.sum(axis=-1), missed.sum(axis=-1)
-
-    @_share("tolerant precision", _TOLERANT)
-    def tolerant_precision(self) -> Cases:
-        return self.sums["tolerant_hits"], self.sums["tolerant_false"]
-
-    @_share("tolerant recall", _TOLERANT)
-    def tolerant_recall(self) -> Cases:
-        return self.sums["tolerant_hits"], self.sums["tolerant_missed"]
-
-    @_share("tolerant IoU", _TOLERANT)
-    def tolerant_iou(self) -> Cases:
-        hits, missed, false = self._of("tolerant_hits", "tolerant_missed", "tolerant_false")
-        return hits, missed + false
-
-    @_share("tolerant F1", _TOLERANT)
-    def tolerant_f1(self) -> Cases:
-        hits, errors = SHARES["tolerant_iou"](self)
-        return 2 * hits, errors
-
-    @_share("Boundary IoU", _BOUNDARY)
-    def boundary_iou(self) -> Cases:
-        """The IoU of the bands inside the two sides' outlines. Cheng et al. 2021."""
-        both, reference, predicted = self._of("band_both", "band_reference", "band_predicted")
-        return both, reference + predicted - 2 * both
-
-    @_share("boundary precision", _BOUNDARY)
-    def boundary_precision(self) -> Cases:
-        matched, edge = self._of("matched_predicted", "edge_predicted")
-        return matched, edge - matched
-
-    @_share("boundary recall", _BOUNDARY)
-    def boundary_recall(self) -> Cases:
-        matched, edge = self._of("matched_reference", "edge_reference")
-        return matched, edge - matched
-
-    @metric("boundary F1", **_BOUNDARY)
-    def boundary_f1(self) -> Floats:
-        """Csurka et al. 2013. It is 0 for a class whose edges nowhere match, or lack a side."""
-        precision, recall = self.boundary_precision, self.boundary_recall
-        harmonic = ratio(2 * precision * recall, precision + recall)
-        return np.where(self.surface_dice == 0, 0.0, harmonic)
-
-    @_share("surface Dice", _BOUNDARY)
-    def surface_dice(self) -> Cases:
-        """The matched share of both sides' edge pixels, as MONAI has it."""
-        matched = self.sums["matched_reference"] + self.sums["matched_predicted"]
-        return matched, self.sums["edge_reference"] + self.sums["edge_predicted"] - matched
-
-    @metric("objects found", **_COUNT)
-    def objects_found(self) -> Column:
-        return self.sums["found"]
-
-    @metric("objects missed", **_COUNT, better=-1)
-    def objects_missed(self) -> Column:
-        return self.sums["missed"]
-
-    @metric("objects false", **_COUNT, better=-1)
-    def objects_false(self) -> Column:
-        return self.sums["false"]
-
-    @_share("object precision", _OBJECTS)
-    def object_precision(self) -> Cases:
-        return self.sums["found"], self.sums["false"]
-
-    @_share("object recall", _OBJECTS)
-    def object_recall(self) -> Cases:
-        return self.sums["found"], self.sums["missed"]
-
-    @_share("object F1", _OBJECTS)
-    def object_f1(self) -> Cases:
-        return 2 * self.sums["found"], self.sums["missed"] + self.sums["false"]
-
-    @_share("panoptic quality", _OBJECTS)
-    def panoptic_quality(self) -> Cases:
-        """Σ IoU of the matches / (found + missed/2 + false/2). Kirillov et al. 2019."""
-        found, missed, false, high, low = self._of(
-            "found", "missed", "false", "iou_high", "iou_low"
-        )
-        overlap = (high + low / IOU_UNIT) / IOU_UNIT
-        return overlap, np.maximum(found + (missed + false) / 2 - overlap, 0)
-
-
-# Boundary F1 is no plain share, but rests on the same pixels as surface Dice.
-SHARES["boundary_f1"] = SHARES["surface_dice"]
-
-# The class metric that each mean is over.
-SPATIAL_MEANS = {
-    "tolerant_balanced_accuracy": "tolerant_recall",
-    "tolerant_mean_iou": "tolerant_iou",
-    "tolerant_mean_f1": "tolerant_f1",
-    **{f"mean_{name}": name for name in metric_names(needs="boundary")},
-    **{f"mean_{name}": name for name in ("object_f1", "panoptic_quality")},
-}
-for _mean, _of_class in SPATIAL_MEANS.items():
-    _plain = METRICS.get(_mean.removeprefix("tolerant_"))
-    _title = f"tolerant {_plain.title}" if _plain else f"mean {METRICS[_of_class].title}"
-    METRICS[_mean] = Metric(_title, needs=METRICS[_of_class].needs)
 
 
 def background_classes(data: CountData) -> list[int]:
@@ -190,7 +265,7 @@ def background_classes(data: CountData) -> list[int]:
 
 def background_notes(data: CountData) -> list[Note]:
     """Say what was taken for the background, unless its name says so."""
-    found = background_classes(data) if data.spatial.objects else []
+    found = background_classes(data) if "objects" in data.spatial.measures else []
     if found != [0] or folded(data.legend.name(0)) in _BACKGROUND_NAMES:
         return []
     text = f"Class {data.legend.name(0)} is taken for the background, which has no objects."
@@ -208,22 +283,12 @@ class SpatialRows:
 
     @classmethod
     def of(cls, data: CountData, map: int, amount: str = "count") -> SpatialRows:
-        """Boundaries and objects are counted, so only the tolerant matrix has another `amount`."""
-        kept = {
-            name: rows.where(rows.keys["map"] == map) for name, rows in data.spatial_tables.items()
-        }
-        if (objects := kept.get("objects")) is not None:
-            is_background = np.isin(data.classes, background_classes(data))
-            kept["objects"] = objects.where(~is_background[objects["reference"]])
-        tables = [rows for name, rows in kept.items() if name != "tolerance"]
-        if (rows := kept.get("tolerance")) is not None:
-            is_right, pixels = rows["reference"] == rows["predicted"], rows[amount]
-            amounts = {"tolerant_hits": pixels * is_right, "tolerant_missed": pixels * ~is_right}
-            false = Table(rows.keys, {"tolerant_false": pixels}).with_keys(
-                reference=rows["predicted"]
-            )
-            tables += [Table(rows.keys, amounts), false.where(~is_right & (rows["predicted"] >= 0))]
-        return cls(len(data.classes), tuple(kept), tuple(tables))
+        tables = [
+            table
+            for name, rows in data.spatial_tables.items()
+            for table in MEASURE[name].amounts(rows.where(rows.keys["map"] == map), data, amount)
+        ]
+        return cls(len(data.classes), data.spatial.measures, tuple(tables))
 
     def total(self) -> Sums:
         return {

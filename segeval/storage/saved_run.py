@@ -223,7 +223,7 @@ def _read(group: Any, folder: str) -> CountData | ScoreData:
     }
     if sorted(scores) != facts["with_scores"]:
         raise ValueError("its scores are missing")
-    spatial = Spatial(**facts.get("spatial", {}))
+    spatial = Spatial.of(facts.get("spatial", {}))
     further = {name: table(KEYS, f"{name}_") for name in spatial.measures}
     part = Part(table(KEYS), classes, maps, layout, further)
     data = CountData(maps, grains, classes, legend, layout, (part,), notes, scores, runs, spatial)

@@ -5,8 +5,8 @@ from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.output import words
 from segeval.output.words import title
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.registry import MAIN_OVERALL, MAIN_PER_CLASS, metric_names
+from segeval.stats.chosen import MAIN_OVERALL, MAIN_PER_CLASS, ChosenMetric
+from segeval.stats.registry import metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
 
 

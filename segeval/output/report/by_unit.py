@@ -10,7 +10,8 @@ from segeval.output.report.parts import (
 from segeval.output.views.units import unit_intervals, unit_metrics, unit_table, units_of
 from segeval.output.words import named, titled
 from segeval.results import Result
-from segeval.stats.registry import MAIN_OVERALL, WITH_INTERVALS, metric_names
+from segeval.stats.chosen import MAIN_OVERALL
+from segeval.stats.registry import WITH_INTERVALS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
 
 MOST_UNITS_LISTED = 200

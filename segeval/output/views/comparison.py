@@ -20,8 +20,8 @@ from segeval.output.views.parts import (
 from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics, units_of
 from segeval.output.words import interval_title, named, number, p_value, title, titled
 from segeval.results import Entry, Result
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.registry import HEADLINES, MAIN_OVERALL, METRICS, WITH_INTERVALS, metric_names
+from segeval.stats.chosen import COMPARED_PER_CLASS, HEADLINES, MAIN_OVERALL, ChosenMetric
+from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.scores import Score
 from segeval.text import plural
 
@@ -78,9 +78,7 @@ def against_baseline(entry: Entry, result: Result) -> Iterator[Block]:
     yield Heading(f"{entry.name} against the baseline, {base.name}")
     if main := result.shown_metrics(metric_names(MAIN_OVERALL, WITH_INTERVALS)):
         yield table({"": titled(result, metric), **cells(metric)} for metric in main)
-    yield from map(
-        by_class, result.shown_class_metrics(["iou", "boundary_iou", "panoptic_quality"])
-    )
+    yield from map(by_class, result.shown_class_metrics(COMPARED_PER_CLASS))
     if result.metrics is None:
         yield Folded("Class ICE", [by_class("recall_ice"), by_class("precision_ice")])
     if entry.units:

@@ -25,11 +25,11 @@ from segeval.output.views.parts import (
 from segeval.output.views.units import all_units, maps_by_subset
 from segeval.output.words import interval_title, number, title, titled
 from segeval.results import Entry, Result, UnitEntries
-from segeval.stats.registry import HEADLINES, METRICS, metric_names
+from segeval.stats.chosen import HEADLINES
+from segeval.stats.registry import METRICS, metric_names
 from segeval.text import distinct, percent, plural
 
 _AUPRC_COLUMNS = ("auprc", "baseline", "auprc_efficacy", "precision_ice", "recall_ice")
-_OVER_IMAGES = ("mean_iou_over_images", "mean_boundary_f1_over_images")
 _CONFUSIONS_LISTED = 8
 
 
@@ -85,7 +85,8 @@ def headlines(
 ) -> Iterator[Block]:
     """The leading metrics of one map beside their intervals, or of several maps side by side."""
     first, baseline = entries[0], ["majority_baseline"] if len(entries) > 1 else []
-    metrics = result.shown_metrics((*HEADLINES, *_OVER_IMAGES, *more, *baseline))
+    over_images = (f"{name}_over_images" for name in HEADLINES)
+    metrics = result.shown_metrics((*HEADLINES, *over_images, *more, *baseline))
     coverage = percent(1 - first.uncovered)
     if metrics and len(entries) > 1:
         cells = [

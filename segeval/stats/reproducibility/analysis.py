@@ -12,11 +12,11 @@ from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.notes import Note
 from segeval.options.analysis import By, SpreadOptions, Weight
-from segeval.stats.chosen import ChosenMetric, split_metrics
+from segeval.stats.chosen import MAIN_OVERALL, MAIN_PER_CLASS, ChosenMetric, split_metrics
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.diagnosis import diagnose, no_zone_notes
 from segeval.stats.models import find_runs, model_notes
-from segeval.stats.registry import MAIN_OVERALL, MAIN_PER_CLASS, METRICS, MetricValues
+from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.reproducibility.levels import (
     LEAST_SCORED,
     Level,

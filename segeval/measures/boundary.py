@@ -33,12 +33,6 @@ class Boundaries(Measurement[Rows]):
     spatial: Spatial
     reach: int
 
-    @classmethod
-    def for_images(cls, tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> "Boundaries":
-        widths = {spatial.boundary_widths(grid) for grid in grids}
-        # To know that a pixel is an edge takes one more beyond it.
-        return cls(tile, spatial, max(max(width, math.floor(near) + 1) for width, near in widths))
-
     @property
     def halo(self) -> int:
         return self.reach
@@ -56,7 +50,7 @@ class Boundaries(Measurement[Rows]):
 
     def _by_cell(self, window: SceneWindow, cuts: Edges) -> Rows:
         """By the window's own cells, so that it holds wherever the same pixels recur."""
-        width, tolerance = self.spatial.boundary_widths(window.scene.image.grid)
+        width, tolerance = _widths(self.spatial, window.scene.image.grid)
         key = self, width, tolerance, *(axis.tobytes() for axis in cuts)
 
         def if_all_scored() -> Rows | tuple[()]:
@@ -123,3 +117,16 @@ def _as(amount: str, rows: Table, label: Column) -> Table:
     rows = rows.with_keys(reference=label - 1).where(label > 0)
     amounts = dict.fromkeys(_AMOUNTS, np.zeros(len(rows), np.int64)) | {amount: rows["pixels"]}
     return Table(rows.keys, amounts)
+
+
+def measurement(tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> Boundaries:
+    widths = {_widths(spatial, grid) for grid in grids}
+    # To know that a pixel is an edge takes one more beyond it.
+    return Boundaries(
+        tile, spatial, max(max(width, math.floor(near) + 1) for width, near in widths)
+    )
+
+
+def _widths(spatial: Spatial, grid: Grid) -> tuple[int, float]:
+    """The width of the band and the tolerance of edges, in an image on this grid."""
+    return int(spatial.width("boundary_width", grid)), spatial.width("boundary_tolerance", grid)
