@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 import click
+import dask
 import numpy as np
 import rasterio
 from distributed import Client, get_task_stream
@@ -25,6 +26,7 @@ _LOCAL = {
     "dashboard_address": "127.0.0.1:0",
     "worker_dashboard_address": "127.0.0.1:0",
 }
+_KEEP_FREED_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 _SIDES = ("reference", "predicted")
 _DENSE_SIDE = 8192  # the dense land that is repeated to fill a tile
 
@@ -133,6 +135,7 @@ def main(data, folder, side, tile, quick):
     click.echo(report.preamble(setting.threads, {}))
     heads = "Time", "Worker's time a tile", "Tasks", "Scheduler's CPU a task", "Caller's CPU a tile"
     click.echo(table_head("Work", "Tiles", *heads, "Rows", "In memory", "Saved"))
+    dask.config.set(_KEEP_FREED_MEMORY)
     for title, (pair, across, paired) in cases.items():
         folders = copies(setting, pair, across, paired=paired)
         one_tile = segeval.count(reference=pair[0], predicted=pair[1])

@@ -3,7 +3,6 @@
 Numerical libraries are imported inside the verbs, so that `--help` needs none.
 """
 
-import atexit
 import gc
 import glob
 import io
@@ -23,6 +22,7 @@ from segeval.cli.estimate import estimate
 from segeval.cli.evaluate import evaluate
 from segeval.cli.inspect import inspect
 from segeval.cli.matrix import matrix
+from segeval.cli.process import prepare_process
 from segeval.cli.report import report
 from segeval.cli.reproducibility import reproducibility
 from segeval.cli.sample import sample
@@ -109,21 +109,16 @@ def run() -> None:
             # Files and pipes get UTF-8, where Windows would give them its code page.
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    # Collecting cycles among the libraries' many objects would take a fifth of a short run.
-    gc.set_threshold(200_000)
-    # Unloading them would take a twentieth. This is registered first, and so it runs last.
-    succeeded = False
-    atexit.register(lambda: os._exit(0) if succeeded else None)
+    prepare_process()
     try:
         try:
             main(_expanded(sys.argv[1:]), prog_name="segeval", windows_expand_args=False)
-        except SystemExit as end:
+        except SystemExit:
             sys.stdout.flush()
-            succeeded = not end.code
             raise
     except (OSError, MemoryError) as error:  # as when standard output is a full disk
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to flush it again
         cause = "there is not enough memory" if isinstance(error, MemoryError) else error
         sys.exit(f"Error: {printable(without_secrets(f'Cannot finish: {cause}.'))}")
     finally:
-        gc.freeze()
+        gc.freeze()  # or Python would search the libraries for cycles as it ends

@@ -172,29 +172,3 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.uint64), generate
-
-
-@_intrinsic
-def call_inflater(_: Any, address: Any, source: Any, target: Any) -> Any:
-    """Inflate one contiguous array into another. Give the bytes written, or -1 on failure.
-
-    The C function takes the source and its size, the target and its size, and where to put the
-    bytes written. It returns NULL on failure.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, size, passed = cgutils.voidptr_t, cgutils.intp_t, list[Any]()
-        for kind, value in zip(signature.args[1:], arguments[1:], strict=True):
-            array = context.make_array(kind)(context, builder, value)
-            passed += (
-                builder.bitcast(array.data, pointer),
-                builder.mul(array.nitems, array.itemsize),
-            )
-        written = cgutils.alloca_once_value(builder, size(0))
-        kind = ir.FunctionType(pointer, [pointer, size, pointer, size, written.type])
-        result = builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), [*passed, written])
-        return builder.select(cgutils.is_null(builder, result), size(-1), builder.load(written))
-
-    assert source.is_c_contig
-    assert target.is_c_contig
-    return types.intp(types.uint64, source, target), generate

@@ -1,4 +1,4 @@
-"""Undoing PNG's filters, which store each byte as its difference from a guess."""
+"""Undoing PNG's filters and TIFF's predictor, which store values as differences from guesses."""
 
 import numpy as np
 
@@ -26,6 +26,24 @@ def unfilter(rows: Column, height: int, bytes_per_pixel: int) -> Column | None:
     if not _unfilter(filtered, plain, u64(height), u64(length), u64(bytes_per_pixel)):
         return None
     return plain[length:-LANES].reshape(-1, length)
+
+
+def undo_differences(block: Column) -> Column:
+    """Undo TIFF's predictor in a contiguous block of rows, columns and samples, in place."""
+    rows = block.view(f"u{block.itemsize}").reshape(len(block), -1)
+    _add_up_rows(rows, u64(block.shape[2]))
+    return block
+
+
+@kernel
+def _add_up_rows(rows: Column, step: np.uint64) -> None:
+    """The predictor stores each sample as its difference from the one to its left."""
+    for row in range(rows.shape[0]):
+        for sample in range(step):
+            total = u64(0)
+            for at in range(sample, u64(rows.shape[1]), step):
+                total += rows[row, at]
+                rows[row, at] = total
 
 
 @kernel

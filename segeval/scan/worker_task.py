@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 
 from segeval.formats.base import Raster
 from segeval.formats.gdal.settings import GdalSettings, gdal_settings
-from segeval.scan.allocator import keep_freed_memory
 from segeval.scan.tasks import Task
 
 Result = TypeVar("Result")
@@ -24,7 +23,6 @@ class WorkerTask(Generic[Result]):
     settings: GdalSettings | None
 
     def run(self, check_stopped: Callable[[], None] = lambda: None) -> Result:
-        keep_freed_memory()
         with gdal_settings(self.settings) if self.settings else nullcontext():
             return self.work(self.task, check_stopped)
 

@@ -2,10 +2,7 @@
 
 import os
 import shutil
-import signal
 import sys
-import threading
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +10,7 @@ from pathlib import Path
 from segeval.errors import FileError, SegevalError
 from segeval.paths import StrPath
 
-_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_scratch_folders: set[Path] = set()
 
 
 def check_writable(path: StrPath, *, folder: bool = False) -> None:
@@ -66,25 +63,21 @@ def _keep_permissions(old: Path, draft: Path) -> None:
         os.utime(draft)
 
 
+def remove_drafts() -> None:
+    """Remove whatever is being written, for a process that ends without unwinding."""
+    for folder in list(_scratch_folders):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 @contextmanager
 def _scratch_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder that is removed afterwards, even if a signal ends the process."""
-    folder = parent / f".segeval-{uuid.uuid4().hex[:12]}"
+    """A hidden folder that is removed afterwards."""
+    folder = parent / f".segeval-{os.urandom(6).hex()}"
     # On Windows, what is made in a private folder stays private when it is moved out.
     folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
-
-    def clean_up_and_end(number: int, _: object) -> None:
-        shutil.rmtree(folder, ignore_errors=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    unhandled = [s for s in _ENDING_SIGNALS if is_main and signal.getsignal(s) == signal.SIG_DFL]
     try:
-        for number in unhandled:
-            signal.signal(number, clean_up_and_end)
+        _scratch_folders.add(folder)
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-        for number in unhandled:
-            signal.signal(number, signal.SIG_DFL)
+        _scratch_folders.discard(folder)

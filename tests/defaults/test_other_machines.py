@@ -136,7 +136,7 @@ def test_an_empty_folder_that_is_filled_keeps_its_permissions():
 def test_kernels_run_when_numbas_cache_has_changed(change, here):
     program = (
         f"import numba, numpy; from numba.core import caching, ccallback; {change}\n"
-        "from segeval.kernels.inflating import undo_differences\n"
+        "from segeval.kernels.unfiltering import undo_differences\n"
         "print(undo_differences(numpy.ones((1, 3, 1), 'u1')).ravel())"
     )
     assert python(program, env=os.environ | {"NUMBA_CACHE_DIR": str(here)}) == "[1 2 3]\n"

@@ -4,13 +4,15 @@ GDAL stops inflating once a block is full, and so never reaches the checksum.
 """
 
 import math
+import zlib
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
+import deflate
 import numpy as np
 
 from segeval.formats.base import Uniform
-from segeval.formats.gdal.deflate import check_stream, inflate_into, inflated
 from segeval.formats.gdal.tiff import Directory, read_exactly
 from segeval.geo.grid import Window
 from segeval.model.table import Column
@@ -31,7 +33,7 @@ class TiffBlocks:
     def __init__(self, file: BinaryIO, directory: Directory) -> None:
         self.file, self.directory = file, directory
         self._sound: set[_Place | bytes] = set()
-        # Blocks that may come again: by place if a window cuts them, and by their bytes if plain.
+        # Blocks that a window cuts, and so will come again: by their bytes if plain, else by place.
         self._kept: dict[_Place | bytes, Column] = {}
 
     def fingerprint(self, window: Window, dtype: np.dtype[Any]) -> Hashable | None:
@@ -77,7 +79,7 @@ class TiffBlocks:
         for plane in range(len(directory.offsets)) if planes is None else planes:
             for place, data in self._stored(plane, self._span(window), self._sound):
                 if data and data not in self._sound and self._inflate(data) is None:
-                    check_stream(data)
+                    _check_stream(data)
                 self._sound.add(place)
                 if len(data) * _LEAST_COMPRESSION < directory.block_bytes:
                     self._sound.add(data)
@@ -94,17 +96,11 @@ class TiffBlocks:
         wanted = [band - 1 for band in bands] if directory.samples > 1 else slice(None)
         if len(self._kept) * directory.block_bytes > max(_MOST_KEPT_BYTES, 2 * pixels.nbytes):
             self._kept.clear()
-        # Blocks that lie inside the window, and need no rearranging, go straight into it.
-        is_direct = directory.samples == 1 and dtype.newbyteorder(directory.byte_order).isnative
         for number, plane in enumerate(self.planes_of(bands)):
             target = pixels if directory.samples > 1 else pixels[number : number + 1]
-            direct: dict[tuple[int, int], bytes] = {}
             for place, data in self._stored(plane, span, self._kept):
                 top, left = place[1] * height - window.row, place[2] * width - window.col
                 is_inside = 0 <= top <= window.height - height and 0 <= left <= window.width - width
-                if is_direct and is_inside and data and data not in self._kept:
-                    direct[top, left] = data
-                    continue
                 if (block := self._block(place, data, dtype, keep=not is_inside)) is None:
                     return None
                 part = block[
@@ -112,14 +108,6 @@ class TiffBlocks:
                 ]
                 top, left = max(top, 0), max(left, 0)
                 target[:, top : top + part.shape[1], left : left + part.shape[2]] = part
-            if direct and not inflate_into(
-                target[0],
-                [*direct.values()],
-                [*direct],
-                directory.block,
-                differenced=directory.predictor == 2,
-            ):
-                return None
         return pixels
 
     def _block(
@@ -128,11 +116,10 @@ class TiffBlocks:
         block = self._kept.get(place, self._kept.get(data))
         if block is None and (block := self._decode(data, place[1], dtype)) is None:
             return None
-        is_plain = len(data) * _LEAST_COMPRESSION < self.directory.block_bytes
-        if data and is_plain and block.shape[1] == self.directory.block[0]:
-            self._kept[data] = block
-        elif keep:
-            self._kept[place] = block
+        if keep:
+            is_plain = 0 < len(data) * _LEAST_COMPRESSION < self.directory.block_bytes
+            is_whole = block.shape[1] == self.directory.block[0]
+            self._kept[data if is_plain and is_whole else place] = block
         return block
 
     def _span(self, window: Window) -> tuple[slice, slice]:
@@ -165,10 +152,15 @@ class TiffBlocks:
                 run = read_exactly(self.file, start, end - start)
             yield place, run[offset - start : offset - start + size]
 
-    def _inflate(self, data: bytes) -> Column | None:
+    def _inflate(self, data: bytes) -> bytearray | None:
         """The block's bytes, or None if it is sparse, huge, overlong or damaged."""
         most = self.directory.block_bytes
-        return inflated(data, most) if data and most <= _LARGEST_BLOCK else None
+        if not data or most > _LARGEST_BLOCK:
+            return None
+        try:
+            return deflate.zlib_decompress(data, most)
+        except deflate.DeflateError:
+            return None
 
     def _decode(self, data: bytes, row: int, dtype: np.dtype[Any]) -> Column | None:
         directory, stored = self.directory, self._inflate(data)
@@ -178,7 +170,17 @@ class TiffBlocks:
             return None
         block = np.ndarray(shape, dtype.newbyteorder(directory.byte_order), stored)
         if directory.predictor == 2:
-            from segeval.kernels.inflating import undo_differences
+            from segeval.kernels.unfiltering import undo_differences
 
             block = undo_differences(block.astype(dtype, copy=False))
         return block.transpose(2, 0, 1)
+
+
+def _check_stream(stream: bytes) -> None:
+    """Raise an OSError if a stream of any length is damaged."""
+    inflater = zlib.decompressobj()
+    with suppress(zlib.error):
+        while inflater.decompress(stream, _LARGEST_BLOCK) and not inflater.eof:
+            stream = inflater.unconsumed_tail
+    if not inflater.eof:
+        raise OSError("it is damaged, as the checksum of a block shows")

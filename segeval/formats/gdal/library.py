@@ -26,7 +26,6 @@ _FUNCTIONS: dict[str, list[Any]] = {  # the result, then the arguments
     "CSLFetchNameValue": [c_char_p, POINTER(c_char_p), c_char_p],
     "CSLDestroy": [None, POINTER(c_char_p)],
     "VSICurlClearCache": [None],
-    "CPLZLibInflate": [c_void_p, c_char_p, c_size_t, c_void_p, c_size_t, POINTER(c_size_t)],
 }
 
 

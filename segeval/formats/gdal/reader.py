@@ -35,13 +35,18 @@ class GdalReader(Reader):
         self._raster, self._files = raster, ExitStack()
         self._alpha = [raster.alpha] if raster.alpha and raster.use_masks else []
         self._has_mask = raster.nodata_in_mask or (raster.has_mask_band and raster.use_masks)
+        self._last_read: Pixels | None = None
         if raster.planned_at:
             _forget_remote_files_once(raster.planned_at)
 
     def read(self, window: Window) -> Pixels:
         rows, cols = window.slices
         place = f" at rows {rows.start}-{rows.stop - 1}, columns {cols.start}-{cols.stop - 1}"
-        return self._attempt(partial(self._read, window), place)
+        # The last window's pixels are freed only now, so that these take their place. If all the
+        # layers' were freed at once, glibc would give them to the system and fault them in again.
+        self._last_read = None
+        self._last_read = self._attempt(partial(self._read, window), place)
+        return self._last_read
 
     def fingerprint(self, window: Window) -> Hashable | None:
         raster = self._raster
@@ -52,6 +57,7 @@ class GdalReader(Reader):
 
     def close(self) -> None:
         self._files.close()
+        self._last_read = None
         for name in ("_blocks", "_dataset", "_verifier"):
             vars(self).pop(name, None)
 

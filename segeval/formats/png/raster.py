@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from stat import S_ISREG
 from typing import Self
 
+import deflate
 import numpy as np
 
 from segeval.errors import FileError
 from segeval.formats.base import Pixels, Raster, Reader
-from segeval.formats.gdal.deflate import inflate_into
 from segeval.formats.gdal.raster import GdalRaster
 from segeval.formats.orientation import upright
 from segeval.formats.png.chunks import Png, check_png, plain_png
@@ -84,14 +85,10 @@ class _PngReader(Reader):
 def _decode(rasters: Sequence[PngRaster]) -> Column:
     """The stored values by channel, row and column, of images of one kind below one another."""
     png, name = rasters[0].png, rasters[0].name
-    streams = [check_png(raster.name, raster.path, raster.file_size) for raster in rasters]
-    shape = png.height, 1 + png.row_bytes  # each row starts with the number of its filter
-    filtered = np.empty((len(rasters) * png.height, shape[1]), np.uint8)
-    corners = [(top, 0) for top in range(0, len(filtered), png.height)]
-    if not inflate_into(filtered, streams, corners, shape):
-        raise FileError(
-            f"Cannot read {name}: it is damaged, as its pixels do not unpack correctly."
-        )
+    shape = len(rasters) * png.height, 1 + png.row_bytes  # a row starts with its filter's number
+    images = [_inflated(raster, png.height * shape[1]) for raster in rasters]
+    stored = images[0] if len(images) == 1 else bytearray().join(images)
+    filtered = np.frombuffer(stored, np.uint8).reshape(shape)
     if (rows := unfilter(filtered, png.height, max(png.channels * png.depth // 8, 1))) is None:
         raise FileError(f"Cannot read {name}: it is damaged, as a row has no valid filter.")
     if png.depth == 16:
@@ -101,3 +98,13 @@ def _decode(rasters: Sequence[PngRaster]) -> Column:
         unpacked = np.arange(256, dtype=np.uint8)[:, None] >> shifts & (2**png.depth - 1)
         rows = unpacked.view(f"u{len(shifts)}").ravel()[rows].view(np.uint8)[:, : png.width]
     return rows.reshape(-1, png.width, png.channels).transpose(2, 0, 1)
+
+
+def _inflated(raster: PngRaster, size: int) -> bytearray:
+    stream = check_png(raster.name, raster.path, raster.file_size)
+    with suppress(deflate.DeflateError):
+        if len(stored := deflate.zlib_decompress(stream, size)) == size:
+            return stored
+    raise FileError(
+        f"Cannot read {raster.name}: it is damaged, as its pixels do not unpack correctly."
+    )
