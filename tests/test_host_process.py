@@ -31,7 +31,8 @@ def state():
         "folder": os.getcwd(),
         "streams": [sys.stdout.encoding, sys.stdout.errors],
         "numpy": [numpy.geterr(), str(numpy.get_printoptions())],
-        "matplotlib": [str(dict.items(matplotlib.rcParams)), "matplotlib.pyplot" in sys.modules],
+        # A box plot has matplotlib pick its own default backend, if none is chosen yet.
+        "matplotlib": {k: str(v) for k, v in dict.items(matplotlib.rcParams) if k != "backend"},
         "gdal": [
             rasterio.env.get_gdal_config(name)
             for name in ("GDAL_CACHEMAX", "GDAL_DISABLE_READDIR_ON_OPEN", "GDAL_HTTP_MAX_RETRY")

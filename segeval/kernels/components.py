@@ -1,5 +1,6 @@
 """The 8-connected patches of each class, found from the runs of equal pixels in each row."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +27,58 @@ class Runs(NamedTuple):
         return np.bincount(self.patches, self.stops - self.starts, patches).astype(np.int64)
 
 
-def find_patches(labels: Column) -> Runs:
-    """`labels` is 2-D, with 0 for no class."""
-    runs = _find_runs(labels)
+class CommonRuns(NamedTuple):
+    """The runs within which none of several arrays changes. Places count as in `Runs`."""
+
+    starts: Column
+    stops: Column
+    stride: int
+
+    @classmethod
+    def of(cls, arrays: Sequence[Column]) -> "CommonRuns":
+        height, width = arrays[0].shape
+        is_cut = np.zeros((height, width + 1), bool)
+        is_cut[:, [0, width]] = True
+        for own in arrays:
+            is_cut[:, 1:width] |= own[:, 1:] != own[:, :-1]
+        cuts = np.flatnonzero(is_cut).astype(np.int32)
+        kept = np.flatnonzero(cuts % (width + 1) < width)
+        return cls(cuts[kept], cuts[kept + 1], width + 1)
+
+    def values(self, array: Column) -> Column:
+        """Each run's value in one of the arrays."""
+        return np.asarray(array[np.divmod(self.starts, self.stride)])
+
+    def labelled(self, labels: Column) -> Runs:
+        """Those that have a class, given the label of each. Neighbours of one class are joined."""
+        is_end = (labels[:-1] != labels[1:]) | (self.stops[:-1] != self.starts[1:])
+        firsts = np.flatnonzero(np.append(True, is_end) & (labels > 0))
+        lasts = np.flatnonzero(np.append(is_end, True) & (labels > 0))
+        patches = np.arange(len(firsts), dtype=np.int32)
+        return Runs(self.starts[firsts], self.stops[lasts], labels[firsts], patches, self.stride)
+
+
+def find_runs(labels: Column) -> Runs:
+    """Each run is a patch of its own. `labels` is 2-D, with 0 for no class."""
+    height, width = labels.shape
+    # A 0 before all the rows and after each one ends every run, and keeps rows from touching.
+    pixels = np.zeros(1 + height * (width + 1), labels.dtype)
+    pixels[1:].reshape(height, width + 1)[:, :width] = labels
+    cuts = np.flatnonzero(pixels[1:] != pixels[:-1]).astype(np.int32)
+    kept = np.flatnonzero(pixels[1:][cuts] != 0)
+    starts, stops = cuts[kept], cuts[kept + 1]
+    return Runs(starts, stops, pixels[1:][starts], np.arange(len(kept), dtype=np.int32), width + 1)
+
+
+def link_runs(runs: Runs) -> None:
+    """Give the runs of one class that touch the number of one patch."""
     _link_runs(*runs)
-    return runs
 
 
-def parts_of(patches: Runs, labels: Column) -> Runs:
-    """The runs of some of the pixels of these patches, each with the number of its patch."""
-    runs = _find_runs(labels)
-    return runs._replace(patches=patches.patches[patches.stops.searchsorted(runs.starts, "right")])
+def parts_of(patches: Runs, parts: Runs) -> Runs:
+    """Runs that lie within these patches, each with the number of its patch."""
+    holders = patches.stops.searchsorted(parts.starts, "right")
+    return parts._replace(patches=patches.patches[holders])
 
 
 def overlaps(first: Runs, second: Runs) -> Column:
@@ -51,18 +93,6 @@ def components(size: int, first: Column, second: Column) -> Column:
     parents = np.arange(size, dtype=np.int32)
     _link_pairs(first.astype(np.int64), second.astype(np.int64), parents)
     return parents
-
-
-def _find_runs(labels: Column) -> Runs:
-    """Each run is a patch of its own."""
-    height, width = labels.shape
-    # A 0 before all the rows and after each one ends every run, and keeps rows from touching.
-    pixels = np.zeros(1 + height * (width + 1), labels.dtype)
-    pixels[1:].reshape(height, width + 1)[:, :width] = labels
-    cuts = np.flatnonzero(pixels[1:] != pixels[:-1]).astype(np.int32)
-    kept = np.flatnonzero(pixels[1:][cuts] != 0)
-    starts, stops = cuts[kept], cuts[kept + 1]
-    return Runs(starts, stops, pixels[1:][starts], np.arange(len(kept), dtype=np.int32), width + 1)
 
 
 @kernel

@@ -7,6 +7,7 @@ end of the array.
 import numpy as np
 
 from segeval.kernels.compiler import kernel
+from segeval.kernels.pairs import flat, u64
 from segeval.model.table import Column
 
 VOTE_REACH = 4
@@ -30,12 +31,10 @@ def known_band(labels: Column, width: int) -> Column:
 
 def known_edges(labels: Column) -> Column:
     """The labels, where one of the four neighbours is known to differ."""
-    is_edge, is_known = np.zeros(labels.shape, bool), labels > 0
-    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
-        differ = (labels[first] != labels[second]) & is_known[first] & is_known[second]
-        is_edge[first] |= differ
-        is_edge[second] |= differ
-    return np.asarray(labels * is_edge)
+    padded = np.pad(labels, 1)
+    edges = np.empty_like(padded)
+    _keep_known_edges(flat(padded), u64(padded.shape[1]), edges.reshape(-1))
+    return edges[1:-1, 1:-1]
 
 
 def filled(labels: Column) -> Column:
@@ -47,7 +46,7 @@ def filled(labels: Column) -> Column:
     if not is_unknown.any():
         return labels
     highest = highest_nearby(labels, VOTE_REACH)
-    result = np.ascontiguousarray(np.where(is_unknown, highest, labels))
+    result = np.ascontiguousarray(labels + highest * is_unknown)
     is_contested = is_unknown & (highest != _lowest_nearby(labels, VOTE_REACH))
     votes = np.zeros(int(labels.max()) + 1, np.int32)
     _vote(np.ascontiguousarray(labels), np.flatnonzero(is_contested), votes, result)
@@ -57,6 +56,21 @@ def filled(labels: Column) -> Column:
 def _lowest_nearby(labels: Column, reach: int) -> Column:
     """Negation reverses the order of unsigned labels, and leaves unknown ones at 0."""
     return -highest_nearby(-labels, reach)
+
+
+@kernel
+def _keep_known_edges(labels: Column, stride: np.uint64, edges: Column) -> None:
+    one = u64(1)
+    for at in range(stride, u64(labels.size) - stride):
+        own = labels[at]
+        across = _differs(labels[at - one], own) | _differs(labels[at + one], own)
+        down = _differs(labels[at - stride], own) | _differs(labels[at + stride], own)
+        edges[at] = own if across | down else np.uint8(0)
+
+
+@kernel
+def _differs(neighbour: int, label: int) -> bool:
+    return (neighbour != label) & (neighbour != 0)
 
 
 @kernel

@@ -4,19 +4,21 @@ Each window gives its patches, and `matching.py` joins those that windows have c
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from segeval.kernels.components import Runs, find_patches, overlaps, parts_of
-from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_void, labels_anywhere
+from segeval.kernels.components import CommonRuns, Runs, find_runs, link_runs, overlaps, parts_of
+from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_void
+from segeval.measures.decoding import in_common
 from segeval.measures.matching import Patches, joined, settled
 from segeval.measures.rows import Rows, units_of_cells, zone_labels
-from segeval.model.markers import MISSING, REFERENCE_NODATA
+from segeval.model.markers import MISSING, REFERENCE_NODATA, first_reason
 from segeval.model.table import Column, Table, concat
+from segeval.scan.labels import compact
 from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow
+from segeval.scan.scene_window import SceneWindow, missing_predictions
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = range(4)
 _WINDOWS_OF_A_SCENE = 2**32
@@ -100,22 +102,25 @@ class _Side(NamedTuple):
 
     @classmethod
     def of(
-        cls, labels: Column, is_scored: Column | None = None, void: Column | None = None
+        cls, runs: Runs, height: int, scored: Runs | None = None, void: Runs | None = None
     ) -> "_Side":
-        scored = runs = find_patches(labels)
+        """`scored` and `void` are parts of the `runs`. By default, all of those are scored."""
+        link_runs(runs)
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(runs.patches), prepend=-1))
         starts, label = runs.starts[firsts], runs.labels[firsts].astype(np.int16) - 1
         on_void = np.zeros(len(firsts), np.int64)
-        if is_scored is not None:
-            scored = parts_of(runs, labels * is_scored)
+        if scored is None:
+            scored = runs
+        else:
+            scored = parts_of(runs, scored)
             numbers, first_runs = np.unique(scored.patches, return_index=True)
             starts[numbers] = scored.starts[first_runs]
         if void is not None:
-            on_void = parts_of(runs, labels * void).sizes(len(firsts))
+            on_void = parts_of(runs, void).sizes(len(firsts))
         row, col = np.divmod(starts, runs.stride)
         keys = {"row": row, "col": col, "reference": label, "predicted": label}
         patches = Table(keys, {"size": scored.sizes(len(firsts)), "void": on_void})
-        return cls(scored, patches, concat(list(_rims(runs, len(labels)))))
+        return cls(scored, patches, concat(list(_rims(runs, height))))
 
 
 _SidesByMap = tuple[tuple[int, ...], Iterator[tuple[_Side, _Side]]]  # after the classes
@@ -123,8 +128,9 @@ _SidesByMap = tuple[tuple[int, ...], Iterator[tuple[_Side, _Side]]]  # after the
 
 def _all_scored(window: SceneWindow) -> _SidesByMap:
     classes, reference, predicted = classes_of(window)
-    truth = _Side.of(reference.core)
-    return classes, ((truth, _Side.of(own.core)) for own in predicted)
+    truth = _Side.of(find_runs(reference.core), window.core.height)
+    guesses = (_Side.of(find_runs(own.core), window.core.height) for own in predicted)
+    return classes, ((truth, guess) for guess in guesses)
 
 
 def _partly_scored(window: SceneWindow) -> _SidesByMap:
@@ -132,13 +138,24 @@ def _partly_scored(window: SceneWindow) -> _SidesByMap:
 
     Where one side has no data, the other's classes join its patches, but add nothing to their size.
     """
-    (classes, (reference, *predicted)), reasons = labels_anywhere(window), window.reasons
+    layers, height = [window.reference, *window.predicted], window.core.height
+    # From here on, an array has a value for each run, since those are far fewer than pixels.
+    runs = CommonRuns.of([own.index for own in layers])
+    layers = [replace(own, index=runs.values(own.index)) for own in layers]
+    every, positions = in_common(*(own.book for own in layers))
+    tables, classes = compact(layers, positions, every)
+    reference, *predicted = (table[own.index] for own, table in zip(layers, tables, strict=True))
+    reasons = first_reason(layers[0].book.labels[layers[0].index], missing_predictions(layers[1:]))
     is_scored, void, is_missing = reasons == 0, is_void(reasons), np.isin(reasons, MISSING[1:])
 
     def sides(own: Column) -> tuple[_Side, _Side]:
         truth = np.where(reasons == REFERENCE_NODATA, own, reference)
         guess = np.where(is_missing, reference, own * (is_scored | void))
-        return _Side.of(truth, is_scored), _Side.of(guess, is_scored, void)
+        on_void = runs.labelled(guess * void)
+        return (
+            _Side.of(runs.labelled(truth), height, runs.labelled(truth * is_scored)),
+            _Side.of(runs.labelled(guess), height, runs.labelled(guess * is_scored), on_void),
+        )
 
     return classes, map(sides, predicted)
 

@@ -5,7 +5,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from segeval.geo.grid import Window
 from segeval.kernels.gaps import VOTE_REACH, filled, highest_nearby, known_band, known_edges
 from segeval.kernels.neighbourhoods import Framed, band, edges
 from segeval.measures.classes import classes_of, is_void, labels_anywhere
+from segeval.model.markers import missing_index
 from segeval.model.table import Column
 from segeval.scan.scene_window import SceneWindow
 
@@ -45,7 +45,7 @@ class WholeOutlines:
 class BrokenOutlines:
     """Of a window with pixels that are not scored, which are unknown in every layer.
 
-    `window` comes from `widened`. `reach` is the halo that it had before.
+    `window` has the `halo_for_gaps`. `reach` is the part of it that bands and edges need.
     """
 
     def __init__(self, window: SceneWindow, reach: int, tolerance: float) -> None:
@@ -53,9 +53,9 @@ class BrokenOutlines:
         self.classes, layers = window.shared(labels_anywhere)
         self._no_class = len(self.classes) + 1
         is_scored = window.reasons == 0
-        self._filled = [
-            filled(filled(np.where(own > 0, own, self._no_class) * is_scored)) for own in layers
-        ]
+        # A scored pixel with no class is known all the same, so it gets a label of its own.
+        known = (own + (own == 0) * own.dtype.type(self._no_class) for own in layers)
+        self._filled = [filled(filled(own * is_scored)) for own in known]
         self._is_counted = is_scored | _rims(layers[0], self._filled[0], is_void(window.reasons))
 
     def bands(self, width: int) -> Iterator[Column]:
@@ -91,28 +91,31 @@ class BrokenOutlines:
         return np.asarray(labels * (labels != self._no_class))
 
 
-def widened(window: SceneWindow, tolerance: float) -> SceneWindow:
-    """The window with all the pixels that may bear on filling it.
-
-    They are read apart, so that a scan in which every pixel is scored reads no more for them.
-    """
+def halo_for_gaps(reach: int, tolerance: float) -> int:
+    """The halo that holds all the pixels that may bear on filling a window's gaps."""
     half_side, distance = _wide_gaps(tolerance)
-    halo = max(window.halo, 2 * half_side + distance) + _WIDEST_RIM + 1
-    wide = replace(window, halo=halo, wider=None)
-    at_hand = window.wider or window
-    return at_hand if at_hand.padded == wide.padded else wide
+    return max(reach, 2 * half_side + distance) + _WIDEST_RIM + 1
 
 
 def may_have_outlines(window: SceneWindow) -> bool:
-    """One class among unscored pixels has none, as in the sea beside a tile's nodata."""
-    is_scored = window.reasons == 0
-    if not is_scored.any():
+    """One class among unscored pixels has none, as in the sea beside a tile's nodata.
+
+    The codebooks mostly tell, with no pass over the pixels.
+    """
+    layers = [window.reference, *window.predicted]
+    occurring = [own.book.labels[own.occurs] for own in layers]
+    if not (occurring[0] >= 0).any():
         return False
-    classes, layers = window.shared(labels_anywhere)
+    classes = {
+        own.book.classes[label]
+        for own, labels in zip(layers, occurring, strict=True)
+        for label in labels[labels >= 0]
+    }
+    has_unclassified = any(((own < 0) & (missing_index(own) == 0)).any() for own in occurring[1:])
     meets_the_frame = window.padded != window.core.padded(window.halo)
-    if meets_the_frame or len(classes) > 1:
-        return True
-    return any((is_scored & (own == 0)).any() for own in layers)
+    if len(classes) > 1 or has_unclassified or meets_the_frame:
+        return bool((window.reasons == 0).any())
+    return False
 
 
 def _wide_gaps(tolerance: float) -> tuple[int, int]:
@@ -128,7 +131,7 @@ def _rims(reference: Column, closed: Column, void: Column) -> Column:
     """
     if not void.any():
         return void
-    hides_an_edge = highest_nearby(known_edges(closed), _FILL_REACH) > 0
-    return np.asarray(
-        void & hides_an_edge & (highest_nearby(known_edges(reference), _WIDEST_RIM) == 0)
-    )
+    hides_an_edge = void & (highest_nearby(known_edges(closed), _FILL_REACH) > 0)
+    if not hides_an_edge.any():
+        return hides_an_edge
+    return np.asarray(hides_an_edge & (highest_nearby(known_edges(reference), _WIDEST_RIM) == 0))

@@ -86,7 +86,7 @@ class SceneWindow:
         """For each pixel, the marker of why it is left out, or 0 if it is scored."""
         reasons = self.reference.look_up(np.minimum(self.reference.book.labels, 0).astype(np.int8))
         missing = look_up(MISSING.astype(np.int8), missing_predictions(self.predicted))
-        np.copyto(reasons, missing, where=reasons == 0)
+        reasons += missing * (reasons == 0)
         if self.scene.erode:  # that is the last reason of all
             np.copyto(reasons, missing, where=(reasons == NEAR_EDGE) & (missing < 0))
         return reasons
