@@ -12,7 +12,8 @@ def bin_floats(scores: Column, *, logits: bool) -> Column:
     """The bin of each probability or logit. NaN gets some bin, and is for the caller to mask."""
     bins = np.empty(scores.shape, np.uint32)
     values = flat(scores, np.promote_types(scores.dtype, np.float32))
-    (_bin_logits if logits else _bin_probabilities)(values, bins.reshape(-1))
+    fill_bins = _bin_logits if logits else _bin_probabilities
+    fill_bins(values, bins.reshape(-1))
     return bins
 
 

@@ -83,27 +83,22 @@ class Cells:
         if self.files is None:
             top, _, across = self.corner(window)
             return np.asarray((self.rows.edges // self.image_height)[top + cells // across])
-        grain, (rows, cols) = (
-            self.rows.grain,
-            (edges[:-1].astype(np.int64) for edges in self.edges(window)),
-        )
+        rows, cols = (edges[:-1].astype(np.int64) for edges in self.edges(window))
         owners = np.zeros((len(rows), len(cols)), np.int64)
         for file, part in self.files.meeting(window):
-            # A block that two files share goes with the one that has its last pixel.
-            spans = (
-                np.searchsorted(
-                    starts,
-                    [
-                        span.start // grain,
-                        span.stop // grain + (span.stop == side and side % grain > 0),
-                    ],
-                )
-                for starts, span, side in zip(
-                    (rows, cols), part.slices_in(window), window.shape, strict=True
-                )
-            )
-            owners[tuple(slice(*span) for span in spans)] = file
+            down, across = part.slices_in(window)
+            owned_rows = self._cells_along(rows, down, window.height)
+            owners[owned_rows, self._cells_along(cols, across, window.width)] = file
         return np.asarray(owners.ravel()[cells])
+
+    def _cells_along(self, starts: Column, pixels: slice, side: int) -> slice:
+        """The cells that a file's pixels cover along one side of a window.
+
+        A block that two files share goes with the one that has its last pixel.
+        """
+        grain = self.rows.grain
+        stop = -(-side // grain) if pixels.stop == side else pixels.stop // grain
+        return slice(*np.searchsorted(starts, [pixels.start // grain, stop]))
 
     def tiles(self, cell_row: Column, cell_col: Column) -> dict[str, Column | int]:
         if self.tile is None:

@@ -80,9 +80,8 @@ class LayerReader:
             return nearest
         from segeval.scan.majority import MajorityVote
 
-        return MajorityVote(self.grid, window, self._stored_labels, self.most_pixels).labels(
-            nearest
-        )
+        vote = MajorityVote(self.grid, window, self._stored_labels, self.most_pixels)
+        return vote.labels(nearest)
 
     def _zone_sets(self, window: Window) -> LabelWindow:
         """Polygons are burnt on the scene's own grid, so they need no placing."""
@@ -130,7 +129,8 @@ class LayerReader:
             if found is None:
                 raise too_many_codes(name)
         distinct, index = found
-        decoder.check_whole(present := distinct[~is_nodata(distinct, nodata)], name)
+        present = distinct[~is_nodata(distinct, nodata)]
+        decoder.check_whole(present, name)
         if limited and seen:
             self.findings.add_values(name, set(present.tolist()))
         return index, decoder.codebook(distinct, nodata)

@@ -101,7 +101,8 @@ class SceneWindow:
 
     def shared(self, compute: Callable[..., Value], *arguments: Hashable) -> Value:
         """`compute(self, *arguments)`, done only once however many measurements ask for it."""
-        if (key := (compute, *arguments)) not in self._known:
+        key = compute, *arguments
+        if key not in self._known:
             self._known[key] = compute(self, *arguments)
         return cast(Value, self._known[key])
 

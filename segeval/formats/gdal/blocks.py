@@ -21,6 +21,7 @@ from segeval.model.table import Column
 _LEAST_COMPRESSION, _MOST_BLOCKS, _MOST_FINGERPRINT_BYTES = 100, 64, 2**18
 _LARGEST_BLOCK = 2**25  # a larger one is inflated bit by bit, and left to GDAL to read
 _MOST_KEPT_BYTES = 2**24
+_THIN_STRIP_ROWS = 16
 
 _Place = tuple[int, int, int]  # a block's plane, row and column
 # By a block's bytes and coding. All tasks and files share it, since a sea is the same in each.
@@ -57,7 +58,8 @@ class TiffBlocks:
         rows = min(height, directory.shape[0] - place[1] * height)
         cols = min(width, directory.shape[1] - place[2] * width)
         coding = width, directory.samples, directory.predictor, directory.byte_order, dtype
-        if (value := _ONLY_VALUES.get(key := (data, rows, cols, coding), ...)) is ...:
+        key = data, rows, cols, coding
+        if (value := _ONLY_VALUES.get(key, ...)) is ...:
             block = self._block(place, data, dtype, keep=False)
             pixels = None if block is None else block[0, :rows, :cols]
             value = pixels.item(0) if pixels is not None and pixels.min() == pixels.max() else None
@@ -74,7 +76,8 @@ class TiffBlocks:
     def verify(self, window: Window, planes: Iterable[int] | None = None) -> None:
         """Test the checksum of each block under the window, if the blocks have any."""
         directory = self.directory
-        if not (directory.is_deflated and (window := window.within(directory.shape)).size):
+        window = window.within(directory.shape)
+        if not (directory.is_deflated and window.size):
             return
         for plane in range(len(directory.offsets)) if planes is None else planes:
             for place, data in self._stored(plane, self._span(window), self._sound):
@@ -98,6 +101,11 @@ class TiffBlocks:
             self._kept.clear()
         for number, plane in enumerate(self.planes_of(bands)):
             target = pixels if directory.samples > 1 else pixels[number : number + 1]
+            if window.width == width == directory.shape[1] and height <= _THIN_STRIP_ROWS:
+                if (strips := self._strips(plane, window, dtype)) is None:
+                    return None
+                target[...] = strips[wanted]
+                continue
             for place, data in self._stored(plane, span, self._kept):
                 top, left = place[1] * height - window.row, place[2] * width - window.col
                 is_inside = 0 <= top <= window.height - height and 0 <= left <= window.width - width
@@ -109,6 +117,19 @@ class TiffBlocks:
                 top, left = max(top, 0), max(left, 0)
                 target[:, top : top + part.shape[1], left : left + part.shape[2]] = part
         return pixels
+
+    def _strips(self, plane: int, window: Window, dtype: np.dtype[Any]) -> Column | None:
+        """Whole rows, from strips that are too many and too thin to be worth an array each."""
+        size, height = self.directory.block_bytes, self.directory.block[0]
+        stored = bytearray()
+        for number, (_, data) in enumerate(self._stored(plane, self._span(window))):
+            # Only the last strip may be short.
+            if len(stored) < number * size or (strip := self._inflate(data)) is None:
+                return None
+            stored += strip
+        above = window.row % height
+        rows = self._as_pixels(stored, above + window.height, dtype)
+        return None if rows is None else rows[:, above:]
 
     def _block(
         self, place: _Place, data: bytes, dtype: np.dtype[Any], *, keep: bool
@@ -163,9 +184,16 @@ class TiffBlocks:
             return None
 
     def _decode(self, data: bytes, row: int, dtype: np.dtype[Any]) -> Column | None:
-        directory, stored = self.directory, self._inflate(data)
-        height, width = directory.block
-        shape = min(height, directory.shape[0] - row * height), width, directory.samples
+        height = self.directory.block[0]
+        rows = min(height, self.directory.shape[0] - row * height)
+        return self._as_pixels(self._inflate(data), rows, dtype)
+
+    def _as_pixels(
+        self, stored: bytearray | None, rows: int, dtype: np.dtype[Any]
+    ) -> Column | None:
+        """Inflated bytes by sample, row and column, or None if they are too few."""
+        directory = self.directory
+        shape = rows, directory.block[1], directory.samples
         if stored is None or len(stored) < math.prod(shape) * dtype.itemsize:
             return None
         block = np.ndarray(shape, dtype.newbyteorder(directory.byte_order), stored)

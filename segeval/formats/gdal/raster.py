@@ -115,7 +115,9 @@ class GdalRaster(Raster):
 
 def describe(name: str) -> list[Raster]:
     """Read the header of a dataset, or of each image in a TIFF."""
-    path, name, config, side_cars = absolute(name), shown(name), dict[str, str](), list[str]()
+    path, name = absolute(name), shown(name)
+    config: dict[str, str] = {}
+    side_cars: list[str] = []
     if is_remote(path):
         forget_remote_files()
         side_cars = find_side_cars(path)
@@ -130,7 +132,7 @@ def describe(name: str) -> list[Raster]:
         raster = replace(
             _read_header(name, path, dataset, config),
             stamps=tuple(map(stamp, stamped)),
-            planned_at=time.time_ns() * any(map(is_remote, files)),
+            planned_at=time.time_ns() if any(map(is_remote, files)) else 0,
         )
         if raster.format == "GTiff":
             return _tiff_images(raster)
@@ -247,9 +249,10 @@ def _band_facts(dataset: Any, band: int) -> dict[str, Any]:
         bits = int(dataset.get_tag_item("NBITS", "IMAGE_STRUCTURE", bidx=band) or 8)
         palette = np.linspace(255, 0, 2**bits).round().astype(np.uint8).repeat(3).tobytes()
     missing = dataset.tags(band).get("missing_value", "") if driver == "netCDF" else ""
+    unpaletted = "rgb" if is_rgb else "grey"
     return {
         "dtype": dtype,
-        "colour_interpretation": "palette" if palette else "rgb" if is_rgb else "grey",
+        "colour_interpretation": "palette" if palette else unpaletted,
         "palette": palette,
         "nodata": None if in_mask else nodata,
         "more_nodata": tuple({float(v) for v in re.findall(r"-?\d[\d.e+-]*", missing)} - {nodata}),

@@ -46,13 +46,18 @@ def _netcdf(dataset: Any, file: BinaryIO, length: int) -> bool:
     signature = read_exactly(file, 0, 4)
     if signature[:3] != b"CDF":
         return True
-    wide, offset_bytes = 8 if signature[3] == 5 else 4, 4 if signature[3] == 1 else 8
+    version = signature[3]
+    wide = 8 if version == 5 else 4
+    offset_bytes = 4 if version == 1 else 8
 
     def number(size: int = wide) -> int:
         return int.from_bytes(read_exactly(file, file.tell(), size))
 
+    def padded(size: int) -> int:
+        return size + -size % 4
+
     def skip(size: int) -> None:
-        file.seek(file.tell() + size + -size % 4)
+        file.seek(file.tell() + padded(size))
 
     def named_items() -> Iterator[None]:
         number(4)  # the list's tag
@@ -77,7 +82,8 @@ def _netcdf(dataset: Any, file: BinaryIO, length: int) -> bool:
             in_records.append((start, size))
         else:
             ends.append(start + size)
-    record = sum(size + -size % 4 * (len(in_records) > 1) for _, size in in_records)
+    is_padded = len(in_records) > 1
+    record = sum(padded(size) if is_padded else size for _, size in in_records)
     if 0 < records < 256**wide - 1:  # the greatest number stands for a stream
         ends += [start + (records - 1) * record + size for start, size in in_records]
     return length >= max(ends)

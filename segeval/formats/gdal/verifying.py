@@ -40,7 +40,7 @@ class Verifier:
             with reading(path), open_dataset(path) as dataset:
                 check_length(dataset)
                 self._sources = vrt_sources(dataset, bands) if depth < _DEEPEST else []
-                main = dataset.files[: dataset.driver == "GTiff"]
+                main = dataset.files[:1] if dataset.driver == "GTiff" else []
                 self._add_tiffs([*main, *(file for file in dataset.files if file.endswith(".msk"))])
                 if dataset.driver == "PNG":
                     check_png(shown(path), dataset.files[0])
@@ -68,7 +68,7 @@ class Verifier:
                 scale = taken[:1:-1] / filled[:1:-1]
                 part = _moved(window, scale, taken[1::-1] - filled[1::-1] * scale)
                 resampled = bool((scale != 1).any() or (filled % 1 != taken % 1).any())
-                margin = math.ceil(_MARGIN * max(*scale, 1)) * resampled
+                margin = math.ceil(_MARGIN * max(*scale, 1)) if resampled else 0
                 inner.verify(part.padded(margin), overviews=overviews or resampled)
             else:
                 inner.verify(self._warped(window, inner), overviews=True)

@@ -45,7 +45,8 @@ def open_bytes(path: str, *, buffered: bool = True) -> BinaryIO:
         if not find_gdal() and (member := _IN_LOCAL_ZIP.fullmatch(path)):
             return _unpacked(*member.groups())
         return cast(BinaryIO, _VsiFile(path))
-    return open(path, "rb", buffering=_BUFFER * buffered)  # each system call hands over the GIL
+    # Each system call hands over the GIL, so the buffer is large.
+    return open(path, "rb", buffering=_BUFFER if buffered else 0)
 
 
 def _unpacked(archive: str, member: str) -> BinaryIO:

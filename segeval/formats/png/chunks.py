@@ -39,7 +39,9 @@ class Png(NamedTuple):
 
     @property
     def colour_interpretation(self) -> str:
-        return "palette" if self.colour_type == _PALETTE else "rgb" if self.channels > 2 else "grey"
+        if self.colour_type == _PALETTE:
+            return "palette"
+        return "rgb" if self.channels > 2 else "grey"
 
     @property
     def row_bytes(self) -> int:

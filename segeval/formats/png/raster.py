@@ -54,13 +54,14 @@ def describe(name: str) -> list[Raster] | None:
 @lru_cache(maxsize=64)
 def _nameless(png: Png) -> PngRaster:
     has_alpha = png.channels in (2, 4)
+    colours = png.channels - 1 if has_alpha else png.channels
     return PngRaster(
         name="",
         path="",
         format="PNG",
         grid=Grid((png.height, png.width)),
         dtype=np.dtype(np.uint16 if png.depth == 16 else np.uint8),
-        bands=tuple(range(1, png.channels + 1 - has_alpha)),
+        bands=tuple(range(1, colours + 1)),
         alpha=png.channels if has_alpha else None,
         block=(1, png.width),
         sequential=True,
@@ -85,10 +86,11 @@ class _PngReader(Reader):
 def _decode(rasters: Sequence[PngRaster]) -> Column:
     """The stored values by channel, row and column, of images of one kind below one another."""
     png, name = rasters[0].png, rasters[0].name
-    shape = len(rasters) * png.height, 1 + png.row_bytes  # a row starts with its filter's number
-    images = [_inflated(raster, png.height * shape[1]) for raster in rasters]
-    stored = images[0] if len(images) == 1 else bytearray().join(images)
-    filtered = np.frombuffer(stored, np.uint8).reshape(shape)
+    size = png.height * (1 + png.row_bytes)  # each row starts with the number of its filter
+    stored = _inflated(rasters[0], size)
+    for raster in rasters[1:]:
+        stored += _inflated(raster, size)
+    filtered = np.frombuffer(stored, np.uint8).reshape(-1, 1 + png.row_bytes)
     if (rows := unfilter(filtered, png.height, max(png.channels * png.depth // 8, 1))) is None:
         raise FileError(f"Cannot read {name}: it is damaged, as a row has no valid filter.")
     if png.depth == 16:
