@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from segeval.scan.tuning import tuned
+from segeval.scan.tasks import tuned
 
 settings.register_profile(
     "seeded",

@@ -65,7 +65,7 @@ reference, predicted = sys.argv[1:]
 
 LIBRARY = """
 import segeval
-from segeval.scan.tuning import tuned
+from segeval.scan.tasks import tuned
 
 def count(_=None):
     with tuned(window_shape=(256, 256), least_task_pixels=1):

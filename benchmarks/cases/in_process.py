@@ -16,7 +16,7 @@ from benchmarks.peers.grains import count_grains
 from benchmarks.peers.plain_read import read_all
 from benchmarks.race import Contender, Race
 from benchmarks.targets import faster_than, memory_within, time_within
-from segeval.scan.tuning import Tuning
+from segeval.scan.tasks import Tuning
 
 _READ, _SKLEARN = "GDAL's plain read", "scikit-learn"
 _GRAINS = (1, 2, 4, 8)

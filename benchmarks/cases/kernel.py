@@ -11,7 +11,7 @@ from benchmarks.peers.tally import Tally
 from benchmarks.race import Contender, Race
 from benchmarks.setting import Skipped
 from benchmarks.targets import faster_than
-from segeval.kernels.pairs import count_pairs
+from segeval.kernels.counting import count_pairs
 
 _BINCOUNT = "np.bincount in chunks"
 _CHUNK = 2**17  # pixels, whose keys fit in the processor's cache

@@ -15,7 +15,7 @@ from segeval.checks.doubts import doubts_about
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError, check_choice
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource

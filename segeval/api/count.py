@@ -12,7 +12,7 @@ from segeval.checks.gaps import gaps_by_class
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError, positive_integers
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource
@@ -36,8 +36,8 @@ from segeval.notes import Note, warn
 from segeval.output.progress import progress_bar
 from segeval.paths import StrPath
 from segeval.scan.execution import Execution
-from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
+from segeval.scan.scene_window import Measurement
 from segeval.text import distinct
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from segeval.checks.scores import doubts_about_scores
 from segeval.doubts import Doubt
 from segeval.errors import InputError, check_choice
 from segeval.formats.base import Raster
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.replay import reopen, run_of
 from segeval.measures.error_codes import ErrorCodes
 from segeval.model.counts import Counts, data_of

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from segeval.errors import InputError
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.tables.points import Samples, Wanted, read_samples
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.spec import Request, Source, as_source, own_options

@@ -11,7 +11,7 @@ from segeval.errors import InputError, NotAClassMapError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.base import Raster
 from segeval.formats.features import Features
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.crs import crs_name
 from segeval.inputs.class_names import stored_names
 from segeval.inputs.folders import is_folder, list_folder

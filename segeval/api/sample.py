@@ -11,7 +11,7 @@ import segeval
 from segeval.checks.map_alone import MapScan, plan_one_map
 from segeval.doubts import Doubt
 from segeval.errors import InputError
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Codes
 from segeval.formats.legends.load import LegendSource
 from segeval.formats.legends.recodings import RecodeSource

@@ -1,7 +1,7 @@
 """`segeval.tile_map`."""
 
 from segeval.errors import InputError
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
 from segeval.output.files import write_output

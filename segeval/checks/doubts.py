@@ -16,7 +16,7 @@ from segeval.checks.palettes import grey_palette_doubts, palette_doubt
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
-from segeval.scan.findings import Findings
+from segeval.scan.readers import Findings
 from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
 from segeval.stats.crosstab import NODATA
 from segeval.stats.formulas import Formulas, Tally

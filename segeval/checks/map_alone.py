@@ -22,8 +22,8 @@ from segeval.model.transitions import covers_of
 from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
-from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
+from segeval.scan.scene_window import Measurement
 from segeval.text import percent
 
 Sizes = dict[Any, float]

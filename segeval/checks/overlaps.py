@@ -12,9 +12,8 @@ from segeval.geo.grid import Window
 from segeval.inputs.mosaic import MosaicRaster
 from segeval.inputs.scene import Layer
 from segeval.model.table import Column
-from segeval.scan.findings import Findings
-from segeval.scan.layer_reader import LayerReader
-from segeval.scan.tuning import current_tuning
+from segeval.scan.readers import Findings, LayerReader
+from segeval.scan.tasks import current_tuning
 from segeval.text import percent
 
 _TILES_LOOKED_AT, _SIDE_OF_A_LOOK = 8, 256

@@ -18,10 +18,9 @@ from segeval.model import markers
 from segeval.model.data import CountData
 from segeval.model.table import Table
 from segeval.paths import is_path, shown
-from segeval.scan.findings import Findings
-from segeval.scan.scene_reader import SceneReader
+from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.scene_window import SceneWindow
-from segeval.scan.tuning import current_tuning
+from segeval.scan.tasks import current_tuning
 from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label, Side
 from segeval.stats.formulas import Tally
 

@@ -48,7 +48,7 @@ def open_saved(sources: Sequence[str], flags: Flags, allowed: Sequence[str]) -> 
 
 def _is_broken_netcdf(path: str) -> bool:
     """Whether it is named as a saved run but is no raster either, so that `load` should say why."""
-    from segeval.formats.gdal.dataset import open_dataset
+    from segeval.formats.gdal.access import open_dataset
 
     try:
         with ignoring(UserWarning):

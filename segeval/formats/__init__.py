@@ -25,10 +25,10 @@ class Format(NamedTuple):
 FORMATS = (
     Format("features", "features", ".gpkg .shp .geojson .json .fgb .kml .kmz .zip"),
     Format("npy", "rasters", ".npy .npz"),
-    Format("png.raster", "rasters", ".png"),
-    Format("gdal.raster", "rasters", ".jpg .jpeg .bmp .gif .webp .pgm .ppm .pnm"),
+    Format("png", "rasters", ".png"),
+    Format("gdal.header", "rasters", ".jpg .jpeg .bmp .gif .webp .pgm .ppm .pnm"),
     Format(
-        "gdal.raster", "rasters", ".tif .tiff .gtiff .vrt .img .jp2 .asc .nc .rst .bil .bsq .bip"
+        "gdal.header", "rasters", ".tif .tiff .gtiff .vrt .img .jp2 .asc .nc .rst .bil .bsq .bip"
     ),
 )
 

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 
 from segeval.errors import FileError, InputError, ignoring, require
 from segeval.formats.archives import list_members, member_path
-from segeval.formats.gdal.dataset import reading
-from segeval.formats.gdal.vsi import open_bytes, pyogrio_name, vsi_name
+from segeval.formats.gdal.access import open_bytes, pyogrio_name, reading, vsi_name
 from segeval.formats.tables.sheets import plain
 from segeval.geo.crs import parse_crs
 from segeval.geo.shapes import shapely

@@ -17,8 +17,15 @@ from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.features import Features, pixel_coordinates_note
 from segeval.geo.crs import Floats, full_turn, geographic_base, is_geographic, same_crs
 from segeval.geo.grid import Grid, Window, no_overlap
-from segeval.geo.overlaps import Overlaps
-from segeval.geo.shapes import Shapes, geographic_footprint, holds, places_of, shapely, touching
+from segeval.geo.shapes import (
+    Overlaps,
+    Shapes,
+    geographic_footprint,
+    holds,
+    places_of,
+    shapely,
+    touching,
+)
 from segeval.notes import Note
 from segeval.text import plural
 

@@ -8,8 +8,13 @@ from functools import partial
 from typing import NamedTuple
 
 from segeval.errors import FileError
-from segeval.formats.gdal.dataset import reading, with_retries
-from segeval.formats.gdal.vsi import forget_remote_files, http_headers, open_bytes
+from segeval.formats.gdal.access import (
+    forget_remote_files,
+    http_headers,
+    open_bytes,
+    reading,
+    with_retries,
+)
 from segeval.paths import is_remote, shown
 
 _HEAD_BYTES = 2**14  # what GDAL fetches to open a file. A COG lists its blocks' sizes there.

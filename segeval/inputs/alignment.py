@@ -7,8 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from segeval.errors import InputError
-from segeval.geo.grid import Grid, Window, footprint, no_overlap
-from segeval.geo.tilings import Tiling
+from segeval.geo.grid import Grid, Tiling, Window, footprint, no_overlap
 from segeval.inputs.images import SourceImages
 from segeval.inputs.placement import place
 from segeval.inputs.scene import Layer, Scene

@@ -8,7 +8,7 @@ from functools import cache
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.array import is_labelled
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Names, as_number, find_code, parse_code
 from segeval.formats.legends.labels import labels_to_codes
 from segeval.formats.legends.recodings import load_recoding

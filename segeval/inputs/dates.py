@@ -9,7 +9,7 @@ import numpy as np
 
 from segeval.errors import InputError, check_positive
 from segeval.formats import open_rasters
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.folders import is_folder, list_folder
 from segeval.inputs.map_names import name_maps
 from segeval.inputs.spec import Source, as_source

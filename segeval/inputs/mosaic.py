@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either, nodata_in
-from segeval.geo.grid import Grid, Window, footprint
-from segeval.geo.tilings import Lattice, Tiling, WindowIndex
+from segeval.geo.grid import Grid, Lattice, Tiling, Window, WindowIndex, footprint
 from segeval.inputs.placement import Placement, place
 from segeval.inputs.resample import read_placed
 from segeval.inputs.spec import Align

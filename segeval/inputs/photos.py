@@ -13,8 +13,7 @@ from rasterio.transform import Affine
 from rasterio.warp import reproject
 
 from segeval.errors import InputError, ignoring
-from segeval.formats.gdal.dataset import open_dataset, reading
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.inputs.folders import Folder, is_folder, list_folder, named_files
 from segeval.inputs.pairing import pair_folders

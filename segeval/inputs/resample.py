@@ -7,7 +7,7 @@ import numpy as np
 from segeval.formats.base import Mask, Pixels, Raster, Reader
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.inputs.placement import Placement
-from segeval.kernels.warping import (
+from segeval.kernels.resampling import (
     EDGE_NUDGE,
     NOWHERE,
     STEP,

@@ -5,8 +5,7 @@ from functools import cached_property
 
 from segeval.errors import InputError
 from segeval.formats.base import Raster
-from segeval.geo.grid import Grid
-from segeval.geo.tilings import WindowIndex
+from segeval.geo.grid import Grid, WindowIndex
 from segeval.inputs.decoder import Decoder
 from segeval.inputs.placement import Placement
 from segeval.inputs.spec import Source

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from segeval.errors import InputError
 from segeval.geo.crs import same_crs
-from segeval.geo.grid import Grid, footprint
-from segeval.geo.tilings import Tiling, WindowIndex
+from segeval.geo.grid import Grid, Tiling, WindowIndex, footprint
 from segeval.inputs.folders import Folder
 from segeval.inputs.pairing import pair_folders
 

@@ -11,8 +11,7 @@ import rasterio.features
 
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
-from segeval.formats.gdal.dataset import open_dataset, reading
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.geo.shapes import Shapes, shapely
 from segeval.inputs.folders import is_folder
 from segeval.inputs.spec import Source, as_source, own_options

@@ -8,8 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from segeval.kernels.compiler import LANES, kernel, lowest_bit, run_ends
-from segeval.kernels.pairs import flat, u64
+from segeval.kernels.compiler import LANES, flat, kernel, lowest_bit, run_ends, u64
 from segeval.model.table import Column
 
 MODULUS = 2**64

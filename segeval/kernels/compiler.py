@@ -6,14 +6,19 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+
+from segeval.model.table import Column
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 
 LANES = 64
+# Unsigned indices spare Numba its test for negative ones.
+u64 = np.uint64
 
 
 @cache
@@ -49,6 +54,13 @@ def kernel(function: Function) -> Function:
     with suppress(Exception):  # no folder is writable, or Numba has changed
         compiled._cache = _quick_cache_class()(function)  # noqa: SLF001
     return cast(Function, compiled)
+
+
+def flat(array: Column, dtype: np.dtype[np.generic] | None = None) -> Column:
+    """A contiguous, read-only 1-D view, so that a kernel is compiled for one kind of array."""
+    view = np.ascontiguousarray(array, dtype).reshape(-1)
+    view.flags.writeable = False
+    return view
 
 
 @_intrinsic

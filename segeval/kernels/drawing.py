@@ -5,8 +5,7 @@ A pixel's key follows from the seed and its position alone, so no draw depends o
 
 import numpy as np
 
-from segeval.kernels.compiler import kernel
-from segeval.kernels.pairs import flat, u64
+from segeval.kernels.compiler import flat, kernel, u64
 from segeval.model.table import Column
 
 # The constants of SplitMix64 (Steele, Lea and Flood 2014). It gives no two positions one key.

@@ -10,8 +10,8 @@ from segeval.kernels.compiler import (
     kernel,
     lowest_bit,
     run_ends,
+    u64,
 )
-from segeval.kernels.pairs import u64
 from segeval.model.table import Column
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)

@@ -18,10 +18,8 @@ from segeval.measures.outlines import (
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.spatial import Spatial
 from segeval.model.table import Column, Table, concat
-from segeval.scan.cells import Edges
-from segeval.scan.joint_counts import count_jointly
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow
+from segeval.scan.cells import Edges, count_jointly
+from segeval.scan.scene_window import Measurement, SceneWindow
 
 _SIDES = ("reference", "predicted")
 _AMOUNTS = (

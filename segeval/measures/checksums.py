@@ -12,8 +12,7 @@ from segeval.kernels.checksum import MODULUS, checksums, moved
 from segeval.measures.confusion import Confusion, lacks_predictions
 from segeval.model.markers import PREDICTED_NODATA
 from segeval.model.table import Column
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow, missing_predictions
+from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
 
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 

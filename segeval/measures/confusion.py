@@ -11,11 +11,9 @@ from segeval.measures.decoding import PlacedCounts, WindowCodebooks, WindowCount
 from segeval.measures.rows import Rows, concat_rows
 from segeval.model.markers import MISSING, NEAR_EDGE, missing_index
 from segeval.model.table import used
-from segeval.scan.cells import Edges
-from segeval.scan.joint_counts import Axis, JointCounts, count_jointly
+from segeval.scan.cells import Axis, Edges, JointCounts, count_jointly
 from segeval.scan.labels import LabelWindow
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow, missing_predictions
+from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
 
 
 class Labels(NamedTuple):

@@ -12,9 +12,8 @@ from segeval.measures.confusion import Confusion
 from segeval.measures.decoding import WindowCodebooks, WindowCounts, in_common
 from segeval.measures.rows import Rows, concat_rows
 from segeval.model.table import Table, used
-from segeval.scan.joint_counts import JointCounts
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow
+from segeval.scan.cells import JointCounts
+from segeval.scan.scene_window import Measurement, SceneWindow
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,8 @@ from segeval.model.markers import (
     missing_index,
 )
 from segeval.model.table import Column, Table, sum_by, translation
-from segeval.scan.cells import Cells
-from segeval.scan.findings import Findings
-from segeval.scan.joint_counts import JointCounts
+from segeval.scan.cells import Cells, JointCounts
+from segeval.scan.readers import Findings
 
 
 class WindowCodebooks(NamedTuple):

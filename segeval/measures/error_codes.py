@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segeval.kernels.indexing import look_up
+from segeval.kernels.counting import look_up
 from segeval.measures.scored_pixels import scored_pixels
 from segeval.measures.written_codes import WrittenCodes
 from segeval.model.table import Column

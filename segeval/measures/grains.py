@@ -7,8 +7,8 @@ import numpy as np
 from segeval.formats.base import Mask
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.scene import Layer
-from segeval.kernels.indexing import look_up
-from segeval.kernels.votes import Ballots, vote_in_blocks
+from segeval.kernels.counting import look_up
+from segeval.kernels.resampling import Ballots, vote_in_blocks
 from segeval.measures.confusion import Confusion, Labels
 from segeval.model.markers import MARKERS, UNCLASSIFIED
 from segeval.model.table import Column, translation, used

@@ -17,8 +17,7 @@ from segeval.measures.rows import Rows, units_of_cells, zone_labels
 from segeval.model.markers import MISSING, REFERENCE_NODATA, first_reason
 from segeval.model.table import Column, Table, concat
 from segeval.scan.labels import compact
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow, missing_predictions
+from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
 
 _TOP, _BOTTOM, _LEFT, _RIGHT = range(4)
 _WINDOWS_OF_A_SCENE = 2**32

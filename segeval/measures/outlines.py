@@ -10,8 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.geo.grid import Window
-from segeval.kernels.gaps import VOTE_REACH, filled, highest_nearby, known_band, known_edges
-from segeval.kernels.neighbourhoods import Framed, band, edges
+from segeval.kernels.neighbourhoods import (
+    VOTE_REACH,
+    Framed,
+    band,
+    edges,
+    filled,
+    highest_nearby,
+    known_band,
+    known_edges,
+)
 from segeval.measures.classes import classes_of, is_void, labels_anywhere
 from segeval.model.markers import missing_index
 from segeval.model.table import Column

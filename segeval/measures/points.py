@@ -13,12 +13,11 @@ from segeval.geo.crs import Floats, Points, reproject
 from segeval.geo.grid import Window
 from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Role
-from segeval.kernels.warping import EDGE_NUDGE
+from segeval.kernels.resampling import EDGE_NUDGE
 from segeval.model.markers import OUTSIDE
 from segeval.model.table import Column
-from segeval.scan.findings import Findings
-from segeval.scan.scene_reader import SceneReader
-from segeval.scan.tuning import current_tuning
+from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.tasks import current_tuning
 
 _READ_TOGETHER = 256  # points in one square of this side share a window
 _REACHES_IN_A_MAP, _LEAST_REACH = 32, 4  # what is near: a part of the map's side, or some pixels

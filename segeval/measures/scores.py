@@ -9,16 +9,14 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.formats.base import Mask, either
-from segeval.kernels.binning import bin_floats
+from segeval.kernels.counting import bin_floats
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.markers import COUNTED_ELSEWHERE, MISSING, first_reason
 from segeval.model.score_data import FLOAT_BINS, INTEGER_BINS, SIGNED_SCALES
 from segeval.model.table import Column, Table, concat, sum_by, used
-from segeval.scan.cells import one_cell
-from segeval.scan.joint_counts import Axis, count_jointly
+from segeval.scan.cells import Axis, count_jointly, one_cell
 from segeval.scan.labels import LabelWindow
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow
+from segeval.scan.scene_window import Measurement, SceneWindow
 
 _NEGATIVE, _POSITIVE, _LEFT_OUT = range(3)
 _UNIT_BINS_IN_ALL, _FEWEST_UNIT_BINS = 2**21, 1024

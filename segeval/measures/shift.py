@@ -12,10 +12,9 @@ from segeval.geo.grid import Window, footprint
 from segeval.inputs.scene import Scene
 from segeval.measures.classes import classes_of, predicted_anywhere
 from segeval.model.table import Column
-from segeval.scan.findings import Findings
-from segeval.scan.scene_reader import SceneReader
+from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.scene_window import SceneWindow
-from segeval.scan.tuning import current_tuning
+from segeval.scan.tasks import current_tuning
 
 MOST_SHIFT = 5
 _SIDE, _WINDOWS = 192, 64

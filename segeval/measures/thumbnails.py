@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.grid import Window
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.replay import reopen, run_of
@@ -16,10 +16,9 @@ from segeval.measures.scored_pixels import ScoredPixels, scored_pixels
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import MISSING
-from segeval.scan.findings import Findings
-from segeval.scan.scene_reader import SceneReader
+from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.scene_window import SceneWindow
-from segeval.scan.tuning import current_tuning
+from segeval.scan.tasks import current_tuning
 
 
 @dataclass(frozen=True)

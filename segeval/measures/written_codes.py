@@ -8,10 +8,8 @@ import numpy as np
 
 from segeval.geo.grid import Window
 from segeval.model.table import Column
-from segeval.scan.cells import one_cell
-from segeval.scan.joint_counts import count_jointly
-from segeval.scan.measurement import Measurement
-from segeval.scan.scene_window import SceneWindow
+from segeval.scan.cells import count_jointly, one_cell
+from segeval.scan.scene_window import Measurement, SceneWindow
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

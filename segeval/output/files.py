@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from segeval.errors import InputError
 from segeval.formats import raster_suffixes
-from segeval.formats.gdal.blocks import TiffBlocks
-from segeval.formats.gdal.dataset import GDAL_ERRORS, root_cause
-from segeval.formats.gdal.settings import gdal_settings
-from segeval.formats.gdal.tiff import is_tiff, read_directories
-from segeval.formats.png.chunks import check_png
+from segeval.formats.gdal.access import GDAL_ERRORS, gdal_settings, root_cause
+from segeval.formats.gdal.tiff import TiffBlocks, is_tiff, read_directories
+from segeval.formats.gdal.verifying import check_png
 from segeval.geo.grid import Window
 from segeval.inputs.guard import check_not_read
 from segeval.paths import StrPath

@@ -12,7 +12,7 @@ from segeval.checks.map_alone import MapScan, MapSizes, plan_one_map, scan_map
 from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.features import pixel_coordinates_note
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import as_number
 from segeval.formats.legends.labels import names_beside_codes, names_from_labels
 from segeval.formats.legends.recodings import load_recoding

@@ -1,21 +1,30 @@
-"""The cells that the kernel counts in: a scene cut at windows, tiles, files and steps of area."""
+"""The cells of a scene, and counting the combinations of values in each.
+
+A scene is cut into cells at windows, tiles, files and steps of area.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from segeval.geo.area import GroundArea, ground_area
-from segeval.geo.grid import Grid, Window
-from segeval.geo.tilings import WindowIndex
+from segeval.geo.grid import Grid, Window, WindowIndex
+from segeval.kernels.counting import count_pairs, to_indices
 from segeval.model.table import Column
 
 Edges = tuple[Column, Column]
 
 _MOST_PROBES = 16
+
+Axis = tuple[Column, int]  # indices, and the bound below which they lie
+
+
+_MOST_TABLE_CELLS = 2**25
 
 
 @dataclass(frozen=True)
@@ -86,9 +95,9 @@ class Cells:
         rows, cols = (edges[:-1].astype(np.int64) for edges in self.edges(window))
         owners = np.zeros((len(rows), len(cols)), np.int64)
         for file, part in self.files.meeting(window):
-            down, across = part.slices_in(window)
-            owned_rows = self._cells_along(rows, down, window.height)
-            owners[owned_rows, self._cells_along(cols, across, window.width)] = file
+            row_span, col_span = part.slices_in(window)
+            owned_rows = self._cells_along(rows, row_span, window.height)
+            owners[owned_rows, self._cells_along(cols, col_span, window.width)] = file
         return np.asarray(owners.ravel()[cells])
 
     def _cells_along(self, starts: Column, pixels: slice, side: int) -> slice:
@@ -147,3 +156,33 @@ def cells_of(
 
 def one_cell(shape: tuple[int, ...]) -> Edges:
     return np.array([0, shape[0]], np.uint64), np.array([0, shape[1]], np.uint64)
+
+
+class JointCounts(NamedTuple):
+    """One row for each combination in each cell."""
+
+    cell: Column
+    indices: list[Column]
+    pixels: Column
+
+
+def count_jointly(axes: Sequence[Axis], edges: tuple[Column, Column]) -> JointCounts:
+    """Count arrays against one another. The kernel takes two, so more are combined first."""
+    (first, first_size), (second, second_size), *rest = axes
+    if not rest and first_size * second_size <= _MOST_TABLE_CELLS:
+        pairs = count_pairs(first, second, (first_size, second_size), *edges)
+        return JointCounts(pairs.cell, [pairs.first, pairs.second], pairs.pixels)
+    size = first_size * second_size
+    dtype = np.promote_types(np.uint16, np.min_scalar_type(size))
+    folded = first.astype(dtype) * second_size + second
+    combinations = None
+    if size * (rest[0][1] if rest else 1) > _MOST_TABLE_CELLS:  # keep only those that occur
+        found = to_indices(folded, size)
+        assert found is not None
+        combinations, folded = found
+        size = len(combinations)
+    cell, (index, *others), pixels = count_jointly(
+        [(folded, size), *(rest or [(np.zeros_like(folded), 1)])], edges
+    )
+    index = index if combinations is None else combinations[index].astype(np.int64)
+    return JointCounts(cell, [*np.divmod(index, second_size), *others[: len(rest)]], pixels)

@@ -12,10 +12,10 @@ import numpy as np
 from segeval.formats.base import Mask
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.scene import Layer
-from segeval.kernels.indexing import look_up, occurring
+from segeval.kernels.counting import look_up, occurring
 from segeval.model.markers import MARKERS, UNCLASSIFIED
 from segeval.model.table import Column
-from segeval.scan.joint_counts import Axis
+from segeval.scan.cells import Axis
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,9 @@ from segeval.errors import FileError, SegevalError
 from segeval.formats.stamps import check_unchanged
 from segeval.inputs.scene import Scene
 from segeval.scan.execution import Execution
-from segeval.scan.findings import Findings
-from segeval.scan.measurement import Measurement, Partial
-from segeval.scan.scene_reader import SceneReader
-from segeval.scan.scene_window import SceneWindow
-from segeval.scan.stacks import stacked
-from segeval.scan.tasks import Task, plan_tasks
-from segeval.scan.tuning import Tuning
+from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.scene_window import Measurement, Partial, SceneWindow
+from segeval.scan.tasks import Task, Tuning, plan_tasks, stacked
 
 Outcome = tuple[list[Any], Findings]
 

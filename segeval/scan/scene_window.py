@@ -1,11 +1,14 @@
-"""One window of a scene, as measurements see it. Its layers are read when first asked for."""
+"""What a measurement is, and one window of a scene as it sees it.
+
+A window's layers are read when first asked for.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -13,18 +16,48 @@ from segeval.formats.base import Mask
 from segeval.geo.grid import Window
 from segeval.inputs.bands import BandValues
 from segeval.inputs.scene import Layer
-from segeval.kernels.indexing import look_up
+from segeval.kernels.counting import look_up
 from segeval.model.markers import MISSING, NEAR_EDGE, missing_index
 from segeval.model.table import Column
 from segeval.scan.cells import Cells, cells_of
 from segeval.scan.labels import LabelWindow
-from segeval.scan.scene_reader import SceneReader
+from segeval.scan.readers import SceneReader
 from segeval.scan.tasks import WindowRange
+
+Partial = TypeVar("Partial", bound=Sized)
 
 Value = TypeVar("Value")
 Result = TypeVar("Result", bound=Sized)
 
 _MOST_REPEATS, _MOST_ROWS_OF_A_REPEAT = 256, 2**16
+
+
+class Measurement(Protocol[Partial]):
+    """Something to measure in each window, and how to add up the windows' results.
+
+    A result must not depend on how a scene is cut into windows. Its length is the number of rows
+    that it holds, by which the loop judges when to merge. Both are pickled on a cluster.
+    """
+
+    @property
+    def halo(self) -> int:
+        """The pixels that it needs on each side of a window."""
+        return 0
+
+    @property
+    def multiple(self) -> int:
+        """What the sides of windows must be a multiple of."""
+        return 1
+
+    @property
+    def takes_stacks(self) -> bool:
+        """Whether a window may hold several whole images, which its `cells` tell apart."""
+        return False
+
+    def measure(self, window: SceneWindow) -> Partial: ...
+
+    def merge(self, parts: Sequence[Partial]) -> Partial:
+        """Add up the results of consecutive windows, some of which may be merged already."""
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import segeval
 from segeval.errors import InputError
-from segeval.scan.tuning import tuned
+from segeval.scan.tasks import tuned
 from tests.helpers import (
     ROOT,
     UTM,

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import segeval
-from segeval.scan.scene_reader import SceneReader
-from segeval.scan.tuning import tuned
+from segeval.scan.readers import SceneReader
+from segeval.scan.tasks import tuned
 from tests import spatial_oracles as oracle
 from tests.helpers import ROOT, TILED, cut, has_note, patches, png, run, run_json, spoiled, tif
 

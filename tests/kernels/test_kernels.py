@@ -12,13 +12,11 @@ from hypothesis import strategies as st
 from segeval.formats import open_rasters
 from segeval.formats.gdal.raster import GdalRaster
 from segeval.geo.grid import Window
-from segeval.kernels.binning import bin_floats
-from segeval.kernels.indexing import look_up, to_indices
-from segeval.kernels.pairs import count_pairs
-from segeval.kernels.votes import Ballots, vote_in_blocks, vote_in_groups
+from segeval.kernels.counting import bin_floats, count_pairs, look_up, to_indices
+from segeval.kernels.resampling import Ballots, vote_in_blocks, vote_in_groups
 from segeval.model.markers import MARKERS
 from segeval.model.score_data import lower_edges
-from segeval.scan.joint_counts import count_jointly
+from segeval.scan.cells import count_jointly
 
 seeds = st.integers(0, 2**32)
 shapes = st.tuples(st.integers(1, 12), st.integers(1, 700))

@@ -8,7 +8,7 @@ from PIL import Image
 from rasterio.transform import Affine
 
 import segeval
-from segeval.scan.tuning import tuned
+from segeval.scan.tasks import tuned
 from tests import spatial_oracles as oracle
 from tests.helpers import TILED, UTM, has_note, left_out, naive_pairs, pairs, patches, spoiled, tif
 

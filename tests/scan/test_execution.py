@@ -17,14 +17,13 @@ from rasterio.transform import Affine
 import segeval
 from segeval import ClusterError, FileError, count
 from segeval.api.count import count_maps
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import plan_scenes
 from segeval.scan.execution import Execution
-from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
-from segeval.scan.tasks import plan_tasks
-from segeval.scan.tuning import Tuning
+from segeval.scan.scene_window import Measurement
+from segeval.scan.tasks import Tuning, plan_tasks
 from tests.helpers import (
     ROOT,
     SCENE,

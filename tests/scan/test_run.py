@@ -8,14 +8,14 @@ import pytest
 from rasterio.transform import Affine
 from scipy.ndimage import maximum_filter, minimum_filter
 
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import plan_scenes
 from segeval.measures.confusion import Confusion
 from segeval.scan.execution import Execution
-from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
-from segeval.scan.tuning import tuned
+from segeval.scan.scene_window import Measurement
+from segeval.scan.tasks import tuned
 from tests.helpers import TILED, UTM, naive_pairs, patches, spoiled, tif
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -8,13 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segeval import FileError, InputError, count, metrics
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import plan_scenes
 from segeval.model.counts import data_of
-from segeval.scan.stacks import stacked
-from segeval.scan.tasks import plan_tasks
-from segeval.scan.tuning import Tuning, tuned
+from segeval.scan.tasks import Tuning, plan_tasks, stacked, tuned
 from tests.helpers import naive_pairs, pairs, patches, png, spoiled, text, tif
 
 TRUTH = patches(0, (6 * 8, 12), side=3).reshape(6, 8, 12)

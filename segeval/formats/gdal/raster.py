@@ -1,56 +1,42 @@
-"""The header of a raster file or URL, as GDAL reads it."""
+"""A raster file, and reading its windows: deflated TIFF blocks directly, and all else by GDAL."""
 
-import itertools
-import os
+from __future__ import annotations
+
 import re
-import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.env import GDALVersion
 from rasterio.io import MemoryFile
 
-from segeval.errors import FileError, InputError, ignoring
-from segeval.formats.array import in_raster_order, transform_of
-from segeval.formats.base import Raster, Reader
-from segeval.formats.channels import as_channels
-from segeval.formats.gdal.dataset import NO_SIDE_CARS, open_dataset, reading, with_retries
-from segeval.formats.gdal.reader import GdalReader
-from segeval.formats.gdal.remote import check_side_cars_apply, find_side_cars
-from segeval.formats.gdal.sources import files_of, on_disk
-from segeval.formats.gdal.tiff import Directory, read_directories
-from segeval.formats.gdal.tiff_stacks import (
-    Plane,
-    SliceRaster,
-    TiffImage,
-    list_images,
-    may_be_stack,
-    without_copies,
+from segeval.errors import FileError, InputError
+from segeval.formats.base import Pixels, Raster, Reader, Uniform
+from segeval.formats.gdal.access import (
+    as_gdal_window,
+    forget_remote_files,
+    open_bytes,
+    open_dataset,
+    reading,
+    with_retries,
 )
-from segeval.formats.gdal.truncation import check_length
-from segeval.formats.gdal.vsi import forget_remote_files, open_bytes
-from segeval.formats.legends.codes import as_number
+from segeval.formats.gdal.tiff import TiffBlocks, read_directories
+from segeval.formats.gdal.verifying import Verifier
 from segeval.formats.legends.sidecars import read_sidecar, read_vrt_classes, sidecars_of
-from segeval.formats.orientation import exif_orientation, upright
-from segeval.formats.png.chunks import how_shown
-from segeval.formats.stamps import stamp
-from segeval.geo.grid import Grid
+from segeval.geo.grid import Window
 from segeval.model.legend import Legend, hex_colour
 from segeval.notes import Note
-from segeval.paths import absolute, is_remote, shown, without_query
-from segeval.text import distinct, listing
+from segeval.paths import is_remote
 
-_SEQUENTIAL = {"PNG", "JPEG", "GIF", "WEBP"}
-_OF_ARRAYS = {"Zarr", "netCDF", "HDF5Image"}
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,7 +69,7 @@ class GdalRaster(Raster):
             reading(self.path, self.name),
             open_dataset(self.path, self.config, self.name) as dataset,
         ):
-            return Raster.only(replace(self, **_band_facts(dataset, band)), band)
+            return Raster.only(replace(self, **band_facts(dataset, band)), band)
 
     def legend(self, notes: list[Note]) -> Legend:
         names: dict[int, str] = {}
@@ -113,128 +99,10 @@ class GdalRaster(Raster):
             return bytes(vrt.read())
 
 
-def describe(name: str) -> list[Raster]:
-    """Read the header of a dataset, or of each image in a TIFF."""
-    path, name = absolute(name), shown(name)
-    config: dict[str, str] = {}
-    side_cars: list[str] = []
-    if is_remote(path):
-        forget_remote_files()
-        side_cars = find_side_cars(path)
-        # GDAL would ask the server for a dozen more, and hold the GIL while it waits.
-        if not side_cars and without_query(path).lower().endswith((".tif", ".tiff")):
-            config = NO_SIDE_CARS
-    with reading(path, name), rasterio.Env(**config), open_dataset(path, None, name) as dataset:
-        check_side_cars_apply(path, side_cars, dataset)
-        check_length(dataset)
-        files = files_of(dataset)
-        stamped = files[:1] if is_remote(path) else distinct(filter(None, map(on_disk, files)))
-        raster = replace(
-            _read_header(name, path, dataset, config),
-            stamps=tuple(map(stamp, stamped)),
-            planned_at=time.time_ns() if any(map(is_remote, files)) else 0,
-        )
-        if raster.format == "GTiff":
-            return _tiff_images(raster)
-        if len(dataset.subdatasets) > 1:
-            raise InputError(
-                f"{name} holds several images. Name one: {listing(dataset.subdatasets)}"
-            )
-        return [_as_shown(raster, dataset)]
-
-
-def _tiff_images(first: GdalRaster) -> list[Raster]:
-    """The images of a TIFF, given the header of the directory that GDAL opens."""
-
-    def parse(*positions: int) -> list[Directory]:
-        with open_bytes(first.file) as file:
-            return read_directories(file, positions)
-
-    directories = with_retries(first.path, parse)
-    masks = tuple(each.position for each in directories if each.is_mask and not each.is_overview)
-    by_position = {each.position: each for each in directories}
-    opened, images = directories[0].position, list[TiffImage]()
-    if chosen := re.match(r"GTIFF_DIR:(off:)?(\d+):", first.path):
-        opened = int(chosen[2]) if chosen[1] else directories[int(chosen[2]) - 1].position
-    elif may_be_stack(directories):
-        images = with_retries(first.path, partial(list_images, first.file))
-    images = images or [TiffImage([Plane(opened)])]
-    if below := {p.position for image in images for p in image.planes} - by_position.keys():
-        found = with_retries(first.path, partial(parse, *below))
-        by_position |= {each.position: each for each in found}
-    images = without_copies(images, by_position)
-    count = sum(len(image.planes) for image in images)
-    if count > 1 and first.has_mask_band:
-        raise InputError(f"{first.name} has several pages and a mask. Save each page as a file.")
-
-    @cache
-    def header(position: int) -> GdalRaster:
-        page, path = first, f"GTIFF_DIR:off:{position}:{first.file}"
-        if position != opened:
-            with open_dataset(path) as dataset:
-                page = _read_header(first.name, path, dataset, first.config or {})
-        own = (position, *masks) if count == 1 else (position,)
-        return page.like(stamps=first.stamps, planned_at=first.planned_at, directories=own)
-
-    rasters, numbers = [], itertools.count(1)
-    for number, image in enumerate(images, 1):
-        planes: list[Raster] = []
-        for plane in image.planes:
-            page = header(plane.position)
-            page = page.like(name=f"{first.name} (page {next(numbers)})") if count > 1 else page
-            planes.append(
-                page
-                if plane.slice is None
-                else SliceRaster(**page.header(), file=first.file, plane=plane)
-            )
-        raster = planes[0].like(channel_axis_is=image.channel_axis_is)
-        if len(planes) > 1:
-            name = f"{first.name} (image {number})" if len(images) > 1 else first.name
-            raster = as_channels(planes, name, image.channel_axis_is)
-        rasters.append(upright(raster, by_position[image.planes[0].position].orientation))
-    return rasters
-
-
-def _read_header(name: str, path: str, dataset: Any, config: Mapping[str, str]) -> GdalRaster:
-    if not dataset.count:
-        inside = f" Name one of: {listing(dataset.subdatasets)}" if dataset.subdatasets else ""
-        raise InputError(f"{name} has no raster band of its own.{inside}")
-    if "complex" in dataset.dtypes[0]:
-        raise InputError(f"{name} holds complex numbers, which are neither classes nor scores.")
-    driver, grid, band = dataset.driver, _grid(name, dataset), _band_facts(dataset, 1)
-    alpha, files = _alpha_band(dataset), dataset.files
-    if driver == "netCDF" and _is_plain_array(dataset, grid):
-        grid, config = _grid_by_coordinates(name, dataset), {**config, "GDAL_NETCDF_BOTTOMUP": "NO"}
-    if driver == "Zarr" and band["nodata"] == 0 and not grid.crs:
-        band["nodata"] = None  # every array has a fill value, and this is the default
-    has_axis = driver in _OF_ARRAYS and dataset.count > 1
-    scales = tuple(zip(dataset.scales, dataset.offsets, strict=True))
-    return GdalRaster(
-        name=name,
-        path=path,
-        file=next(iter(files), path),
-        config=config,
-        format=driver,
-        grid=grid,
-        bands=tuple(index for index in dataset.indexes if index != alpha),
-        alpha=alpha,
-        alpha_may_be_data=alpha == 4 and band["dtype"] == np.uint8 and driver not in _SEQUENTIAL,
-        scales=scales if set(scales) != {(1, 0)} else (),
-        block=dataset.block_shapes[0],
-        sequential=driver in _SEQUENTIAL,
-        channel_axis_is="assumed" if has_axis and not grid.transform else None,
-        has_mixed_bands=has_axis and _band_axes(dataset) > 1,
-        lossy=_is_lossy(dataset),
-        describes_classes=_may_describe_classes(dataset),
-        needs_verifier=driver in ("VRT", "STACIT", "PNG") or any(f.endswith(".msk") for f in files),
-        **band,
-    )
-
-
-def _band_facts(dataset: Any, band: int) -> dict[str, Any]:
+def band_facts(dataset: Any, band: int) -> dict[str, Any]:
     """What may differ from band to band: the type, the colours and the nodata."""
     dtype, kinds, driver = np.dtype(dataset.dtypes[band - 1]), dataset.colorinterp, dataset.driver
-    is_rgb = kinds[:3] == _RGB and dataset.count == (_alpha_band(dataset) or 3)
+    is_rgb = kinds[:3] == _RGB and dataset.count == (alpha_band(dataset) or 3)
     flags, nodata = set(dataset.mask_flag_enums[band - 1]), dataset.nodatavals[band - 1]
     rounded = dtype.kind in "iu" and (nodata is None or abs(nodata) >= 2**53)
     # A transparent colour has a value for each band, and a float rounds a 64-bit tag.
@@ -262,102 +130,109 @@ def _band_facts(dataset: Any, band: int) -> dict[str, Any]:
     }
 
 
-def _alpha_band(dataset: Any) -> int | None:
+def alpha_band(dataset: Any) -> int | None:
     is_alpha = dataset.count > 1 and dataset.colorinterp[-1] == ColorInterp.alpha
     return dataset.count if is_alpha else None
 
 
-def _grid(name: str, dataset: Any) -> Grid:
-    transform = dataset.transform
-    # With no world file, the PNM driver leaves the transform as whatever was in memory.
-    unset = dataset.driver == "PNM" and not any(map(_gives_a_place, dataset.files))
-    if unset or (transform.is_identity and not dataset.crs):
-        return Grid(dataset.shape)
-    if transform.is_degenerate or not np.isfinite(transform[:6]).all():
-        raise FileError(f"{name} has a damaged geotransform: {transform[:6]}.")
-    crs = dataset.crs.to_wkt() if dataset.crs else None
-    return Grid(dataset.shape, transform[:6], None if str(crs).startswith("LOCAL_CS") else crs)
+@lru_cache(maxsize=64)
+def _forget_remote_files_once(plan: int) -> None:
+    """A worker outlives a scan, and would keep an older copy of a remote file."""
+    forget_remote_files()
 
 
-def _gives_a_place(file: str) -> bool:
-    if not file.endswith(".xml"):
-        return file.endswith(("w", ".wld"))
-    with open_bytes(file) as side_car:
-        return b"<GeoTransform" in side_car.read()
+class GdalReader(Reader):
+    def __init__(self, raster: GdalRaster) -> None:
+        self._raster, self._files = raster, ExitStack()
+        self._alpha = [raster.alpha] if raster.alpha and raster.use_masks else []
+        self._has_mask = raster.nodata_in_mask or (raster.has_mask_band and raster.use_masks)
+        self._last_read: Pixels | None = None
+        if raster.planned_at:
+            _forget_remote_files_once(raster.planned_at)
 
+    def read(self, window: Window) -> Pixels:
+        rows, cols = window.slices
+        place = f" at rows {rows.start}-{rows.stop - 1}, columns {cols.start}-{cols.stop - 1}"
+        # The last window's pixels are freed only now, so that these take their place. If all the
+        # layers' were freed at once, glibc would give them to the system and fault them in again.
+        self._last_read = None
+        self._last_read = self._attempt(partial(self._read, window), place)
+        return self._last_read
 
-def _grid_by_coordinates(name: str, dataset: Any) -> Grid:
-    """The grid of a NetCDF variable whose axes GDAL does not know, as a DataArray would have it."""
-    import xarray as xr
+    def fingerprint(self, window: Window) -> Hashable | None:
+        raster = self._raster
+        if not raster.directories or raster.bands != (1,) or self._alpha or raster.has_mask_band:
+            return None
+        stored = self._attempt(lambda: self._blocks[0].fingerprint(window, raster.dtype))
+        return stored if stored is None or isinstance(stored, Uniform) else (raster.path, stored)
 
-    variable, path = dataset.tags(1).get("NETCDF_VARNAME"), dataset.files[0]
-    with open_bytes(path) as file:
-        if (signature := file.read(4)) == b"CDF\x05":  # SciPy does not read that version
-            return Grid(dataset.shape)
-        file.seek(0)
-        engine = "scipy" if signature.startswith(b"CDF") else "h5netcdf"
-        source = path if os.path.isfile(path) else file  # SciPy maps a path, and loads a stream
-        with xr.open_dataset(source, engine=engine, decode_cf=False) as variables:
-            if variable not in variables:  # it lies in a group
-                return Grid(dataset.shape)
-            array = variables[variable]
-            if in_raster_order(array).dims[-2:] != array.dims[-2:]:
-                raise InputError(
-                    f"{name} is stored by {listing(array.dims)}, and a raster by y and then x. "
-                    "Transpose it, or pass it in Python as a DataArray."
-                )
-            return Grid(dataset.shape, transform_of(array))
+    def close(self) -> None:
+        self._files.close()
+        self._last_read = None
+        for name in ("_blocks", "_dataset", "_verifier"):
+            vars(self).pop(name, None)
 
+    def _attempt(self, step: Callable[[], Result], place: str = "") -> Result:
+        def once() -> Result:
+            try:
+                return step()
+            except BaseException:
+                self.close()  # a handle may remember its failure
+                raise
 
-def _is_plain_array(dataset: Any, grid: Grid) -> bool:
-    """Whether a NetCDF variable has no axes, or mere indices. GDAL would turn it upside down."""
-    by_index = (1, 0, -0.5, 0, -1, grid.shape[0] - 0.5)
-    has_place = grid.crs or grid.transform not in (None, by_index)
-    return not has_place and "NC_GLOBAL#GDAL" not in dataset.tags()  # GDAL writes from the bottom
+        with reading(self._raster.path, self._raster.name, place):
+            return with_retries(self._raster.path, once)
 
+    def _read(self, window: Window) -> Pixels:
+        raster, box = self._raster, as_gdal_window(window)
+        wanted, bands, masked = [*raster.bands, *self._alpha], None, None
+        if raster.directories and not raster.nodata_in_mask:
+            bands = self._blocks[0].read(window, wanted, raster.dtype)
+        if bands is None:
+            if raster.directories:
+                self._blocks[0].verify(window, self._blocks[0].planes_of(wanted))
+            elif raster.needs_verifier:
+                self._verifier.verify(window)
+            bands = self._dataset.read(wanted, window=box)
+        if self._has_mask:
+            for mask in self._blocks[1:]:
+                mask.verify(window)
+            if raster.directories and raster.needs_verifier:
+                self._verifier.verify(window)
+            masked = self._dataset.read_masks(raster.bands[0], window=box) == 0
+        return Pixels(bands[: len(raster.bands)], masked, bands[-1] == 0 if self._alpha else None)
 
-def _may_describe_classes(dataset: Any) -> bool:
-    if any(file.startswith("/vsi") and file.endswith(".aux.xml") for file in dataset.files):
-        return True
-    if dataset.driver == "GTiff":  # it holds attribute tables since GDAL 3.12
-        is_newer = GDALVersion.runtime().at_least("3.12") and not is_remote(dataset.name)
-        return is_newer or "flag_meanings" in dataset.tags(1)
-    return dataset.driver not in _SEQUENTIAL
+    @cached_property
+    def _blocks(self) -> list[TiffBlocks]:
+        """Those of a TIFF's image, and then of any mask inside it."""
+        if not self._raster.directories:
+            return []
+        file = self._files.enter_context(open_bytes(self._raster.file))
+        found = read_directories(file, self._raster.directories)
+        self._check(found[0].shape == self._raster.grid.shape)
+        return [TiffBlocks(file, directory) for directory in found]
 
+    @cached_property
+    def _verifier(self) -> Verifier:
+        raster = self._raster
+        return self._files.enter_context(
+            closing(Verifier(raster.path, [*raster.bands, *self._alpha]))
+        )
 
-def _is_lossy(dataset: Any) -> bool:
-    compression = str(dataset.get_tag_item("COMPRESSION", "IMAGE_STRUCTURE"))
-    reversibility = dataset.get_tag_item("COMPRESSION_REVERSIBILITY", "IMAGE_STRUCTURE")
-    is_jpeg = dataset.driver == "JPEG" or compression.endswith("JPEG")
-    return is_jpeg or "LOSSY" in str(reversibility).split()[0]
+    @cached_property
+    def _dataset(self) -> Any:
+        raster = self._raster
+        # The grid is known already, and looking up a CRS is most of the cost of opening.
+        options = {"GEOREF_SOURCES": "PAM"} if raster.format == "GTiff" else {}
+        # STACIT gives VRTs too, and the driver for HDF5 files hands over to that for their images.
+        driver = {} if raster.format in ("VRT", "HDF5Image") else {"driver": raster.format}
+        dataset = open_dataset(raster.path, raster.config, raster.name, **driver, **options)
+        self._files.callback(dataset.close)
+        self._check(dataset.shape == raster.grid.shape)
+        if self._has_mask and MaskFlags.all_valid in dataset.mask_flag_enums[raster.bands[0] - 1]:
+            raise OSError("its mask could not be read")
+        return dataset
 
-
-def _band_axes(dataset: Any) -> int:
-    """How many axes of a NetCDF variable or a Zarr array GDAL has run together as bands."""
-    first, last = dataset.tags(1), dataset.tags(dataset.count)
-    axes = filter(re.compile(r"NETCDF_DIM_.*|DIM_.*_INDEX").fullmatch, first)
-    return sum(first[axis] != last.get(axis) for axis in axes)
-
-
-def _as_shown(raster: GdalRaster, dataset: Any) -> Raster:
-    """Turn a picture as its EXIF says. Raise for an animation, of which GDAL reads one frame."""
-    is_animated, orientation = False, 1
-    if raster.format == "JPEG":
-        orientation = as_number(dataset.tags().get("EXIF_Orientation")) or 1
-    elif raster.format == "PNG":
-        with open_bytes(raster.file) as file:
-            is_animated, orientation = how_shown(file)
-    elif raster.format in ("GIF", "BIGGIF", "WEBP"):
-        from PIL import Image, UnidentifiedImageError
-
-        with (
-            suppress(Image.DecompressionBombError, UnidentifiedImageError),
-            open_bytes(raster.file) as file,
-            ignoring(Image.DecompressionBombWarning),
-        ):
-            picture = Image.open(file)
-            is_animated = getattr(picture, "is_animated", False)
-            orientation = exif_orientation(picture.info.get("exif", b""))
-    if is_animated:
-        raise InputError(f"{raster.name} is an animation. Save each frame as a file.")
-    return upright(raster, orientation)
+    def _check(self, same: bool) -> None:
+        if not same:
+            raise FileError(f"{self._raster.name} changed while it was being read.")

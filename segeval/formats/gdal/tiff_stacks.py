@@ -18,9 +18,8 @@ import numpy as np
 
 from segeval.errors import FileError
 from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader
-from segeval.formats.gdal.dataset import reading, with_retries
+from segeval.formats.gdal.access import open_bytes, reading, with_retries
 from segeval.formats.gdal.tiff import Directory, read_exactly
-from segeval.formats.gdal.vsi import open_bytes
 from segeval.geo.grid import Window
 from segeval.model.table import Column
 

@@ -1,25 +1,31 @@
-"""Testing the checksums of the bytes that GDAL is about to read, through any VRTs."""
+"""Noticing the damage that GDAL passes over, in a file or behind any VRTs.
+
+That is a block or a chunk whose checksum is wrong, and a file that was cut short, which GDAL would
+pad with zeros.
+"""
 
 from __future__ import annotations
 
+import gzip
 import math
 import os
-from collections.abc import Collection, Iterable
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cached_property, partial
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from segeval.formats.gdal.blocks import TiffBlocks
-from segeval.formats.gdal.dataset import open_dataset, reading, with_retries
-from segeval.formats.gdal.sources import VrtSource, vrt_sources
-from segeval.formats.gdal.tiff import is_tiff, read_directories
-from segeval.formats.gdal.truncation import check_length
-from segeval.formats.gdal.vsi import open_bytes
-from segeval.formats.png.chunks import check_png
+from segeval.errors import FileError
+from segeval.formats.gdal.access import open_bytes, open_dataset, reading, vsi_name, with_retries
+from segeval.formats.gdal.sources import VrtSource, raw_files, vrt_sources
+from segeval.formats.gdal.tiff import TiffBlocks, is_tiff, read_directories, read_exactly
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.model.table import Column
 from segeval.paths import shown
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 _MARGIN = 4  # pixels that a resampling kernel may reach
 _DEEPEST = 16  # a VRT may name itself, which is for GDAL to refuse
@@ -110,3 +116,116 @@ def _moved(window: Window, scale: Column, shift: Column | float = 0) -> Window:
     start = np.floor(np.multiply(window[:2], scale) + shift).astype(int)
     stop = np.ceil(np.add(window[:2], window.shape) * scale + shift).astype(int)
     return Window(*start.tolist(), *(stop - start).tolist())
+
+
+def check_png(name: str, path: str, size: int = -1) -> bytes:
+    """The compressed pixels, provided that every chunk is whole. A known `size` saves calls."""
+    chunks = png_chunks(name, read_bytes(name, path, size), until=b"IEND")
+    return b"".join(body for kind, body in chunks if kind == b"IDAT")
+
+
+def read_bytes(name: str, path: str, most: int = -1) -> bytes:
+    try:
+        with open_bytes(path, buffered=False) as file:
+            return file.read(most)
+    except OSError as error:
+        raise FileError(f"Cannot read {name}: {error.strerror or error}.") from None
+
+
+def png_chunks(name: str, data: bytes, until: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each chunk's kind and body, once its checksum is tested."""
+    start = len(PNG_SIGNATURE)
+    if data[:start] != PNG_SIGNATURE:
+        raise FileError(f"Cannot read {name}: it is not a PNG, or it is damaged.")
+    while (kind := data[start + 4 : start + 8]) != until:
+        end = start + 8 + int.from_bytes(data[start : start + 4])
+        if end + 4 > len(data):
+            raise FileError(f"Cannot read {name}: it is truncated.")
+        if zlib.crc32(data[start + 4 : end]) != int.from_bytes(data[end : end + 4]):
+            raise FileError(f"Cannot read {name}: it is damaged, as a checksum in it shows.")
+        yield kind, data[start + 8 : end]
+        start = end + 4
+
+
+def check_length(dataset: Any) -> None:
+    """Raise OSError if the file is shorter than its header says. TIFFs and PNGs check their own."""
+    if (is_whole := _CHECKS.get(dataset.driver)) and dataset.files:
+        with open_bytes(dataset.files[0]) as file:
+            if not is_whole(dataset, file, file.seek(0, os.SEEK_END)):
+                raise OSError("it is truncated")
+    for path, needed in raw_files(dataset):
+        with open_bytes(vsi_name(path)) as file:
+            if file.seek(0, os.SEEK_END) < needed:
+                raise OSError(f"its pixels are in {path}, which is truncated")
+
+
+def _pixel_bytes(dataset: Any) -> int:
+    return math.prod([*dataset.shape, dataset.count, np.dtype(dataset.dtypes[0]).itemsize])
+
+
+def _envi(dataset: Any, file: BinaryIO, length: int) -> bool:
+    header = dataset.tags(ns="ENVI")
+    if header.get("file_compression") == "1":
+        file.seek(0)
+        try:  # this tests the checksum too
+            length = gzip.GzipFile(fileobj=file, mode="rb").seek(0, os.SEEK_END)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise OSError("it is truncated or damaged") from None
+    return length >= _pixel_bytes(dataset) + int(header.get("header_offset", 0))
+
+
+def _netcdf(dataset: Any, file: BinaryIO, length: int) -> bool:
+    """Walk the header of a classic file to its variables. HDF5 notices truncation by itself."""
+    signature = read_exactly(file, 0, 4)
+    if signature[:3] != b"CDF":
+        return True
+    version = signature[3]
+    wide = 8 if version == 5 else 4
+    offset_bytes = 4 if version == 1 else 8
+
+    def number(size: int = wide) -> int:
+        return int.from_bytes(read_exactly(file, file.tell(), size))
+
+    def padded(size: int) -> int:
+        return size + -size % 4
+
+    def skip(size: int) -> None:
+        file.seek(file.tell() + padded(size))
+
+    def named_items() -> Iterator[None]:
+        number(4)  # the list's tag
+        for _ in range(number()):
+            skip(number())  # its name
+            yield
+
+    def skip_attributes() -> None:
+        for _ in named_items():
+            skip(_NETCDF_SIZES[number(4)] * number())
+
+    records = number()
+    dimensions = [number() for _ in named_items()]  # 0 is the dimension of records
+    skip_attributes()
+    ends, in_records = [0], []
+    for _ in named_items():
+        shape = [dimensions[number()] for _ in range(number())]
+        skip_attributes()
+        size = _NETCDF_SIZES[number(4)] * math.prod(filter(None, shape))
+        _, start = number(), number(offset_bytes)
+        if 0 in shape:
+            in_records.append((start, size))
+        else:
+            ends.append(start + size)
+    is_padded = len(in_records) > 1
+    record = sum(padded(size) if is_padded else size for _, size in in_records)
+    if 0 < records < 256**wide - 1:  # the greatest number stands for a stream
+        ends += [start + (records - 1) * record + size for start, size in in_records]
+    return length >= max(ends)
+
+
+_NETCDF_SIZES = dict(enumerate([1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8], 1))
+_CHECKS: dict[str, Callable[[Any, BinaryIO, int], bool]] = {
+    "ENVI": _envi,
+    "netCDF": _netcdf,
+    "PCRaster": lambda dataset, file, length: length >= 256 + _pixel_bytes(dataset),
+    "PCIDSK": lambda dataset, file, length: length >= 512 * int(read_exactly(file, 16, 16)),
+}

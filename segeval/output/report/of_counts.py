@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.photos import Photos
 from segeval.measures.thumbnails import Thumbnails
 from segeval.model.counts import Counts

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from PIL import Image
 
 from segeval.errors import SegevalError
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.photos import Photos
 from segeval.measures.scored_pixels import ScoredPixels
 from segeval.measures.thumbnails import Thumbnails

@@ -17,7 +17,7 @@ import rasterio.shutil
 from rasterio.transform import Affine
 
 from segeval.errors import InputError
-from segeval.formats.gdal.dataset import as_gdal_window
+from segeval.formats.gdal.access import as_gdal_window
 from segeval.geo.grid import IDENTITY, Grid, Window
 from segeval.model.data import CountData
 from segeval.model.legend import hex_colour

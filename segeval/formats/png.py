@@ -1,12 +1,17 @@
-"""Decoding plain PNG masks, several times as fast as GDAL does."""
+"""Plain PNG masks, which are described and decoded without GDAL.
+
+GDAL's fast path checks nothing, and makes up what a truncated file lacks. It is also several times
+as slow, and takes longer to open a small mask than it takes to count one.
+"""
 
 import os
+import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from stat import S_ISREG
-from typing import Self
+from typing import NamedTuple, Self
 
 import deflate
 import numpy as np
@@ -14,12 +19,77 @@ import numpy as np
 from segeval.errors import FileError
 from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.gdal.raster import GdalRaster
-from segeval.formats.orientation import upright
-from segeval.formats.png.chunks import Png, check_png, plain_png
+from segeval.formats.gdal.verifying import check_png, png_chunks, read_bytes
+from segeval.formats.listings import may_lie_beside
+from segeval.formats.orientation import exif_orientation, upright
 from segeval.formats.stamps import local_stamp
 from segeval.geo.grid import Grid, Window
 from segeval.kernels.unfiltering import unfilter
 from segeval.model.table import Column
+
+_PALETTE = 3
+_CHANNELS = {0: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}  # by colour type
+_DEPTHS = {0: (1, 2, 4, 8, 16), _PALETTE: (1, 2, 4, 8)}
+_SIDE_CAR_SUFFIXES = {".xml", ".msk", ".pngw", ".aux", ".pgw", ".wld"}
+_HEAD = 4096
+_MOST_PIXELS = 2**25  # it is decoded whole
+
+
+class Png(NamedTuple):
+    width: int
+    height: int
+    depth: int
+    colour_type: int
+    palette: bytes = b""
+    orientation: int = 1
+
+    @property
+    def channels(self) -> int:
+        return _CHANNELS[self.colour_type]
+
+    @property
+    def colour_interpretation(self) -> str:
+        if self.colour_type == _PALETTE:
+            return "palette"
+        return "rgb" if self.channels > 2 else "grey"
+
+    @property
+    def row_bytes(self) -> int:
+        return -(-self.width * self.channels * self.depth // 8)
+
+
+def plain_png(path: str) -> Png | None:
+    """The header of a local PNG that is not interlaced, animated, huge, colour-keyed or placed."""
+    if may_lie_beside(path, _SIDE_CAR_SUFFIXES):
+        stem = os.path.splitext(path)[0]
+        beside = [path + ending for ending in (".aux.xml", ".msk", "w", "W")]
+        beside += [stem + ending for ending in (".aux", ".pgw", ".PGW", ".wld", ".WLD")]
+        if any(os.access(sidecar, os.F_OK) for sidecar in beside):
+            return None
+    try:
+        head = read_bytes(path, path, _HEAD)
+    except FileError:
+        return None
+    # The masks of a folder are alike up to their pixels. The length of those is left out.
+    return _plain_header(head[: max(head.find(b"IDAT") - 4, 0)])
+
+
+@lru_cache(maxsize=64)
+def _plain_header(head: bytes) -> Png | None:
+    try:
+        chunks = dict(png_chunks("", head + b"\0\0\0\0IDAT", until=b"IDAT"))
+        *size, compression, filtering, interlaced = struct.unpack(">IIBBBBB", chunks[b"IHDR"])
+    except (FileError, KeyError, struct.error):
+        return None
+    png = Png(*size)._replace(palette=chunks.get(b"PLTE", b""))
+    if b"eXIf" in chunks:
+        png = png._replace(orientation=exif_orientation(chunks[b"eXIf"]))
+    usual = png.colour_type in _CHANNELS and png.depth in _DEPTHS.get(png.colour_type, (8,))
+    keyed = b"tRNS" in chunks and png.colour_type != _PALETTE
+    plain = (
+        usual and b"acTL" not in chunks and not (keyed or compression or filtering or interlaced)
+    )
+    return png if plain and 0 < png.width * png.height <= _MOST_PIXELS else None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,1 +1,0 @@
-"""Plain PNG masks, which are decoded without GDAL."""

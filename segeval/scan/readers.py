@@ -1,0 +1,383 @@
+"""Reading a scene's layers onto its grid and within its mask, and what is noticed on the way."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import takewhile
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from segeval.errors import InputError
+from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata
+from segeval.formats.legends.load import Preset
+from segeval.formats.legends.recodings import recoding_names
+from segeval.geo.grid import Grid, Window
+from segeval.inputs.bands import BandValues, stored_bands, to_values
+from segeval.inputs.decoder import MOST_CODES, Codebook, Decoder, too_many_codes
+from segeval.inputs.layers import transparency_note
+from segeval.inputs.resample import covered_by, locate, read_placed
+from segeval.inputs.scene import Layer, Scene
+from segeval.kernels.counting import to_indices
+from segeval.kernels.resampling import vote_in_groups
+from segeval.model.markers import COUNTED_ELSEWHERE, MARKERS, MASKED, NEAR_EDGE, OUTSIDE, UNKNOWN
+from segeval.model.table import Column, translation
+from segeval.notes import Note, one_of_each_kind
+from segeval.scan.labels import LabelWindow, compact
+from segeval.scan.tasks import Tuning
+from segeval.text import listing, plural
+
+if TYPE_CHECKING:
+    from segeval.formats.overlapping_zones import OverlappingZones
+
+UnknownCode = tuple[str, str, str]  # file, role, what is wrong with the value
+
+_UNREAD = Codebook((), np.array([OUTSIDE], np.int32))
+_NAN_PATTERNS = 16  # room for nodata, for -0.0 and for NaNs, which differ in their bits
+
+
+@dataclass
+class Findings:
+    """What a scan notices besides its counts. Each task gathers its own, to be joined at the end.
+
+    Attributes:
+        unknown: Pixels that would be scored, but whose value is no class.
+        values: The distinct values so far in each raster whose type allows too many.
+        on_files: Notes on single files, such as that alpha hid a pixel.
+        lost: Pixels that one map has, but that go unscored because another map lacks them.
+        blank: Pixels of scores in which every band is 0.
+        eroded: The classes that lost pixels to erosion.
+    """
+
+    unknown: Counter[UnknownCode] = field(default_factory=Counter)
+    values: dict[str, set[float]] = field(default_factory=dict)
+    on_files: set[Note] = field(default_factory=set)
+    lost: int = 0
+    blank: int = 0
+    eroded: set[int] = field(default_factory=set)
+
+    @property
+    def name_files(self) -> bool:
+        return bool(self.unknown or self.on_files)
+
+    def add_values(self, name: str, values: set[float]) -> None:
+        self.values.setdefault(name, set()).update(values)
+        if len(self.values[name]) > MOST_CODES:
+            raise too_many_codes(name)
+
+    def add_unknown(self, layer: Layer, book: Codebook, pixels: Column) -> None:
+        """Record the values that are no class, given the number of pixels with each index."""
+        for index, fault in book.unknown.items():
+            if pixels[index]:
+                self.unknown[layer.raster.name, layer.decoder.role, fault] += int(pixels[index])
+
+    def absorb(self, other: Findings) -> None:
+        self.unknown.update(other.unknown)
+        self.on_files |= other.on_files
+        self.lost += other.lost
+        self.blank += other.blank
+        self.eroded |= other.eroded
+        for name, values in other.values.items():
+            self.add_values(name, values)
+
+    def refuse_unknown_codes(self, preset: Preset) -> None:
+        """Raise if a pixel that would be scored has a value that is no class."""
+        if not self.unknown:
+            return
+        name, role, _ = min(self.unknown)
+        found = [(n, key[2]) for key, n in self.unknown.items() if key[:2] == (name, role)]
+        faults = [f"{plural(n, 'pixel')} of {text}" for n, text in sorted(found, reverse=True)]
+        more = f"; and {plural(len(faults) - 3, 'more such value')}" if len(faults) > 3 else ""
+        others = len({file for file, _, _ in self.unknown}) - 1
+        built_in = [coding for coding in recoding_names() if coding.startswith(f"{preset.name}-")]
+        raise InputError(
+            f"{name} has {'; '.join(faults[:3])}{more}. "
+            + (f"The like is in {plural(others, 'other file')}. " if others else "")
+            + f"Add to the --legend, or use --ignore or --{role}-recode"
+            + (f" (built in: {listing([*built_in, 'none'])})." if built_in else ".")
+        )
+
+    def notes(self) -> Iterator[Note]:
+        yield from one_of_each_kind(sorted(self.on_files))
+        if self.lost:
+            text = (
+                "The maps are scored on the pixels valid in all of them. "
+                "That leaves out {pixels} that only some maps have."
+            )
+            yield Note("pixels in only some maps", text, pixels=self.lost)
+
+
+class SceneReader:
+    """The layers of a scene, open for one task.
+
+    Pixels beyond the mask, near an eroded edge, or that another scene counts, are marked in the
+    first layer's labels. So every measurement leaves them out, as it does its nodata.
+    """
+
+    def __init__(self, scene: Scene, findings: Findings, tuning: Tuning) -> None:
+        self.scene, self.findings = scene, findings
+        grid, most = scene.image.grid, tuning.most_source_pixels
+        self.layers = {
+            layer: LayerReader(layer, grid, layer.raster.open(), findings, most)
+            for layer in scene.layers
+        }
+        self._last_masked: tuple[Window, Mask | None] | None = None
+
+    def labels(self, layer: Layer, window: Window) -> LabelWindow:
+        if layer is not self.scene.layers[0]:
+            return self._read(layer, window)
+        if not self.scene.erode:
+            return self.as_first(self._read(layer, window), window)
+        padded = self._with_edges(window)
+        labels = self._read(layer, padded).marked(self._masked(padded), MASKED)
+        labels = eroded(labels, padded, window, self.scene.erode, self.findings)
+        return labels.marked(self._counted_later(window), COUNTED_ELSEWHERE)
+
+    def as_first(self, labels: LabelWindow, window: Window) -> LabelWindow:
+        """Any layer's labels with the marks that the first layer's get."""
+        masked = labels.marked(self._masked(window), MASKED)
+        return masked.marked(self._counted_later(window), COUNTED_ELSEWHERE)
+
+    def fingerprint(self, window: Window) -> Hashable | None:
+        """Something that is equal only for windows of equal pixels, if every layer can tell."""
+        if self._counted_later(window) is not None:
+            return None
+        padded = self._with_edges(window)
+        known = tuple(takewhile(bool, (each.fingerprint(padded) for each in self.layers.values())))
+        place = window.moved(-padded.row, -padded.col)
+        return (known, place) if len(known) == len(self.layers) else None
+
+    def close(self) -> None:
+        for each in self.layers.values():
+            each.reader.close()
+
+    def _read(self, layer: Layer, window: Window) -> LabelWindow:
+        masked = self._masked(window)
+        if masked is not None and layer.decoder.role != "zones" and masked.all():
+            return LabelWindow(layer, np.zeros(window.shape, np.uint8), _UNREAD)
+        return self.layers[layer].labels(window)
+
+    def _with_edges(self, window: Window) -> Window:
+        """The window, and the pixels around it that may erode it."""
+        if not self.scene.erode:
+            return window
+        return window.padded(int(self.scene.erode)).within(self.scene.image.grid.shape)
+
+    def _masked(self, window: Window) -> Mask | None:
+        if (layer := self.scene.mask) is None:
+            return None
+        if self._last_masked is None or self._last_masked[0] != window:
+            (values, nodata, hidden), outside = self.layers[layer].values(window)
+            self._last_masked = (
+                window,
+                either(values == 0, is_nodata(values, nodata), hidden, outside),
+            )
+        return self._last_masked[1]
+
+    def _counted_later(self, window: Window) -> Mask | None:
+        return either(
+            *(covered_by(other, self.scene.image.grid, window) for other in self.scene.later)
+        )
+
+
+@dataclass
+class LayerReader:
+    """One layer of a scene, open for one task."""
+
+    layer: Layer
+    grid: Grid
+    reader: Reader
+    findings: Findings
+    most_pixels: int
+
+    def fingerprint(self, window: Window) -> Hashable | None:
+        wanted = window.moved(*self.layer.placement.offset)
+        if self.layer.placement.resample or wanted.within(self.layer.raster.grid.shape) != wanted:
+            return None
+        raster, stored = self.layer.raster, self.reader.fingerprint(wanted)
+        return stored and (raster.name, str(raster.nodata), window.shape, stored)
+
+    def values(self, window: Window) -> tuple[BandValues, Mask | None]:
+        """The values on the scene's grid, and where the raster does not reach."""
+        pixels, outside = read_placed(
+            self.reader,
+            self.layer.raster,
+            self.layer.placement,
+            self.grid,
+            window,
+            self.most_pixels,
+        )
+        values, outside = self._to_values(pixels), either(outside, pixels.absent)
+        if self.layer.decoder.role == "reference":  # a gap between its tiles has no label
+            values, outside = values._replace(hidden=either(values.hidden, outside)), None
+        if self.layer.decoder.band_mode == "argmax" and self.layer.source.nodata is None:
+            self._note_blanks(
+                stored_bands(pixels, self.layer.raster), either(values.hidden, outside)
+            )
+        return values, outside
+
+    def _note_blanks(self, bands: Column, unseen: Mask | None) -> None:
+        blank = bands[0] == 0 if unseen is None else (bands[0] == 0) & ~unseen
+        if blank.any() and (pixels := np.count_nonzero(blank & ~bands.any(axis=0))):
+            self.findings.blank += int(pixels)
+            text = "has pixels where every band is 0, which count as its first class."
+            remedy = f"--{self.layer.decoder.role}-nodata 0 makes them nodata."
+            self.findings.on_files.add(
+                Note("blank scores", text, remedy, (self.layer.raster.name,))
+            )
+
+    def labels(self, window: Window) -> LabelWindow:
+        if self.layer.raster.overlaps:
+            return self._zone_sets(window)
+        nearest = self._to_labels(*self.values(window))
+        if self.layer.placement.resample != "majority":
+            return nearest
+        vote = MajorityVote(self.grid, window, self._stored_labels, self.most_pixels)
+        return vote.labels(nearest)
+
+    def _zone_sets(self, window: Window) -> LabelWindow:
+        """Polygons are burnt on the scene's own grid, so they need no placing."""
+        index, codes = cast("OverlappingZones", self.reader).read_sets(window)
+        classes = tuple(sorted(code for code in codes if code is not None))
+        labels = translation([*codes, None, None], classes)[: len(codes) + 2]
+        book = Codebook(classes, labels.astype(np.int32))
+        return LabelWindow(self.layer, index.astype(np.min_scalar_type(len(book))), book)
+
+    def _stored_labels(self, window: Window) -> LabelWindow:
+        pixels = self.reader.read(window)
+        return self._to_labels(self._to_values(pixels), pixels.absent)
+
+    def _to_values(self, pixels: Pixels) -> BandValues:
+        raster, decoder = self.layer.raster, self.layer.decoder
+        if either(pixels.transparent) is not None and decoder.role != "mask":
+            self.findings.on_files.add(transparency_note([raster.name], decoder.role))
+        return to_values(pixels, raster, decoder)
+
+    def _to_labels(self, values: BandValues, outside: Mask | None) -> LabelWindow:
+        array, nodata, hidden = values
+        unseen = either(hidden, outside)
+        if array.dtype == np.uint8:  # bytes are their own indices
+            index = array if unseen is None else array.astype(np.uint16)
+            book = _byte_codebook(self.layer.decoder, nodata)
+        else:
+            if unseen is not None:  # what lies under a mask may be anything
+                stand_in = 0 if unseen.all() else array.flat[unseen.argmin()]
+                array = np.where(unseen, stand_in, array)
+            index, book = self._indexed(array, nodata, seen=unseen is None or not unseen.all())
+        for mask, marker in ((hidden, book.hidden), (outside, book.outside)):
+            if mask is not None:
+                np.copyto(index, marker, where=mask)
+        return LabelWindow(self.layer, index, book)
+
+    def _indexed(
+        self, array: Column, nodata: float | None, *, seen: bool
+    ) -> tuple[Column, Codebook]:
+        name, decoder = self.layer.raster.name, self.layer.decoder
+        limited = decoder.role != "zones"
+        found = to_indices(array, MOST_CODES + _NAN_PATTERNS)
+        if found is None:
+            decoder.check_whole(array[~is_nodata(array, nodata)], name)
+            found = None if limited else to_indices(array, array.size)
+            if found is None:
+                raise too_many_codes(name)
+        distinct, index = found
+        present = distinct[~is_nodata(distinct, nodata)]
+        decoder.check_whole(present, name)
+        if limited and seen:
+            self.findings.add_values(name, set(present.tolist()))
+        return index, decoder.codebook(distinct, nodata)
+
+
+@lru_cache(maxsize=64)
+def _byte_codebook(decoder: Decoder, nodata: float | None) -> Codebook:
+    return decoder.codebook(np.arange(256, dtype=np.uint8), nodata)
+
+
+class MajorityVote:
+    """The commonest class among the source pixels centred in each pixel of a window of `grid`.
+
+    `read` gives the labels of a window of the source.
+    """
+
+    def __init__(
+        self, grid: Grid, window: Window, read: Callable[[Window], LabelWindow], most_pixels: int
+    ) -> None:
+        self.grid, self.window, self.read, self.most_pixels = grid, window, read, most_pixels
+        self.faults: dict[str, int] = {}  # what is wrong with unknown values, numbered from 1
+
+    def labels(self, nearest: LabelWindow) -> LabelWindow:
+        """The winners. A pixel that has no votes keeps its nearest source pixel."""
+        unknown = nearest.look_up(self._fault_numbers(nearest.book))
+        parts = [(self.window, nearest.look_up(nearest.book.labels), nearest.book.classes)]
+        parts += self._votes(nearest.layer.raster.grid, self.window, unknown)
+        classes = tuple(sorted({code for *_, codes in parts for code in codes}))
+        labels = np.empty(self.window.shape, np.int32)
+        for part, winners, codes in parts:
+            voted = winners >= -MARKERS
+            labels[part.slices_in(self.window)][voted] = translation(codes, classes)[winners[voted]]
+        # Each unknown value gets an index, so that it is an error only where a pixel is scored.
+        last = MARKERS + len(classes) - 1
+        by_index = np.array(
+            [*range(-MARKERS, len(classes)), *[UNKNOWN] * len(self.faults)], np.int32
+        )
+        book = Codebook(classes, by_index, {last + n: fault for fault, n in self.faults.items()})
+        index = np.where(unknown, last + unknown, labels + MARKERS)
+        return LabelWindow(nearest.layer, index.astype(np.min_scalar_type(len(book))), book)
+
+    def _votes(
+        self, source: Grid, window: Window, unknown: Column
+    ) -> Iterator[tuple[Window, Column, tuple[int, ...]]]:
+        """Yield the winners in parts of the window, and mark where a voter's value is unknown."""
+        x, y = self.grid.crop(window).project(*Grid(window.shape).lattice(33), source)
+        if np.isnan(x).all():
+            return
+        top, bottom = int(np.nanmin(y)), int(np.nanmax(y))
+        left, right = int(np.nanmin(x)), int(np.nanmax(x))
+        margin = 2 + max(bottom - top, right - left) // 32
+        box = Window(top, left, bottom - top, right - left).padded(margin).within(source.shape)
+        if box.size > self.most_pixels // 4 and window.size > 1:
+            for half in window.halves():
+                yield from self._votes(source, half, unknown)
+        elif box.size:
+            voters, (rows, cols) = self.read(box), locate(source, box, self.grid)
+            rows, cols = rows - window.row, cols - window.col
+            inside = (rows >= 0) & (rows < window.height) & (cols >= 0) & (cols < window.width)
+            if voters.book.unknown:
+                fault = voters.look_up(self._fault_numbers(voters.book))
+                bad = inside & (fault > 0)
+                unknown[window.slices_in(self.window)][rows[bad], cols[bad]] = fault[bad]
+            votes = voters.votes()[inside]
+            winners = np.full(window.shape, -MARKERS - 1, votes.dtype)
+            groups = (rows * window.width + cols)[inside]
+            vote_in_groups(votes, len(voters.book.classes) + 1, groups, winners)
+            yield window, voters.from_votes(winners), voters.book.classes
+
+    def _fault_numbers(self, book: Codebook) -> Column:
+        """For each index, the number of its fault, or 0."""
+        numbers = np.zeros(len(book), np.int32)
+        for index, fault in book.unknown.items():
+            numbers[index] = self.faults.setdefault(fault, len(self.faults) + 1)
+        return numbers
+
+
+def eroded(
+    labels: LabelWindow, padded: Window, core: Window, radius: float, findings: Findings
+) -> LabelWindow:
+    """The labels of `core`, from those of `padded`, without the pixels near an edge.
+
+    Their true class is the least sure. Only another class makes an edge.
+    """
+    from segeval.kernels.neighbourhoods import band, disc, framed, search, unframed
+
+    reach, book = math.floor(radius), labels.book
+    (kept,), classes = compact([labels], [book.labels], book.classes)
+    frame = framed(kept, labels.index, padded, core, reach)
+    found = search(unframed(band(frame, reach)), frame, disc(radius), others=True)
+    is_near = (found & 1).astype(bool)
+    lost = np.flatnonzero(np.bincount(found[is_near])) // 2
+    findings.eroded.update(classes[label - 1] for label in lost)
+    return replace(labels, index=labels.index[core.slices_in(padded)]).marked(is_near, NEAR_EDGE)
