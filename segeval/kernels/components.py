@@ -36,14 +36,14 @@ class CommonRuns(NamedTuple):
 
     @classmethod
     def of(cls, arrays: Sequence[Column]) -> "CommonRuns":
-        height, width = arrays[0].shape
-        is_cut = np.zeros((height, width + 1), bool)
-        is_cut[:, [0, width]] = True
-        for own in arrays:
-            is_cut[:, 1:width] |= own[:, 1:] != own[:, :-1]
-        cuts = np.flatnonzero(is_cut).astype(np.int32)
-        kept = np.flatnonzero(cuts % (width + 1) < width)
-        return cls(cuts[kept], cuts[kept + 1], width + 1)
+        size, width = arrays[0].size, arrays[0].shape[1]
+        is_first = np.zeros(size, bool)
+        is_first[::width] = True
+        for pixels in map(np.ravel, arrays):
+            is_first[1:] |= pixels[1:] != pixels[:-1]
+        cuts = np.append(np.flatnonzero(is_first), size).astype(np.int32)
+        rows = cuts[:-1] // width
+        return cls(cuts[:-1] + rows, cuts[1:] + rows, width + 1)
 
     def values(self, array: Column) -> Column:
         """Each run's value in one of the arrays."""

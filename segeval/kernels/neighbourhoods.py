@@ -302,14 +302,27 @@ def filled(labels: Column) -> Column:
     A vote carries a straight edge across a small gap, where the nearest pixel would dent it.
     """
     is_unknown = labels == 0
-    if not is_unknown.any():
+    # Only the unknown pixels near known ones change, and only the known ones near those vote.
+    gaps, known = (_box_around(own).padded(VOTE_REACH) for own in (is_unknown, ~is_unknown))
+    box = gaps.overlap(known).within(labels.shape).slices
+    if not is_unknown[box].any():
         return labels
-    highest = highest_nearby(labels, VOTE_REACH)
-    result = np.ascontiguousarray(labels + highest * is_unknown)
-    is_contested = is_unknown & (highest != _lowest_nearby(labels, VOTE_REACH))
-    votes = np.zeros(int(labels.max()) + 1, np.int32)
-    _vote(np.ascontiguousarray(labels), np.flatnonzero(is_contested), votes, result)
+    part, is_unknown = np.ascontiguousarray(labels[box]), is_unknown[box]
+    highest = highest_nearby(part, VOTE_REACH)
+    winners = np.ascontiguousarray(part + highest * is_unknown)
+    is_contested = is_unknown & (highest != _lowest_nearby(part, VOTE_REACH))
+    _vote(part, np.flatnonzero(is_contested), np.zeros(int(part.max()) + 1, np.int32), winners)
+    result = labels.copy()
+    result[box] = winners
     return result
+
+
+def _box_around(pixels: Column) -> Window:
+    """The smallest window that holds all these pixels."""
+    rows, cols = (np.flatnonzero(pixels.any(axis)).tolist() for axis in (1, 0))
+    if not rows:
+        return Window(0, 0, 0, 0)
+    return Window(rows[0], cols[0], rows[-1] + 1 - rows[0], cols[-1] + 1 - cols[0])
 
 
 def _lowest_nearby(labels: Column, reach: int) -> Column:

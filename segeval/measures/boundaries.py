@@ -9,12 +9,7 @@ import numpy as np
 from segeval.geo.grid import Grid
 from segeval.kernels.neighbourhoods import disc, search
 from segeval.measures.classes import core_zones, is_all_scored
-from segeval.measures.outlines import (
-    BrokenOutlines,
-    WholeOutlines,
-    halo_for_gaps,
-    may_have_outlines,
-)
+from segeval.measures.outlines import BrokenOutlines, WholeOutlines, may_have_outlines, widened
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.spatial import Spatial
 from segeval.model.table import Column, Table, concat
@@ -30,28 +25,21 @@ _AMOUNTS = (
 
 @dataclass(frozen=True)
 class Boundaries(Measurement[Rows]):
-    """Pixels by map, unit and class.
-
-    Attributes:
-        reach: How far bands and edges look, in the image where that is furthest.
-        widest_tolerance: The greatest tolerance of edges in any image.
-    """
+    """Pixels by map, unit and class. `reach` is the halo that the widest image needs."""
 
     tile: int | None
     spatial: Spatial
     reach: int
-    widest_tolerance: float
 
     @classmethod
     def for_images(cls, tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> "Boundaries":
         widths = {spatial.boundary_widths(grid) for grid in grids}
         # To know that a pixel is an edge takes one more beyond it.
-        reach = max(max(width, math.floor(near) + 1) for width, near in widths)
-        return cls(tile, spatial, reach, max(near for _, near in widths))
+        return cls(tile, spatial, max(max(width, math.floor(near) + 1) for width, near in widths))
 
     @property
     def halo(self) -> int:
-        return halo_for_gaps(self.reach, self.widest_tolerance)
+        return self.reach
 
     def measure(self, window: SceneWindow) -> Rows:
         cells = window.cells(self.tile, areas=False)
@@ -69,15 +57,22 @@ class Boundaries(Measurement[Rows]):
         width, tolerance = self.spatial.boundary_widths(window.scene.image.grid)
         key = self, width, tolerance, *(axis.tobytes() for axis in cuts)
 
-        def count() -> Rows:
-            if is_all_scored(window):
-                return _count(WholeOutlines(window), window, cuts, width, tolerance)
-            if not may_have_outlines(window):
+        def if_all_scored() -> Rows | tuple[()]:
+            if not is_all_scored(window):
+                return ()
+            return _count(WholeOutlines(window), window, cuts, width, tolerance)
+
+        if isinstance(rows := window.unless_repeated(key, if_all_scored), Rows):
+            return rows
+        wide = widened(window, tolerance)
+
+        def around_gaps() -> Rows:
+            if not may_have_outlines(wide):
                 return _no_rows()
-            outlines = BrokenOutlines(window, self.reach, tolerance)
+            outlines = BrokenOutlines(wide, self.reach, tolerance)
             return _count(outlines, window, cuts, width, tolerance)
 
-        return window.unless_repeated(key, count)
+        return wide.unless_repeated((key, BrokenOutlines), around_gaps)
 
 
 def _count(

@@ -53,7 +53,7 @@ class WholeOutlines:
 class BrokenOutlines:
     """Of a window with pixels that are not scored, which are unknown in every layer.
 
-    `window` has the `halo_for_gaps`. `reach` is the part of it that bands and edges need.
+    `window` comes from `widened`. `reach` is the halo that it had before.
     """
 
     def __init__(self, window: SceneWindow, reach: int, tolerance: float) -> None:
@@ -99,10 +99,13 @@ class BrokenOutlines:
         return np.asarray(labels * (labels != self._no_class))
 
 
-def halo_for_gaps(reach: int, tolerance: float) -> int:
-    """The halo that holds all the pixels that may bear on filling a window's gaps."""
+def widened(window: SceneWindow, tolerance: float) -> SceneWindow:
+    """The window with all the pixels that may bear on filling it.
+
+    They are asked for only now, so that a scan in which every pixel is scored does not read them.
+    """
     half_side, distance = _wide_gaps(tolerance)
-    return max(reach, 2 * half_side + distance) + _WIDEST_RIM + 1
+    return window.widened(max(window.halo, 2 * half_side + distance) + _WIDEST_RIM + 1)
 
 
 def may_have_outlines(window: SceneWindow) -> bool:

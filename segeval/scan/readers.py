@@ -125,6 +125,7 @@ class SceneReader:
             layer: LayerReader(layer, grid, layer.raster.open(), findings, most)
             for layer in scene.layers
         }
+        self.widest_halo = 0  # that any window was widened to
         self._last_masked: tuple[Window, Mask | None] | None = None
 
     def labels(self, layer: Layer, window: Window) -> LabelWindow:

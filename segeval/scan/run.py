@@ -98,13 +98,15 @@ class _Scanner:
 
     def _scan(self, task: Task, check_stopped: Callable[[], None]) -> Outcome:
         totals, findings = [_Total(each, self.tuning) for each in self.measurements], Findings()
-        widest, *narrower = sorted({each.halo for each in self.measurements}, reverse=True)
+        halos = {each.halo for each in self.measurements}
         for windows in task:
             with closing(SceneReader(windows.scene, findings, self.tuning)) as reader:
                 for core in windows:
                     check_stopped()
+                    # Where one window had to be widened, the next mostly has to be too.
+                    widest = max(*halos, reader.widest_halo)
                     window = SceneWindow(reader, core, widest, windows, self.repeats)
-                    by_halo = {widest: window} | {halo: window.narrowed(halo) for halo in narrower}
+                    by_halo = {halo: window.narrowed(halo) for halo in halos} | {widest: window}
                     for total in totals:
                         total.add(total.measurement.measure(by_halo[total.measurement.halo]))
         return [total.merged() for total in totals], findings

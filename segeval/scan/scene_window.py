@@ -95,6 +95,12 @@ class SceneWindow:
     def narrowed(self, halo: int) -> SceneWindow:
         return replace(self, halo=halo, wider=self)
 
+    def widened(self, halo: int) -> SceneWindow:
+        """The same core with a larger halo. It is read anew, unless it is at hand."""
+        self.reader.widest_halo = max(self.reader.widest_halo, halo)
+        wide, at_hand = replace(self, halo=halo, wider=None), self.wider or self
+        return at_hand if at_hand.padded == wide.padded else wide
+
     def labels(self, layer: Layer) -> LabelWindow:
         return self.shared(SceneWindow._read_labels, layer)
 

@@ -254,6 +254,21 @@ def test_a_scene_that_is_scored_throughout_is_read_once_with_the_least_halo(tune
     assert (len(read), max(read)) == (2 * 9, (134, 134))
 
 
+def test_a_scene_with_gaps_throughout_reads_only_its_first_window_twice(tune, monkeypatch):
+    read, labels = [], SceneReader.labels
+
+    def recorded(self, layer, window):
+        read.append(window)
+        return labels(self, layer, window)
+
+    monkeypatch.setattr(SceneReader, "labels", recorded)
+    tune(window_shape=(128, 128))
+    speckled = BLOBS.copy()
+    speckled[::9, ::9] = 255
+    count(*[tif("r.tif", speckled, nodata=255, **TILED)] * 2, **WIDTHS, objects=True)
+    assert len(read) == 2 * (9 + 1)
+
+
 def buildings():
     """One of two buildings is found, with an IoU of 0.8, and one is invented."""
     truth, guess = np.zeros((2, 60, 60), np.uint8)

@@ -191,10 +191,20 @@ class TiffBlocks:
         self._sound: set[_Place | bytes] = set()
         # Blocks that a window cuts, and so will come again: by their bytes if plain, else by place.
         self._kept: dict[_Place | bytes, Column] = {}
+        self._last_span: tuple[slice, slice] | None = None
+        self._last_contents: Hashable | None = None
 
     def fingerprint(self, window: Window, dtype: np.dtype[Any]) -> Hashable | None:
         """If the blocks' bytes are few: their one value, or those bytes and the window's place."""
         (height, width), span = self.directory.block, self._span(window)
+        if span != self._last_span:  # a window's halos mostly lie in the same blocks
+            self._last_span, self._last_contents = span, self._contents(span, dtype)
+        if self._last_contents is None or isinstance(self._last_contents, Uniform):
+            return self._last_contents
+        return window.row % height, window.col % width, window.shape, self._last_contents
+
+    def _contents(self, span: tuple[slice, slice], dtype: np.dtype[Any]) -> Hashable | None:
+        """The one value of these blocks, or else their bytes. None if those are many."""
         sizes = self.directory.sizes[0][span]
         most = min(self.directory.block_bytes // _LEAST_COMPRESSION, _MOST_FINGERPRINT_BYTES)
         if sizes.size > _MOST_BLOCKS or sizes.max() > most:
@@ -203,7 +213,7 @@ class TiffBlocks:
         values = (self._only_value(place, data, dtype) for place, data in stored.items())
         if (first := next(values)) is not None and all(value == first for value in values):
             return Uniform(first)
-        return window.row % height, window.col % width, window.shape, tuple(stored.values())
+        return tuple(stored.values())
 
     def _only_value(self, place: _Place, data: bytes, dtype: np.dtype[Any]) -> float | None:
         """The value of every pixel in a block, if they have one. Its padding has no say."""
