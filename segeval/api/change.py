@@ -15,7 +15,7 @@ from segeval.checks.doubts import doubts_about
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import name_dates
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled

@@ -14,7 +14,7 @@ from segeval.checks.nodata import gaps_by_class
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError, positive_integers
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import described, recorded_group
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
@@ -32,8 +32,8 @@ from segeval.notes import Note, warn
 from segeval.options import takes
 from segeval.options.reading import CountOptions
 from segeval.scan.execution import Execution
-from segeval.scan.measurement import Measurement
 from segeval.scan.run import run_scan
+from segeval.scan.scene_window import Measurement
 from segeval.text import distinct
 
 if TYPE_CHECKING:

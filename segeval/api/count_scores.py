@@ -12,7 +12,7 @@ from segeval.checks.doubts import doubts_about_scores
 from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.base import Raster
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import described, recorded_group
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from segeval.api.running import running
 from segeval.checks.map_alone import MapScan, plan_one_map
 from segeval.doubts import Doubt
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, until_settled
 from segeval.inputs.spec import Request

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from segeval.errors import InputError
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
 from segeval.options import takes

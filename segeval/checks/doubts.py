@@ -21,7 +21,7 @@ from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES
-from segeval.scan.findings import Findings
+from segeval.scan.readers import Findings
 from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt, possible_voids
 from segeval.stats.crosstab import NODATA, Crosstab
 from segeval.stats.formulas import Formulas, Tally

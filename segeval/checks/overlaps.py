@@ -15,9 +15,8 @@ from segeval.formats.base import Raster
 from segeval.geo.grid import Window
 from segeval.inputs.scene import Layer
 from segeval.model.table import Column
-from segeval.scan.findings import Findings
-from segeval.scan.layer_reader import LayerReader
-from segeval.scan.tuning import current_tuning
+from segeval.scan.readers import Findings, LayerReader
+from segeval.scan.tasks import current_tuning
 from segeval.text import percent
 
 if TYPE_CHECKING:

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 from segeval.errors import InputError
 from segeval.geo.crs import same_crs
-from segeval.geo.grid import Grid, footprint
-from segeval.geo.tilings import Tiling, WindowIndex
+from segeval.geo.grid import Grid, Tiling, WindowIndex, footprint
 from segeval.inputs.files import FileList, Folder
 from segeval.notes import Note
 from segeval.text import distinct, listing, plural

@@ -9,7 +9,7 @@ from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader
 from segeval.geo.crs import Floats, crs_name, full_turn, reproject
 from segeval.geo.grid import ROUNDING, Grid, Window, footprint
-from segeval.kernels.warping import (
+from segeval.kernels.resampling import (
     EDGE_NUDGE,
     NOWHERE,
     STEP,

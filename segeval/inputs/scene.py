@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from segeval.errors import InputError
 from segeval.formats.base import Raster
-from segeval.geo.grid import Grid, Window, footprint, no_overlap
-from segeval.geo.tilings import Tiling, WindowIndex
+from segeval.geo.grid import Grid, Tiling, Window, WindowIndex, footprint, no_overlap
 from segeval.inputs.decoder import Decoder
 from segeval.inputs.placement import Placement, place
 from segeval.inputs.spec import SCORED_ROLES, Role, Rules, Source

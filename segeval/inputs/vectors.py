@@ -13,8 +13,7 @@ from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.features import Features
-from segeval.formats.gdal.dataset import open_dataset, reading
-from segeval.formats.gdal.settings import gdal_settings
+from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.formats.legends.labels import names_beside_codes
 from segeval.formats.legends.recodings import load_recoding
 from segeval.geo.shapes import Shapes, shapely

@@ -6,14 +6,19 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+
+from segeval.model.table import Column
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 
 LANES = 64
+# Unsigned indices spare Numba its test for negative ones.
+u64 = np.uint64
 
 
 @cache
@@ -49,6 +54,13 @@ def kernel(function: Function) -> Function:
     with suppress(Exception):  # no folder is writable, or Numba has changed
         compiled._cache = _quick_cache_class()(function)  # noqa: SLF001
     return cast(Function, compiled)
+
+
+def flat(array: Column, dtype: np.dtype[np.generic] | None = None) -> Column:
+    """A contiguous, read-only 1-D view, so that a kernel is compiled for one kind of array."""
+    view = np.ascontiguousarray(array, dtype).reshape(-1)
+    view.flags.writeable = False
+    return view
 
 
 @_intrinsic
@@ -172,29 +184,3 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.uint64), generate
-
-
-@_intrinsic
-def call_inflater(_: Any, address: Any, source: Any, target: Any) -> Any:
-    """Inflate one contiguous array into another. Give the bytes written, or -1 on failure.
-
-    The C function takes the source and its size, the target and its size, and where to put the
-    bytes written. It returns NULL on failure.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, size, passed = cgutils.voidptr_t, cgutils.intp_t, list[Any]()
-        for kind, value in zip(signature.args[1:], arguments[1:], strict=True):
-            array = context.make_array(kind)(context, builder, value)
-            passed += (
-                builder.bitcast(array.data, pointer),
-                builder.mul(array.nitems, array.itemsize),
-            )
-        written = cgutils.alloca_once_value(builder, size(0))
-        kind = ir.FunctionType(pointer, [pointer, size, pointer, size, written.type])
-        result = builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), [*passed, written])
-        return builder.select(cgutils.is_null(builder, result), size(-1), builder.load(written))
-
-    assert source.is_c_contig
-    assert target.is_c_contig
-    return types.intp(types.uint64, source, target), generate

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import segeval
-from segeval.scan.scene_reader import SceneReader
-from segeval.scan.tuning import tuned
+from segeval.scan.readers import SceneReader
+from segeval.scan.tasks import tuned
 from tests import spatial_oracles as oracle
 from tests.helpers import ROOT, TILED, cut, has_note, patches, png, run, run_json, spoiled, tif
 
@@ -252,6 +252,21 @@ def test_a_scene_that_is_scored_throughout_is_read_once_with_the_least_halo(tune
     tune(window_shape=(128, 128))
     count(*[tif("r.tif", BLOBS, **TILED)] * 2, **WIDTHS, objects=True)
     assert (len(read), max(read)) == (2 * 9, (134, 134))
+
+
+def test_a_scene_with_gaps_throughout_reads_only_its_first_window_twice(tune, monkeypatch):
+    read, labels = [], SceneReader.labels
+
+    def recorded(self, layer, window):
+        read.append(window)
+        return labels(self, layer, window)
+
+    monkeypatch.setattr(SceneReader, "labels", recorded)
+    tune(window_shape=(128, 128))
+    speckled = BLOBS.copy()
+    speckled[::9, ::9] = 255
+    count(*[tif("r.tif", speckled, nodata=255, **TILED)] * 2, **WIDTHS, objects=True)
+    assert len(read) == 2 * (9 + 1)
 
 
 def buildings():
