@@ -1,21 +1,30 @@
 """Bytes as text."""
 
 import math
+from typing import TYPE_CHECKING
 
 from segeval.notes import Note
 
-# In order of preference. The library's own favourite is at times Windows-1252 for sound UTF-8.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 
-def decode(data: bytes, name: str, notes: list[Note]) -> str | None:
-    """The text that a file holds, or None if it holds none."""
+def decode(data: bytes, name: str, notes: list[Note]) -> "CharsetMatch | None":
+    """The text that a file holds and its encoding, or None if it holds no text."""
     from charset_normalizer import from_bytes
 
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
-    texts = (match for match in found if "\0" not in str(match))
-    best = min(texts, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if best and best.encoding == "cp1252":
-        text = "is not in Unicode, and is read as Windows-1252."
-        notes.append(Note("encoding", text, "If its names look wrong, save it as UTF-8.", (name,)))
-    return None if best is None else str(best)
+    # Tables are too short to be judged by their language, which garbles even sound UTF-8. A sample
+    # of one byte leaves only the test of whether the bytes are valid, with UTF-8 first.
+    text = from_bytes(
+        data,
+        cp_isolation=["utf_16", "utf_16_le"] if b"\0" in data else ["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if text and text.encoding == "cp1252":
+        finding = "is not in Unicode, and is read as Windows-1252."
+        remedy = "If its names look wrong, save it as UTF-8."
+        notes.append(Note("encoding", finding, remedy, (name,)))
+    return text

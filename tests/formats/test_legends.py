@@ -55,6 +55,9 @@ def test_colours_and_ignore_flags_are_read_in_their_usual_spellings():
     ).legend
     assert legend.colours == {1: "#ff0000", 2: "#00ff00", 3: "#0000ff", 9: "#ffffff"}
     assert (legend.classes, legend.ignore) == ((1, 2, 3), {9})
+    spellings = "code;name;colour\n1;a;#f80\n2;b;Dark green\n3;c;(1, 2, 3)\n"
+    legend = load_legend(text("l.csv", spellings)).legend
+    assert legend.colours == {1: "#ff8800", 2: "#006400", 3: "#010203"}
     assert load_legend(text("l.csv", "id,label,r,g,b\n1,a,1,2,3\n")).legend.colours == {
         1: "#010203"
     }
@@ -73,6 +76,7 @@ def test_colours_and_ignore_flags_are_read_in_their_usual_spellings():
         ("code,name\n1,a, b\n", "line 2: it has 3 cells"),
         ('code,name\n1,"a\n2,b\n', "never closed"),
         ("code,name,colour\n1,a,blurple\n", "line 2: 'blurple' is not a colour"),
+        ("code,name,colour\n1,a,1 2 300\n", "line 2: '1 2 300' is not a colour"),
         ("code,name,ignore\n1,a,maybe\n", "neither yes nor no"),
         ("PK\x03\x04", "Save the table as CSV"),
     ],
@@ -118,7 +122,7 @@ def test_any_text_gives_whole_codes_or_a_clear_error(junk, header):
             assert all(type(code) is int for code in parse())
 
 
-def dbf(rows):
+def dbf(rows, encoding="cp1252"):
     fields = [("Count", 6), ("Value", 6), ("Class_Name", 12), ("Red", 5), ("Green", 5), ("Blue", 5)]
     head = struct.pack(
         "<B3xIHH20x", 3, len(rows), 33 + 32 * len(fields), 1 + sum(w for _, w in fields)
@@ -128,7 +132,7 @@ def dbf(rows):
     )
     cells = (
         b" "
-        + b"".join(str(c).encode("cp1252").ljust(w) for c, (_, w) in zip(row, fields, strict=True))
+        + b"".join(str(c).encode(encoding).ljust(w) for c, (_, w) in zip(row, fields, strict=True))
         for row in rows
     )
     return head + b"\r" + b"".join(cells)
@@ -172,6 +176,12 @@ def test_a_damaged_side_car_gives_names_or_a_clear_error(here, name, at, junk, c
     (here / name).write_bytes(whole[:at] + junk + (b"" if cut else whole[at + len(junk) :]))
     with suppress(InputError):
         assert all(isinstance(label, str) for label in read_sidecar(here / name, []).names.values())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_dbase_table_that_states_no_encoding_keeps_its_names(encoding, here):
+    (here / "r.vat.dbf").write_bytes(dbf([(9, 1, "Água – 2", 0, 0, 0)], encoding))
+    assert read_sidecar(here / "r.vat.dbf", []).names == {1: "Água – 2"}
 
 
 def test_a_damaged_side_car_costs_only_the_names():

@@ -145,6 +145,11 @@ def test_codes_names_and_colours_are_found_in_a_legend(tool, table):
     )
 
 
+def test_commas_in_titles_and_decimals_do_not_hide_the_semicolons():
+    content = "Cover, 2021\nSource, survey\ncode;name\n1,0;Oak\n2,0;Maize"
+    assert load_legend(text("l.csv", content)).legend.names == {1: "Oak", 2: "Maize"}
+
+
 @pytest.mark.parametrize("names", ["≥ 5 m,°C", "Лес,Île"])
 def test_sound_utf_8_is_never_taken_for_another_encoding(names):
     assert [

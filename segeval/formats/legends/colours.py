@@ -1,25 +1,23 @@
 """Colours as people type them."""
 
 import re
+from contextlib import suppress
 
 from segeval.errors import InputError
 from segeval.model.legend import hex_colour
 
 
 def parse_colour(text: str) -> str:
+    """A colour as #rrggbb, from hex digits, three numbers or a name."""
     if digits := re.fullmatch(r"(?:#|0x)?([0-9a-f]{6})(?:ff)?", text.lower()):
         return f"#{digits[1]}"
-    if triple := re.fullmatch(r"(?:rgb)?\W?(\d{1,3})\W+(\d{1,3})\W+(\d{1,3})\W?", text.lower()):
-        channels = [int(channel) for channel in triple.groups()]
+    from PIL import ImageColor  # it is slow to import, and most legends need only the above
+
+    spelling = re.sub(r"^(?:rgb)?\W?(\d+)\W+(\d+)\W+(\d+)\W?$", r"rgb(\1,\2,\3)", text.lower())
+    with suppress(ValueError):
+        channels = ImageColor.getrgb(spelling.replace(" ", ""))
         if max(channels) < 256:
             return hex_colour(channels)
-    from matplotlib.colors import to_hex
-
-    try:
-        if re.fullmatch(r"#[0-9a-f]{3}|[a-z ]{3,}", text.lower()):
-            return to_hex(text.lower().replace(" ", ""))
-    except ValueError:
-        pass
     raise InputError(f"'{text}' is not a colour. Write #rrggbb, or three numbers from 0 to 255.")
 
 

@@ -1,9 +1,10 @@
-"""The dBASE table of a `.vat.dbf`. OGR reads the format, but rasterio does not expose it."""
+"""The dBASE table of a `.vat.dbf`."""
 
+import io
 import re
-import struct
 from pathlib import Path
 
+from segeval.errors import ignoring
 from segeval.formats.encodings import decode
 from segeval.formats.tables.sheets import plain
 from segeval.notes import Note
@@ -15,29 +16,26 @@ _CODE_PAGES |= {0x64: "852", 0x65: "866", 0xC8: "1250", 0xC9: "1251", 0xCA: "125
 
 def read_dbf(path: Path, notes: list[Note]) -> list[dict[str, str]]:
     """Each record, by the plain names of its fields. Damage raises ValueError or the like."""
+    # Unlike pyogrio, pyshp is small enough to be always installed.
+    from shapefile import DbfReader, ShapefileException
+
     data = path.read_bytes()
-    records, header_size, record_size = struct.unpack_from("<IHH", data, 4)
-    if not record_size or header_size + records * record_size > len(data):
-        raise ValueError("it is cut short")
-    names, spans, offset = [], [], 1
-    for at in range(32, header_size - 32, 32):
-        if data[at] == 0x0D:
-            break
-        name, width = struct.unpack_from("<11s5xB", data, at)
-        names.append(name)
-        spans.append((offset, offset + width))
-        offset += width
-    starts = range(header_size, header_size + records * record_size, record_size)
-    kept = (start for start in starts if data[start] != ord("*"))  # a star marks a deleted record
-    cells = [*names, *(data[start + a : start + b] for start in kept for a, b in spans)]
-    joined = b"\n".join(b" ".join(cell.partition(b"\0")[0].split()) for cell in cells)
-    encoding = _stated_encoding(path, data[29])
-    text = joined.decode(encoding, "replace") if encoding else decode(joined, str(path), notes)
-    texts, width = (text or "").split("\n"), len(names)
-    fields = list(map(plain, texts[:width]))
+    if not (encoding := _stated_encoding(path, language=data[29])):
+        header_size = int.from_bytes(data[8:10], "little")
+        text = decode(data[header_size:].replace(b"\0", b""), str(path), notes)
+        encoding = text.encoding if text else "utf_8"
+    try:
+        with ignoring(Warning):
+            table = DbfReader(io.BytesIO(data), encoding=encoding, encodingErrors="replace")
+            records = [record.as_dict() for record in table.records()]
+    except ShapefileException as error:
+        raise ValueError(error) from None
     return [
-        dict(zip(fields, texts[at : at + width], strict=True))
-        for at in range(width, len(texts), width)
+        {
+            plain(field): " ".join(str(cell).split()) if isinstance(cell, str | int | float) else ""
+            for field, cell in record.items()
+        }
+        for record in records
     ]
 
 

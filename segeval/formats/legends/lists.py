@@ -24,7 +24,7 @@ def as_list_of_classes(records: Records) -> Records:
     """The same lines cut into numbers and a name, if they are such a list, or as they are."""
     if records.headings and len(records.columns) > 1:
         return records
-    lines, separator = records.lines, records.sheet.readings[0].separator
+    lines, separator = records.lines, records.sheet.separator
     if len(lines) == 1 and not any(map(is_number, lines[0].cells)):  # names in a row
         return replace(records, lines=[Line(lines[0].number, [name]) for name in lines[0].cells])
     joiner = ", " if separator == "," else separator

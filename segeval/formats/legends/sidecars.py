@@ -82,7 +82,7 @@ def _legend(found: Iterable[Entry]) -> Legend:
 
 def _parse_xml(data: bytes, name: str, notes: list[Note]) -> ElementTree.Element:
     """GDAL writes names as the bytes that it found, so they may not be the UTF-8 of XML."""
-    return ElementTree.fromstring(decode(data, name, notes) or "")
+    return ElementTree.fromstring(str(decode(data, name, notes) or ""))
 
 
 def _from_gdal(root: ElementTree.Element, band: int) -> Iterator[Entry]:

@@ -62,7 +62,7 @@ def choose_mark(block: Block, sheet: Sheet, remarks: list[str]) -> str | None:
     """The decimal mark of these cells, if anything shows it."""
     cells = distinct(cell for line in block.lines for cell in line.cells)
     if (mark := decimal_mark(cells)) or not (thousands := thousands_mark(cells)):
-        return mark or sheet.readings[0].usual_mark
+        return mark or sheet.usual_mark
     remarks.append(f"'{thousands}' is read as a thousands separator, as the other cells are whole.")
     return "," if thousands == "." else "."
 

@@ -51,7 +51,7 @@ def pair_list(sheet: Sheet, lines: list[Line], rows: Side, *, headed: bool) -> F
     least = max(min(first.filled, rest[0].filled if rest else 0) - 1, 2)
     if len(body := list(takewhile(lambda line: line.filled >= least, rest))) < 2:
         return None
-    records = Records(sheet, first.cells if headed else [], body, sheet.readings[0].usual_mark)
+    records = Records(sheet, first.cells if headed else [], body)
     if sides := _named_sides(records):
         pair = sides if rows == "reference" else sides[::-1]
     elif not (pair := _columns_of_pairs(records)):

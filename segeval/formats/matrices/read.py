@@ -54,7 +54,7 @@ def _read(sheet: Sheet, rows: Side) -> TypedMatrix:
 
 
 def _find(sheet: Sheet, rows: Side) -> FoundMatrix:
-    lines = sheet.readings[0].lines
+    lines = sheet.lines
     if not any(count_numbers(line.cells) > 1 for line in lines):
         lines = _split_at_spaces(sheet, lines)
     lines = joined_panels(lines)

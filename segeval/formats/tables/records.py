@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from segeval.errors import InputError
 from segeval.formats.tables.numbers import decimal_mark, is_number, parse_number
-from segeval.formats.tables.sheets import Line, Reading, Sheet, plain
+from segeval.formats.tables.sheets import Line, Sheet, plain
 from segeval.text import listing
 
 
@@ -19,7 +19,6 @@ class Records:
     sheet: Sheet
     headings: list[str]
     lines: list[Line]
-    usual_mark: str | None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -69,7 +68,8 @@ class Records:
 
     def numbers(self, *cols: int) -> list[list[Decimal]]:
         """These columns as numbers, with one decimal mark for them all."""
-        mark = decimal_mark(cell for col in cols for cell in self.cells(col)) or self.usual_mark
+        cells = (cell for col in cols for cell in self.cells(col))
+        mark = decimal_mark(cells) or self.sheet.usual_mark
         return [[self._number(col, row, mark) for row in range(len(self))] for col in cols]
 
     def codes(self, col: int) -> list[int]:
@@ -89,20 +89,20 @@ class Records:
 def records_under(sheet: Sheet, *required: Sequence[str]) -> Records | None:
     """The records under a header that has, for each required column, an accepted heading."""
     wanted = [set(map(plain, accepted)) for accepted in required]
-    for reading in sheet.readings:
+    for split in sheet.split_each_way():
         headers = [
             position
-            for position, line in enumerate(reading.lines)
+            for position, line in enumerate(split.lines)
             if all(accepted.intersection(map(plain, line.cells)) for accepted in wanted)
         ]
         if headers:  # a title may be a heading too, but is narrower
-            start = max(headers, key=lambda position: reading.lines[position].filled)
-            return _with_header(sheet, reading, reading.lines[start:])
+            start = max(headers, key=lambda position: split.lines[position].filled)
+            return _with_header(split, split.lines[start:])
     return None
 
 
 def no_header(sheet: Sheet, *wanted: str) -> InputError:
-    widest = max(sheet.readings[0].lines[:10], key=lambda line: len(line.cells))
+    widest = max(sheet.lines[:10], key=lambda line: len(line.cells))
     return InputError(
         f"{sheet.name} needs a header with the columns {listing(map(repr, wanted))}. "
         f"Line {widest.number} has: {listing(widest.cells, 12)}."
@@ -123,8 +123,7 @@ def records_in(
     def is_hinted(line: Line) -> bool:
         return any(hint.search(plain(cell)) for hint in hints for cell in line.cells)
 
-    reading = sheet.readings[0]
-    lines = [line for line in reading.lines if not _is_comment(line)] or reading.lines
+    lines = [line for line in sheet.lines if not _is_comment(line)] or sheet.lines
     usual = Counter(line.filled for line in lines[::-1]).most_common(1)[0][0]
     start = next(n for n, line in enumerate(lines) if line.filled >= min(usual, 2))
     with_values = [n for n, line in enumerate(lines) if any(map(is_value, line.cells))]
@@ -135,15 +134,15 @@ def records_in(
     if start:
         sheet.note("title", f"the table is taken to start at line {lines[start].number}.")
     if has_header:
-        return _with_header(sheet, reading, lines[start:])
-    return Records(sheet, [], lines[start:], reading.usual_mark)
+        return _with_header(sheet, lines[start:])
+    return Records(sheet, [], lines[start:])
 
 
 def _is_comment(line: Line) -> bool:
     return bool(re.match(r"#(?![0-9a-fA-F]{6}\b|$)", line.cells[0]))
 
 
-def _with_header(sheet: Sheet, reading: Reading, lines: list[Line]) -> Records:
+def _with_header(sheet: Sheet, lines: list[Line]) -> Records:
     header, *body = lines
     body = [line for line in body if line.cells != header.cells]
     for line in body:
@@ -154,4 +153,4 @@ def _with_header(sheet: Sheet, reading: Reading, lines: list[Line]) -> Records:
             )
     if not body:
         raise InputError(f"{sheet.name} has a header but no rows.")
-    return Records(sheet, header.cells, body, reading.usual_mark)
+    return Records(sheet, header.cells, body)

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -13,7 +14,7 @@ from typing import NamedTuple, TypeVar
 from segeval.errors import FileError, InputError
 from segeval.formats.encodings import decode
 from segeval.formats.kinds import explain_not_a
-from segeval.formats.tables import workbook
+from segeval.formats.tables.workbook import WORKBOOK_SUFFIXES, Worksheet, read_workbook
 from segeval.notes import Note
 from segeval.paths import StrPath, split_member
 from segeval.text import listing
@@ -33,43 +34,56 @@ class Line(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-class Reading(NamedTuple):
-    """A table's lines that hold anything, as one separator splits them."""
+@dataclass
+class Sheet:
+    """One table's text, and the notes on how it is read. A workbook's `rows` need no splitting.
 
-    lines: list[Line]
-    separator: str
+    Attributes:
+        separators: Those that may part its cells. The first is the one in use.
+        may_be_prose: Set by a reader that would accept any lines of text.
+        fault: Why its cells cannot be trusted, which matters only if it is the one that is read.
+    """
+
+    name: str
+    text: str
+    separators: str = "\t"
+    rows: list[list[str]] | None = None
+    notes: list[Note] = field(default_factory=list)
+    may_be_prose: bool = False
+    fault: str = ""
+
+    def note(self, kind: str, text: str, remedy: str = "") -> None:
+        self.notes.append(Note(kind, text, remedy, scope=self.name))
+
+    @property
+    def separator(self) -> str:
+        return self.separators[0]
 
     @property
     def usual_mark(self) -> str | None:
         """Where commas part the cells, a point is a decimal mark."""
         return "." if self.separator == "," else None
 
-
-@dataclass
-class Sheet:
-    """One table's text, and the notes on how it is read. A workbook's `rows` need no splitting."""
-
-    name: str
-    text: str
-    rows: list[list[str]] | None = None
-    notes: list[Note] = field(default_factory=list)
-    may_be_prose: bool = False  # set by a reader that would accept any lines of text
-    fault: str = ""  # why its cells cannot be trusted, which matters only if it is the one read
-
-    def note(self, kind: str, text: str, remedy: str = "") -> None:
-        self.notes.append(Note(kind, text, remedy, scope=self.name))
-
     @cached_property
-    def readings(self) -> list[Reading]:
-        """The table as each separator splits it, the likeliest reading first."""
-        if self.rows is None:
-            readings = _split_each_way(self.name, self.text)
-        else:
-            readings = [Reading(_lines(enumerate(self.rows, 1)), "\t")]
-        if not (readings := [reading for reading in readings if reading.lines]):
+    def lines(self) -> list[Line]:
+        """Those that hold anything."""
+        try:
+            rows = enumerate(self.rows, 1) if self.rows else _split(self.text, self.separator)
+            lines = _without_blanks(rows)
+        except csv.Error as error:
+            raise InputError(f"{self.name} cannot be read as a table: {error}.") from None
+        if not lines:
             raise InputError(f"{self.name} is empty.")
-        # A comma comes last among equals, since it may be a decimal mark.
-        return sorted(readings, key=lambda each: -sum(len(cells) > 1 for _, cells in each.lines))
+        return lines
+
+    def split_each_way(self) -> Iterator["Sheet"]:
+        """The table under each separator, since titles and decimal commas may mislead."""
+        yield self
+        for separator in self.separators[1:]:
+            other = replace(self, separators=separator)
+            with suppress(InputError):  # under the wrong separator, any quote may seem to be open
+                if other.lines:
+                    yield other
 
 
 def read_table(source: StrPath, parse: Callable[[Sheet], Result], notes: list[Note]) -> Result:
@@ -102,87 +116,84 @@ def read_table(source: StrPath, parse: Callable[[Sheet], Result], notes: list[No
 def _open_sheets(source: StrPath) -> list[Sheet]:
     path, wanted = split_member(source)
     try:
-        if path.lower().endswith(workbook.SUFFIXES) and _is_binary_workbook(path):
-            books = workbook.read_workbook(path, wanted)
-        else:
+        if not _is_workbook(path):
             return [_text_sheet(str(source))]
+        sheets = [_workbook_sheet(path, each) for each in read_workbook(path, wanted)]
     except FileError:
         raise
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from error
-    sheets = [_workbook_sheet(f"{path}:{name}", *cells) for name, cells in books.items()]
     return [each for each in sheets if each.text.strip() or each.fault] or [Sheet(str(source), "")]
 
 
-def _workbook_sheet(name: str, rows: list[list[str]], unknown: workbook.Unknown) -> Sheet:
-    sheet = Sheet(name, _cleaned("\n".join(map("\t".join, rows))), rows)
-    if unknown.uncalculated:
+def _is_workbook(path: str) -> bool:
+    if not path.lower().endswith(WORKBOOK_SUFFIXES):
+        return False
+    with open(path, "rb") as file:  # some programs give the suffix .xls to plain text
+        return file.read(2) in (b"PK", b"\xd0\xcf")
+
+
+def _workbook_sheet(path: str, worksheet: Worksheet) -> Sheet:
+    name, rows, errors, uncalculated = worksheet
+    sheet = Sheet(f"{path}:{name}", _cleaned("\n".join(map("\t".join, rows))), rows=rows)
+    if uncalculated:
         sheet.fault = (
-            f"{name} has formulas that were never calculated, in {listing(unknown.uncalculated)}. "
+            f"{sheet.name} has formulas that were never calculated, in {listing(uncalculated)}. "
             "Open it in a spreadsheet program, recalculate all cells, and save it."
         )
-    if unknown.errors:
-        text = f"cells with an error such as #N/A are read as empty: {listing(unknown.errors)}."
+    if errors:
+        text = f"cells with an error such as #N/A are read as empty: {listing(errors)}."
         sheet.note("error cells", text)
     return sheet
 
 
-def _is_binary_workbook(path: str) -> bool:
-    """Some programs give the suffix .xls to plain text."""
-    with open(path, "rb") as file:
-        return file.read(2) in (b"PK", b"\xd0\xcf")
-
-
 def _text_sheet(path: str) -> Sheet:
     data, notes = Path(path).read_bytes(), list[Note]()
-    other_kind = explain_not_a(path, "table")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a workbook or an archive. Save the table as CSV or .xlsx.")
-    is_markup = data.lstrip()[:1] in (b"{", b"<")
-    text = None if other_kind and (is_markup or b"\0" in data[:99]) else decode(data, path, notes)
-    if text is None:
+    other_kind = explain_not_a(path, "table")
+    if other_kind and (data.lstrip().startswith((b"{", b"<")) or b"\0" in data[:99]):
+        raise InputError(f"Cannot read {path}: {other_kind}")
+    decoded = decode(data, path, notes)
+    if decoded is None or "\0" in str(decoded):
         unreadable = "it is not a text table in UTF-8, UTF-16 or Windows-1252."
         raise InputError(f"Cannot read {path}: {other_kind or unreadable}")
-    return Sheet(path, re.sub(r"\r+\n?", "\n", _cleaned(text)), notes=notes)
+    text = re.sub(r"\r+\n?", "\n", _cleaned(str(decoded)))
+    if declared := re.match(r'"?sep=(.)"?[^\S\n]*(?=\n)', text):
+        return Sheet(path, text[declared.end() :], declared[1], notes=notes)
+    return Sheet(path, text, _likeliest_separators(text), notes=notes)
 
 
 def _cleaned(text: str) -> str:
     return re.sub("[\ufeff\u200b\x1a]", "", unicodedata.normalize("NFC", text))
 
 
-def _split_each_way(name: str, text: str) -> list[Reading]:
-    declared = re.match(r'"?sep=(.)"?\s*\n', text)
-    if declared:
-        text = "\n" * declared[0].count("\n") + text[declared.end() :]
-    readings, faults = [], {}
-    for separator in declared[1] if declared else "\t;|,":
-        try:
-            readings.append(Reading(_split(text, separator), separator))
-        except csv.Error as error:
-            faults[separator] = error
+def _likeliest_separators(text: str) -> str:
+    """Those that part the most lines first. A comma is last among equals, as it may mark decimals.
 
-    def lines_with(separator: str) -> int:
-        return sum(separator in line for line in text.splitlines())
+    `csv.Sniffer` gives up on tables with titles, or with rows of different lengths.
+    """
+    lines = re.sub(r'"[^"\n]*"', "quoted", text).split("\n")
 
-    # Under the wrong separator, any quote may seem to be open.
-    for separator, fault in faults.items():
-        if all(lines_with(separator) > lines_with(other.separator) for other in readings):
-            raise InputError(f"{name} cannot be read as a table: {fault}.")
-    return readings
+    def lines_parted(separator: str) -> int:
+        return sum(separator in line.rstrip(f"{separator} ") for line in lines)
+
+    return "".join(sorted("\t;|,", key=lines_parted, reverse=True))
 
 
-def _split(text: str, separator: str) -> list[Line]:
+def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, after the number of its last line."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows: list[tuple[int, list[str]]] = []
+    start = 1
     for cells in reader:
         if any(separator in cell.partition("\n")[2] for cell in cells):
             # Such a cell has swallowed the rows after it.
-            raise csv.Error(f"a quote near line {rows[-1][0] + 1 if rows else 1} is never closed")
-        rows.append((reader.line_num, cells))
-    return _lines(rows)
+            raise csv.Error(f"a quote near line {start} is never closed")
+        yield reader.line_num, cells
+        start = reader.line_num + 1
 
 
-def _lines(rows: Iterable[tuple[int, list[str]]]) -> list[Line]:
+def _without_blanks(rows: Iterable[tuple[int, list[str]]]) -> list[Line]:
     """The rows that hold more than a remark or a rule, without their spare spaces."""
     lines = []
     for number, row in rows:
