@@ -50,6 +50,17 @@ def test_thousands_among_whole_counts_are_read_so_with_a_note(content):
     assert read("1.650,4.5\n6,81").cells == [[1.65, 4.5], [6, 81]]
 
 
+def test_a_class_that_is_named_like_a_margin_gets_a_note():
+    matrix = read("FO,WA,PA\n65,4,22\n6,81,5\n0,11,85")
+    assert matrix.cells == CELLS
+    assert "named like margins, are 'PA'" in str(matrix.notes[0])
+
+
+def test_shares_of_errors_beside_proportions_are_set_aside():
+    matrix = read(",a,b,Error\na,0.4,0.1,0.2\nb,0.2,0.3,0.4\nError,0.33,0.25,0.3")
+    assert matrix.cells == [[0.4, 0.1], [0.2, 0.3]]
+
+
 def test_codes_for_names_are_not_taken_for_counts():
     matrix = read("map,30,10,20,Total\n10,22,65,4,91\n20,5,6,81,92\n30,85,0,11,96")
     assert (matrix.cells, matrix.codes) == (CELLS, [10, 20, 30])
@@ -66,6 +77,7 @@ def test_codes_for_names_are_not_taken_for_counts():
         (",a,b\na,1,2\nc,3,4", "each class once"),
         (",a,b,Total\na,1,2,3\nb,3,4,9", "row 2 adds up to 7, but its total says 9"),
         ("1.234;0\n0;4.000", "may mean 1234 or 1.234"),
+        ("Map,1,2\n,3,4", "each class once"),
         ("hello", "holds no matrix"),
     ],
 )

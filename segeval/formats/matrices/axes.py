@@ -73,6 +73,5 @@ def _spellings(labels: Sequence[str], trim: bool) -> Iterator[Axis]:
         for affix, times in Counter(filter(None, found)).most_common(1):
             if times > 1:
                 pairs = zip(labels, found, strict=True)
-                yield Axis(
-                    [pattern.sub("", t, 1) if own == affix else t for t, own in pairs], affix
-                )
+                trimmed = [pattern.sub("", t, 1) if own == affix else t for t, own in pairs]
+                yield Axis(trimmed, affix)

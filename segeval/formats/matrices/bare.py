@@ -11,13 +11,13 @@ from segeval.formats.matrices.block import (
     count_numbers,
     misfit,
     parse_block,
+    set_aside,
     transposed,
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.words import Side, is_score, is_total, may_be_total
+from segeval.formats.matrices.words import Side, is_score, is_total
 from segeval.formats.tables.sheets import Line, Sheet
-from segeval.text import listing
 
 
 def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
@@ -26,9 +26,9 @@ def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
     block, remarks = _with_names(lines), list[str]()
     if block.row_names and block.col_names:
         raise unmatched_axes(sheet.name, block.row_names, block.col_names)
-    if not (
-        block.lines and (block := _without_scores(block, remarks)).lines and block.lines[0].cells
-    ):
+    if block.lines:
+        block = _without_scores(block, remarks)
+    if not (block.lines and block.lines[0].cells):
         raise InputError(f"{sheet.name} holds no matrix.")
     found = _without_totals(block, sheet, remarks)
     height, width = len(found.cells), len(found.cells[0])
@@ -68,7 +68,7 @@ def _mostly_words(cells: list[str]) -> bool:
 
 
 def _rectangle(lines: list[Line], name: str) -> list[Line]:
-    """Keep the lines from the header to the last row, without titles, notes and margins."""
+    """Keep the lines from the header to the last row, without titles and notes."""
     numeric = [index for index, line in enumerate(lines) if count_numbers(line.cells) >= 2]
     if not numeric:
         raise InputError(f"{name} holds no matrix: no line has two numbers.")
@@ -84,17 +84,10 @@ def _rectangle(lines: list[Line], name: str) -> list[Line]:
     while belongs(last + 1, width):
         last += 1
     width = max(width, len(lines[first].cells))
-    lines = [
-        Line(line.number, list(map(line.cell, range(width)))) for line in lines[first : last + 1]
-    ]
-    # An empty column, or one with only a word such as "Map" beside the rows, is a margin.
-    while len(lines[0].cells) > 1:
-        margin = [line.cells[0] for line in lines[1:]]
-        is_title = len(lines) > 2 < len(lines[0].cells) and sum(map(bool, margin)) < 2
-        if count_numbers(margin) or not (is_title or not any([lines[0].cells[0], *margin])):
-            break
-        lines = [Line(number, cells[1:]) for number, cells in lines]
-    return lines
+    lines = lines[first : last + 1]
+    # In a workbook, it need not start in the first column.
+    left = min(col for line in lines for col, cell in enumerate(line.cells) if cell)
+    return [Line(line.number, list(map(line.cell, range(left, width)))) for line in lines]
 
 
 def _with_names(lines: list[Line]) -> Block:
@@ -118,7 +111,7 @@ def _without_scores(block: Block, remarks: list[str]) -> Block:
     if height == width and not any(map(is_total, block.row_names + block.col_names)):
         return block  # a class may be called PA
     if scores := [name for name in block.row_names + block.col_names if is_score(name)]:
-        remarks.append(f"set aside as no classes are {listing(map(repr, scores), 12)}.")
+        remarks.append(set_aside(scores))
     return block.only(order(block.row_names, height), order(block.col_names, width))
 
 
@@ -126,12 +119,11 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
     """Check and drop the totals. They are known by their name, or failing that by their sums."""
     height, width = len(block.lines), len(block.lines[0].cells)
     total_row, total_col = (
-        len(names) > 1 and (is_total(names[-1]) or (may_be_total(names[-1]) and height != width))
-        for names in (block.row_names, block.col_names)
+        len(names) > 1 and is_total(names[-1]) for names in (block.row_names, block.col_names)
     )
     if total_row or total_col:
         block.lines[-1].cells[-1] = block.lines[-1].cells[-1] or "0"
-    cells = parse_block(block, choose_mark(block, sheet, remarks), sheet.name, blank_is_zero=False)
+    cells = parse_block(block, choose_mark(block, sheet, remarks), sheet.name)
     if min(height, width) > 1:
         sums_down = not misfit(transposed([row[:-1] for row in cells]))
         sums_across = not misfit(cells[:-1])
@@ -139,8 +131,8 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
             total_row = total_col = True
             remarks.append("the last row and column add up the rest, so they are totals.")
         # A lone total is taken for one only where that makes the matrix square.
-        total_row |= sums_down and height - 1 == width - total_col
-        total_col |= sums_across and width - 1 == height - total_row
+        total_row |= sums_down and height == (width if total_col else width + 1)
+        total_col |= sums_across and width == (height if total_row else height + 1)
     cells = without_totals(cells, sheet.name, last_row=total_row, last_col=total_col)
-    rows, cols = block.row_names[: height - total_row], block.col_names[: width - total_col]
+    rows, cols = block.row_names[: len(cells)], block.col_names[: len(cells[0])]
     return FoundMatrix(cells, rows, cols, block.lines[0].number, remarks)

@@ -67,7 +67,9 @@ def choose_mark(block: Block, sheet: Sheet, remarks: list[str]) -> str | None:
     return "," if thousands == "." else "."
 
 
-def parse_block(block: Block, mark: str | None, name: str, *, blank_is_zero: bool) -> Numbers:
+def parse_block(
+    block: Block, mark: str | None, name: str, *, blank_is_zero: bool = False
+) -> Numbers:
     parse = cache(parse_number)  # a large matrix has few distinct cells
 
     def number(line: Line, col: int) -> Decimal:
@@ -83,6 +85,12 @@ def parse_block(block: Block, mark: str | None, name: str, *, blank_is_zero: boo
         return value
 
     return [[number(line, col) for col in range(len(line.cells))] for line in block.lines]
+
+
+def parse_column(lines: list[Line], col: int, sheet: Sheet, remarks: list[str]) -> Numbers:
+    """One column of counts or areas, as a matrix that is one cell wide."""
+    block = Block(lines, [], []).only(range(len(lines)), [col])
+    return parse_block(block, choose_mark(block, sheet, remarks), sheet.name)
 
 
 def transposed(cells: Numbers) -> Numbers:
@@ -101,14 +109,19 @@ def misfit(lines: Numbers) -> str | None:
 
 def without_totals(cells: Numbers, name: str, *, last_row: bool, last_col: bool) -> Numbers:
     """Check the totals in the last row, the last column or both, and drop them."""
-    height, width = len(cells) - last_row, len(cells[0]) - last_col
+    rows = slice(-1 if last_row else None)
+    cols = slice(-1 if last_col else None)
     for axis, totalled, lines in (
-        ("row", last_col, cells[:height]),
-        ("column", last_row, transposed(cells)[:width]),
+        ("row", last_col, cells[rows]),
+        ("column", last_row, transposed(cells)[cols]),
     ):
         if totalled and (fault := misfit(lines)):
             raise InputError(f"{name}: {axis} {fault}. Mend the typo, or remove the totals.")
-    return [row[:width] for row in cells[:height]]
+    return [row[cols] for row in cells[rows]]
+
+
+def set_aside(names: Iterable[str]) -> str:
+    return f"set aside as no classes are {listing(map(repr, names), 12)}."
 
 
 def unmatched_axes(name: str, rows: Sequence[str], cols: Sequence[str]) -> InputError:

@@ -45,11 +45,10 @@ def labelled_matrices(sheet: Sheet, lines: list[Line]) -> Iterator[FoundMatrix |
 def _places(lines: list[Line], position: int) -> Iterator[_Place]:
     """The ways that this line may be a header."""
     line, above = lines[position], lines[position - 1]
-    is_in_a_run = (
-        position and above.number + 1 == line.number and len(above.cells) == len(line.cells)
-    )
-    if is_in_a_run and line.cells[0] and min(map(count_numbers, (above.cells, line.cells))) > 1:
-        return
+    is_next = position > 0 and above.number + 1 == line.number
+    is_alike = len(above.cells) == len(line.cells) and count_numbers(above.cells) > 1
+    if is_next and is_alike and line.cells[0] and count_numbers(line.cells) > 1:
+        return  # it is one more row of numbers
     headers = [line]
     if len(lines[position + 1].cells) == len(line.cells) + 1:  # R leaves out the corner
         headers.insert(0, Line(line.number, ["", *line.cells]))
@@ -66,9 +65,8 @@ def _places(lines: list[Line], position: int) -> Iterator[_Place]:
             side, top = [each.cell(label_col) for each in body], list(map(header.cell, cols))
             # A corner such as 'Class 1' may be a label of a matrix that has them on one axis only.
             is_doubtful = header is not line or any(map(str.isdigit, corner))
-            match = match_axes(
-                side, top, trim=not is_doubtful or not any(map(is_number, (*side, *top)))
-            )
+            trim = not is_doubtful or not any(map(is_number, (*side, *top)))
+            match = match_axes(side, top, trim=trim)
             if not is_doubtful or match.shared >= min(len(side), len(top)):
                 yield _Place(header, body, label_col, cols, match)
 
@@ -83,17 +81,16 @@ def _body(lines: list[Line], header: Line, label_col: int, cols: range) -> list[
             return True
         return cells != header.cells[span] and count_numbers(cells) > 0
 
-    return list(takewhile(belongs, lines[not belongs(lines[0]) :]))
+    return list(takewhile(belongs, lines if belongs(lines[0]) else lines[1:]))
 
 
 def _matrix_at(place: _Place, above: list[str], sheet: Sheet) -> FoundMatrix:
     header, body, label_col, cols, (_, side, top) = place
     lines = [Line(line.number, list(map(line.cell, cols))) for line in body]
     found = without_margins(Block(lines, side.labels, top.labels), sheet)
-    beside = [
-        header.cells[label_col],
-        *(c for line in body for c in line.cells[: cols.start - 1 if cols.start else 0]),
-    ]
+    beside = [header.cells[label_col]]
+    if label_col < cols.start:
+        beside += [cell for line in body for cell in line.cells[:label_col]]
     return replace(
         found,
         line=header.number,

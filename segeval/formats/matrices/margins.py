@@ -1,6 +1,11 @@
 """Telling a labelled matrix's classes from its margins: totals, accuracies, areas and remarks.
 
 Margins may be named in any language, so they are known by their arithmetic as well as their names.
+The same rules hold for rows and for columns:
+
+1. The totals are the first column that is named so, or that adds up the classes.
+2. Whatever follows the totals is a margin.
+3. Before them, a margin is named as one, or holds something other than counts.
 """
 
 from __future__ import annotations
@@ -20,14 +25,17 @@ from segeval.formats.matrices.block import (
     FoundMatrix,
     choose_mark,
     parse_block,
+    set_aside,
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.words import is_score, is_total, may_be_total
+from segeval.formats.matrices.words import is_score, is_total
 from segeval.formats.tables.numbers import parse_number
-from segeval.formats.tables.sheets import Sheet
+from segeval.formats.tables.sheets import Sheet, plain
 from segeval.geo.crs import Floats
-from segeval.text import distinct, listing
+from segeval.text import distinct
+
+_MAY_BE_TOTAL = ("", "n", "all", "σ")  # a class may have such a name, so only sums can tell
 
 
 @dataclass(frozen=True)
@@ -45,39 +53,39 @@ class _Columns:
     @cached_property
     def row_of(self) -> dict[int, int]:
         """For each column whose label a row has too, that row."""
-        rows = {name: row for row, name in reversed(list(enumerate(self.row_names))) if name}
-        return {col: rows[name] for col, name in enumerate(self.names) if name in rows}
+        shared = {name for name in self.row_names if name and not is_total(name)}
+        named = enumerate(self.names)
+        return {col: self.row_names.index(name) for col, name in named if name in shared}
 
     def classes_before(self, col: int) -> tuple[list[int], list[int]]:
         """The rows and the columns of the labels on both axes that come before this column."""
-        cols = [each for each in self.row_of if each < col and not is_total(self.names[each])]
+        cols = [each for each in self.row_of if each < col]
         return [self.row_of[each] for each in cols], cols
 
     @cached_property
     def running_sums(self) -> Floats:
-        return np.nancumsum(self.values * [not is_score(name) for name in self.names], axis=1)
+        is_score_column = [is_score(name) for name in self.names]
+        return np.nancumsum(np.where(is_score_column, 0, self.values), axis=1)
 
     def sums(self, col: int) -> list[bool]:
         """For each class before it, whether this column adds up that class's row."""
         rows, _ = self.classes_before(col)
         stated, summed = self.values[rows, col], self.running_sums[rows, col - 1]
-        slack = 0 if _are_whole(self.values[rows, : col + 1]) else 0.02
+        slack = 0 if _are_whole(stated) and _are_whole(summed) else 0.02
         fits = np.abs(stated - summed) <= slack * stated
-        return list(fits) if len(rows) > 1 and summed.any() else [False]
+        return fits.tolist() if len(rows) > 1 and summed.any() else [False]
 
     @cached_property
     def total(self) -> int | None:
         """The column of totals. One typo spoils two sums, and must not make it pass for a class."""
+        if _starts_with_sums(self.values) and _starts_with_sums(self.values.T):
+            return 0
         for col, name in enumerate(self.names):
-            if is_total(name):
-                return col
-            first = self.classes_before(col)[0][:3]
-            if not (self.values[first, col] * 1.02 >= self.running_sums[first, col - 1]).any():
-                continue
             fits = self.sums(col)
             if col in self.row_of:
                 fits += self.turned.sums(self.row_of[col])
-            if all(fits) or (col in self.row_of and fits.count(False) <= 2 <= fits.count(True)):
+            has_typo = col in self.row_of and fits.count(False) <= 2 <= fits.count(True)
+            if is_total(name) or all(fits) or has_typo:
                 return col
         return None
 
@@ -106,24 +114,27 @@ class _Columns:
         fits = (np.isnan(stated) | (np.abs(stated - form) <= slack) for form, slack in forms)
         return len(rows) > 1 and bool(errors.any() and np.nansum(stated)) and any(map(np.all, fits))
 
-    def is_margin(self, col: int) -> bool:
-        """Whether a column before the totals is no class."""
-        name, (rows, cols) = self.names[col], self.classes_before(len(self.names))
-        stated, is_last = self.values[rows, col], not set(cols) - set(range(col + 1))
-        if col in self.row_of:
-            if is_score(name) and not _are_whole(stated):
-                return _are_whole(self.values[np.ix_(*self.classes_before(col))])
-            tests = [_Columns.is_accuracy, *[_Columns.is_error] * (split_label(name)[0] is None)]
-            return is_last and any(
-                test(self, col) and test(self.turned, self.row_of[col]) for test in tests
-            )
-        if is_score(name) or np.isnan(stated).all():
+    def is_margin(self, col: int, end: int) -> bool:
+        """Whether a column is no class. `end` is where the totals stand, or the block ends."""
+        name, all_rows = self.names[col], list(self.row_of.values())
+        is_last, has_code = col >= max(self.row_of, default=0), split_label(name)[0] is not None
+        if col not in self.row_of:
+            if is_score(name) or np.isnan(self.values[all_rows, col]).all():
+                return True
+            may_be_margin = is_last and not has_code and self.total is None
+            return may_be_margin and (self.has_fractions(col) or self.is_accuracy(col))
+        if is_score(name) and self.has_fractions(col):
             return True
-        if not is_last or split_label(name)[0] is not None or self.total is not None:
+        if not (is_last and (is_score(name) or col == end - 1)):
             return False
-        rows, cols = self.classes_before(col)
-        has_fractions = _are_whole(self.values[np.ix_(rows, cols)]) and not _are_whole(stated)
-        return has_fractions or bool(np.isnan(stated).any()) or self.is_accuracy(col)
+        row, turned = self.row_of[col], self.turned
+        is_accuracy = self.is_accuracy(col) and turned.is_accuracy(row)
+        return is_accuracy or (not has_code and self.is_error(col) and turned.is_error(row))
+
+    def has_fractions(self, col: int) -> bool:
+        """Whether it has any, though the classes before it have whole counts."""
+        counts = self.values[np.ix_(*self.classes_before(col))]
+        return _are_whole(counts) and not _are_whole(self.values[list(self.row_of.values()), col])
 
     def classes(self, table: str) -> list[int]:
         """The columns that hold classes."""
@@ -137,15 +148,21 @@ class _Columns:
                     f"{table}: '{self.names[col]}' is on both axes as a class is, but comes after "
                     f"the totals, '{self.names[end]}'. Remove any subtotals."
                 )
-        doubtful = [
-            c for c in range(end) if c not in self.row_of or is_score(self.names[c]) or c == end - 1
-        ]
-        margins = {self.total, *filter(self.is_margin, doubtful)}
-        return [col for col in range(end) if col not in margins]
+        return [col for col in range(end) if col != self.total and not self.is_margin(col, end)]
+
+    def stated_total(self, rows: list[int]) -> list[int]:
+        """The column of totals, if any. A formula that was never calculated leaves blanks or 0."""
+        if self.total is None or not np.nan_to_num(self.values[rows, self.total]).any():
+            return []
+        return [self.total]
 
 
 def _are_whole(values: Floats) -> bool:
     return bool((np.nan_to_num(values) % 1 == 0).all())
+
+
+def _starts_with_sums(rows: Floats) -> bool:
+    return len(rows) > 2 and np.allclose(rows[0], np.nansum(rows[1:], axis=0), rtol=1e-9)
 
 
 def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
@@ -157,45 +174,22 @@ def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
     )
     remarks: list[str] = []
     mark = choose_mark(block.only(*core), sheet, remarks)
-    block, values = _with_totals_last(block, _as_floats(block, mark))
-    across = _Columns(values, block.col_names, block.row_names)
+    across = _Columns(_as_floats(block, mark), block.col_names, block.row_names)
     down = across.turned
     rows, cols = down.classes(sheet.name), across.classes(sheet.name)
     counts = block.only(rows, cols)
     _check_classes(counts, sheet.name, down.total is not None, across.total is not None)
 
-    # A formula that was never calculated leaves its totals blank, or 0.
-    total_row = [
-        row
-        for row in [down.total]
-        if row is not None and np.nan_to_num(across.values[row, cols]).any()
-    ]
-    total_col = [
-        col
-        for col in [across.total]
-        if col is not None and np.nan_to_num(across.values[rows, col]).any()
-    ]
+    total_row, total_col = down.stated_total(cols), across.stated_total(rows)
     totalled = block.only(rows + total_row, cols + total_col)
     cells = parse_block(totalled, mark, sheet.name, blank_is_zero=bool(total_row or total_col))
     cells = without_totals(cells, sheet.name, last_row=bool(total_row), last_col=bool(total_col))
 
     classes = {*counts.row_names, *counts.col_names}
     others = [n for n in distinct(block.col_names + block.row_names) if n and n not in classes]
-    if not all(map(may_be_total, others)):
-        remarks.append(f"set aside as no classes are {listing(map(repr, others), 12)}.")
+    if not all(is_total(name) or plain(name) in _MAY_BE_TOTAL for name in others):
+        remarks.append(set_aside(others))
     return FoundMatrix(cells, counts.row_names, counts.col_names, remarks=remarks)
-
-
-def _with_totals_last(block: Block, values: Floats) -> tuple[Block, Floats]:
-    """Totals may come first. They are known by their sums."""
-    down, across = (
-        len(each) > 2 and np.allclose(each[0], np.nansum(each[1:], axis=0), rtol=1e-9)
-        for each in (values, values.T)
-    )
-    if not (down and across):
-        return block, values
-    rows, cols = ([*range(1, length), 0] for length in values.shape)
-    return block.only(rows, cols), values[np.ix_(rows, cols)]
 
 
 def _as_floats(block: Block, mark: str | None) -> Floats:

@@ -19,10 +19,8 @@ def nested_matrix(sheet: Sheet) -> FoundMatrix | None:
     lines = [Line(n, re.findall(r"[^\s,]+", row)) for n, row in enumerate(lists[0], 1)]
     if {len(line.cells) for line in lines} != {len(lines)}:
         raise InputError(f"The nested list in {sheet.name} is not square, as a matrix must be.")
-    cells = parse_block(Block(lines, [], []), ".", f"The list in {sheet.name}", blank_is_zero=False)
+    cells = parse_block(Block(lines, [], []), ".", f"The list in {sheet.name}")
     used = [k for k, row in enumerate(cells) if any(row) or any(other[k] for other in cells)]
-    codes, remark = (
-        list(map(str, used)),
-        "it is a nested list, whose positions from 0 are the codes.",
-    )
+    codes = list(map(str, used))
+    remark = "it is a nested list, whose positions from 0 are the codes."
     return FoundMatrix([[cells[r][c] for c in used] for r in used], codes, codes, remarks=[remark])

@@ -8,13 +8,7 @@ from itertools import combinations, takewhile
 from segeval.errors import InputError
 from segeval.formats.legends.labels import is_no_label
 from segeval.formats.matrices.axes import label_key
-from segeval.formats.matrices.block import (
-    Block,
-    FoundMatrix,
-    choose_mark,
-    count_numbers,
-    parse_block,
-)
+from segeval.formats.matrices.block import FoundMatrix, count_numbers, parse_column
 from segeval.formats.matrices.words import Side, is_total, side_of
 from segeval.formats.tables.numbers import is_number
 from segeval.formats.tables.records import Records
@@ -35,18 +29,11 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(o|f|object)?id_?)$|[a-z]I[dD]$")
 
 def pair_list(sheet: Sheet, lines: list[Line], rows: Side, *, headed: bool) -> FoundMatrix | None:
     """The list under a header, or with no header at all. `rows` is the side that comes first."""
-    start = next(
-        (
-            n
-            for n, line in enumerate(lines)
-            if line.filled > 1 and not line.cells[0].startswith("#")
-        ),
-        0,
-    )
-    first = lines[start]
+    starts = (n for n, line in enumerate(lines) if line.filled > 1 and line.cells[0][:1] != "#")
+    first, *below = lines[next(starts, 0) :]
     if len(first.cells) > _MOST_COLUMNS or (count_numbers(first.cells) == 0) != headed:
         return None
-    rest = lines[start + headed :]
+    rest = below if headed else [first, *below]
     rest = [line for line in rest if not any(map(is_total, line.cells))]
     least = max(min(first.filled, rest[0].filled if rest else 0) - 1, 2)
     if len(body := list(takewhile(lambda line: line.filled >= least, rest))) < 2:
@@ -56,19 +43,13 @@ def pair_list(sheet: Sheet, lines: list[Line], rows: Side, *, headed: bool) -> F
         pair = sides if rows == "reference" else sides[::-1]
     elif not (pair := _columns_of_pairs(records)):
         return None
+
+    def classes(line: Line) -> set[str]:
+        return {label_key(line.cell(col)) for col in pair} - {""}
+
     # A line with empty cells is still of the list, if it has one of its classes.
-    seen = {label_key(line.cell(col)) for line in rest if line.filled >= least for col in pair} - {
-        ""
-    }
-    body = list(
-        takewhile(
-            lambda line: (
-                line.filled >= least
-                or not seen.isdisjoint(label_key(line.cell(col)) for col in pair)
-            ),
-            rest,
-        )
-    )
+    seen = {label for line in rest if line.filled >= least for label in classes(line)}
+    body = list(takewhile(lambda line: line.filled >= least or classes(line) & seen, rest))
     unlabelled = {
         line.number for line in body if any(is_no_label(line.cell(col) or None) for col in pair)
     }
@@ -77,12 +58,12 @@ def pair_list(sheet: Sheet, lines: list[Line], rows: Side, *, headed: bool) -> F
     records = replace(records, lines=[line for line in body if line.number not in unlabelled])
     found = _matrix(records, pair[0], pair[1], _amounts(records, pair))
     other = "predicted" if rows == "reference" else "reference"
-    taken = (
-        f"{records.title(pair[0])} as the {rows} class and {records.title(pair[1])} as the {other}"
-    )
     why = "whatever --rows says" if sides else "by --rows"
-    remark = f"it is a list of pairs, with {taken}, {why}."
-    remarks = [remark, *found.remarks]
+    remarks = [
+        f"it is a list of pairs, with {records.title(pair[0])} as the {rows} class and "
+        f"{records.title(pair[1])} as the {other}, {why}.",
+        *found.remarks,
+    ]
     if unlabelled:
         remarks.append(f"line {listing(sorted(unlabelled))} lacks a class, and is set aside.")
     if others := [line.number for line in rest if line.number > body[-1].number]:
@@ -145,19 +126,17 @@ def _is_serial(cells: list[str]) -> bool:
 def _amounts(records: Records, pair: tuple[int, ...]) -> int | None:
     """The column of counts, or None if each line is one sample."""
     blank = set(range(len(records.headings))) - set(records.columns)
-    for col in records.hinted(_AMOUNTS[0], sorted(blank)):
-        raise InputError(f"{records.sheet.name} has no counts under {records.title(col)}.")
+    if empty := records.hinted(_AMOUNTS[0], sorted(blank)):
+        raise InputError(f"{records.sheet.name} has no counts under {records.title(empty[0])}.")
     pairs = set(zip(*(_labels(records, col) for col in pair), strict=True))
     classes, are_distinct = {label for each in pairs for label in each}, len(pairs) == len(records)
-    numeric = [
-        col
-        for col in records.mostly(is_number)
-        if col in _without_ids(records) and col not in pair
-        if not (
-            side_of(records.heading(col))
-            and (not are_distinct or classes.issuperset(_labels(records, col)))
-        )
-    ]
+
+    def holds_classes(col: int) -> bool:
+        is_of_a_side = side_of(records.heading(col)) is not None
+        return is_of_a_side and (not are_distinct or classes.issuperset(_labels(records, col)))
+
+    numeric = [col for col in records.mostly(is_number) if col in _without_ids(records)]
+    numeric = [col for col in numeric if col not in pair and not holds_classes(col)]
     # Where pairs repeat, a line is more likely one sample, and its other numbers describe it.
     for hint in _AMOUNTS:
         hinted = records.hinted(hint, numeric)
@@ -177,9 +156,7 @@ def _matrix(records: Records, first: int, second: int, amounts: int | None) -> F
     counts = [[Decimal(1)]] * len(records)
     if amounts is not None:
         remarks = [f"{records.title(amounts)} holds the counts."]
-        block = Block(records.lines, [], []).only(range(len(records)), [amounts])
-        mark = choose_mark(block, records.sheet, remarks)
-        counts = parse_block(block, mark, records.sheet.name, blank_is_zero=False)
+        counts = parse_column(records.lines, amounts, records.sheet, remarks)
     spellings: dict[str, str] = {}
     sums: dict[tuple[str, ...], Decimal] = {}
     for line, (count,) in zip(records.lines, counts, strict=True):

@@ -17,11 +17,9 @@ def joined_panels(lines: list[Line]) -> list[Line]:
         # This test comes first, as rows of a bare matrix may start alike by the hundred.
         rows = _shared_rows(lines, start, position) if set(earlier).isdisjoint(more) else 0
         if rows > 1 and _are_classes([*earlier, *more], lines[start : start + rows]):
-            for row in range(-1, rows):
-                added = more if row < 0 else lines[position + row].cells[1:]
-                lines[start + row] = Line(
-                    lines[start + row].number, lines[start + row].cells + added
-                )
+            added = [more, *(line.cells[1:] for line in lines[position : position + rows])]
+            for at, cells in enumerate(added, start - 1):
+                lines[at] = Line(lines[at].number, lines[at].cells + cells)
             del lines[position - 1 : position + rows]
         else:
             position += 1

@@ -1,8 +1,13 @@
-"""Reading a confusion matrix from a table, in whichever layout it has."""
+"""Reading a confusion matrix from a table.
+
+It is a nested list, a block with the same labels above and beside it, a list of pairs under a
+header, a square of numbers, or a list of pairs with no header. The first that fits is read.
+"""
 
 import re
-from dataclasses import replace
+from decimal import Decimal
 from functools import partial
+from itertools import chain, product
 from typing import NamedTuple
 
 from segeval.errors import InputError
@@ -10,12 +15,12 @@ from segeval.formats.legends.codes import split_label
 from segeval.formats.legends.labels import is_no_label
 from segeval.formats.matrices.axes import label_key
 from segeval.formats.matrices.bare import bare_matrix
-from segeval.formats.matrices.block import FoundMatrix, count_numbers, transposed, unmatched_axes
+from segeval.formats.matrices.block import FoundMatrix, count_numbers, unmatched_axes
 from segeval.formats.matrices.labelled import labelled_matrices
 from segeval.formats.matrices.nested import nested_matrix
 from segeval.formats.matrices.pairs import may_be_pairs, pair_list
 from segeval.formats.matrices.panels import joined_panels
-from segeval.formats.matrices.words import Side
+from segeval.formats.matrices.words import Side, is_score
 from segeval.formats.tables.sheets import Line, Sheet, read_table
 from segeval.notes import Note
 from segeval.paths import StrPath
@@ -37,9 +42,7 @@ def read_matrix(path: StrPath, rows: Side) -> TypedMatrix:
 
 
 def _read(sheet: Sheet, rows: Side) -> TypedMatrix:
-    found = nested_matrix(sheet) or _without_unlabelled(_find(sheet, rows))
-    if not any(map(any, found.cells)):
-        raise InputError(f"The matrix in {sheet.name} holds nothing but zeros.")
+    found = nested_matrix(sheet) or _find(sheet, rows)
     if found.stated_rows not in (None, rows):
         raise InputError(
             f"{sheet.name} says that its rows are the {found.stated_rows} classes. "
@@ -50,7 +53,10 @@ def _read(sheet: Sheet, rows: Side) -> TypedMatrix:
     if found.hinted_rows not in (None, rows):
         text = f"by its titles the rows are the {found.hinted_rows} classes, and not the {rows}."
         sheet.note("rows", text, "Check --rows.")
-    return _squared(found, rows, sheet)
+    typed = _squared(found, rows, sheet)
+    if not any(map(any, typed.cells)):
+        raise InputError(f"The matrix in {sheet.name} holds nothing but zeros.")
+    return typed
 
 
 def _find(sheet: Sheet, rows: Side) -> FoundMatrix:
@@ -91,28 +97,9 @@ def _split_at_spaces(sheet: Sheet, lines: list[Line]) -> list[Line]:
         sum(count_numbers(cells) for _, cells in each if count_numbers(cells) > 1)
         for each in (by_gaps, by_spaces)
     ]
-    return (
-        by_gaps
-        if numbers[0] == numbers[1] and any(labelled_matrices(sheet, by_gaps))
-        else by_spaces
-    )
-
-
-def _without_unlabelled(found: FoundMatrix) -> FoundMatrix:
-    """Cross-tabulations count empty cells too, under a label such as NA."""
-    if not (blanks := [label for label in distinct(found.rows + found.cols) if is_no_label(label)]):
-        return found
-    rows, cols = (
-        [n for n, label in enumerate(axis or other) if label not in blanks]
-        for axis, other in ((found.rows, found.cols), (found.cols, found.rows))
-    )
-    return replace(
-        found,
-        cells=[[found.cells[row][col] for col in cols] for row in rows],
-        rows=[label for label in found.rows if label not in blanks],
-        cols=[label for label in found.cols if label not in blanks],
-        remarks=[*found.remarks, f"{listing(map(repr, blanks))} is no label, and is set aside."],
-    )
+    if numbers[0] == numbers[1] and any(labelled_matrices(sheet, by_gaps)):
+        return by_gaps
+    return by_spaces
 
 
 def _the_one_of_counts(candidates: list[FoundMatrix | InputError], sheet: Sheet) -> FoundMatrix:
@@ -144,20 +131,23 @@ def _the_one_of_counts(candidates: list[FoundMatrix | InputError], sheet: Sheet)
 
 def _squared(found: FoundMatrix, rows: Side, sheet: Sheet) -> TypedMatrix:
     """Give both axes every class, in the order of the predicted ones."""
-    down, across = found.rows or found.cols, found.cols or found.rows
+    down, across, cells = found.rows or found.cols, found.cols or found.rows, found.cells
     if any(len(set(map(label_key, axis)) - {""}) < len(axis) for axis in (down, across)):
         raise unmatched_axes(sheet.name, down, across)
-    labels, cells = (
-        list(distinct(down + across if rows == "predicted" else across + down)),
-        found.cells,
-    )
-    if lone := sorted(set(down) ^ set(across)):
-        sheet.note(
-            "lone classes", f"only one axis has {listing(lone)}, so the other has none of it."
-        )
-    for axis in (down, across) if labels else ():
-        by_label, zeros = dict(zip(axis, cells, strict=True)), [cells[0][0] * 0] * len(cells[0])
-        cells = transposed([by_label.get(label, zeros) for label in labels])
+    labels = list(distinct(down + across if rows == "predicted" else across + down))
+    # Cross-tabulations count empty cells too, under a label such as NA.
+    if blanks := list(filter(is_no_label, labels)):
+        sheet.note("layout", f"{listing(map(repr, blanks))} is no label, and is set aside.")
+    labels = [label for label in labels if label not in blanks]
+    if lone := sorted(set(down).symmetric_difference(across).intersection(labels)):
+        text = f"only one axis has {listing(lone)}, so the other has none of it."
+        sheet.note("lone classes", text)
+    if scores := list(filter(is_score, labels)):
+        text = f"read as classes, though named like margins, are {listing(map(repr, scores))}."
+        sheet.note("class or margin", text, "Remove any row and column that is no class.")
+    if down:
+        counts = dict(zip(product(down, across), chain(*cells), strict=True))
+        cells = [[counts.get((row, col), Decimal(0)) for col in labels] for row in labels]
     numbers = [[int(n) if n == int(n) else float(n) for n in row] for row in cells]
     return TypedMatrix(numbers, *_codes_and_names(labels, len(cells)), [])
 

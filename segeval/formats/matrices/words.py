@@ -12,7 +12,6 @@ _TOTAL = re.compile(
     r"(totals?|totale|totaal|sum(s|a|me|ma)?|som(a|me|ma)|gesamt(ergebnis)?|razem|toplam|jumlah"
     r"|итого|всего|[合总總][计計])(samples|pixels|général|general|geral)?"
 )
-_MAY_BE_TOTAL = ("", "n", "all", "σ")  # a class may have such a name
 _SCORE = re.compile(
     r"accura|^(user|producer|overall)|^([upo]a|acc)$|kappa|precision|recall|omission|commission"
     r"|^error|sensitiv|specific|^(f1|iou|dice|support|wi?|weight|area|id|code)(score|ha|km2)?$"
@@ -25,10 +24,6 @@ def is_total(name: str) -> bool:
     return bool(_TOTAL.fullmatch(plain(name)))
 
 
-def may_be_total(name: str) -> bool:
-    return is_total(name) or plain(name) in _MAY_BE_TOTAL
-
-
 def is_score(name: str) -> bool:
     return bool(_SCORE.search(plain(name)))
 
@@ -37,4 +32,6 @@ def side_of(*texts: str) -> Side | None:
     """The side that these words name, if they name just one."""
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", " ".join(texts)).casefold()
     is_reference, is_predicted = bool(_REFERENCE.search(words)), bool(_PREDICTED.search(words))
-    return None if is_reference == is_predicted else "reference" if is_reference else "predicted"
+    if is_reference == is_predicted:
+        return None
+    return "reference" if is_reference else "predicted"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.matrices.block import Block, choose_mark, parse_block, without_totals
+from segeval.formats.matrices.block import parse_column, without_totals
 from segeval.formats.matrices.words import is_total
 from segeval.formats.tables.numbers import is_number
 from segeval.formats.tables.records import Records, records_in
@@ -56,12 +56,10 @@ def _read(sheet: Sheet) -> list[StratumSize]:
     hinted = named[:1] or list(distinct(hinted))
     keys = [col for col in records.columns if col not in numeric]
     keys += [col for col in records.hinted(_KEY, numeric) if col not in hinted]
-    keys = [
-        col for col in keys if plain(records.heading(col)) != "id"
-    ] or keys  # it may number the rows
-    if not keys or (
-        len(candidates) > 1 and not records.headings and candidates[0] == records.columns[0]
-    ):
+    # A column 'id' may only number the rows.
+    keys = [col for col in keys if plain(records.heading(col)) != "id"] or keys
+    starts_with_codes = not records.headings and candidates[:1] == records.columns[:1]
+    if not keys or (len(candidates) > 1 and starts_with_codes):
         keys += [col for col in candidates if col not in hinted][:1]
     sizes = hinted or [col for col in candidates if col not in keys]
     if not (keys and sizes):
@@ -95,8 +93,7 @@ def _upright(records: Records) -> Records:
 
 def _amounts(records: Records, col: int, has_total: bool) -> list[Decimal]:
     sheet, remarks = records.sheet, list[str]()
-    block = Block(records.lines, [], []).only(range(len(records)), [col])
-    cells = parse_block(block, choose_mark(block, sheet, remarks), sheet.name, blank_is_zero=False)
+    cells = parse_column(records.lines, col, sheet, remarks)
     for remark in remarks:
         sheet.note("thousands", remark)
     return [
@@ -107,5 +104,5 @@ def _amounts(records: Records, col: int, has_total: bool) -> list[Decimal]:
 def _are_proportional(first: list[Decimal], second: list[Decimal], *, loosely: bool) -> bool:
     """Pixels, areas and rounded weights of the same strata agree only `loosely`."""
     ours, theirs = np.array([first, second], float)
-    slack = 0.03 * ours.sum() * theirs.sum() * loosely
+    slack = 0.03 * ours.sum() * theirs.sum() if loosely else 0
     return bool(np.allclose(ours * theirs.sum(), theirs * ours.sum(), rtol=0.02, atol=slack))

@@ -128,7 +128,7 @@ def _filled_cells(archive: ZipFile, member: str, path: str) -> Iterator[ElementT
 
 
 def _is_uncalculated(cell: ElementTree.Element, is_pending: bool) -> bool:
-    if cell.find("{*}f") is None:
+    if cell[0].tag.rpartition("}")[2] != "f":  # a formula comes first
         return False
     result = cell.findtext("{*}v", "").strip()
     if is_pending:
