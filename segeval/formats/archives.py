@@ -52,11 +52,8 @@ def list_members(path: str) -> list[str]:
     """The files in an archive that are not hidden, by their paths in it."""
     with open_archive(path) as archive:
         names = [name.replace("\\", "/").removeprefix("./") for name in archive.namelist()]
-    return [
-        name
-        for name in names
-        if not (name[-1:] in "/" or any(part.startswith(HIDDEN) for part in name.split("/")))
-    ]
+    files = [name for name in names if name and not name.endswith("/")]
+    return [name for name in files if not any(part.startswith(HIDDEN) for part in name.split("/"))]
 
 
 def member_path(archive: str, member: str) -> str:

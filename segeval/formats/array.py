@@ -61,7 +61,8 @@ class ArrayRaster(Raster, Reader):
     def _read(self, block: Any, images: int) -> Pixels:
         """The pixels of some images, one below the other."""
         height, width = block.shape[-2:]
-        if block.ndim == 3 + (self.image is not None) and len(self.bands) < block.shape[-3]:
+        has_bands = block.ndim == (3 if self.image is None else 4)
+        if has_bands and len(self.bands) < block.shape[-3]:
             block = block[..., self.bands[0] - 1, :, :]
         if self.dask_array is not None:
             block = block.compute(scheduler=CHUNK_SCHEDULER.get())
@@ -118,23 +119,23 @@ def describe_array(
             raise InputError(f"One image of {name} has three axes, and so no axis {channel_axis}.")
         axes = list(range(source.ndim))
         axes.insert(source.ndim - 3, axes.pop(channel_axis % 3 - 3))
-        source = source.transpose(
-            *([source.dims[axis] for axis in axes] if is_labelled(source) else axes)
-        )
+        order = [source.dims[axis] for axis in axes] if is_labelled(source) else axes
+        source = source.transpose(*order)
     if is_labelled(source):
         banded = banded or "band" in source.dims
         source = in_raster_order(source)
         if is_labelled(like):
             source = _matched(source, in_raster_order(like), name)
         transform, crs, facts = transform_of(source), _crs(source), _facts(source)
-        if source.ndim == 3 + banded and source.dims[0] in source.indexes:
+        if source.ndim == (4 if banded else 3) and source.dims[0] in source.indexes:
             labels = [str(label) for label in source.indexes[source.dims[0]].astype(str)]
         source = source.variable if source.chunks is None else source.data
     if source.ndim == 4 and source.shape[1] == 1:
         banded = True
     if source.ndim == 1:
         source = source[None]
-    if source.ndim > 3 + banded:
+    batch_axes = 4 if banded else 3
+    if source.ndim > batch_axes:
         advice = "Pass each volume alone, and its slices are the images."
         if source.ndim == 4 and not holds_labels(
             describe_array(source, name, role, banded=True)[1]
@@ -144,7 +145,7 @@ def describe_array(
             f"{name} has the shape {source.shape}. Labels are (rows, columns) or (images, rows, "
             f"columns), and scores have an axis of classes before the rows. {advice}"
         )
-    batch = source.ndim == 3 + banded
+    batch = source.ndim == batch_axes
     first = source[0] if batch else source
     lazy = hasattr(source, "__dask_graph__")
     raster = ArrayRaster(

@@ -47,12 +47,13 @@ def as_channels(
     """Join the planes. The first has the say on the grid and on nodata."""
     first = planes[0]
     scales = tuple(p.scales[p.bands[0] - 1] if p.scales else (1.0, 0.0) for p in planes)
+    bands = len(planes) + 1 if adds_background else len(planes)
     return ChannelRaster(
         name=name,
         grid=first.grid,
         dtype=first.dtype,
         format=first.format,
-        bands=tuple(range(1, len(planes) + adds_background + 1)),
+        bands=tuple(range(1, bands + 1)),
         nodata=first.nodata,
         scales=scales if set(scales) != {(1, 0)} and not adds_background else (),
         stamps=first.stamps,

@@ -95,9 +95,8 @@ def _member_of(value: Any, path: Sequence[str]) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     if isinstance(value, dict) and isinstance(value.get("names"), list):
-        return ": ".join(
-            map(str, value["names"])
-        )  # as QuPath shows a class such as Tumor: Positive
+        # This is how QuPath shows a class such as Tumor: Positive.
+        return ": ".join(map(str, value["names"]))
     return value.get("name", value or None) if isinstance(value, dict) else value
 
 

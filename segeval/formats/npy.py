@@ -51,7 +51,7 @@ class NpyRaster(Raster):
         is_batch = len(shape) == 4 or (
             len(shape) == 3 and not has_bands and shape[2] not in (1, 3, 4)
         )
-        of_image = shape[is_batch:]
+        of_image = shape[1:] if is_batch else shape
         axis = channel_axis or 0
         if len(shape) == 4 and axis in (1, 3):  # counted with the batch's axis
             axis -= 1
@@ -68,8 +68,10 @@ class NpyRaster(Raster):
             channel_axis=axis,
             channel_axis_is="assumed" if bands > 1 and channel_axis is None else None,
         )
-        if not is_batch or shape[0] == 1:
-            return [replace(first, image=(0,) * is_batch)]
+        if not is_batch:
+            return [replace(first, image=())]
+        if shape[0] == 1:
+            return [replace(first, image=(0,))]
         return [
             replace(first, name=f"{self.name} (image {n + 1})", image=(n,)) for n in range(shape[0])
         ]
@@ -78,12 +80,13 @@ class NpyRaster(Raster):
 def describe(source: str) -> list[Raster]:
     """Read the header of the only array in a file, or of the one named as in `a.npz:logits`."""
     path, key = split_member(source)
-    path, member = absolute(path), _member(path, key) if path.lower().endswith(".npz") else None
+    member = _member(path, key) if path.lower().endswith(".npz") else None
+    path = absolute(path)
     with _opened(path, member, source) as file:
-        is_old = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, dtype = (
-            np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
-        )(file)
+        if np.lib.format.read_magic(file) == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        else:
+            shape, _, dtype = np.lib.format.read_array_header_2_0(file)
         end = file.tell() + math.prod(shape) * dtype.itemsize
         has_more = member is None and file.seek(0, os.SEEK_END) > end and _starts_array(file, end)
     if dtype.hasobject:

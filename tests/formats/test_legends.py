@@ -78,6 +78,7 @@ def test_colours_and_ignore_flags_are_read_in_their_usual_spellings():
         ("code,name,colour\n1,a,blurple\n", "line 2: 'blurple' is not a colour"),
         ("code,name,colour\n1,a,1 2 300\n", "line 2: '1 2 300' is not a colour"),
         ("code,name,ignore\n1,a,maybe\n", "neither yes nor no"),
+        ("Map\nn/a,0,0,0,255,a\n1,9,9,9,255,b\n2,8,8,8,255,c", "line 2: .*'n/a' is not a number"),
         ("PK\x03\x04", "Save the table as CSV"),
     ],
 )

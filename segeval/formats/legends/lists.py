@@ -31,13 +31,16 @@ def as_list_of_classes(records: Records) -> Records:
     texts = [Line(number, [joiner.join(filter(None, cells))]) for number, cells in lines]
     entries = [_cut(line) for line in texts]
     shapes = [tuple(map(is_number, entry.cells)) for entry in entries]
-    has_title = len(shapes) > 2 and shapes[0] == (False,) != shapes[1]
-    if len(set(shapes[has_title:])) == 1 and any(shapes[-1]):
+    starts_with_text = lines[0].filled == 1 and shapes[0] == (False,)
+    has_title = len(shapes) > 2 and starts_with_text and shapes[1] != (False,)
+    start = 1 if has_title else 0
+    if len(set(shapes[start:])) == 1 and any(shapes[-1]):
         name = shapes[-1].index(False) if False in shapes[-1] else 0
-        if len(records.columns) == 1 or not any(separator in e.cells[name] for e in entries):
+        joins_cells = any(separator in entry.cell(name) for entry in entries)
+        if len(records.columns) == 1 or not joins_cells:
             if has_title:
                 records.sheet.note("title", f"line {lines[0].number} is taken for a heading.")
-            return replace(records, headings=[], lines=entries[has_title:])
+            return replace(records, headings=[], lines=entries[start:])
     if records.mostly(is_number) or min(line.filled for line in lines) > 1:
         return records
     if len(texts) > 1 and _HEADING.fullmatch(plain(texts[0].cells[0])):

@@ -143,9 +143,8 @@ def _from_table(sheet: Sheet, names: Names) -> Recoding:
 def _lists_ranges(records: Records, first: int, second: int) -> bool:
     """Whether 'from' and 'to' may be the ends of a range, whose new code is in a third column."""
     others = [col for col in records.mostly(is_number) if col > max(first, second)]
-    if plain(records.heading(second)) != "to" or set(others) <= {
-        *records.hinted(_AMOUNT_HINT, others)
-    }:
+    are_amounts = others == records.hinted(_AMOUNT_HINT, others)
+    if plain(records.heading(second)) != "to" or are_amounts:
         return False
     ends = zip(*(map(as_number, records.cells(col)) for col in (first, second)), strict=True)
     return all(low is None or high is None or low <= high for low, high in ends)

@@ -28,7 +28,7 @@ _CODE_HINT = re.compile(r"c[oó]d|val(ue|eur|or)|wert|waarde|ind(ex|ice)|^dn$|^i
 _NO_CODE_HINT = re.compile(
     r"count|histogram|area|anzahl|fläche|pixels$|percent|^(object|row|o|f)id$|alpha|opacity|^a$"
 )
-NAME_HINT = re.compile(r"name|nom|label|[ck]lass?e?|categor|cover|bezeichnung|назван")
+_NAME_HINT = re.compile(r"name|nom|label|[ck]lass?e?|categor|cover|bezeichnung|назван")
 _YES = {"1", "true", "yes", "y", "t", "x", "ignore", "ignored", "wahr", "vrai", "verdadero"}
 _NO = {"", "0", "false", "no", "n", "f", "-", "falsch", "faux", "falso"}
 
@@ -85,7 +85,7 @@ def _find_columns(records: Records) -> _Columns:
     codes = [col for col in numeric if col not in colour]
     if not codes and (coded := records.hinted(_CODE_HINT, worded)):
         codes = coded  # it will be named as the fault
-    names = records.hinted(NAME_HINT, worded) or worded
+    names = records.hinted(_NAME_HINT, worded) or worded
     name = max(names, key=lambda col: len(set(records.cells(col))))  # a group's name repeats
     return _Columns(_code_column(records, codes), name, colour)
 
@@ -95,7 +95,7 @@ def _channels(records: Records, numeric: list[int]) -> list[int]:
     unnamed = [col for col in numeric if not records.hinted(_CODE_HINT, [col])]
     ends_in_alpha = len(unnamed) == 4 and len(set(records.cells(unnamed[-1]))) == 1
     starts_with_code = len(unnamed) > 3 and unnamed == numeric and not ends_in_alpha
-    cols = unnamed[starts_with_code:][:3]
+    cols = unnamed[1:4] if starts_with_code else unnamed[:3]
     are_bytes = all(as_number(cell) in range(256) for col in cols for cell in records.cells(col))
     return cols if len(cols) == 3 and cols[2] - cols[0] == 2 and are_bytes else []
 
@@ -134,9 +134,9 @@ def _legend(records: Records, columns: _Columns) -> Legend:
     colours = _typed_colours(records, columns.colour)
     entries: dict[int, tuple[str, str | None, bool]] = {}
     for row, code in enumerate(codes):
-        colour = colours[row]
         try:
-            entry = names[row] or str(code), colour and parse_colour(colour), _flag(flags[row])
+            colour = parse_colour(colours[row]) if colours[row] else None
+            entry = names[row] or str(code), colour, _flag(flags[row])
         except InputError as error:
             raise records.fault(row, error) from None
         if entries.setdefault(code, entry) != entry:
@@ -154,11 +154,8 @@ def _typed_colours(records: Records, cols: Sequence[int]) -> list[str]:
         [re.sub(r"^(\d+)[.,]0+$", r"\1", line.cell(col)) for col in cols] for line in records.lines
     ]
     cells = {cell for row in rows for cell in row}
-    if (
-        len(cols) == 3
-        and cells - {"0", "1"}
-        and all(re.fullmatch(r"0([.,]\d+)?|1", c) for c in cells)
-    ):
+    are_shares = all(re.fullmatch(r"0([.,]\d+)?|1", cell) for cell in cells)
+    if len(cols) == 3 and are_shares and cells - {"0", "1"}:
         return [hex_colour(255 * float(cell.replace(",", ".")) for cell in row) for row in rows]
     return [" ".join(row).strip() for row in rows]
 

@@ -37,7 +37,7 @@ def _parse(sheet: Sheet, folder: str) -> Pairs:
         raise no_header(sheet, "reference", "predicted")
 
     def paths(col: int | None) -> list[str]:
-        return [cell and _located(cell, folder) for cell in records.cells(col)]
+        return [_located(cell, folder) if cell else "" for cell in records.cells(col)]
 
     reference = records.headed("reference")
     maps: dict[str, list[str]] = {}

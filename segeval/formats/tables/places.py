@@ -52,8 +52,8 @@ def parse_geometries(cells: Sequence[object], table: str) -> NDArray[Any]:
     geos, texts = shapely(), [re.sub(r"(?i)^srid=\d+;", "", str(cell)) for cell in cells]
     parse = geos.from_geojson if texts[0].startswith("{") else geos.from_wkt
     geometries = parse(texts, on_invalid="ignore")
-    for index in np.flatnonzero(geos.is_missing(geometries)):
+    if len(faulty := np.flatnonzero(geos.is_missing(geometries))):
         raise InputError(
-            f"Point number {index + 1} in {table} has no valid place: '{texts[index]:.60}'."
+            f"Point number {faulty[0] + 1} in {table} has no valid place: '{texts[faulty[0]]:.60}'."
         )
     return np.asarray(geometries)

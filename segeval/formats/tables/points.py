@@ -1,6 +1,6 @@
 """Reference points, from a table or a vector file."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -76,9 +76,9 @@ class Samples:
             return [values[owner] for owner in owners.tolist()]
 
         fields = {option: taken(values) for option, values in self.fields.items()}
-        drawn = self.drawn and taken(self.drawn)
+        drawn = taken(self.drawn) if self.drawn else None
         design_columns = {
-            option: own._replace(cells=own.cells and taken(own.cells))
+            option: own._replace(cells=taken(own.cells) if own.cells else [])
             for option, own in self.design_columns.items()
         }
         if self.polygons is None:
@@ -133,13 +133,10 @@ def _from_memory(source: Any) -> Features:
     if len({column.shape for column in columns.values()}) != 1:
         raise InputError("The columns of the samples differ in length.")
     has_shapes = any(hasattr(cell, "geom_type") for cell in columns.get("geometry", ()))
-    shapes, stated = (
-        columns.pop("geometry") if has_shapes else np.empty(0),
-        getattr(source, "crs", None),
-    )
-    return Features(
-        "the samples", shapes, parse_crs(stated) if has_shapes and stated else None, columns
-    )
+    if not has_shapes:
+        return Features("the samples", np.empty(0), None, columns)
+    shapes, crs = columns.pop("geometry"), getattr(source, "crs", None)
+    return Features("the samples", shapes, parse_crs(crs) if crs else None, columns)
 
 
 def _from_sheet(sheet: Sheet, wanted: Wanted, crs: str | None) -> Samples:
@@ -177,11 +174,10 @@ def _from_columns(
     if not (crs or wanted.axes) and _has_drawn_degrees(table, samples):
         wanted, crs = wanted._replace(axes=("lon", "lat")), parse_crs("EPSG:4326")
         with suppress(InputError, ValueError):  # x and y serve only as a check
-            stated = (
-                numbers("x", "y")
-                if numbers and {"x", "y"} <= set(headings)
-                else [table.field(a, "") for a in "xy"]
-            )
+            if numbers and {"x", "y"} <= set(headings):
+                stated = numbers("x", "y")
+            else:
+                stated = [table.field("x", ""), table.field("y", "")]
             samples = replace(samples, other_places=np.array(stated, float))
     if not (axes := wanted.axes or usual_axes(headings)):
         shaped = geometry_columns(
@@ -229,19 +225,15 @@ def _unplaced(
     fields = {option: table.field(name, option) for option, name in wanted.fields.items()}
     size, headings = len(next(iter(fields.values()))), {plain(h): h for h in table.fields}
 
-    def columns(names: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
-        found = (headings[plain(name)] for name in names if plain(name) in headings)
-        return ((name, table.field(name, "")) for name in found)
-
-    def tells_apart(cells: list[Any]) -> bool:
-        return len(set(cells) - {None}) == size
+    def column(name: str) -> list[Any]:
+        return table.field(headings[plain(name)], "") if plain(name) in headings else []
 
     # A key such as fid is the file's own numbering, and would displace the user's names.
-    named = [name for name in _ID_HEADINGS if name == "id" or name != plain(table.key)]
-    found = [cells for _, cells in columns(named) if tells_apart(cells)]
+    named = [column(name) for name in _ID_HEADINGS if name == "id" or name != plain(table.key)]
+    unique = [cells for cells in named if cells and len(set(cells) - {None}) == size]
     # Numbers come first, as GDAL gives a KML file's points ids of its own, such as 'points.1'.
-    ids = min(found, key=lambda cells: as_number(cells[0]) is None, default=None)
-    ids = ids and [cell if (n := as_number(cell)) is None else n for cell in ids]
+    cells = min(unique, key=lambda cells: as_number(cells[0]) is None, default=[])
+    ids = [cell if as_number(cell) is None else as_number(cell) for cell in cells]
     samples = Samples(table.name, fields, ids or [*range(1, size + 1)], "id" if ids else "number")
 
     def weights(heading: str) -> list[float]:
@@ -249,8 +241,7 @@ def _unplaced(
 
     if WEIGHT in fields:
         fields[WEIGHT] = weights(wanted.fields[WEIGHT])
-    design = dict(columns([DESIGN_COLUMN])).get(headings.get(DESIGN_COLUMN, ""), [])
-    drawn = decode_column(design, samples.ids, table.name)
+    drawn = decode_column(column(DESIGN_COLUMN), samples.ids, table.name)
     return replace(samples, drawn=drawn, design_columns=_design_columns(table, wanted, weights))
 
 
