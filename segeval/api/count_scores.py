@@ -13,8 +13,7 @@ from segeval.errors import InputError, check_choice
 from segeval.formats.base import Raster
 from segeval.formats.gdal.settings import gdal_settings
 from segeval.formats.legends.codes import Codes
-from segeval.formats.legends.load import LegendSource
-from segeval.formats.legends.recodings import RecodeSource
+from segeval.formats.legends.load import LegendSource, RecodeSource
 from segeval.inputs.choices import until_settled
 from segeval.inputs.grouping import described, recorded_group
 from segeval.inputs.keywords import parse_request

@@ -11,9 +11,8 @@ from segeval.api.estimate_doubts import read_in_one_coding, settled
 from segeval.api.estimate_inputs import COLUMN_OPTIONS, NO_ZONES
 from segeval.errors import InputError, check_choice
 from segeval.formats.legends.codes import Codes
-from segeval.formats.legends.load import LegendSource
-from segeval.formats.legends.recodings import RecodeSource
-from segeval.formats.tables.design_columns import NO_COLUMN
+from segeval.formats.legends.load import LegendSource, RecodeSource
+from segeval.formats.tables.design import NO_COLUMN
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.map_names import name_maps
 from segeval.inputs.replay import with_options

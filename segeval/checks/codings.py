@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt, Reading
-from segeval.formats.legends.labels import is_unclassified
-from segeval.formats.legends.load import retired_codes
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import is_unclassified
+from segeval.formats.legends.load import load_recoding, retired_codes
 from segeval.inputs.decoder import GREY
 from segeval.model.legend import code_for_name
 from segeval.stats.code_doubts import as_void

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.formats.legends.labels import is_unclassified
+from segeval.formats.legends.codes import is_unclassified
 from segeval.geo.grid import Window
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer, Scene

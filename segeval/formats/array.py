@@ -1,4 +1,7 @@
-"""NumPy, Dask and xarray arrays, and tensors."""
+"""NumPy, Dask and xarray arrays, and PyTorch tensors.
+
+As little as possible of a tensor is copied from an accelerator.
+"""
 
 import os
 import sys
@@ -11,14 +14,13 @@ from typing import Any, Self
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.band_values import holds_labels
-from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type
+from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type, stamp
+from segeval.formats.channels import holds_labels, rule_out_labels
 from segeval.formats.legends.sidecars import flag_names
-from segeval.formats.stamps import stamp
-from segeval.formats.tensors import is_tensor, to_numpy
 from segeval.geo.crs import parse_crs
 from segeval.geo.grid import Grid, Transform, Window
 from segeval.model.legend import Legend
+from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.text import distinct, listing
 
@@ -26,6 +28,8 @@ _Y_NAMES = ("y", "lat", "latitude", "northing", "row", "rows", "height")
 _X_NAMES = ("x", "lon", "longitude", "easting", "col", "column", "columns", "width")
 # Who computes a Dask array's chunks. By default the task that reads them, being one of many.
 CHUNK_SCHEDULER: ContextVar[object] = ContextVar("chunk_scheduler", default="synchronous")
+
+RANKED_BANDS = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -265,3 +269,33 @@ def _with_masks(item: Any, name: str) -> Any:
         return np.ma.masked_array(values, reduce(np.logical_or, masks))
     array = as_array(item, name) if is_tensor(item) else item
     return np.asanyarray(array.compute() if hasattr(array, "__dask_graph__") else array)
+
+
+def is_tensor(source: object) -> bool:
+    return hasattr(source, "detach")
+
+
+def to_numpy(tensor: Any) -> Column:
+    tensor = tensor.detach().cpu()
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    array: Column = (tensor.float() if is_narrow else tensor).numpy()
+    return array
+
+
+def ranked(source: Any, channel_axis: int | None) -> tuple[Column, int] | None:
+    """A tensor's arg-max, highest and lowest score in place of its classes, and their number.
+
+    The two scores show all that the rest could: a NaN, or every band at the nodata value. It is
+    None for anything but a tensor of more scores than that. Whole numbers may be labels, and
+    are left to be looked at.
+    """
+    axis, torch = (channel_axis or 0) % 3 - 3, sys.modules.get("torch")
+    if not (torch and torch.is_tensor(source) and source.is_floating_point() and source.ndim >= 3):
+        return None
+    if (classes := source.shape[axis]) <= RANKED_BANDS or not source.numel():
+        return None
+    scores = source.detach()
+    (highest, position), lowest = scores.max(axis), scores.amin(axis)
+    dtype = torch.promote_types(scores.dtype, torch.float32)
+    ranks = to_numpy(torch.stack([each.to(dtype) for each in (position, highest, lowest)], axis))
+    return (ranks, classes) if rule_out_labels(ranks) else None

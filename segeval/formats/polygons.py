@@ -1,8 +1,11 @@
-"""Polygons as a raster: burnt window by window, by pixel centre."""
+"""Polygons as a raster: burnt window by window, by pixel centre.
+
+Zones that overlap are burnt as the set of zones that hold each pixel.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,12 +16,14 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 
 from segeval.errors import InputError
-from segeval.formats.base import Pixels, Raster, Reader
+from segeval.formats.base import Mask, Pixels, Raster, Reader
 from segeval.formats.features import Features, pixel_coordinates_note
 from segeval.geo.crs import Floats, full_turn, geographic_base, is_geographic, same_crs
 from segeval.geo.grid import Grid, Window, no_overlap
 from segeval.geo.overlaps import Overlaps
 from segeval.geo.shapes import Shapes, geographic_footprint, holds, places_of, shapely, touching
+from segeval.model.table import Column
+from segeval.model.zones import joint_code
 from segeval.notes import Note
 from segeval.text import plural
 
@@ -241,3 +246,77 @@ def _geojson(polygon: Any) -> dict[str, Any]:
     geos = shapely()
     rings = [geos.get_coordinates(ring).tolist() for ring in geos.get_rings(polygon)]
     return {"type": "Polygon", "coordinates": rings}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OverlappingZones(PolygonRaster):
+    """Zones that merely touch share no pixel: a centre on their border goes to the later one.
+
+    Attributes:
+        overlapped: For a zone's code, the codes of the zones that it overlaps.
+    """
+
+    overlapped: Mapping[int, set[int]]
+
+    @classmethod
+    def of(
+        cls, rasters: Iterable[PolygonRaster], pairs: Iterable[tuple[int, int]]
+    ) -> list[PolygonRaster]:
+        overlapped: dict[int, set[int]] = {}
+        for one, other in pairs:
+            overlapped.setdefault(one, set()).add(other)
+            overlapped.setdefault(other, set()).add(one)
+        return [cls(**vars(own.like(overlaps=True)), overlapped=overlapped) for own in rasters]
+
+    def read_sets(self, window: Window) -> tuple[Column, list[int | None]]:
+        """An index for each pixel, and the `joint_code` that each index stands for, if any."""
+        index = np.zeros(window.shape, np.int32)
+        index_of: dict[frozenset[int], int] = {frozenset(): 0}
+        sets = list(index_of)
+        for zone, part, inside in self._each_zone(window):
+            here = index[part.slices_in(window)]
+            before = here[inside]
+            after = np.zeros(len(sets), np.int32)
+            for old in np.flatnonzero(np.bincount(before)):
+                shared = sets[old].intersection(self.overlapped.get(zone, ())) | {zone}
+                if shared not in index_of:
+                    index_of[shared] = len(sets)
+                    sets.append(shared)
+                after[old] = index_of[shared]
+            here[inside] = after[before]
+        return index, [joint_code(zones) if zones else None for zones in sets]
+
+    def _each_zone(self, window: Window) -> Iterator[tuple[int, Window, Mask]]:
+        """The zones in the file's order, each with a part of the window and its pixels there."""
+        near = np.flatnonzero(self._near(window))
+        zone_of_near, zone_of_unprojected = (
+            self.codes[owners] for owners in (self.owners[near], self.unprojected.owners)
+        )
+        zones = {*zone_of_near.tolist(), *zone_of_unprojected.tolist()}
+        for zone in sorted(zones, key=self._last_polygon.__getitem__):
+            own = near[zone_of_near == zone]
+            unprojected = self.unprojected.where(zone_of_unprojected == zone)
+            part = window if len(unprojected.owners) else _around(self.boxes[own], window)
+            if part.size:
+                alone = self.like(
+                    shapes=self.shapes[own],
+                    boxes=self.boxes[own],
+                    owners=self.owners[own],
+                    unprojected=unprojected,
+                    codes=np.broadcast_to(1, self.codes.shape),
+                    dtype=np.dtype(np.uint8),
+                    nodata=0,
+                    fill=0,
+                )
+                yield zone, part, alone.read(part).bands[0] == 1
+
+    @cached_property
+    def _last_polygon(self) -> dict[int, int]:
+        return {code: position for position, code in enumerate(self.codes.tolist())}
+
+
+def _around(boxes: Column, window: Window) -> Window:
+    """The part of the window that these boxes reach."""
+    left, top = map(int, np.floor(boxes[:, :2].min(axis=0)))
+    right, bottom = map(int, np.ceil(boxes[:, 2:].max(axis=0)))
+    return Window(top, left, bottom - top, right - left).overlap(window)

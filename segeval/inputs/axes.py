@@ -10,9 +10,8 @@ import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.errors import InputError
-from segeval.formats.band_values import holds_labels, sample_of
 from segeval.formats.base import Raster
-from segeval.formats.channels import as_channels, can_be_channels
+from segeval.formats.channels import as_channels, can_be_channels, holds_labels, sample_of
 from segeval.formats.npy import NpyRaster
 from segeval.geo.grid import Window
 from segeval.inputs.bands import can_be_sampled, read_strips

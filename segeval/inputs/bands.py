@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segeval.errors import InputError, NotAClassMapError
-from segeval.formats.band_values import holds_labels
 from segeval.formats.base import Mask, Pixels, Raster, either, missing_in
+from segeval.formats.channels import holds_labels
 from segeval.geo.grid import Window
 from segeval.inputs.decoder import GREY, BandMode, Decoder
 from segeval.inputs.spec import Role, Source

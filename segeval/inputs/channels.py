@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading, settle
-from segeval.formats.band_values import holds_labels, sample_of, visible
 from segeval.formats.base import Raster
-from segeval.formats.channels import as_channels
+from segeval.formats.channels import as_channels, holds_labels, sample_of, visible
 from segeval.inputs.bands import read_strips
 from segeval.inputs.spec import SCORED_ROLES, Request
 from segeval.notes import Note

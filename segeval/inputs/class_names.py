@@ -9,9 +9,8 @@ from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.array import is_labelled
 from segeval.formats.gdal.settings import gdal_settings
-from segeval.formats.legends.codes import Names, as_number, find_code, parse_code
-from segeval.formats.legends.labels import labels_to_codes
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import Names, as_number, find_code, labels_to_codes, parse_code
+from segeval.formats.legends.load import load_recoding
 from segeval.formats.legends.sidecars import flag_names
 from segeval.inputs.folders import is_folder, list_folder
 from segeval.inputs.spec import Source, nodata_value, recorded_path

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from segeval.errors import InputError, NotAClassMapError
 from segeval.formats.base import is_nodata
-from segeval.formats.legends.recodings import Recoding
+from segeval.formats.legends.load import Recoding
 from segeval.inputs.spec import Role
 from segeval.model.markers import (
     IGNORED,

@@ -9,7 +9,7 @@ from segeval.errors import InputError, SegevalError
 from segeval.formats.gdal.sources import files_read, on_disk
 from segeval.formats.legends.sidecars import sidecars_of
 from segeval.formats.tables.pairs import read_pairs
-from segeval.formats.tables.workbook import WORKBOOK_SUFFIXES
+from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.folders import is_folder, walk
 from segeval.paths import StrPath, shown, split_member
 from segeval.text import distinct

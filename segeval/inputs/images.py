@@ -11,13 +11,12 @@ from pathlib import PurePath
 from segeval.doubts import settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
-from segeval.formats.array import as_array, describe_array
+from segeval.formats.array import as_array, describe_array, is_tensor, ranked
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
 from segeval.formats.legends.load import Preset
-from segeval.formats.listings import listing_folders
 from segeval.formats.npy import NpyRaster
-from segeval.formats.tensors import is_tensor, ranked
+from segeval.formats.suffixes import listing_folders
 from segeval.geo.grid import Grid
 from segeval.inputs.axes import are_slices, batch_doubts
 from segeval.inputs.channels import with_channels_read

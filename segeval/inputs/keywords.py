@@ -10,8 +10,7 @@ from typing import Any
 
 from segeval.errors import InputError, check_choice, check_positive
 from segeval.formats.legends.codes import Names, as_number, parse_code, parse_codes
-from segeval.formats.legends.load import Preset, load_legend
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.load import Preset, load_legend, load_recoding
 from segeval.inputs.class_names import stored_names, with_codes
 from segeval.inputs.map_names import name_maps
 from segeval.inputs.spec import (

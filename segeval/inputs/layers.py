@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from segeval.doubts import settle
 from segeval.errors import InputError
+from segeval.formats.as_shown import as_colours
 from segeval.formats.base import Raster
-from segeval.formats.legends.recodings import load_recoding
-from segeval.formats.palettes import as_colours
+from segeval.formats.legends.load import load_recoding
 from segeval.inputs.axes import argmax_doubts, colour_doubts
 from segeval.inputs.bands import choose_band_mode, looks_like_alpha, palette_of, with_all_bands
 from segeval.inputs.decoder import GREY, Decoder

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segeval.doubts import Doubt, Reading, settle
+from segeval.formats.as_shown import TurnedRaster
 from segeval.formats.base import Raster
-from segeval.formats.orientation import TurnedRaster
 from segeval.geo.grid import Window
 from segeval.inputs.spec import SCORED_ROLES, Rules
 from segeval.model.table import Column

@@ -7,7 +7,7 @@ from typing import Any
 
 import segeval
 from segeval.errors import InputError
-from segeval.formats.palettes import ColourRaster
+from segeval.formats.as_shown import ColourRaster
 from segeval.inputs.alignment import empty_scenes, with_layers
 from segeval.inputs.images import SourceImages, open_images
 from segeval.inputs.layers import (

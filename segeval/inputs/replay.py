@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from segeval.errors import InputError
-from segeval.formats.legends.load import preset_names
-from segeval.formats.legends.recodings import recoding_names
+from segeval.formats.legends.load import preset_names, recoding_names
 from segeval.inputs.grouping import described
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.plan import ScanPlan, plan_scenes

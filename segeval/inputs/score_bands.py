@@ -11,7 +11,7 @@ from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.legends.codes import Codes, Names, parse_code, parse_codes
-from segeval.formats.legends.recodings import Recoding
+from segeval.formats.legends.load import Recoding
 from segeval.inputs.spec import Rules
 from segeval.notes import Note
 from segeval.text import listing, plural

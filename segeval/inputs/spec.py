@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-from segeval.formats.legends.load import Preset
-from segeval.formats.legends.recodings import RecodeSource
+from segeval.formats.legends.load import Preset, RecodeSource
 from segeval.model.legend import Legend
 from segeval.model.provenance import IN_MEMORY
 from segeval.model.spatial import Spatial

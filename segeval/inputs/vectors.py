@@ -12,8 +12,8 @@ from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features
 from segeval.formats.features import Features
-from segeval.formats.legends.labels import names_beside_codes
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import names_beside_codes
+from segeval.formats.legends.load import load_recoding
 from segeval.inputs.class_names import typed_codes
 from segeval.inputs.images import SourceImages
 from segeval.inputs.scene import Scene
@@ -144,7 +144,7 @@ class Vector:
         notes: list[Note],
     ) -> list[PolygonRaster]:
         """Zones share their pixels. Strata cannot."""
-        from segeval.formats.overlapping_zones import OverlappingZones
+        from segeval.formats.polygons import OverlappingZones
 
         name, pairs = self.features.name, plural(len(overlaps), "pair")
         if not self.are_strata:

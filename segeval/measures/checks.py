@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from segeval.errors import InputError
-from segeval.formats.legends.labels import is_unclassified
+from segeval.formats.legends.codes import is_unclassified
 from segeval.inputs.plan import ScanPlan
 from segeval.model.markers import pixel_account
 from segeval.notes import Note

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.legends.codes import as_number, split_label
-from segeval.formats.legends.labels import is_no_label
+from segeval.formats.legends.codes import as_number, is_no_label, split_label
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
 from segeval.model.legend import Legend, folded

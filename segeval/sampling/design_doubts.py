@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from segeval.doubts import Doubt, Reading
-from segeval.formats.tables.design_columns import CLUSTER, NO_COLUMN, STRATUM, WEIGHT, DesignColumn
+from segeval.formats.tables.design import CLUSTER, NO_COLUMN, STRATUM, WEIGHT, DesignColumn
 from segeval.formats.tables.sizes import StratumSize
 from segeval.sampling.plots import as_label
 from segeval.sampling.readings import SampleReading, doubt_between

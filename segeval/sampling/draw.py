@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from segeval.checks.map_alone import MapScan, scan_map
-from segeval.formats.drawn import DrawnPoint, encode
+from segeval.formats.tables.design import DrawnPoint, encode
 from segeval.geo.crs import crs_name, is_on_earth, parse_crs
 from segeval.inputs.plan import ScanPlan
 from segeval.measures.draw import Candidates, Draw, smallest

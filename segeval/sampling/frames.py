@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.checks.map_alone import Sizes
 from segeval.errors import InputError
-from segeval.formats.drawn import DESIGN_COLUMN, DrawnPoint
+from segeval.formats.tables.design import DESIGN_COLUMN, DrawnPoint
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
 from segeval.model.table import Column

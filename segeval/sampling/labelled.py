@@ -13,9 +13,8 @@ from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.features import pixel_coordinates_note
 from segeval.formats.gdal.settings import gdal_settings
-from segeval.formats.legends.codes import as_number
-from segeval.formats.legends.labels import names_beside_codes, names_from_labels
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import as_number, names_beside_codes, names_from_labels
+from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats, crs_name
 from segeval.geo.grid import Grid

@@ -8,7 +8,7 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number
-from segeval.formats.tables.design_columns import CLUSTER
+from segeval.formats.tables.design import CLUSTER
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats, reproject
 from segeval.geo.grid import Grid

@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.doubts import SAME_HEADLINE, Doubt, Headline, Reading
 from segeval.errors import InputError
-from segeval.formats.tables.design_columns import STRATUM, WEIGHT
+from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.inputs.spec import Request
 from segeval.sampling.labelled import SampledMap

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from segeval.doubts import Doubt, Reading
-from segeval.formats.tables.design_columns import STRATUM, WEIGHT
+from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.sampling.readings import SampleReading, doubt_between
 from segeval.sampling.regions import ZONE

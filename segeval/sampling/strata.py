@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.tables.design_columns import STRATUM, WEIGHT
+from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.formats.tables.sizes import StratumSize
 from segeval.geo.crs import Floats

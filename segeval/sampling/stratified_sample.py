@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import Floats
 from segeval.inputs.spec import Request

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from segeval.errors import InputError
-from segeval.formats.legends.load import Preset
-from segeval.formats.legends.recodings import recoding_names
+from segeval.formats.legends.load import Preset, recoding_names
 from segeval.inputs.decoder import MOST_CODES, Codebook, too_many_codes
 from segeval.inputs.scene import Layer
 from segeval.model.table import Column

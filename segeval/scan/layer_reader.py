@@ -21,7 +21,7 @@ from segeval.scan.findings import Findings
 from segeval.scan.labels import LabelWindow
 
 if TYPE_CHECKING:
-    from segeval.formats.overlapping_zones import OverlappingZones
+    from segeval.formats.polygons import OverlappingZones
 
 _NAN_PATTERNS = 16  # room for nodata, for -0.0 and for NaNs, which differ in their bits
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from segeval.errors import FileError, SegevalError
-from segeval.formats.stamps import check_unchanged
+from segeval.formats.base import check_unchanged
 from segeval.inputs.scene import Scene
 from segeval.scan.execution import Execution
 from segeval.scan.findings import Findings

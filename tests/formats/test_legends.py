@@ -12,8 +12,7 @@ import segeval
 from segeval import InputError, count
 from segeval.cli.flag_table import FLAGS
 from segeval.formats.legends.codes import parse_codes
-from segeval.formats.legends.load import load_legend, preset_names
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.load import load_legend, load_recoding, preset_names
 from segeval.formats.legends.sidecars import read_sidecar
 from tests.helpers import has_note, left_out, pairs, patches, png, spoiled, text, tif
 

@@ -9,8 +9,7 @@ import xarray as xr
 from rasterio.transform import Affine
 
 from segeval import InputError, count
-from segeval.formats.legends.load import load_legend
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.load import load_legend, load_recoding
 from segeval.formats.matrices.read import read_matrix
 from tests.helpers import has_note, pairs, refusal, run_json, text, tif, vector, workbook
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segeval import InputError, count, metrics
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.load import load_recoding
 from tests.helpers import has_note, patches, spoiled
 
 TRUTH = patches(0, (100, 100), 6)

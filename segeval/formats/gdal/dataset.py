@@ -13,7 +13,7 @@ from rasterio.errors import RasterioError
 
 from segeval.errors import FileError, SegevalError
 from segeval.formats.gdal.vsi import forget_remote_files, is_throttled
-from segeval.formats.kinds import explain_not_a
+from segeval.formats.suffixes import explain_not_a
 from segeval.geo.grid import Window
 from segeval.paths import is_remote, shown, without_query
 

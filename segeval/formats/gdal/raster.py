@@ -20,7 +20,8 @@ from rasterio.io import MemoryFile
 
 from segeval.errors import FileError, InputError, ignoring
 from segeval.formats.array import in_raster_order, transform_of
-from segeval.formats.base import Raster, Reader
+from segeval.formats.as_shown import exif_orientation, upright
+from segeval.formats.base import Raster, Reader, stamp
 from segeval.formats.channels import as_channels
 from segeval.formats.gdal.dataset import NO_SIDE_CARS, open_dataset, reading, with_retries
 from segeval.formats.gdal.reader import GdalReader
@@ -39,9 +40,7 @@ from segeval.formats.gdal.truncation import check_length
 from segeval.formats.gdal.vsi import forget_remote_files, open_bytes
 from segeval.formats.legends.codes import as_number
 from segeval.formats.legends.sidecars import read_sidecar, read_vrt_classes, sidecars_of
-from segeval.formats.orientation import exif_orientation, upright
 from segeval.formats.png.chunks import how_shown
-from segeval.formats.stamps import stamp
 from segeval.geo.grid import Grid
 from segeval.model.legend import Legend, hex_colour
 from segeval.notes import Note

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
-from segeval.formats.orientation import ORIENTATION_TAG
+from segeval.formats.as_shown import ORIENTATION_TAG
 from segeval.model.table import Column
 
 _SIGNATURES = {b"II*\0": "<HI", b"MM\0*": ">HI", b"II+\0": "<QQ", b"MM\0+": ">QQ"}

@@ -1,14 +1,16 @@
-"""Class codes as people type them: as numbers, colours, names, or both as in '2 - Forest'."""
+"""Classes as people type them: as numbers, colours, names, or both as in '2 - Forest'."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 from segeval.errors import InputError
-from segeval.formats.tables.numbers import parse_number
-from segeval.model.legend import code_for_name
-from segeval.text import listing
+from segeval.formats.tables.records import parse_number
+from segeval.formats.tables.sheets import plain
+from segeval.model.legend import code_for_name, folded, hex_colour
+from segeval.text import distinct, listing
 
 Codes = int | str | Iterable[int | str]
 Names = Callable[[], Mapping[int, str]]  # finding them may mean opening files, so it waits
@@ -17,6 +19,8 @@ _LONGEST_RANGE = 65_536
 _CODE_AND_NAME = re.compile(
     r"(\d{1,18})(?:\s*[(\uff08](?P<a>[^\W\d_].*)[)\uff09]|(?:\s*[-–—:=._)]\s*|\s+)(?P<b>[^\W\d_].*))"
 )
+
+_NO_LABEL = {"na", "n/a", "#n/a", "<na>", "n.a.", "nan", "null", "-", "*", "(blank)"}
 
 
 def as_number(value: object) -> int | None:
@@ -89,3 +93,76 @@ def _items_in_first_name(items: list[str], names: Names) -> int:
     """A name may hold commas, as 'Trees, broadleaf' does."""
     lengths = range(len(items), 1, -1)
     return next((n for n in lengths if code_for_name(names(), ",".join(items[:n])) is not None), 1)
+
+
+def is_no_label(label: object) -> bool:
+    """Whether this is how R, pandas, GRASS, a database or a spreadsheet writes an empty cell."""
+    return label is None or folded(str(label)) in _NO_LABEL
+
+
+def is_unclassified(name: str) -> bool:
+    """Whether a class's name says that it is none."""
+    return plain(name) in ("unclassified", "notclassified", "nodata", "undecided")
+
+
+def labels_to_codes(
+    labels: Sequence[object], names: Mapping[int, str], source: str
+) -> list[int | None]:
+    """Typed labels as codes, and None where there is no label."""
+    codes = {
+        label: None if label is None else find_code(label, lambda: names)
+        for label in distinct(labels)
+    }
+    unknown = [f"'{label}'" for label, c in codes.items() if c is None and not is_no_label(label)]
+    if unknown:
+        known = f" The names are: {listing(names.values(), 12)}." if names else ""
+        raise InputError(
+            f"{source} has labels that are neither codes nor class names: "
+            f"{listing(sorted(unknown))}.{known} --legend FILE gives names their codes, and "
+            "--reference-recode FILE gives them to any labels."
+        )
+    known_names = set(map(folded, names.values()))
+    names_beside_codes((label for label in codes if folded(str(label)) not in known_names), source)
+    return [codes[label] for label in labels]
+
+
+def names_beside_codes(labels: Iterable[object], source: str) -> dict[int, str]:
+    """The names in labels such as '2 - Forest'. Raise if one code has two."""
+    names: dict[int, str] = {}
+    for code, name in map(split_label, map(str, distinct(labels))):
+        if code is not None and name and folded(names.setdefault(code, name)) != folded(name):
+            raise InputError(f"{source} has the code {code} for both {names[code]} and {name}.")
+    return names
+
+
+def names_from_labels(labels: Iterable[object], source: str) -> dict[int, str]:
+    """A legend for labels that have none. Bare names get codes from 1, in their order."""
+    texts = {str(label).strip() for label in labels if not is_no_label(label)}
+    if all(split_label(text)[0] is not None for text in texts):
+        return names_beside_codes(sorted(texts), source)
+    if any(not split_label(text)[1] for text in texts):  # names among numbers are in doubt
+        return {}
+    spellings = {folded(text): text for text in sorted(texts, reverse=True)}
+    return dict(enumerate(sorted(spellings.values()), 1))
+
+
+def parse_colour(text: str) -> str:
+    """A colour as #rrggbb, from hex digits, three numbers or a name."""
+    if digits := re.fullmatch(r"(?:#|0x)?([0-9a-f]{6})(?:ff)?", text.lower()):
+        return f"#{digits[1]}"
+    from PIL import ImageColor  # it is slow to import, and most legends need only the above
+
+    spelling = re.sub(r"^(?:rgb)?\W?(\d+)\W+(\d+)\W+(\d+)\W?$", r"rgb(\1,\2,\3)", text.lower())
+    with suppress(ValueError):
+        channels = ImageColor.getrgb(spelling.replace(" ", ""))
+        if max(channels) < 256:
+            return hex_colour(channels)
+    raise InputError(f"'{text}' is not a colour. Write #rrggbb, or three numbers from 0 to 255.")
+
+
+def is_colour(cell: str) -> bool:
+    """Whether a cell can be nothing but a colour."""
+    is_spelt = re.fullmatch(
+        r"(#|0x)[0-9a-f]{6}(ff)?|(rgb)?\W?\d{1,3}([,; ]+\d{1,3}){2}\W?", cell.lower()
+    )
+    return bool(is_spelt or re.fullmatch(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{6}", cell.lower()))

@@ -1,4 +1,8 @@
-"""A legend from a table: its codes, names and colours, whatever their columns are called."""
+"""A legend from a table: its codes, names and colours, whatever their columns are called.
+
+Some are lists more than tables, with a name on each line and numbers before or after it. Labelling
+tools write these with spaces, colons and commas in any mix, as in `roof:200,30,30::`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,13 +10,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from segeval.errors import InputError
-from segeval.formats.legends.codes import as_number
-from segeval.formats.legends.colours import is_colour, parse_colour
-from segeval.formats.legends.lists import as_list_of_classes
-from segeval.formats.matrices.words import is_total
-from segeval.formats.tables.numbers import is_number
-from segeval.formats.tables.records import Records, no_header, records_in, records_under
-from segeval.formats.tables.sheets import Sheet
+from segeval.formats.legends.codes import as_number, is_colour, parse_colour
+from segeval.formats.matrices.block import is_total
+from segeval.formats.tables.records import Records, is_number, no_header, records_in, records_under
+from segeval.formats.tables.sheets import Line, Sheet, plain
 from segeval.model.legend import Legend, hex_colour
 from segeval.text import listing
 
@@ -32,6 +33,15 @@ _NAME_HINT = re.compile(r"name|nom|label|[ck]lass?e?|categor|cover|bezeichnung|Ð
 _YES = {"1", "true", "yes", "y", "t", "x", "ignore", "ignored", "wahr", "vrai", "verdadero"}
 _NO = {"", "0", "false", "no", "n", "f", "-", "falsch", "faux", "falso"}
 
+_ENTRY = re.compile(
+    r"""(?P<before> (?: -?\d+(?:\.0*)? (?: \s*[-â€“)]\s*(?=\D) | [\s,;:=|]+ ) )* )
+        (?P<name> .*? )
+        (?P<after> (?:[\s,;:|]+\d+){3,4} | \s*[:=]\s*\d+ )?
+        (?: :[^:]*:[^:]* | [\s:]* )""",
+    re.VERBOSE,
+)
+_HEADING = re.compile(r"(class)?(name|label)s?|classe?s?|[ck]lass?en?|categor(y|ies)|nom(bre|e)?")
+
 
 class _Columns(NamedTuple):
     code: int | None
@@ -49,7 +59,7 @@ def legend_from_table(sheet: Sheet) -> Legend:
         assert name is not None
         columns = _Columns(code, name, _colour_columns(records, taken=(code, name)))
     else:
-        records = as_list_of_classes(records_in(sheet, lambda c: is_number(c) or is_colour(c)))
+        records = _as_list_of_classes(records_in(sheet, lambda c: is_number(c) or is_colour(c)))
         sheet.may_be_prose = len(records.columns) == 1
         if len(records) > 2 and is_total(records.lines[-1].cells[0]):
             sheet.note("total", f"line {records.lines[-1].number} is a total, and no class.")
@@ -165,3 +175,42 @@ def _flag(text: str) -> bool:
     if word not in _YES | _NO:
         raise InputError(f"'{text}' under ignore is neither yes nor no.")
     return word in _YES
+
+
+def _as_list_of_classes(records: Records) -> Records:
+    """The same lines cut into numbers and a name, if they are such a list, or as they are."""
+    if records.headings and len(records.columns) > 1:
+        return records
+    lines, separator = records.lines, records.sheet.separator
+    if len(lines) == 1 and not any(map(is_number, lines[0].cells)):  # names in a row
+        return replace(records, lines=[Line(lines[0].number, [name]) for name in lines[0].cells])
+    joiner = ", " if separator == "," else separator
+    texts = [Line(number, [joiner.join(filter(None, cells))]) for number, cells in lines]
+    entries = [_cut(line) for line in texts]
+    shapes = [tuple(map(is_number, entry.cells)) for entry in entries]
+    starts_with_text = lines[0].filled == 1 and shapes[0] == (False,)
+    has_title = len(shapes) > 2 and starts_with_text and shapes[1] != (False,)
+    start = 1 if has_title else 0
+    if len(set(shapes[start:])) == 1 and any(shapes[-1]):
+        name = shapes[-1].index(False) if False in shapes[-1] else 0
+        joins_cells = any(separator in entry.cell(name) for entry in entries)
+        if len(records.columns) == 1 or not joins_cells:
+            if has_title:
+                records.sheet.note("title", f"line {lines[0].number} is taken for a heading.")
+            return replace(records, headings=[], lines=entries[start:])
+    if records.mostly(is_number) or min(line.filled for line in lines) > 1:
+        return records
+    if len(texts) > 1 and _HEADING.fullmatch(plain(texts[0].cells[0])):
+        return replace(records, headings=texts[0].cells, lines=texts[1:])
+    if texts[0].cells == ["__ignore__"]:  # labelme gives it the code -1
+        return replace(records, lines=texts[1:] or texts)
+    return replace(records, lines=texts)
+
+
+def _cut(line: Line) -> Line:
+    found = _ENTRY.fullmatch(line.cells[0])
+    assert found is not None
+    before, after = (
+        re.findall(r"(?:^-)?\d+(?:\.0+)?", found[k] or "") for k in ("before", "after")
+    )
+    return Line(line.number, [*before, found["name"].strip("\"' "), *after])

@@ -1,4 +1,7 @@
-"""A matrix with labels on one axis at most, which is known by its shape."""
+"""A matrix with labels on one axis at most, which is known by its shape.
+
+It is a square of numbers, or nested lists as Earth Engine, NumPy and JSON write them.
+"""
 
 import re
 from dataclasses import replace
@@ -7,8 +10,11 @@ from segeval.errors import InputError
 from segeval.formats.matrices.block import (
     Block,
     FoundMatrix,
+    Side,
     choose_mark,
     count_numbers,
+    is_score,
+    is_total,
     misfit,
     parse_block,
     set_aside,
@@ -16,8 +22,9 @@ from segeval.formats.matrices.block import (
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.words import Side, is_score, is_total
 from segeval.formats.tables.sheets import Line, Sheet
+
+_NESTED = re.compile(r"\[\s*((?:\[[^\[\]]*\][\s,]*)+)\]")
 
 
 def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
@@ -136,3 +143,20 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
     cells = without_totals(cells, sheet.name, last_row=total_row, last_col=total_col)
     rows, cols = block.row_names[: len(cells)], block.col_names[: len(cells[0])]
     return FoundMatrix(cells, rows, cols, block.lines[0].number, remarks)
+
+
+def nested_matrix(sheet: Sheet) -> FoundMatrix | None:
+    """A class's code is its position from 0, so unused codes leave empty rows and columns."""
+    lists = [re.findall(r"\[([^\[\]]*)\]", found) for found in _NESTED.findall(sheet.text)]
+    if not lists:
+        return None
+    if len(lists) > 1:
+        raise InputError(f"{sheet.name} holds {len(lists)} nested lists. Keep only the matrix.")
+    lines = [Line(n, re.findall(r"[^\s,]+", row)) for n, row in enumerate(lists[0], 1)]
+    if {len(line.cells) for line in lines} != {len(lines)}:
+        raise InputError(f"The nested list in {sheet.name} is not square, as a matrix must be.")
+    cells = parse_block(Block(lines, [], []), ".", f"The list in {sheet.name}")
+    used = [k for k, row in enumerate(cells) if any(row) or any(other[k] for other in cells)]
+    codes = list(map(str, used))
+    remark = "it is a nested list, whose positions from 0 are the codes."
+    return FoundMatrix([[cells[r][c] for c in used] for r in used], codes, codes, remarks=[remark])

@@ -1,20 +1,35 @@
-"""A rectangle of typed cells, and the numbers in it."""
+"""A rectangle of typed cells: the numbers in it, and the words that name its rows and columns."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
+from typing import Literal
 
 from segeval.errors import InputError
-from segeval.formats.matrices.words import Side
-from segeval.formats.tables.numbers import decimal_mark, is_number, parse_number, thousands_mark
-from segeval.formats.tables.sheets import Line, Sheet
+from segeval.formats.tables.records import decimal_mark, is_number, parse_number, thousands_mark
+from segeval.formats.tables.sheets import Line, Sheet, plain
 from segeval.text import distinct, listing
 
 Numbers = list[list[Decimal]]
 DASHES = ("-", "–", "—")
+
+Side = Literal["reference", "predicted"]
+
+_TOTAL = re.compile(
+    r"(row|col|column|grand|map|reference|predicted|classified|zeilen|spalten)?"
+    r"(totals?|totale|totaal|sum(s|a|me|ma)?|som(a|me|ma)|gesamt(ergebnis)?|razem|toplam|jumlah"
+    r"|итого|всего|[合总總][计計])(samples|pixels|général|general|geral)?"
+)
+_SCORE = re.compile(
+    r"accura|^(user|producer|overall)|^([upo]a|acc)$|kappa|precision|recall|omission|commission"
+    r"|^error|sensitiv|specific|^(f1|iou|dice|support|wi?|weight|area|id|code)(score|ha|km2)?$"
+)
+_REFERENCE = re.compile(r"\b(ref|r[ée]f[ée]ren\w+|true|truth|actual|observ\w+|gt|valid\w+|gold)\b")
+_PREDICTED = re.compile(r"\b(pred\w*|classifi\w+|map|mapped|produced|estimated|output)\b")
 
 
 @dataclass(frozen=True)
@@ -129,3 +144,20 @@ def unmatched_axes(name: str, rows: Sequence[str], cols: Sequence[str]) -> Input
         f"{name} must name each class once on each axis. One has {listing(rows, 12)}, "
         f"and the other {listing(cols, 12)}. Remove whatever is no class."
     )
+
+
+def is_total(name: str) -> bool:
+    return bool(_TOTAL.fullmatch(plain(name)))
+
+
+def is_score(name: str) -> bool:
+    return bool(_SCORE.search(plain(name)))
+
+
+def side_of(*texts: str) -> Side | None:
+    """The side that these words name, if they name just one."""
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", " ".join(texts)).casefold()
+    is_reference, is_predicted = bool(_REFERENCE.search(words)), bool(_PREDICTED.search(words))
+    if is_reference == is_predicted:
+        return None
+    return "reference" if is_reference else "predicted"

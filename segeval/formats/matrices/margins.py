@@ -17,20 +17,20 @@ from functools import cache, cached_property
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.legends.codes import as_number, split_label
-from segeval.formats.legends.labels import is_no_label, is_unclassified
+from segeval.formats.legends.codes import as_number, is_no_label, is_unclassified, split_label
 from segeval.formats.matrices.block import (
     DASHES,
     Block,
     FoundMatrix,
     choose_mark,
+    is_score,
+    is_total,
     parse_block,
     set_aside,
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.words import is_score, is_total
-from segeval.formats.tables.numbers import parse_number
+from segeval.formats.tables.records import parse_number
 from segeval.formats.tables.sheets import Sheet, plain
 from segeval.geo.crs import Floats
 from segeval.text import distinct

@@ -6,12 +6,17 @@ from decimal import Decimal
 from itertools import combinations, takewhile
 
 from segeval.errors import InputError
-from segeval.formats.legends.labels import is_no_label
-from segeval.formats.matrices.axes import label_key
-from segeval.formats.matrices.block import FoundMatrix, count_numbers, parse_column
-from segeval.formats.matrices.words import Side, is_total, side_of
-from segeval.formats.tables.numbers import is_number
-from segeval.formats.tables.records import Records
+from segeval.formats.legends.codes import is_no_label
+from segeval.formats.matrices.block import (
+    FoundMatrix,
+    Side,
+    count_numbers,
+    is_total,
+    parse_column,
+    side_of,
+)
+from segeval.formats.matrices.labelled import label_key
+from segeval.formats.tables.records import Records, is_number
 from segeval.formats.tables.sheets import Line, Sheet
 from segeval.text import listing
 

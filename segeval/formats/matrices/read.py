@@ -11,16 +11,17 @@ from itertools import chain, product
 from typing import NamedTuple
 
 from segeval.errors import InputError
-from segeval.formats.legends.codes import split_label
-from segeval.formats.legends.labels import is_no_label
-from segeval.formats.matrices.axes import label_key
-from segeval.formats.matrices.bare import bare_matrix
-from segeval.formats.matrices.block import FoundMatrix, count_numbers, unmatched_axes
-from segeval.formats.matrices.labelled import labelled_matrices
-from segeval.formats.matrices.nested import nested_matrix
+from segeval.formats.legends.codes import is_no_label, split_label
+from segeval.formats.matrices.bare import bare_matrix, nested_matrix
+from segeval.formats.matrices.block import (
+    FoundMatrix,
+    Side,
+    count_numbers,
+    is_score,
+    unmatched_axes,
+)
+from segeval.formats.matrices.labelled import joined_panels, label_key, labelled_matrices
 from segeval.formats.matrices.pairs import may_be_pairs, pair_list
-from segeval.formats.matrices.panels import joined_panels
-from segeval.formats.matrices.words import Side, is_score
 from segeval.formats.tables.sheets import Line, Sheet, read_table
 from segeval.notes import Note
 from segeval.paths import StrPath

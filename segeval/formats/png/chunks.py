@@ -12,9 +12,9 @@ from functools import lru_cache
 from typing import BinaryIO, NamedTuple
 
 from segeval.errors import FileError
+from segeval.formats.as_shown import exif_orientation
 from segeval.formats.gdal.vsi import open_bytes
-from segeval.formats.listings import may_lie_beside
-from segeval.formats.orientation import exif_orientation
+from segeval.formats.suffixes import may_lie_beside
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PALETTE = 3

@@ -10,12 +10,11 @@ from typing import Self
 import numpy as np
 
 from segeval.errors import FileError
-from segeval.formats.base import Pixels, Raster, Reader
+from segeval.formats.as_shown import upright
+from segeval.formats.base import Pixels, Raster, Reader, local_stamp
 from segeval.formats.gdal.deflate import inflate_into
 from segeval.formats.gdal.raster import GdalRaster
-from segeval.formats.orientation import upright
 from segeval.formats.png.chunks import Png, check_png, plain_png
-from segeval.formats.stamps import local_stamp
 from segeval.geo.grid import Grid, Window
 from segeval.kernels.unfiltering import unfilter
 from segeval.model.table import Column

@@ -1,5 +1,6 @@
-"""Reference points, from a table or a vector file."""
+"""Reference points and their places, from a table or a vector file."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -7,18 +8,19 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segeval.errors import InputError
 from segeval.formats import open_features
-from segeval.formats.drawn import DESIGN_COLUMN, DrawnPoint, decode_column
 from segeval.formats.features import Features
 from segeval.formats.legends.codes import as_number
-from segeval.formats.tables.design_columns import WEIGHT, DesignColumn, design_headings
-from segeval.formats.tables.places import (
-    geometry_columns,
-    likely_axes,
-    parse_geometries,
-    usual_axes,
+from segeval.formats.tables.design import (
+    DESIGN_COLUMN,
+    WEIGHT,
+    DesignColumn,
+    DrawnPoint,
+    decode_column,
+    design_headings,
 )
 from segeval.formats.tables.records import no_header, records_under
 from segeval.formats.tables.sheets import Sheet, plain, read_table
@@ -31,6 +33,14 @@ from segeval.text import distinct, listing
 
 _ID_HEADINGS = ("id", "point_id", "sample_id", "plot_id", "fid", "objectid", "name")
 _DRAWN_HEADINGS = {"id", "x", "y", "lon", "lat", "reference"}
+
+_X = ("x", "easting", "longitude", "lon", "long", "lng", "point_x", "xcoord")
+_Y = ("y", "northing", "latitude", "lat", "point_y", "ycoord")
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_X_WORDS, _Y_WORDS = (*_X, "east", "longitud", "rechtswert"), (*_Y, "north", "latitud", "hochwert")
+_GEOMETRY = re.compile(
+    r'(?i)(srid=\d+;)?(multi)?(point|polygon|linestring)\s*(z|m|zm)?\s*\(|\{.*"coordinates"'
+)
 
 
 @dataclass(frozen=True)
@@ -179,14 +189,14 @@ def _from_columns(
             else:
                 stated = [table.field("x", ""), table.field("y", "")]
             samples = replace(samples, other_places=np.array(stated, float))
-    if not (axes := wanted.axes or usual_axes(headings)):
-        shaped = geometry_columns(
+    if not (axes := wanted.axes or _usual_axes(headings)):
+        shaped = _geometry_columns(
             {name: next(iter(cells), "") for name, cells in table.fields.items()}
         )
         if len(shaped) == 1:
-            geometries = parse_geometries(table.fields[shaped[0]].tolist(), table.name)
+            geometries = _parse_geometries(table.fields[shaped[0]].tolist(), table.name)
             return _from_geometries(samples, replace(table, geometries=geometries), crs)
-        axes = likely_axes(headings, table.name)
+        axes = _likely_axes(headings, table.name)
         text = f"'{axes[0]}' is taken as x, and '{axes[1]}' as y."
         notes.append(Note("axes", text, "--x-field and --y-field name others.", scope=table.name))
     columns = (
@@ -213,7 +223,7 @@ def _stated_places(table: Features, wanted: Wanted) -> list[Hashable]:
     if len(table.geometries):
         return list(shapely().to_wkb(table.geometries))
     spare = [heading for heading in table.fields if heading not in wanted.fields.values()]
-    if not (axes := wanted.axes or usual_axes(spare)):
+    if not (axes := wanted.axes or _usual_axes(spare)):
         return []
     pairs = zip(*map(table.field, axes, ("--x-field", "--y-field")), strict=True)
     return [None if None in pair else pair for pair in pairs]
@@ -298,3 +308,41 @@ def _from_geometries(samples: Samples, features: Features, crs: str | None) -> S
     points, owners = geos.get_coordinates(shapes, return_index=True)
     spread = samples.spread(owners, *points.T)
     return spread if samples.id_word == "id" else replace(spread, ids=[*range(1, len(owners) + 1)])
+
+
+def _usual_axes(headings: Sequence[str]) -> tuple[str, str] | None:
+    """The columns x and y, or lon and lat, or the like."""
+    by_plain = {plain(heading): heading for heading in reversed(headings)}
+    x, y = ([by_plain[plain(n)] for n in names if plain(n) in by_plain] for names in (_X, _Y))
+    return (x[0], y[0]) if x and y else None
+
+
+def _likely_axes(headings: Sequence[str], table: str) -> tuple[str, str]:
+    """The one pair of columns with an axis among their words, as in location_x and location_y."""
+    x, y = (
+        [h for h in headings if {word.lower() for word in _WORD.findall(h)}.intersection(words)]
+        for words in (_X_WORDS, _Y_WORDS)
+    )
+    if len(x) == len(y) == 1 and x != y:
+        return x[0], y[0]
+    lack = "several pairs of columns that may be" if x and y else "no columns 'x' and 'y' for"
+    raise InputError(
+        f"{table} has {lack} the points' coordinates. Choose with --x-field and --y-field "
+        f"among: {listing(x + y if x and y else headings, 20)}."
+    )
+
+
+def _geometry_columns(first_row: Mapping[str, object]) -> list[str]:
+    """The columns that hold WKT or GeoJSON."""
+    return [name for name, cell in first_row.items() if _GEOMETRY.match(str(cell))]
+
+
+def _parse_geometries(cells: Sequence[object], table: str) -> NDArray[Any]:
+    geos, texts = shapely(), [re.sub(r"(?i)^srid=\d+;", "", str(cell)) for cell in cells]
+    parse = geos.from_geojson if texts[0].startswith("{") else geos.from_wkt
+    geometries = parse(texts, on_invalid="ignore")
+    if len(faulty := np.flatnonzero(geos.is_missing(geometries))):
+        raise InputError(
+            f"Point number {faulty[0] + 1} in {table} has no valid place: '{texts[faulty[0]]:.60}'."
+        )
+    return np.asarray(geometries)

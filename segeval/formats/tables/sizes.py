@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.errors import InputError
-from segeval.formats.matrices.block import parse_column, without_totals
-from segeval.formats.matrices.words import is_total
-from segeval.formats.tables.numbers import is_number
-from segeval.formats.tables.records import Records, records_in
+from segeval.formats.matrices.block import is_total, parse_column, without_totals
+from segeval.formats.tables.records import Records, is_number, records_in
 from segeval.formats.tables.sheets import Line, Sheet, plain, read_table
 from segeval.notes import Note
 from segeval.paths import StrPath

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from segeval.errors import FileError, InputError
-from segeval.formats.drawn import DESIGN_COLUMN
+from segeval.formats.tables.design import DESIGN_COLUMN
 from segeval.geo.crs import is_on_earth
 from segeval.geo.grid import Grid
 from segeval.geo.shapes import shapely

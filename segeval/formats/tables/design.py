@@ -1,7 +1,8 @@
-"""The `design` column of drawn points, from which an estimate learns how each was drawn.
+"""The columns that say how points were drawn: segeval's own, and those of other tools.
 
-It is a column, so that it survives renaming, sorting, deleted rows and a change of format. It is
-scrambled, so that a blind interpreter cannot read the map's class from it. That is no secrecy.
+segeval's `design` is a column, so that it survives renaming, sorting, deleted rows and a change of
+format. It is scrambled, so that a blind interpreter cannot read the map's class from it. That is no
+secrecy. Other tools' columns are known by their headings.
 """
 
 import base64
@@ -9,10 +10,11 @@ import hashlib
 import re
 import struct
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from segeval.errors import InputError
+from segeval.formats.tables.sheets import plain
 from segeval.text import listing
 
 DESIGN_COLUMN = "design"
@@ -21,6 +23,18 @@ _VERSION = "v1"
 _SPELLING = re.compile(r"v\d[\w-]{44,}", re.ASCII)
 _FIELDS = struct.Struct("<qHQff")
 _ID_BYTES, _CHECK_BYTES = 3, 4
+
+STRATUM, WEIGHT, CLUSTER = "--strata-field", "--weight-field", "--cluster-field"
+NO_COLUMN = "none"  # for one of those options, says that no column holds it
+
+_OWNER = "(?:sample|sampling|design|survey|point|map|area|final|pl)?"
+_SUFFIX = "(?:id|no|num|number|code|name|class|label)?"
+_PROBABILITY = "(?:incl|inclusion|sampling|selection)prob(?:ability)?"
+_HEADINGS = {
+    STRATUM: f"{_OWNER}(?:strat|stratum|strata|strate|estrato){_SUFFIX}",
+    WEIGHT: f"{_OWNER}(?:weights?|wgt|wt)|{_PROBABILITY}",
+    CLUSTER: f"{_OWNER}(?:plot|cluster|chip|psu|transect){_SUFFIX}",
+}
 
 
 class DrawnPoint(NamedTuple):
@@ -74,3 +88,25 @@ def _scrambled(data: bytes, salt: bytes) -> bytes:
     """Doing it twice gives the data back."""
     mask = hashlib.shake_128(salt).digest(len(data))
     return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))
+
+
+class DesignColumn(NamedTuple):
+    """A column that no option names. Weights that cannot be read have no cells."""
+
+    heading: str
+    cells: list[Any]
+
+    @property
+    def holds_probabilities(self) -> bool:
+        """Whether the file has chances of being drawn, of which the cells are the inverses."""
+        return bool(re.fullmatch(_PROBABILITY, plain(self.heading)))
+
+
+def design_headings(headings: Iterable[str]) -> list[tuple[str, str]]:
+    """Each such heading, after the option that would use it."""
+    return [
+        (option, heading)
+        for heading in headings
+        for option, pattern in _HEADINGS.items()
+        if re.fullmatch(pattern, plain(heading))
+    ]

@@ -1,0 +1,59 @@
+"""What suffixes tell without opening a file: its kind, and whether side-cars may lie beside it.
+
+Listing a folder once is quicker than asking after each side-car of each of its files.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from segeval.paths import StrPath
+
+_KINDS = {
+    ".npy .npz": ("a NumPy file", ""),
+    ".pt .pth .pkl": ("a pickle", "Load it in Python, and pass the array to segeval.count."),
+    ".zip .tar .tgz .7z": ("an archive", "Unpack it first."),
+    ".csv .tsv .txt": ("a table", "Points go to segeval estimate, and a matrix to segeval matrix."),
+    ".xlsx .xls .ods": ("a workbook", ""),
+    ".gpkg .shp .geojson .fgb .kml .kmz": ("a vector file", ""),
+    ".tif .tiff .png .jpg .jpeg .jp2 .img .vrt .nc": ("a raster", ""),
+}
+
+_SUFFIXES_IN: ContextVar[Callable[[str], Set[str] | None] | None] = ContextVar(
+    "suffixes_in", default=None
+)
+
+
+def explain_not_a(path: StrPath, wanted: str) -> str | None:
+    """Say what the file is by its suffix, if that is something else than what is wanted."""
+    suffix = os.path.splitext(path)[1].lower()
+    for suffixes, (kind, advice) in _KINDS.items():
+        if suffix in suffixes.split() and kind != f"a {wanted}":
+            return f"it is {kind}, and not a {wanted}. {advice}".strip()
+    return None
+
+
+@contextmanager
+def listing_folders() -> Iterator[None]:
+    """While many files of the same folders are opened."""
+    token = _SUFFIXES_IN.set(cache(_list_suffixes))
+    try:
+        yield
+    finally:
+        _SUFFIXES_IN.reset(token)
+
+
+def may_lie_beside(path: str, suffixes: Set[str]) -> bool:
+    """False only if a listing shows that the folder has no such suffix, in any case."""
+    suffixes_in = _SUFFIXES_IN.get()
+    present = suffixes_in(path[: path.rfind(os.sep) + 1]) if suffixes_in else None
+    return present is None or not present.isdisjoint(suffixes)
+
+
+def _list_suffixes(folder: str) -> Set[str] | None:
+    try:
+        return {name[name.rfind(".") :].lower() for name in os.listdir(folder)}
+    except OSError:
+        return None
