@@ -26,6 +26,7 @@ def read(content):
         ("Total,a,b,c,Class\n91,65,4,22,a\n92,6,81,5,b\n96,0,11,85,c", "abc"),
         (",a,b,c,Remark\na,65,4,22,ok\nb,6,81,5\nc,0,11,85,ok", "abc"),
         ("a,b,c\n65,4,22\n6,81,5\n0,11,85", "abc"),
+        (",a,b,c\nMap,65,4,22\n,6,81,5\n,0,11,85", "abc"),
         ("a,65,4,22\nb,6,81,5\nc,0,11,85", "abc"),
         ("a,b,c\na,65,4,22\nb,6,81,5\nc,0,11,85", "abc"),
         ("Table 2\n\nMap,C,A,B\na,22,65,4\nb,5,6,81\nc,85,0,11\n\nSource: made up", "abc"),
@@ -77,7 +78,6 @@ def test_codes_for_names_are_not_taken_for_counts():
         (",a,b\na,1,2\nc,3,4", "each class once"),
         (",a,b,Total\na,1,2,3\nb,3,4,9", "row 2 adds up to 7, but its total says 9"),
         ("1.234;0\n0;4.000", "may mean 1234 or 1.234"),
-        ("Map,1,2\n,3,4", "each class once"),
         ("hello", "holds no matrix"),
     ],
 )

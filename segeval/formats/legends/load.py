@@ -167,9 +167,8 @@ def load_recoding(
     if isinstance(source, str) and source in recoding_names():
         return _built_in_recoding(source)
     if not isinstance(source, Mapping) and is_file(source):
-        return read_table(
-            source, partial(_read_crosswalk, names=names), [] if notes is None else notes
-        )
+        notes = [] if notes is None else notes
+        return read_table(source, partial(_read_crosswalk, names=names), notes)
     builder = _Builder(names)
     for old, new in source.items() if isinstance(source, Mapping) else _typed_pairs(str(source)):
         try:

@@ -75,7 +75,7 @@ def _mostly_words(cells: list[str]) -> bool:
 
 
 def _rectangle(lines: list[Line], name: str) -> list[Line]:
-    """Keep the lines from the header to the last row, without titles and notes."""
+    """Keep the lines from the header to the last row, without titles, notes and margins."""
     numeric = [index for index, line in enumerate(lines) if count_numbers(line.cells) >= 2]
     if not numeric:
         raise InputError(f"{name} holds no matrix: no line has two numbers.")
@@ -92,9 +92,19 @@ def _rectangle(lines: list[Line], name: str) -> list[Line]:
         last += 1
     width = max(width, len(lines[first].cells))
     lines = lines[first : last + 1]
-    # In a workbook, it need not start in the first column.
-    left = min(col for line in lines for col, cell in enumerate(line.cells) if cell)
-    return [Line(line.number, list(map(line.cell, range(left, width)))) for line in lines]
+    lines = [Line(line.number, list(map(line.cell, range(width)))) for line in lines]
+    while len(lines[0].cells) > 1 and _starts_with_margin(lines):
+        lines = [Line(number, cells[1:]) for number, cells in lines]
+    return lines
+
+
+def _starts_with_margin(lines: list[Line]) -> bool:
+    """Whether the first column is empty, or has only one word such as 'Map' beside the rows."""
+    corner, *side = (line.cells[0] for line in lines)
+    words = list(filter(None, side))
+    has_room = len(lines) > 2 and len(lines[0].cells) > 2
+    is_title = has_room and len(words) < 2 and not count_numbers(words)
+    return is_title or not (corner or words)
 
 
 def _with_names(lines: list[Line]) -> Block:

@@ -7,7 +7,6 @@ header, a square of numbers, or a list of pairs with no header. The first that f
 import re
 from decimal import Decimal
 from functools import partial
-from itertools import chain, product
 from typing import NamedTuple
 
 from segeval.errors import InputError
@@ -18,6 +17,7 @@ from segeval.formats.matrices.block import (
     Side,
     count_numbers,
     is_score,
+    transposed,
     unmatched_axes,
 )
 from segeval.formats.matrices.labelled import joined_panels, label_key, labelled_matrices
@@ -146,9 +146,12 @@ def _squared(found: FoundMatrix, rows: Side, sheet: Sheet) -> TypedMatrix:
     if scores := list(filter(is_score, labels)):
         text = f"read as classes, though named like margins, are {listing(map(repr, scores))}."
         sheet.note("class or margin", text, "Remove any row and column that is no class.")
-    if down:
-        counts = dict(zip(product(down, across), chain(*cells), strict=True))
-        cells = [[counts.get((row, col), Decimal(0)) for col in labels] for row in labels]
+    if down and not labels:
+        raise InputError(f"{sheet.name} holds no matrix.")
+    if labels:
+        for axis in (down, across):  # each turn arranges the rows, and swaps them with the columns
+            by_label, zeros = dict(zip(axis, cells, strict=True)), [Decimal(0)] * len(cells[0])
+            cells = transposed([by_label.get(label, zeros) for label in labels])
     numbers = [[int(n) if n == int(n) else float(n) for n in row] for row in cells]
     return TypedMatrix(numbers, *_codes_and_names(labels, len(cells)), [])
 
