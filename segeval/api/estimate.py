@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from segeval.api.estimate_doubts import read_in_one_coding, settled
 from segeval.api.estimate_inputs import COLUMN_OPTIONS
 from segeval.errors import InputError
-from segeval.formats.tables.design_columns import NO_COLUMN
+from segeval.formats.tables.design import NO_COLUMN
 from segeval.inputs.names import name_maps
 from segeval.inputs.replay import with_options
 from segeval.inputs.run_record import record_run

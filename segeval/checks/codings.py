@@ -13,9 +13,8 @@ import numpy as np
 from segeval.checks.pair import Member, Pair, evenly, look_at
 from segeval.doubts import Doubt, Headline, Reading
 from segeval.formats.base import Raster
-from segeval.formats.legends.labels import is_unclassified
-from segeval.formats.legends.load import retired_codes
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import is_unclassified
+from segeval.formats.legends.load import load_recoding, retired_codes
 from segeval.inputs.decoder import GREY
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer

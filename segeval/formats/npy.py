@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from segeval.errors import FileError, InputError
 from segeval.formats.archives import list_members, open_archive
-from segeval.formats.base import Pixels, Raster, Reader, readable_type
+from segeval.formats.base import Pixels, Raster, Reader, readable_type, stamp
 from segeval.formats.gdal.access import open_bytes, reading, vsi_name
 from segeval.formats.gdal.sources import on_disk
-from segeval.formats.stamps import stamp
 from segeval.geo.grid import Grid, Window
 from segeval.paths import absolute, shown, split_member
 from segeval.text import listing
@@ -50,7 +49,7 @@ class NpyRaster(Raster):
         is_batch = len(shape) == 4 or (
             len(shape) == 3 and not has_bands and shape[2] not in (1, 3, 4)
         )
-        of_image = shape[is_batch:]
+        of_image = shape[1:] if is_batch else shape
         axis = channel_axis or 0
         if len(shape) == 4 and axis in (1, 3):  # counted with the batch's axis
             axis -= 1
@@ -67,8 +66,10 @@ class NpyRaster(Raster):
             channel_axis=axis,
             channel_axis_is="assumed" if bands > 1 and channel_axis is None else None,
         )
-        if not is_batch or shape[0] == 1:
-            return [replace(first, image=(0,) * is_batch)]
+        if not is_batch:
+            return [replace(first, image=())]
+        if shape[0] == 1:
+            return [replace(first, image=(0,))]
         return [
             replace(first, name=f"{self.name} (image {n + 1})", image=(n,)) for n in range(shape[0])
         ]
@@ -77,12 +78,13 @@ class NpyRaster(Raster):
 def describe(source: str) -> list[Raster]:
     """Read the header of the only array in a file, or of the one named as in `a.npz:logits`."""
     path, key = split_member(source)
-    path, member = absolute(path), _member(path, key) if path.lower().endswith(".npz") else None
+    member = _member(path, key) if path.lower().endswith(".npz") else None
+    path = absolute(path)
     with _opened(path, member, source) as file:
-        is_old = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, dtype = (
-            np.lib.format.read_array_header_1_0 if is_old else np.lib.format.read_array_header_2_0
-        )(file)
+        if np.lib.format.read_magic(file) == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        else:
+            shape, _, dtype = np.lib.format.read_array_header_2_0(file)
         end = file.tell() + math.prod(shape) * dtype.itemsize
         has_more = member is None and file.seek(0, os.SEEK_END) > end and _starts_array(file, end)
     if dtype.hasobject:

@@ -13,9 +13,8 @@ import numpy as np
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.array import ArrayRaster
-from segeval.formats.band_values import holds_labels, sample_of, visible
 from segeval.formats.base import Pixels, Raster
-from segeval.formats.channels import as_channels, can_be_channels
+from segeval.formats.channels import as_channels, can_be_channels, holds_labels, sample_of, visible
 from segeval.formats.npy import NpyRaster
 from segeval.geo.grid import Window
 from segeval.inputs.scene import SourceImages

@@ -23,7 +23,7 @@ from segeval.formats.base import Raster
 from segeval.formats.features import holds_features
 from segeval.formats.gdal.sources import files_read, on_disk
 from segeval.formats.legends.sidecars import sidecars_of
-from segeval.formats.tables import workbook
+from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.spec import Source, as_source
 from segeval.model.layout import told_apart
 from segeval.notes import Note
@@ -33,7 +33,7 @@ from segeval.text import distinct, listing, plural
 if TYPE_CHECKING:
     from segeval.formats.tables.pairs import Pairs
 
-_TABLES = (".csv", ".tsv", ".txt", *workbook.SUFFIXES)
+_TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 

@@ -14,14 +14,13 @@ import numpy as np
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
-from segeval.formats.array import as_array, describe_array
+from segeval.formats.array import as_array, describe_array, is_tensor, ranked
+from segeval.formats.as_shown import TurnedRaster
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
 from segeval.formats.legends.load import Preset
-from segeval.formats.listings import listing_folders
 from segeval.formats.npy import NpyRaster
-from segeval.formats.orientation import TurnedRaster
-from segeval.formats.tensors import is_tensor, ranked
+from segeval.formats.suffixes import listing_folders
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.axes import are_slices, batch_doubts, with_channels_read
 from segeval.inputs.files import FileList, Folder, is_folder, list_folder

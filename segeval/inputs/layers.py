@@ -8,10 +8,10 @@ import numpy as np
 
 from segeval.doubts import settle
 from segeval.errors import InputError, NotAClassMapError
-from segeval.formats.band_values import holds_labels
+from segeval.formats.as_shown import as_colours
 from segeval.formats.base import Raster, either, is_nodata
-from segeval.formats.legends.recodings import Recoding, load_recoding
-from segeval.formats.palettes import as_colours
+from segeval.formats.channels import holds_labels
+from segeval.formats.legends.load import Recoding, load_recoding
 from segeval.inputs.axes import argmax_doubts, can_be_sampled, colour_doubts, read_strips
 from segeval.inputs.decoder import GREY, BandMode, Decoder
 from segeval.inputs.scene import Layer, SourceImages

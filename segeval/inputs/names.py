@@ -17,9 +17,8 @@ from segeval.errors import InputError, check_positive
 from segeval.formats import open_features, raster_suffixes
 from segeval.formats.array import is_labelled
 from segeval.formats.gdal.access import gdal_settings
-from segeval.formats.legends.codes import Names, as_number, find_code, parse_code
-from segeval.formats.legends.labels import labels_to_codes
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import Names, as_number, find_code, labels_to_codes, parse_code
+from segeval.formats.legends.load import load_recoding
 from segeval.formats.legends.sidecars import flag_names
 from segeval.formats.tables.records import no_header, records_under
 from segeval.formats.tables.sheets import Sheet, plain, read_table

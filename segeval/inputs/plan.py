@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import segeval
 from segeval.doubts import Doubt, settle
 from segeval.errors import InputError
-from segeval.formats.palettes import ColourRaster
+from segeval.formats.as_shown import ColourRaster
 from segeval.inputs.images import open_images
 from segeval.inputs.layers import (
     LEGEND_BANDS,

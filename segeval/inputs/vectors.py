@@ -14,8 +14,8 @@ from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.features import Features
 from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
-from segeval.formats.legends.labels import names_beside_codes
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.codes import names_beside_codes
+from segeval.formats.legends.load import load_recoding
 from segeval.geo.shapes import Shapes, shapely
 from segeval.inputs.files import is_folder
 from segeval.inputs.names import typed_codes
@@ -151,7 +151,7 @@ class Vector:
         notes: list[Note],
     ) -> list[PolygonRaster]:
         """Zones share their pixels. Strata cannot."""
-        from segeval.formats.overlapping_zones import OverlappingZones
+        from segeval.formats.polygons import OverlappingZones
 
         name, pairs = self.features.name, plural(len(overlaps), "pair")
         if not self.are_strata:

@@ -9,8 +9,7 @@ from segeval.paths import StrPath
 
 if TYPE_CHECKING:
     from segeval.formats.legends.codes import Codes
-    from segeval.formats.legends.load import LegendSource
-    from segeval.formats.legends.recodings import RecodeSource
+    from segeval.formats.legends.load import LegendSource, RecodeSource
     from segeval.inputs.names import Bands
     from segeval.model.regrouping import Grouping
 

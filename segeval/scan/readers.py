@@ -14,8 +14,7 @@ import numpy as np
 
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata
-from segeval.formats.legends.load import Preset
-from segeval.formats.legends.recodings import recoding_names
+from segeval.formats.legends.load import Preset, recoding_names
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.decoder import (
     MOST_CODES,
@@ -39,7 +38,7 @@ from segeval.scan.tasks import Tuning
 from segeval.text import listing, plural
 
 if TYPE_CHECKING:
-    from segeval.formats.overlapping_zones import OverlappingZones
+    from segeval.formats.polygons import OverlappingZones
 
 UnknownCode = tuple[str, str, str]  # file, role, what is wrong with the value
 

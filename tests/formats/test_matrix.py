@@ -26,6 +26,7 @@ def read(content):
         ("Total,a,b,c,Class\n91,65,4,22,a\n92,6,81,5,b\n96,0,11,85,c", "abc"),
         (",a,b,c,Remark\na,65,4,22,ok\nb,6,81,5\nc,0,11,85,ok", "abc"),
         ("a,b,c\n65,4,22\n6,81,5\n0,11,85", "abc"),
+        (",a,b,c\nMap,65,4,22\n,6,81,5\n,0,11,85", "abc"),
         ("a,65,4,22\nb,6,81,5\nc,0,11,85", "abc"),
         ("a,b,c\na,65,4,22\nb,6,81,5\nc,0,11,85", "abc"),
         ("Table 2\n\nMap,C,A,B\na,22,65,4\nb,5,6,81\nc,85,0,11\n\nSource: made up", "abc"),
@@ -48,6 +49,17 @@ def test_thousands_among_whole_counts_are_read_so_with_a_note(content):
     matrix = read(content)
     assert (matrix.cells, len(matrix.notes)) == ([[1650, 4], [6, 81]], 1)
     assert read("1.650,4.5\n6,81").cells == [[1.65, 4.5], [6, 81]]
+
+
+def test_a_class_that_is_named_like_a_margin_gets_a_note():
+    matrix = read("FO,WA,PA\n65,4,22\n6,81,5\n0,11,85")
+    assert matrix.cells == CELLS
+    assert "named like margins, are 'PA'" in str(matrix.notes[0])
+
+
+def test_shares_of_errors_beside_proportions_are_set_aside():
+    matrix = read(",a,b,Error\na,0.4,0.1,0.2\nb,0.2,0.3,0.4\nError,0.33,0.25,0.3")
+    assert matrix.cells == [[0.4, 0.1], [0.2, 0.3]]
 
 
 def test_codes_for_names_are_not_taken_for_counts():

@@ -9,8 +9,7 @@ import xarray as xr
 from rasterio.transform import Affine
 
 from segeval import InputError, count
-from segeval.formats.legends.load import load_legend
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.legends.load import load_legend, load_recoding
 from segeval.formats.matrices.read import read_matrix
 from tests.helpers import has_note, pairs, refusal, run_json, text, tif, vector, workbook
 
@@ -143,6 +142,11 @@ def test_codes_names_and_colours_are_found_in_a_legend(tool, table):
     assert any("count from 0" in str(note) for note in notes) == (
         tool not in ("QGIS", "Roboflow", "German")
     )
+
+
+def test_commas_in_titles_and_decimals_do_not_hide_the_semicolons():
+    content = "Cover, 2021\nSource, survey\ncode;name\n1,0;Oak\n2,0;Maize"
+    assert load_legend(text("l.csv", content)).legend.names == {1: "Oak", 2: "Maize"}
 
 
 @pytest.mark.parametrize("names", ["≥ 5 m,°C", "Лес,Île"])

@@ -27,7 +27,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from segeval.errors import FileError, SegevalError, ignoring
-from segeval.formats.kinds import explain_not_a
+from segeval.formats.suffixes import explain_not_a
 from segeval.geo.grid import Window
 from segeval.paths import StrPath, is_remote, shown, without_query
 

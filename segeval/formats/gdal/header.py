@@ -17,7 +17,8 @@ from rasterio.env import GDALVersion
 
 from segeval.errors import FileError, InputError, ignoring
 from segeval.formats.array import in_raster_order, transform_of
-from segeval.formats.base import Raster
+from segeval.formats.as_shown import exif_orientation, upright
+from segeval.formats.base import Raster, stamp
 from segeval.formats.channels import as_channels
 from segeval.formats.gdal.access import (
     NO_SIDE_CARS,
@@ -40,8 +41,6 @@ from segeval.formats.gdal.tiff_stacks import (
 )
 from segeval.formats.gdal.verifying import PNG_SIGNATURE, check_length
 from segeval.formats.legends.codes import as_number
-from segeval.formats.orientation import exif_orientation, upright
-from segeval.formats.stamps import stamp
 from segeval.geo.grid import Grid
 from segeval.paths import absolute, is_remote, shown, without_query
 from segeval.text import distinct, listing

@@ -16,8 +16,8 @@ from typing import Any, BinaryIO, Literal
 import deflate
 import numpy as np
 
+from segeval.formats.as_shown import ORIENTATION_TAG
 from segeval.formats.base import Uniform
-from segeval.formats.orientation import ORIENTATION_TAG
 from segeval.geo.grid import Window
 from segeval.model.table import Column
 

@@ -1,4 +1,7 @@
-"""A matrix with labels on one axis at most, which is known by its shape."""
+"""A matrix with labels on one axis at most, which is known by its shape.
+
+It is a square of numbers, or nested lists as Earth Engine, NumPy and JSON write them.
+"""
 
 import re
 from dataclasses import replace
@@ -7,17 +10,21 @@ from segeval.errors import InputError
 from segeval.formats.matrices.block import (
     Block,
     FoundMatrix,
+    Side,
     choose_mark,
     count_numbers,
+    is_score,
+    is_total,
     misfit,
     parse_block,
+    set_aside,
     transposed,
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.words import Side, is_score, is_total, may_be_total
 from segeval.formats.tables.sheets import Line, Sheet
-from segeval.text import listing
+
+_NESTED = re.compile(r"\[\s*((?:\[[^\[\]]*\][\s,]*)+)\]")
 
 
 def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
@@ -26,9 +33,9 @@ def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
     block, remarks = _with_names(lines), list[str]()
     if block.row_names and block.col_names:
         raise unmatched_axes(sheet.name, block.row_names, block.col_names)
-    if not (
-        block.lines and (block := _without_scores(block, remarks)).lines and block.lines[0].cells
-    ):
+    if block.lines:
+        block = _without_scores(block, remarks)
+    if not (block.lines and block.lines[0].cells):
         raise InputError(f"{sheet.name} holds no matrix.")
     found = _without_totals(block, sheet, remarks)
     height, width = len(found.cells), len(found.cells[0])
@@ -84,17 +91,20 @@ def _rectangle(lines: list[Line], name: str) -> list[Line]:
     while belongs(last + 1, width):
         last += 1
     width = max(width, len(lines[first].cells))
-    lines = [
-        Line(line.number, list(map(line.cell, range(width)))) for line in lines[first : last + 1]
-    ]
-    # An empty column, or one with only a word such as "Map" beside the rows, is a margin.
-    while len(lines[0].cells) > 1:
-        margin = [line.cells[0] for line in lines[1:]]
-        is_title = len(lines) > 2 < len(lines[0].cells) and sum(map(bool, margin)) < 2
-        if count_numbers(margin) or not (is_title or not any([lines[0].cells[0], *margin])):
-            break
+    lines = lines[first : last + 1]
+    lines = [Line(line.number, list(map(line.cell, range(width)))) for line in lines]
+    while len(lines[0].cells) > 1 and _starts_with_margin(lines):
         lines = [Line(number, cells[1:]) for number, cells in lines]
     return lines
+
+
+def _starts_with_margin(lines: list[Line]) -> bool:
+    """Whether the first column is empty, or has only one word such as 'Map' beside the rows."""
+    corner, *side = (line.cells[0] for line in lines)
+    words = list(filter(None, side))
+    has_room = len(lines) > 2 and len(lines[0].cells) > 2
+    is_title = has_room and len(words) < 2 and not count_numbers(words)
+    return is_title or not (corner or words)
 
 
 def _with_names(lines: list[Line]) -> Block:
@@ -118,7 +128,7 @@ def _without_scores(block: Block, remarks: list[str]) -> Block:
     if height == width and not any(map(is_total, block.row_names + block.col_names)):
         return block  # a class may be called PA
     if scores := [name for name in block.row_names + block.col_names if is_score(name)]:
-        remarks.append(f"set aside as no classes are {listing(map(repr, scores), 12)}.")
+        remarks.append(set_aside(scores))
     return block.only(order(block.row_names, height), order(block.col_names, width))
 
 
@@ -126,12 +136,11 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
     """Check and drop the totals. They are known by their name, or failing that by their sums."""
     height, width = len(block.lines), len(block.lines[0].cells)
     total_row, total_col = (
-        len(names) > 1 and (is_total(names[-1]) or (may_be_total(names[-1]) and height != width))
-        for names in (block.row_names, block.col_names)
+        len(names) > 1 and is_total(names[-1]) for names in (block.row_names, block.col_names)
     )
     if total_row or total_col:
         block.lines[-1].cells[-1] = block.lines[-1].cells[-1] or "0"
-    cells = parse_block(block, choose_mark(block, sheet, remarks), sheet.name, blank_is_zero=False)
+    cells = parse_block(block, choose_mark(block, sheet, remarks), sheet.name)
     if min(height, width) > 1:
         sums_down = not misfit(transposed([row[:-1] for row in cells]))
         sums_across = not misfit(cells[:-1])
@@ -139,8 +148,25 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
             total_row = total_col = True
             remarks.append("the last row and column add up the rest, so they are totals.")
         # A lone total is taken for one only where that makes the matrix square.
-        total_row |= sums_down and height - 1 == width - total_col
-        total_col |= sums_across and width - 1 == height - total_row
+        total_row |= sums_down and height == (width if total_col else width + 1)
+        total_col |= sums_across and width == (height if total_row else height + 1)
     cells = without_totals(cells, sheet.name, last_row=total_row, last_col=total_col)
-    rows, cols = block.row_names[: height - total_row], block.col_names[: width - total_col]
+    rows, cols = block.row_names[: len(cells)], block.col_names[: len(cells[0])]
     return FoundMatrix(cells, rows, cols, block.lines[0].number, remarks)
+
+
+def nested_matrix(sheet: Sheet) -> FoundMatrix | None:
+    """A class's code is its position from 0, so unused codes leave empty rows and columns."""
+    lists = [re.findall(r"\[([^\[\]]*)\]", found) for found in _NESTED.findall(sheet.text)]
+    if not lists:
+        return None
+    if len(lists) > 1:
+        raise InputError(f"{sheet.name} holds {len(lists)} nested lists. Keep only the matrix.")
+    lines = [Line(n, re.findall(r"[^\s,]+", row)) for n, row in enumerate(lists[0], 1)]
+    if {len(line.cells) for line in lines} != {len(lines)}:
+        raise InputError(f"The nested list in {sheet.name} is not square, as a matrix must be.")
+    cells = parse_block(Block(lines, [], []), ".", f"The list in {sheet.name}")
+    used = [k for k, row in enumerate(cells) if any(row) or any(other[k] for other in cells)]
+    codes = list(map(str, used))
+    remark = "it is a nested list, whose positions from 0 are the codes."
+    return FoundMatrix([[cells[r][c] for c in used] for r in used], codes, codes, remarks=[remark])

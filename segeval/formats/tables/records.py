@@ -1,4 +1,8 @@
-"""A table with a record on each line. Its columns are known by their headings or their contents."""
+"""A table with a record on each line, and the numbers in its cells.
+
+Columns are known by their headings or their contents. Numbers are read as people type them, with
+either decimal mark and with thousands separators.
+"""
 
 import re
 from collections import Counter
@@ -7,9 +11,68 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from segeval.errors import InputError
-from segeval.formats.tables.numbers import decimal_mark, is_number, parse_number
-from segeval.formats.tables.sheets import Line, Reading, Sheet, plain
+from segeval.formats.tables.sheets import Line, Sheet, plain
 from segeval.text import listing
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+_NUMERAL = re.compile(r"[+\-−']?[\d.,\s'’]*\d[.,]?([eE][+-]?\d+)?\s?%?")
+_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is meant as a number, though it may not be a valid one."""
+    return bool(_NUMERAL.fullmatch(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells show beyond doubt, if they do."""
+    marks = set()
+    for cell in map(_compact, cells):
+        used = re.findall(r"[.,]", cell)
+        if used and re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", cell):
+            if len(used) > 1 and len(set(used)) == 1:
+                marks.add("," if used[0] == "." else ".")
+            elif not _EITHER_MARK.fullmatch(cell):
+                marks.add(used[-1])
+    return marks.pop() if len(marks) == 1 else None
+
+
+def thousands_mark(cells: Iterable[str]) -> str | None:
+    """The one mark in cells such as 1,650, if all the others are whole and not all of them 0."""
+    compact = list(map(_compact, cells))
+    others = [cell for cell in compact if not _EITHER_MARK.fullmatch(cell)]
+    marks = set(re.findall(r"[.,]", "".join(compact)))
+    whole = not re.search(r"[.,]", "".join(others)) and re.search(r"[1-9]", "".join(others))
+    return marks.pop() if whole and len(marks) == 1 else None
+
+
+def parse_number(text: str, mark: str | None = None) -> Decimal:
+    """Read a typed number. A ValueError's text completes a sentence that names the cell."""
+    cell = _compact(text)
+    if not cell:
+        raise ValueError("is empty.")
+    mark = mark or decimal_mark([cell])
+    if mark is None and _EITHER_MARK.fullmatch(cell):
+        whole, fraction = re.split(r"[.,]", cell)
+        raise ValueError(
+            f"'{text}' may mean {whole}{fraction} or "
+            f"{Decimal(f'{whole}.{fraction}').normalize():f}. "
+            "Write it without a thousands separator, or with another number of decimals."
+        )
+    grouping = "." if mark == "," else ","
+    if re.match(rf"[+-]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+(?!\d)", cell):
+        cell = cell.replace(grouping, "")
+    elif grouping in cell:
+        raise ValueError(f"'{text}' is not a number with '{mark or '.'}' as its decimal mark.")
+    cell = cell.replace(",", ".")
+    if not _NUMBER.fullmatch(cell):
+        raise ValueError(f"'{text}' is not a number.")
+    return Decimal(cell)
+
+
+def _compact(cell: str) -> str:
+    cell = re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", cell.strip())
+    return cell.replace("−", "-").removeprefix("'")
 
 
 @dataclass(frozen=True)
@@ -19,7 +82,6 @@ class Records:
     sheet: Sheet
     headings: list[str]
     lines: list[Line]
-    usual_mark: str | None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -69,7 +131,8 @@ class Records:
 
     def numbers(self, *cols: int) -> list[list[Decimal]]:
         """These columns as numbers, with one decimal mark for them all."""
-        mark = decimal_mark(cell for col in cols for cell in self.cells(col)) or self.usual_mark
+        cells = (cell for col in cols for cell in self.cells(col))
+        mark = decimal_mark(cells) or self.sheet.usual_mark
         return [[self._number(col, row, mark) for row in range(len(self))] for col in cols]
 
     def codes(self, col: int) -> list[int]:
@@ -89,20 +152,20 @@ class Records:
 def records_under(sheet: Sheet, *required: Sequence[str]) -> Records | None:
     """The records under a header that has, for each required column, an accepted heading."""
     wanted = [set(map(plain, accepted)) for accepted in required]
-    for reading in sheet.readings:
+    for split in sheet.split_each_way():
         headers = [
             position
-            for position, line in enumerate(reading.lines)
+            for position, line in enumerate(split.lines)
             if all(accepted.intersection(map(plain, line.cells)) for accepted in wanted)
         ]
         if headers:  # a title may be a heading too, but is narrower
-            start = max(headers, key=lambda position: reading.lines[position].filled)
-            return _with_header(sheet, reading, reading.lines[start:])
+            start = max(headers, key=lambda position: split.lines[position].filled)
+            return _with_header(split, split.lines[start:])
     return None
 
 
 def no_header(sheet: Sheet, *wanted: str) -> InputError:
-    widest = max(sheet.readings[0].lines[:10], key=lambda line: len(line.cells))
+    widest = max(sheet.lines[:10], key=lambda line: len(line.cells))
     return InputError(
         f"{sheet.name} needs a header with the columns {listing(map(repr, wanted))}. "
         f"Line {widest.number} has: {listing(widest.cells, 12)}."
@@ -123,8 +186,7 @@ def records_in(
     def is_hinted(line: Line) -> bool:
         return any(hint.search(plain(cell)) for hint in hints for cell in line.cells)
 
-    reading = sheet.readings[0]
-    lines = [line for line in reading.lines if not _is_comment(line)] or reading.lines
+    lines = [line for line in sheet.lines if not _is_comment(line)] or sheet.lines
     usual = Counter(line.filled for line in lines[::-1]).most_common(1)[0][0]
     start = next(n for n, line in enumerate(lines) if line.filled >= min(usual, 2))
     with_values = [n for n, line in enumerate(lines) if any(map(is_value, line.cells))]
@@ -135,15 +197,15 @@ def records_in(
     if start:
         sheet.note("title", f"the table is taken to start at line {lines[start].number}.")
     if has_header:
-        return _with_header(sheet, reading, lines[start:])
-    return Records(sheet, [], lines[start:], reading.usual_mark)
+        return _with_header(sheet, lines[start:])
+    return Records(sheet, [], lines[start:])
 
 
 def _is_comment(line: Line) -> bool:
     return bool(re.match(r"#(?![0-9a-fA-F]{6}\b|$)", line.cells[0]))
 
 
-def _with_header(sheet: Sheet, reading: Reading, lines: list[Line]) -> Records:
+def _with_header(sheet: Sheet, lines: list[Line]) -> Records:
     header, *body = lines
     body = [line for line in body if line.cells != header.cells]
     for line in body:
@@ -154,4 +216,4 @@ def _with_header(sheet: Sheet, reading: Reading, lines: list[Line]) -> Records:
             )
     if not body:
         raise InputError(f"{sheet.name} has a header but no rows.")
-    return Records(sheet, header.cells, body, reading.usual_mark)
+    return Records(sheet, header.cells, body)
