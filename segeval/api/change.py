@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from segeval.api.running import progress_bar, running
+from segeval.arrays import Column
 from segeval.checks.doubts import doubts_about
 from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
@@ -27,7 +28,6 @@ from segeval.measures.crosstabs import Crosstabs
 from segeval.measures.rows import Rows, concat_rows, name_zones
 from segeval.measures.transitions import TransitionCodes, Transitions
 from segeval.model.provenance import input_paths
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options import changed, takes
 from segeval.options.reading import ChangeOptions

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.checks.pair import Member, Pair, evenly, look_at
 from segeval.doubts import Doubt, Headline, Reading
 from segeval.formats.base import Raster
@@ -19,7 +20,6 @@ from segeval.inputs.decoder import GREY
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
 from segeval.model.legend import code_for_name
-from segeval.model.table import Column
 from segeval.stats.code_doubts import as_void
 from segeval.stats.crosstab import Crosstab
 from segeval.stats.miscoding import miscoding_doubt, recoded

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.checks.pair import Member, Pair, evenly, look_at
 from segeval.doubts import Doubt, Reading
 from segeval.formats.base import is_nodata
@@ -17,7 +18,7 @@ from segeval.inputs.scene import Scene
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES, code_for_name
 from segeval.model.markers import PREDICTED_NODATA, labelled_pixels
-from segeval.model.table import Column, sum_by
+from segeval.model.table import sum_by
 from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label
 from segeval.text import percent, plural
 

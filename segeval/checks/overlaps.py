@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.checks.pair import Member, Pair, evenly
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.formats.base import Raster
 from segeval.geo.grid import Window
 from segeval.inputs.scene import Layer
-from segeval.model.table import Column
 from segeval.scan.readers import Findings, LayerReader
 from segeval.scan.tasks import current_tuning
 from segeval.text import percent

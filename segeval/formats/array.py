@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type, stamp
 from segeval.formats.channels import holds_labels, rule_out_labels
@@ -20,7 +21,6 @@ from segeval.formats.legends.sidecars import flag_names
 from segeval.geo.crs import parse_crs
 from segeval.geo.grid import Grid, Transform, Window
 from segeval.model.legend import Legend
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.text import distinct, listing
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader, either, nodata_in
 from segeval.geo.grid import Window
-from segeval.model.table import Column
 
 _MOST_OPEN = 32  # a stack may have more pages than a process may open files
 

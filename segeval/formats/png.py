@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 import deflate
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import FileError
 from segeval.formats.as_shown import exif_orientation, upright
 from segeval.formats.base import Pixels, Raster, Reader, local_stamp
@@ -24,7 +25,6 @@ from segeval.formats.gdal.verifying import check_png, png_chunks, read_bytes
 from segeval.formats.suffixes import may_lie_beside
 from segeval.geo.grid import Grid, Window
 from segeval.kernels.unfiltering import unfilter
-from segeval.model.table import Column
 
 _PALETTE = 3
 _CHANNELS = {0: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}  # by colour type

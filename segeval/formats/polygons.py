@@ -15,10 +15,11 @@ import rasterio.features
 from numpy.typing import NDArray
 from rasterio.transform import Affine
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader
 from segeval.formats.features import Features, pixel_coordinates_note
-from segeval.geo.crs import Floats, full_turn, geographic_base, is_geographic, same_crs
+from segeval.geo.crs import full_turn, geographic_base, is_geographic, same_crs
 from segeval.geo.grid import Grid, Window, no_overlap
 from segeval.geo.shapes import (
     Overlaps,
@@ -30,7 +31,6 @@ from segeval.geo.shapes import (
     touching,
 )
 from segeval.model.layout import joint_code
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.text import plural
 

@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from segeval.geo.crs import EARTH_RADIUS, Floats, is_geographic, is_on_earth, reproject
+from segeval.arrays import Floats
+from segeval.geo.crs import EARTH_RADIUS, is_geographic, is_on_earth, reproject
 from segeval.geo.grid import Grid
 
 Ints = NDArray[np.int64]

@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
 
-Floats = NDArray[np.float64]
 Points = tuple[Floats, Floats]
 
 EARTH_RADIUS = 6_378_137.0

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats, Points, crs_name, full_turn, reproject, same_crs
+from segeval.geo.crs import Points, crs_name, full_turn, reproject, same_crs
 
 Transform = tuple[float, float, float, float, float, float]
 

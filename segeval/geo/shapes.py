@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from segeval.arrays import Floats
 from segeval.errors import require
-from segeval.geo.crs import Floats, Points, central_meridian, full_turn, reproject
+from segeval.geo.crs import Points, central_meridian, full_turn, reproject
 from segeval.geo.grid import Grid
 
 # An edge that is straight in one CRS bends in another, so long edges get more vertices.

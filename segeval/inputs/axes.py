@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.array import ArrayRaster
@@ -19,7 +20,6 @@ from segeval.formats.npy import NpyRaster
 from segeval.geo.grid import Window
 from segeval.inputs.scene import SourceImages
 from segeval.inputs.spec import SCORED_ROLES, Request, Role
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.paths import is_remote
 from segeval.text import percent

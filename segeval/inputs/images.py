@@ -11,6 +11,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
@@ -27,7 +28,6 @@ from segeval.inputs.files import FileList, Folder, is_folder, list_folder
 from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
 from segeval.inputs.scene import SourceImages, named_images
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.paths import is_path, shown
 from segeval.text import listing, plural

@@ -12,13 +12,13 @@ from rasterio.enums import ColorInterp, Resampling
 from rasterio.transform import Affine
 from rasterio.warp import reproject
 
+from segeval.arrays import Column
 from segeval.errors import InputError, ignoring
 from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.inputs.files import Folder, is_folder, list_folder, named_files
 from segeval.inputs.pairing import pair_folders
 from segeval.model.layout import Layout
-from segeval.model.table import Column
 from segeval.paths import StrPath, shown
 from segeval.text import distinct, listing
 

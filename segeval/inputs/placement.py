@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader
-from segeval.geo.crs import Floats, crs_name, full_turn, reproject
+from segeval.geo.crs import crs_name, full_turn, reproject
 from segeval.geo.grid import ROUNDING, Grid, Window, footprint
 from segeval.kernels.resampling import (
     EDGE_NUDGE,
@@ -18,7 +19,6 @@ from segeval.kernels.resampling import (
     gather,
     interpolate_indices,
 )
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options.reading import Align
 

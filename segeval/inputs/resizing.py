@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader, either, nodata_in
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.scene import Layer, Scene
 from segeval.inputs.spec import Rules
-from segeval.model.table import Column
 from segeval.notes import Note, one_of_each_kind
 from segeval.options.reading import Resize
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
@@ -24,7 +25,6 @@ from segeval.inputs.spec import Request, Role, Source, as_source, own_options
 from segeval.model.layout import Zone, ZoneKey, codes_in, key_of
 from segeval.model.legend import Legend
 from segeval.model.provenance import IN_MEMORY, Run
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.paths import absolute, is_path, shown
 from segeval.text import percent, plural

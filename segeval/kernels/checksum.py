@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.compiler import LANES, flat, kernel, lowest_bit, run_ends, u64
-from segeval.model.table import Column
 
 MODULUS = 2**64
 # Saved runs depend on these. Each is 5 modulo 8, which gives its powers the longest period.

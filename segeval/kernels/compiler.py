@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from segeval.model.table import Column
+from segeval.arrays import Column
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)

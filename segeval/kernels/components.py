@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.compiler import kernel
-from segeval.model.table import Column
 
 
 class Runs(NamedTuple):

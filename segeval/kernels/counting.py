@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.compiler import (
     LANES,
     flat,
@@ -16,7 +17,6 @@ from segeval.kernels.compiler import (
     u64,
 )
 from segeval.model.scores import FLOAT_BINS, LOGIT_SPAN, ODDS_FIRST_BIN, ODDS_SHIFT
-from segeval.model.table import Column
 
 # With more runs than this in 64 pixels, visiting every pixel is quicker than finding the runs.
 _MOST_RUNS = 48

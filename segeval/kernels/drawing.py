@@ -5,8 +5,8 @@ A pixel's key follows from the seed and its position alone, so no draw depends o
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.compiler import flat, kernel, u64
-from segeval.model.table import Column
 
 # The constants of SplitMix64 (Steele, Lea and Flood 2014). It gives no two positions one key.
 _GAMMA, _FIRST, _SECOND = u64(0x9E3779B97F4A7C15), u64(0xBF58476D1CE4E5B9), u64(0x94D049BB133111EB)

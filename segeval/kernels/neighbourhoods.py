@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from segeval.arrays import Column
 from segeval.geo.grid import Window
 from segeval.kernels.compiler import (
     LANES,
@@ -26,7 +27,6 @@ from segeval.kernels.compiler import (
     run_ends,
     u64,
 )
-from segeval.model.table import Column
 
 u16 = np.uint16
 

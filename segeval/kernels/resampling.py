@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.geo.grid import Window
 from segeval.kernels.compiler import (
     LANES,
@@ -22,7 +22,6 @@ from segeval.kernels.compiler import (
     u64,
 )
 from segeval.model.markers import MARKERS
-from segeval.model.table import Column
 
 STEP = 64
 NOWHERE = -1

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.compiler import (
     LANES,
     add_lanes,
@@ -12,7 +13,6 @@ from segeval.kernels.compiler import (
     run_ends,
     u64,
 )
-from segeval.model.table import Column
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Grid
 from segeval.kernels.neighbourhoods import disc, search
 from segeval.measures.classes import core_zones, is_all_scored
 from segeval.measures.outlines import BrokenOutlines, WholeOutlines, may_have_outlines, widened
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.spatial import Spatial
-from segeval.model.table import Column, Table, concat
+from segeval.model.table import Table, concat
 from segeval.scan.cells import Edges, count_jointly
 from segeval.scan.scene_window import Measurement, SceneWindow
 

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.inputs.decoder import Codebook
 from segeval.kernels.checksum import MODULUS, checksums, moved
 from segeval.measures.confusion import Confusion, lacks_predictions
 from segeval.model.markers import PREDICTED_NODATA
-from segeval.model.table import Column
 from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
 
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)

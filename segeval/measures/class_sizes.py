@@ -1,8 +1,9 @@
 """The size of each class in one raster alone."""
 
+from segeval.arrays import Column
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.measures.confusion import Confusion, Labels
-from segeval.model.table import Column, Table
+from segeval.model.table import Table
 from segeval.scan.scene_window import SceneWindow
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Window
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.scene import Layer
@@ -22,7 +23,7 @@ from segeval.model.markers import (
     first_reason,
     missing_index,
 )
-from segeval.model.table import Column, Table, sum_by, translation
+from segeval.model.table import Table, sum_by, translation
 from segeval.scan.cells import Cells, JointCounts
 from segeval.scan.readers import Findings
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.drawing import smallest_keys
-from segeval.model.table import Column
 from segeval.scan.cells import count_jointly, one_cell
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import Measurement, SceneWindow

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.counting import look_up
 from segeval.measures.scored_pixels import scored_pixels
 from segeval.measures.written_codes import WrittenCodes
-from segeval.model.table import Column
 from segeval.scan.scene_window import SceneWindow
 
 

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.formats.base import Mask
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.scene import Layer
@@ -11,7 +12,7 @@ from segeval.kernels.counting import look_up
 from segeval.kernels.resampling import Ballots, vote_in_blocks
 from segeval.measures.confusion import Confusion, Labels
 from segeval.model.markers import MARKERS, UNCLASSIFIED
-from segeval.model.table import Column, translation, used
+from segeval.model.table import translation, used
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import SceneWindow
 

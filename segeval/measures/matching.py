@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.kernels.components import components
 from segeval.measures.rows import Rows, concat_rows
 from segeval.model.data import KEYS
 from segeval.model.spatial import IOU_UNIT
-from segeval.model.table import Column, Table, concat, sum_by
+from segeval.model.table import Table, concat, sum_by
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Grid
 from segeval.kernels.components import (
     CommonRuns,
@@ -24,7 +25,7 @@ from segeval.measures.matching import Patches, joined, settled
 from segeval.measures.rows import Rows, units_of_cells, zone_labels
 from segeval.model.markers import MISSING, REFERENCE_NODATA, first_reason
 from segeval.model.spatial import Spatial
-from segeval.model.table import Column, Table, concat
+from segeval.model.table import Table, concat
 from segeval.scan.labels import compact
 from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Window
 from segeval.kernels.neighbourhoods import (
     VOTE_REACH,
@@ -22,7 +23,6 @@ from segeval.kernels.neighbourhoods import (
 )
 from segeval.measures.classes import classes_of, is_void, labels_anywhere
 from segeval.model.markers import missing_index
-from segeval.model.table import Column
 from segeval.scan.scene_window import SceneWindow
 
 _FILL_REACH = 2 * VOTE_REACH

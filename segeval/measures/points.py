@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE, ground_area
-from segeval.geo.crs import Floats, Points, reproject
+from segeval.geo.crs import Points, reproject
 from segeval.geo.grid import Window
 from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Role
 from segeval.kernels.resampling import EDGE_NUDGE
 from segeval.model.markers import OUTSIDE
-from segeval.model.table import Column
 from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.tasks import current_tuning
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.plan import ScanPlan
 from segeval.model.layout import MOST_UNITS, ZoneKey
 from segeval.model.markers import NO_ZONE
-from segeval.model.table import Column, Table, concat, used
+from segeval.model.table import Table, concat, used
 from segeval.scan.cells import Cells
 from segeval.scan.scene_window import SceneWindow
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.model.markers import UNCLASSIFIED
-from segeval.model.table import Column, translation
+from segeval.model.table import translation
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import SceneWindow
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.base import Mask, either
 from segeval.kernels.counting import bin_floats
 from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
 from segeval.model.markers import COUNTED_ELSEWHERE, MISSING, first_reason
 from segeval.model.scores import FLOAT_BINS, INTEGER_BINS, SIGNED_SCALES
-from segeval.model.table import Column, Table, concat, sum_by, used
+from segeval.model.table import Table, concat, sum_by, used
 from segeval.scan.cells import Axis, count_jointly, one_cell
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import Measurement, SceneWindow

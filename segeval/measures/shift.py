@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Window, footprint
 from segeval.inputs.scene import Scene
 from segeval.measures.classes import classes_of, predicted_anywhere
-from segeval.model.table import Column
 from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.scene_window import SceneWindow
 from segeval.scan.tasks import current_tuning

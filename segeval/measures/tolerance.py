@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Grid
 from segeval.inputs.decoder import Codebook
 from segeval.kernels.neighbourhoods import Framed, search, square, unframed
@@ -13,7 +14,6 @@ from segeval.measures.classes import classes_of, core_zones, predicted_anywhere
 from segeval.measures.confusion import Confusion, Labels
 from segeval.model.markers import IGNORED, UNCLASSIFIED
 from segeval.model.spatial import Spatial
-from segeval.model.table import Column
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import SceneWindow
 

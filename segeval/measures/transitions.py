@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.measures.confusion import Confusion, Labels
 from segeval.measures.written_codes import WrittenCodes
-from segeval.model.table import Column, translation
+from segeval.model.table import translation
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import SceneWindow
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.grid import Window
-from segeval.model.table import Column
 from segeval.scan.cells import count_jointly, one_cell
 from segeval.scan.scene_window import Measurement, SceneWindow
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from segeval.arrays import Column
 from segeval.errors import InputError, check_choice
 from segeval.geo.grid import Grid
 from segeval.model.data import KEYS, CountData, Part
@@ -21,7 +22,7 @@ from segeval.model.regrouping import Grouping, grouped, selected
 from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.model.side_by_side import side_by_side
 from segeval.model.spatial import describe_widths
-from segeval.model.table import Column, Table, code_array
+from segeval.model.table import Table, code_array
 from segeval.notes import as_texts
 from segeval.options.analysis import By
 from segeval.text import listing, plural

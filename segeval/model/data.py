@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.model.growing import extended_by_new, sum_notes
@@ -18,7 +19,7 @@ from segeval.model.markers import count_reasons, missing_notes
 from segeval.model.provenance import Run
 from segeval.model.scores import ScoreData
 from segeval.model.spatial import Spatial, describe_widths
-from segeval.model.table import Column, Table, sum_by, used
+from segeval.model.table import Table, sum_by, used
 from segeval.notes import Note
 from segeval.options.analysis import By
 from segeval.text import listing, plural

@@ -16,11 +16,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError, check_choice, check_positive
 from segeval.geo.crs import Points
 from segeval.geo.grid import Grid, Window
 from segeval.model.growing import extended
-from segeval.model.table import Column, Table, concat, translation
+from segeval.model.table import Table, concat, translation
 from segeval.options.analysis import By
 from segeval.text import distinct
 

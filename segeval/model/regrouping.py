@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.model.data import CountData, Part
 from segeval.model.layout import Layout, Units, key_of, split_keys, zones_in
 from segeval.model.legend import Legend
 from segeval.model.markers import IGNORED, UNCLASSIFIED
-from segeval.model.table import Column, Table, translation, used
+from segeval.model.table import Table, translation, used
 from segeval.notes import Note
 from segeval.options.analysis import By
 from segeval.text import distinct, listing, plural

@@ -9,14 +9,14 @@ from typing import Literal
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.model.growing import extended, extended_by_new, sum_notes
 from segeval.model.layout import Layout
 from segeval.model.legend import Legend, merge_legends
 from segeval.model.markers import missing_notes
 from segeval.model.provenance import Run
-from segeval.model.table import Column, Table, concat
+from segeval.model.table import Table, concat
 from segeval.notes import Note, as_texts
 from segeval.text import listing, plural
 

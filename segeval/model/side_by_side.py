@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.model.data import CountData, Part
 from segeval.model.layout import UNIT_KEYS, Layout
 from segeval.model.legend import Legend, merge_legends
 from segeval.model.markers import NO_ZONE
 from segeval.model.provenance import Run
-from segeval.model.table import Column, Table, concat, translation
+from segeval.model.table import Table, concat, translation
 from segeval.notes import Note
 from segeval.text import distinct, listing, plural
 

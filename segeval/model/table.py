@@ -8,11 +8,11 @@ from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from segeval.arrays import Column
 from segeval.model.markers import MARKERS
 
-Column = NDArray[Any]
 Label = TypeVar("Label", bound=Hashable)
 
 

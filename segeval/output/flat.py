@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.model.table import Column
+from segeval.arrays import Column
 from segeval.results import Entry
 from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
 from segeval.stats.scores import Scores

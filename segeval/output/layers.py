@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.geo.crs import reproject
 from segeval.geo.shapes import shapely
 from segeval.inputs.vectors import zone_shapes
 from segeval.model.layout import Units
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.output import flat
 from segeval.output.writers.json import to_builtin

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.crs import is_geographic
 from segeval.model.markers import NO_CLASS
-from segeval.model.table import Column
 from segeval.output.flat import by_name
 from segeval.results import Classes, Entry, Matrix, Result
 from segeval.stats.scores import Scores

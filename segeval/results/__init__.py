@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.model.layout import Units, Zone
 from segeval.model.spatial import MEASURES
-from segeval.model.table import Column
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
 from segeval.stats.chosen import SPATIAL_PER_CLASS, ChosenMetric, has_foreground, split_metrics

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+from segeval.arrays import Column
 from segeval.errors import InputError, NotAClassMapError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.base import Raster
@@ -21,7 +22,6 @@ from segeval.inputs.scene import Layer
 from segeval.inputs.spec import Request, Source
 from segeval.measures.class_sizes import ClassSizes, sizes_by
 from segeval.measures.shift import MOST_SHIFT, Shift, find_shift
-from segeval.model.table import Column
 from segeval.notes import Note, as_texts
 from segeval.paths import shown
 from segeval.scan.execution import Execution

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import segeval
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.inputs.run_record import RunRecord
 from segeval.inputs.spec import Source, own_options
-from segeval.model.table import Column
 from segeval.paths import absolute, shown, without_home
 from segeval.results import Classes, CoverChange, Entry, Kind, Matrix, Result, Sample, Stratum
 from segeval.stats.datasets import of_whole

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.tables.points import Samples
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA
-from segeval.model.table import Column
 from segeval.notes import Note, as_texts
 from segeval.sampling.labelled import SampledMap
 from segeval.text import plural

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
 from segeval.options.sampling import Allocation
 
 MOST_POINTS = 1_000_000

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number, is_no_label, split_label
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats
 from segeval.model.legend import Legend, covers_of, folded, transition_name
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.sampling.plot_intervals import intervals_of
 from segeval.sampling.plots import as_label

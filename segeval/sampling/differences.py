@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Floats
 from segeval.sampling.point_intervals import PointIntervals, without_noise
 from segeval.sampling.survey import Weights
 from segeval.stats.formulas import ratio

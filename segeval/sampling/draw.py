@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.checks.map_alone import MapScan, scan_map
 from segeval.formats.tables.design import DrawnPoint, encode
 from segeval.geo.crs import crs_name, is_on_earth, parse_crs
@@ -14,7 +15,7 @@ from segeval.inputs.plan import ScanPlan
 from segeval.measures.draw import Candidates, Draw, smallest
 from segeval.measures.points import Places
 from segeval.model.legend import covers_of
-from segeval.model.table import Column, code_array
+from segeval.model.table import code_array
 from segeval.notes import Note
 from segeval.options.sampling import Goal
 from segeval.sampling.frames import WHOLE_MAP

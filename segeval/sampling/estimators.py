@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.model.legend import covers_of
 from segeval.model.table import code_array
 from segeval.notes import Note

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.checks.map_alone import Sizes
 from segeval.errors import InputError
 from segeval.formats.tables.design import DESIGN_COLUMN, DrawnPoint
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats
 from segeval.model.legend import covers_of
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.sampling.labelled import SampledMap
 from segeval.text import plural

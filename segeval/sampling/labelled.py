@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.checks.map_alone import MapScan, MapSizes, plan_one_map, scan_map
 from segeval.doubts import Doubt
 from segeval.errors import InputError
@@ -16,7 +17,7 @@ from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import as_number, names_beside_codes, names_from_labels
 from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats, crs_name
+from segeval.geo.crs import crs_name
 from segeval.geo.grid import Grid
 from segeval.inputs.names import typed_codes
 from segeval.inputs.plan import ScanPlan, until_settled
@@ -26,7 +27,6 @@ from segeval.model.layout import ZoneKey
 from segeval.model.legend import Legend
 from segeval.model.markers import OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
+from segeval.arrays import Column, Floats
 from segeval.sampling.survey import Survey, Weights
 from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.registry import METRICS, metric_names

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Floats
 from segeval.notes import Note
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.strata import Design, Stratified

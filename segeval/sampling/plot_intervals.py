@@ -9,8 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
+from segeval.arrays import Column, Floats
 from segeval.options.analysis import Interval
 from segeval.sampling.point_intervals import PointIntervals, Proportion
 from segeval.sampling.survey import Survey, Weights

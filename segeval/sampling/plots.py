@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number
 from segeval.formats.tables.design import CLUSTER
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats, reproject
+from segeval.geo.crs import reproject
 from segeval.geo.grid import Grid
 from segeval.geo.shapes import shapely
 from segeval.inputs.scene import Scene
 from segeval.measures.points import place_points
 from segeval.model.legend import folded
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.text import plural
 

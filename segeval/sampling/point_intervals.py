@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
-from segeval.model.table import Column, sum_by
+from segeval.arrays import Column, Floats
+from segeval.model.table import sum_by
 from segeval.options.analysis import Interval
 from segeval.sampling.linearisation import IN_REFERENCE, ClassCases, Influences, cases_by_class
 from segeval.sampling.survey import Survey, Weights

@@ -14,11 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats
 from segeval.model.layout import Zone, ZoneKey, by_single_zone, repeat_by_zone, split_keys, zones_in
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.sampling.frames import Frame
 from segeval.sampling.labelled import SampledMap

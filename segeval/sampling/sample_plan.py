@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import parse_code
-from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options.sampling import ByClass, Goal
 from segeval.sampling.allocation import MOST_POINTS, Planner, expected_shares

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number, split_label
 from segeval.formats.tables.sizes import StratumSize, read_sizes
-from segeval.geo.crs import Floats
 from segeval.model.legend import code_for_name
 from segeval.notes import Note
 from segeval.paths import StrPath

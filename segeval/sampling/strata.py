@@ -7,13 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.formats.tables.sizes import StratumSize
-from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options.analysis import Weight
 from segeval.sampling.frames import WHOLE_MAP, Frame, drawn_frame

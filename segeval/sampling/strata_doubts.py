@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading
-from segeval.model.table import Column
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.plot_intervals import intervals_of
 from segeval.sampling.readings import SampleReading

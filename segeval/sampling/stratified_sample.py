@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats
 from segeval.inputs.spec import Request
 from segeval.model.data import CountData
 from segeval.model.legend import Legend
-from segeval.model.table import Column, Table, used
+from segeval.model.table import Table, used
 from segeval.notes import Note
 from segeval.sampling.account import Account
 from segeval.sampling.change import check_transitions, with_transitions

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
-from segeval.model.table import Column, Table, sum_by
+from segeval.model.table import Table, sum_by
 from segeval.stats.formulas import ratio
 from segeval.stats.jackknife import FEWEST_BLOCKS
 from segeval.stats.student import t_quantile

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.area import GroundArea, ground_area
 from segeval.geo.grid import Grid, Window, WindowIndex
 from segeval.kernels.counting import count_pairs, to_indices
-from segeval.model.table import Column
 
 Edges = tuple[Column, Column]
 

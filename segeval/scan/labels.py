@@ -9,12 +9,12 @@ from itertools import compress
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.formats.base import Mask
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.scene import Layer
 from segeval.kernels.counting import look_up, occurring
 from segeval.model.markers import MARKERS, UNCLASSIFIED
-from segeval.model.table import Column
 from segeval.scan.cells import Axis
 
 

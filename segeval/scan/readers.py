@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata
 from segeval.formats.legends.load import Preset, recoding_names
@@ -31,7 +32,7 @@ from segeval.inputs.scene import Layer, Scene
 from segeval.kernels.counting import to_indices
 from segeval.kernels.resampling import vote_in_groups
 from segeval.model.markers import COUNTED_ELSEWHERE, MARKERS, MASKED, NEAR_EDGE, OUTSIDE, UNKNOWN
-from segeval.model.table import Column, translation
+from segeval.model.table import translation
 from segeval.notes import Note, one_of_each_kind
 from segeval.scan.labels import LabelWindow, compact
 from segeval.scan.tasks import Tuning

@@ -12,13 +12,13 @@ from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.formats.base import Mask
 from segeval.geo.grid import Window
 from segeval.inputs.decoder import BandValues
 from segeval.inputs.scene import Layer
 from segeval.kernels.counting import look_up
 from segeval.model.markers import MISSING, NEAR_EDGE, missing_index
-from segeval.model.table import Column
 from segeval.scan.cells import Cells, cells_of
 from segeval.scan.labels import LabelWindow
 from segeval.scan.readers import SceneReader

@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Floats
 from segeval.model.data import CountData
 from segeval.notes import Note
 from segeval.options import filled

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.model.layout import ZoneKey, by_single_zone, split_keys
 from segeval.model.legend import Legend
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, UNCLASSIFIED
-from segeval.model.table import Column, Table, code_array, sum_by
+from segeval.model.table import Table, code_array, sum_by
 from segeval.stats.datasets import class_coords, with_whole
 
 if TYPE_CHECKING:

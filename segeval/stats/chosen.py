@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError, check_choice
-from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.legend import Legend, class_position, code_for_name, folded
-from segeval.model.table import Column
 from segeval.stats import ranking  # noqa: F401 (it enters its metrics in the table)
 from segeval.stats.formulas import Formulas
 from segeval.stats.registry import METRICS, metric_names

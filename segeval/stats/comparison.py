@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
-from segeval.model.table import Column
 from segeval.stats.block_intervals import Jackknife
 from segeval.stats.by_subset import Subsets, unit_differences
 from segeval.stats.jackknife import Blocks

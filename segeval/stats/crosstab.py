@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.doubts import Headline, Reading
-from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES, Legend
 from segeval.model.provenance import IN_MEMORY

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import pixel_account
 from segeval.model.scores import ScoreData, lower_edges
-from segeval.model.table import Column, translation
+from segeval.model.table import translation
 from segeval.notes import Note
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.ranking import Ranking

@@ -11,9 +11,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.layout import Units
-from segeval.model.table import Column, Table
+from segeval.model.table import Table
 from segeval.stats.formulas import ratio
 from segeval.stats.jackknife import Blocks, BlockVariance
 from segeval.stats.neighbours import by_name, images_by_place, tiles_by_place

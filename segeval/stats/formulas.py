@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Floats
 from segeval.model.legend import Legend
 from segeval.stats.registry import metric
 

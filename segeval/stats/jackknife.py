@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, UNIT_KEYS, Units
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options.analysis import JackknifeBlock
 from segeval.stats.formulas import Formulas, Tally, ratio

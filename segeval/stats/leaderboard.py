@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
+from segeval.arrays import Column, Floats
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.comparison import holm
 from segeval.stats.models import DIFFERENCE_STATISTICS, Model

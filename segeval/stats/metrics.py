@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.model.data import CountData
 from segeval.model.layout import Units
-from segeval.model.table import Column
 from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
 from segeval.stats.formulas import ratio

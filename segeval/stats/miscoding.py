@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.doubts import Doubt, Reading
-from segeval.geo.crs import Floats
 from segeval.model.legend import WHITES
 from segeval.stats.crosstab import IGNORED, Crosstab, Side
 from segeval.stats.formulas import Formulas, Tally

@@ -15,10 +15,9 @@ from pathlib import PurePath
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.model.data import CountData
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.options.analysis import Models
 from segeval.stats.block_intervals import BlockIntervals, Jackknife, spread_of

@@ -5,9 +5,8 @@ from collections import Counter
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.layout import Layout, Units
-from segeval.model.table import Column
 
 _CURVE_BITS = 16
 

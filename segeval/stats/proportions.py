@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
+from segeval.arrays import Column, Floats
 from segeval.options.analysis import Interval
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, MetricValues

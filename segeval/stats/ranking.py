@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.layout import Units
 from segeval.model.scores import FLOAT_SCALES, ScoreData
-from segeval.model.table import Column, Table
+from segeval.model.table import Table
 from segeval.stats.formulas import efficacy, in_mean, ratio
 from segeval.stats.registry import MetricValues, metric
 

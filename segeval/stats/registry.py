@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.spatial import MEASURES
-from segeval.model.table import Column
 
 Owner = TypeVar("Owner")
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from segeval.arrays import Floats
 from segeval.errors import InputError, check_choice
-from segeval.geo.crs import Floats
 from segeval.stats.formulas import Formulas, Tally
 
 Average = Literal["macro"] | None

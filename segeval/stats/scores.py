@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from segeval.model.table import Column
+from segeval.arrays import Column
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MetricValues
 

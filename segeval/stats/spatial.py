@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.legend import folded
 from segeval.model.spatial import IOU_UNIT
-from segeval.model.table import Column, Table, sum_by
+from segeval.model.table import Table, sum_by
 from segeval.notes import Note
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, Metric

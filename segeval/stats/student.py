@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Floats
 
 _NEGLIGIBLE = 40  # a tail ends where the density has fallen by e to this power
 _MOST_U = 200  # beyond it the quadrature would overflow, and the tail is nothing

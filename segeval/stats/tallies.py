@@ -9,14 +9,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import ground_area
-from segeval.geo.crs import Floats
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.legend import code_for_name
-from segeval.model.table import Column, Table, sum_by
+from segeval.model.table import Table, sum_by
 from segeval.options.analysis import Weight
 from segeval.stats.formulas import Tally, in_mean, ratio
 from segeval.stats.spatial import SpatialFormulas, SpatialRows, Sums

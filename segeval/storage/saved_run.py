@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import segeval
+from segeval.arrays import Column
 from segeval.errors import FileError, InputError, SegevalError
 from segeval.geo.grid import Grid, Window
 from segeval.model.counts import Counts
@@ -18,7 +19,7 @@ from segeval.model.legend import legend_from_json, legend_to_json
 from segeval.model.provenance import Run
 from segeval.model.scores import ScoreCounts, ScoreData
 from segeval.model.spatial import MEASURES, Spatial
-from segeval.model.table import Column, Table
+from segeval.model.table import Table
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
 

@@ -16,10 +16,10 @@ from typing import Any, BinaryIO, Literal
 import deflate
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.formats.as_shown import ORIENTATION_TAG
 from segeval.formats.base import Uniform
 from segeval.geo.grid import Window
-from segeval.model.table import Column
 
 _SIGNATURES = {b"II*\0": "<HI", b"MM\0*": ">HI", b"II+\0": "<QQ", b"MM\0+": ">QQ"}
 # The bytes in a value of each type. The tags that are needed hold unsigned integers.

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import FileError
 from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader
 from segeval.formats.gdal.access import open_bytes, reading, with_retries
 from segeval.formats.gdal.tiff import Directory, read_exactly
 from segeval.geo.grid import Window
-from segeval.model.table import Column
 
 # How ImageJ, OME and tifffile say that there is more than rows and columns.
 _SEVERAL_AXES = re.compile(rb'images=|Size[CZT]="(?!1")|"truncated"|"axes": "\w*C')

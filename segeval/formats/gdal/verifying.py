@@ -17,12 +17,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import FileError
 from segeval.formats.gdal.access import open_bytes, open_dataset, reading, vsi_name, with_retries
 from segeval.formats.gdal.sources import VrtSource, raw_files, vrt_sources
 from segeval.formats.gdal.tiff import TiffBlocks, is_tiff, read_directories, read_exactly
 from segeval.geo.grid import Grid, Window, footprint
-from segeval.model.table import Column
 from segeval.paths import shown
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"

@@ -16,6 +16,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number, is_no_label, is_unclassified, split_label
 from segeval.formats.matrices.block import (
@@ -32,7 +33,6 @@ from segeval.formats.matrices.block import (
 )
 from segeval.formats.tables.records import parse_number
 from segeval.formats.tables.sheets import Sheet, plain
-from segeval.geo.crs import Floats
 from segeval.text import distinct
 
 _MAY_BE_TOTAL = ("", "n", "all", "σ")  # a class may have such a name, so only sums can tell

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats import open_features
 from segeval.formats.features import Features
@@ -24,9 +25,8 @@ from segeval.formats.tables.design import (
 )
 from segeval.formats.tables.records import no_header, records_under
 from segeval.formats.tables.sheets import Sheet, plain, read_table
-from segeval.geo.crs import Floats, parse_crs
+from segeval.geo.crs import parse_crs
 from segeval.geo.shapes import shapely
-from segeval.model.table import Column
 from segeval.notes import Note
 from segeval.paths import is_path
 from segeval.text import distinct, listing

@@ -7,9 +7,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from segeval.arrays import Column
 from segeval.model.counts import Counts
 from segeval.model.provenance import input_paths
-from segeval.model.table import Column
 from segeval.output.plots import style
 from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.plots.subject import view_of

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import PercentFormatter
 
+from segeval.arrays import Column
 from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts
 from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
-from segeval.model.table import Column
 from segeval.output.plots.areas import estimate_entry
 from segeval.output.plots.chart import Chart
 from segeval.output.plots.style import INK, colours_of, frame, literal, name_classes, pitch

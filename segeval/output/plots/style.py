@@ -11,7 +11,7 @@ from matplotlib.colors import is_color_like, to_hex
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from segeval.model.table import Column
+from segeval.arrays import Column
 from segeval.output.plots.chart import figure_of
 from segeval.results import Classes
 from segeval.text import printable

@@ -9,11 +9,11 @@ from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats, crs_name, is_geographic
+from segeval.geo.crs import crs_name, is_geographic
 from segeval.model.counts import Counts
 from segeval.model.provenance import input_paths
-from segeval.model.table import Column
 from segeval.output.plots import style
 from segeval.output.plots.chart import Chart
 from segeval.output.plots.subject import describe_units, metric_title, too_few, view_of

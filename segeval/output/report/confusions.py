@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import NO_CLASS
-from segeval.model.table import Column, Table
+from segeval.model.table import Table
 from segeval.output.blocks import Block, Widget, aside
 from segeval.text import printable
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import matplotlib.style
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError, ignoring
 from segeval.model.markers import NO_CLASS, REASON_WORDS
-from segeval.model.table import Column
 from segeval.output.blocks import (
     Block,
     Cell,

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from matplotlib.colors import to_hex
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
-from segeval.geo.crs import Floats
 from segeval.output.blocks import Block, Widget, aside
 from segeval.output.plots.subject import describe_units, main_metrics, metric_title
 from segeval.output.plots.tiles import UNUSED, Tiles, colour_scale

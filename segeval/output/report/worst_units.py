@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.colors import to_rgba_array
 from PIL import Image
 
+from segeval.arrays import Column
 from segeval.errors import SegevalError
 from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.photos import Photos
@@ -15,7 +16,6 @@ from segeval.measures.scored_pixels import ScoredPixels
 from segeval.measures.thumbnails import Thumbnails
 from segeval.model.layout import Units
 from segeval.model.markers import NO_CLASS, UNCLASSIFIED
-from segeval.model.table import Column
 from segeval.output.blocks import Block, Widget, aside, prose
 from segeval.output.plots.subject import describe_units
 from segeval.output.report.parts import data_address

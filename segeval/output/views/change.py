@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from segeval.model.table import Column
+from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, aside, prose, table
 from segeval.output.views.parts import area_cell, class_cells, matrix_blocks
 from segeval.output.words import area_text

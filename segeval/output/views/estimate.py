@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from segeval.model.table import Column
+from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
 from segeval.output.verdicts import explain_difference
 from segeval.output.views.comparison import against_baseline

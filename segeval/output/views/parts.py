@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.model.markers import pixel_account
 from segeval.model.spatial import describe_widths
-from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, aside, cells_in, prose, table
 from segeval.output.words import (
     THIN_MARK,

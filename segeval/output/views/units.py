@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.model.layout import SUBSETS
-from segeval.model.table import Column
 from segeval.output.blocks import Block, Cell, Row, prose, table
 from segeval.output.views.parts import amount_cell, area_cell, marked, on_two_lines, value_cell
 from segeval.output.words import interval_title, named, rounded, title, titled

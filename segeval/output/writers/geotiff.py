@@ -16,13 +16,14 @@ import rasterio
 import rasterio.shutil
 from rasterio.transform import Affine
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.gdal.access import as_gdal_window
 from segeval.geo.grid import IDENTITY, Grid, Window
 from segeval.model.data import CountData
 from segeval.model.legend import hex_colour, transition_names
 from segeval.model.markers import NO_CLASS
-from segeval.model.table import Column, sum_by
+from segeval.model.table import sum_by
 from segeval.output.files import prove_whole
 from segeval.output.writers.csv import as_text
 from segeval.text import printable

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import FileError, ignoring, require
 from segeval.formats.gdal.access import pyogrio_name
 from segeval.geo.shapes import shapely
-from segeval.model.table import Column
 from segeval.output.files import check_output, write_output
 from segeval.paths import StrPath
 from segeval.text import printable

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
-from segeval.model.table import Column
 from segeval.options.analysis import SpreadOptions, Weight
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, ratio

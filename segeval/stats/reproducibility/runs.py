@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
+from segeval.arrays import Floats
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import MetricValues, metric_names
 from segeval.stats.reproducibility.levels import Level

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
+from segeval.arrays import Column, Floats
 from segeval.stats.formulas import ratio
 from segeval.stats.jackknife import WANTED_BLOCKS, BlockVariance
 from segeval.stats.student import t_quantile

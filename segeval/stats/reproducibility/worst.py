@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.model.markers import NO_CLASS
-from segeval.model.table import Column
 from segeval.stats.chosen import ChosenMetric
 from segeval.stats.reproducibility.levels import Level
 
