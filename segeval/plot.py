@@ -10,15 +10,16 @@ Each function returns its `Axes`, needs no display, and takes two keywords:
 Too little data for a figure is an `InputError`.
 """
 
-from segeval.output.plots.areas import areas
-from segeval.output.plots.change import change
-from segeval.output.plots.classes import class_ice
 from segeval.output.plots.curves import precision_recall
-from segeval.output.plots.differences import differences
 from segeval.output.plots.matrix import confusion
-from segeval.output.plots.prevalence import against_prevalence, variance_split
-from segeval.output.plots.runs import runs_and_places
-from segeval.output.plots.spread import spread_by_extent, spread_by_grain
+from segeval.output.plots.rows import areas, change, class_ice, differences
+from segeval.output.plots.spread import (
+    against_prevalence,
+    runs_and_places,
+    spread_by_extent,
+    spread_by_grain,
+    variance_split,
+)
 from segeval.output.plots.tiles import tile_map
 
 __all__ = [

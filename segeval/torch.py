@@ -119,9 +119,8 @@ class ICELoss(torch.nn.Module):
         return logits, is_class
 
     def extra_repr(self) -> str:
-        added = f", cross_entropy={self.cross_entropy:g}" * bool(
-            self.cross_entropy or self.level == "f1"
-        )
+        is_shown = self.cross_entropy or self.level == "f1"
+        added = f", cross_entropy={self.cross_entropy:g}" if is_shown else ""
         return f"level={self.level!r}, ignore_index={self.ignore_index}{added}"
 
 

@@ -1,18 +1,5 @@
 """Each case takes the `Setting`, makes its scenes, and yields its races."""
 
-from benchmarks.cases import (
-    analyses,
-    batches,
-    folders,
-    in_process,
-    kernel,
-    layouts,
-    mosaics,
-    sampling,
-    spatial,
-    whole_scenes,
-)
-
 CASES = {
     "kernel": kernel.kernel,
     "worldcover": whole_scenes.worldcover,

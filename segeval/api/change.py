@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from segeval.api.running import progress_bar, running
+from segeval.api import progress_bar, running
 from segeval.arrays import Column
 from segeval.checks.doubts import doubts_about
 from segeval.checks.pair import Pair
@@ -20,7 +20,7 @@ from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import name_dates
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
-from segeval.inputs.run_record import record_run
+from segeval.inputs.records import record_run
 from segeval.inputs.spec import Request
 from segeval.inputs.vectors import zones_source
 from segeval.measures.checks import suspect_class_notes

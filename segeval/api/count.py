@@ -8,7 +8,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Unpack
 
-from segeval.api.running import running
+from segeval.api import running
 from segeval.checks.doubts import doubts_about_counts
 from segeval.checks.nodata import gaps_by_class
 from segeval.checks.pair import Pair

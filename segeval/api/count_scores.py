@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from segeval.api.running import running
+from segeval.api import running
 from segeval.checks.doubts import doubts_about_scores
 from segeval.doubts import Doubt
 from segeval.errors import InputError

@@ -67,7 +67,7 @@ def as_if_scanned(
 ) -> tuple[Counts, list[Note]]:
     """Counts that are already made, each after its source, under the options that still apply."""
     from segeval.inputs.names import name_maps
-    from segeval.inputs.replay import with_groups, with_options
+    from segeval.inputs.records import with_groups, with_options
 
     given, sources = changed(CountOptions, options), [source for source, _ in runs]
     allowed = (*_OF_A_LEGEND, "tile", "group", "grains", *_SPATIAL)

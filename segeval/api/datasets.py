@@ -160,7 +160,8 @@ def compare(
     runs = {} if options["models"] is None else find_runs(data, options["models"])
     notes = [*diagnose(data, jackknife.weight), *(model_notes(data, runs) if runs else ())]
     comparison, grains = Comparison.of(jackknife, runs, baseline), range(len(data.grains))
-    settings = {"baseline": comparison.base, "weight": jackknife.weight, **jackknife.method.facts}
+    settings: dict[str, object] = {"baseline": comparison.base, "weight": jackknife.weight}
+    settings |= jackknife.method.facts
     if by is None:
         by_grain = [_differences(comparison, "model" if runs else "map", g) for g in grains]
         notes += jackknife.notes()

@@ -21,6 +21,7 @@ from segeval.options.analysis import (
     TablesOptions,
 )
 from segeval.output.files import write_output
+from segeval.output.writers.sheets import write_tables
 from segeval.paths import StrPath
 from segeval.results import Result
 from segeval.results.of_counts import Analysis, curves_result
@@ -72,13 +73,6 @@ def tables(
     write_tables(found, path)
 
 
-def write_tables(result: Result, path: StrPath) -> None:
-    from segeval.output.tables import result_tables
-    from segeval.output.writers import sheets
-
-    sheets.write_tables(result_tables(result), path, result.sources)
-
-
 @takes(LayerOptions)
 def layer(result: Counts | xr.Dataset, path: StrPath, **options: Unpack[LayerOptions]) -> None:
     """Write a GeoPackage of zones, tiles or sample points, each with its results as fields.
@@ -104,7 +98,7 @@ def layer(result: Counts | xr.Dataset, path: StrPath, **options: Unpack[LayerOpt
 def write_layer(subject: Analysis | Result, path: StrPath) -> list[Note]:
     """Return any notes on what the layer has no room for."""
     from segeval.inputs.vectors import recorded_zones
-    from segeval.output.layers import write_result_layers
+    from segeval.output.writers.vectors import write_result_layers
 
     if isinstance(subject, Result):
         return write_result_layers(subject, path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Unpack
 
-from segeval.api.running import running
+from segeval.api import running
 from segeval.checks.map_alone import MapScan, plan_one_map
 from segeval.doubts import Doubt
 from segeval.formats.gdal.access import gdal_settings
@@ -15,7 +15,7 @@ from segeval.inputs.spec import Request
 from segeval.model.provenance import input_paths
 from segeval.options import takes
 from segeval.options.sampling import SampleOptions
-from segeval.output.writers.points import check_points_file, write_points
+from segeval.output.writers.vectors import check_points_file, write_points
 from segeval.paths import absolute
 from segeval.results.of_datasets import with_origin
 from segeval.sampling.draw import draw_sample, scan_for_sample

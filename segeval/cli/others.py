@@ -213,7 +213,7 @@ def inspect(files: Sequence[str], flags: InspectFlags) -> None:
     Of two inputs the first is taken as the reference, to show how they would be paired and aligned,
     and whether the second seems to be a few pixels out of place.
     """
-    from segeval.api.running import running
+    from segeval.api import running
     from segeval.results.inspection import describe_inputs
 
     sources = with_own_options(files, flags)

@@ -42,7 +42,7 @@ def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("
     if flags.get("photos") is not None:
         if not flags["report"]:
             raise OptionError("--photos are shown in the report, so they need --report.")
-        from segeval.inputs.photos import list_photos
+        from segeval.output.report.worst_units import list_photos
 
         list_photos(flags["photos"])
     written = (
@@ -99,7 +99,8 @@ def write_files(
     """
     if not changed(Files, flags):
         return result
-    from segeval.api.files import write_layer, write_report, write_tables
+    from segeval.api.files import write_layer, write_report
+    from segeval.output.writers.sheets import write_tables
     from segeval.results.of_counts import Analysis
 
     if isinstance(counted, Analysis):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from os.path import splitext
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -30,10 +30,10 @@ from segeval.model.legend import folded
 from segeval.model.provenance import IN_MEMORY
 from segeval.model.regrouping import column_named, grouped, one_for_each_image
 from segeval.notes import Note
+from segeval.options.reading import Bands
 from segeval.paths import StrPath, is_file, is_path, is_remote, shown
 from segeval.text import distinct, listing, plural
 
-Bands = Iterable[int] | Literal["all"]
 _MOST_DATES = 200
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.grid import Window
 from segeval.inputs.plan import ScanPlan
-from segeval.inputs.replay import reopen, run_of
+from segeval.inputs.records import reopen, run_of
 from segeval.inputs.scene import Scene
 from segeval.measures.scored_pixels import ScoredPixels, scored_pixels
 from segeval.model.data import CountData

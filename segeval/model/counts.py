@@ -18,13 +18,14 @@ from segeval.model.layout import SUBSETS, Image, Layout, Subset, Zone
 from segeval.model.legend import Legend
 from segeval.model.markers import NO_ZONE, pixel_account
 from segeval.model.provenance import IN_MEMORY
-from segeval.model.regrouping import Grouping, grouped, selected
+from segeval.model.regrouping import grouped, selected
 from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.model.side_by_side import side_by_side
 from segeval.model.spatial import describe_widths
 from segeval.model.table import Table, code_array
 from segeval.notes import as_texts
 from segeval.options.analysis import By
+from segeval.options.reading import Grouping
 from segeval.text import listing, plural
 
 if TYPE_CHECKING:
@@ -136,7 +137,7 @@ class Counts:
         return self._data.layout.groups
 
     @property
-    def widths(self) -> dict[str, Any]:
+    def widths(self) -> dict[str, float | list[float]]:
         """What `erode`, `tolerance`, `boundary` and `objects` used, in pixels, by keyword."""
         return self._data.widths
 

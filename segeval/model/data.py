@@ -100,7 +100,7 @@ class CountData:
         return self.layout.gather(map(relabelled, by_part, self.parts)).summed(*KEYS)
 
     @property
-    def widths(self) -> dict[str, Any]:
+    def widths(self) -> dict[str, float | list[float]]:
         """The distances and the least size that the spatial measures used."""
         return self.spatial.widths(image.grid for image in self.layout.images)
 

@@ -18,8 +18,6 @@ from segeval.notes import Note
 from segeval.options.analysis import By
 from segeval.text import distinct, listing, plural
 
-Grouping = str | Mapping[Any, Any] | Iterable[Any]
-
 
 def grouped(layout: Layout, group: Any) -> Layout:
     """The layout with a group for each image, as `Counts.with_groups` describes."""

@@ -86,7 +86,7 @@ class Spatial:
         """The same, of counts in which unscored pixels cut any boundaries and objects."""
         return replace(self, cut_at_unscored=not set(OF_OUTLINES).isdisjoint(self.measures))
 
-    def widths(self, grids: Iterable[Grid]) -> dict[str, Any]:
+    def widths(self, grids: Iterable[Grid]) -> dict[str, float | list[float]]:
         """What was used. A default that differs from image to image is a list."""
         used = {name: value for name, value in self.settings if value is not True}
         names = [name for own in self.measures for name in declared(MEASURE_OPTIONS[own])]

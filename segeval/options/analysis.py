@@ -1,14 +1,11 @@
 """The options that say what is made of counts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from segeval.options import Limits, Option, OptionError, Section, parsers
 from segeval.options.reading import CountOptions, ScanOptions, ScoresBeside
 from segeval.paths import StrPath
-
-if TYPE_CHECKING:
-    from segeval.stats.tallies import Prevalence
 
 By = Literal["tile", "image", "zone", "group"]
 Interval = Literal["adjusted", "wald"]
@@ -30,7 +27,7 @@ class Weighting(TypedDict, total=False):
 
 class Rescaling(TypedDict, total=False):
     prevalence: Annotated[
-        "Prevalence | None",
+        Any,
         Option(
             Section.METRICS,
             "Give the metrics as they would be if the classes had these shares.",

@@ -10,11 +10,11 @@ from segeval.paths import StrPath
 if TYPE_CHECKING:
     from segeval.formats.legends.codes import Codes
     from segeval.formats.legends.load import LegendSource, RecodeSource
-    from segeval.inputs.names import Bands
-    from segeval.model.regrouping import Grouping
 
 Align = Literal["auto", "nearest", "majority", "none"]
 Band = int | Literal["argmax"]
+Bands = Iterable[int] | Literal["all"]
+Grouping = str | Mapping[Any, Any] | Iterable[Any]
 Missing = Literal["drop", "wrong"]
 Nodata = float | Literal["none"]
 Palette = Literal["index", "colour"]
@@ -247,7 +247,7 @@ class Images(TypedDict, total=False):
         ),
     ]
     group: Annotated[
-        "Grouping | StrPath | None",
+        Grouping | StrPath | None,
         Option(
             Section.PLACES,
             "Put images in groups, such as cities or patients: by sub-folder, by a column of "
@@ -376,7 +376,7 @@ class ScoreOptions(Images, ScoreBands, _TwoSides, Zones, PairsTable, Erosion, Ru
 
 class ChangeOptions(ByZone, OneMap, Alignment, Running, total=False):
     bands: Annotated[
-        "Bands | None",
+        Bands | None,
         Option(
             Section.READING,
             "The bands of one stack that are the dates, from 1.",

@@ -24,7 +24,7 @@ from segeval.text import as_flag, distinct
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from segeval.inputs.run_record import RunRecord
+    from segeval.inputs.records import RunRecord
     from segeval.inputs.spec import Source
     from segeval.model.data import CountData
     from segeval.model.scores import ScoreData

@@ -16,7 +16,7 @@ import numpy as np
 import segeval
 from segeval.arrays import Column
 from segeval.errors import InputError
-from segeval.inputs.run_record import RunRecord
+from segeval.inputs.records import RunRecord
 from segeval.inputs.spec import Source, own_options
 from segeval.paths import absolute, shown, without_home
 from segeval.results import Classes, CoverChange, Entry, Kind, Matrix, Result, Sample, Stratum

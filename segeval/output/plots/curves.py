@@ -9,7 +9,7 @@ from segeval.errors import InputError
 from segeval.model.legend import class_position
 from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.output.plots import style
-from segeval.output.plots.chart import Chart
+from segeval.output.plots.style import Chart
 from segeval.output.words import number
 from segeval.paths import StrPath
 from segeval.results import Entry

@@ -16,10 +16,9 @@ from segeval.model.counts import Counts
 from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
-from segeval.output.plots.areas import estimate_entry
-from segeval.output.plots.chart import Chart
-from segeval.output.plots.style import INK, colours_of, frame, literal, name_classes, pitch
-from segeval.output.plots.subject import view_of
+from segeval.output.plots import view_of
+from segeval.output.plots.rows import estimate_entry
+from segeval.output.plots.style import INK, Chart, colours_of, frame, literal, name_classes, pitch
 from segeval.output.words import number
 from segeval.paths import StrPath
 from segeval.results import Classes

@@ -1,29 +1,72 @@
-"""The colours, labels and keys that all figures share."""
+"""What all figures share: their colours, labels and keys, and the ways to show one."""
 
 import colorsys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like, to_hex
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from segeval.arrays import Column
-from segeval.output.plots.chart import figure_of
+from segeval.output.files import check_output, write_output
+from segeval.paths import StrPath
 from segeval.results import Classes
 from segeval.text import printable
 
+WIDTH = 6.4
+_DPI = 200
+_PDF_STYLE: Any = {"pdf.fonttype": 42}  # journals refuse the default Type 3 fonts
+_MOST_PIXELS_ON_A_SIDE = 16_000
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
 BLUE, ORANGE = SERIES[:2]
 INK, MUTED, FAINT = "#222222", "#777777", "#e6e6e6"
 # ICE has no lower bound, and one far value would squeeze all the others together.
 FLOOR = -1.0
-
 _SMALLEST_TYPE = 4.5
+
+
+class Chart(NamedTuple):
+    """What to draw, and the width and height in inches that it needs."""
+
+    draw: Callable[[Axes], None]
+    size: tuple[float, float] = (WIDTH, 4.2)
+
+    def detached(self) -> Axes:
+        """Draw on a figure that pyplot does not know, and so does not keep alive."""
+        ax = Figure(self.size, layout="constrained").add_subplot()
+        self.draw(ax)
+        return ax
+
+    def show(self, ax: Axes | None, path: StrPath | None, sources: Iterable[str]) -> Axes:
+        if path is not None:
+            check_output(path, "plot", sources := list(sources))
+        if ax is None and path is not None:
+            ax = self.detached()
+        else:
+            if ax is None:  # only pyplot's figures appear in a notebook or a window
+                from matplotlib import pyplot
+
+                ax = pyplot.figure(figsize=self.size, layout="constrained").add_subplot()
+            self.draw(ax)
+        if path is not None:
+            with write_output(path, "plot", sources) as draft, mpl.rc_context(_PDF_STYLE):
+                figure = figure_of(ax)
+                dpi = min(_DPI, _MOST_PIXELS_ON_A_SIDE / max(figure.get_size_inches()))
+                figure.savefig(draft, format=Path(path).suffix[1:], dpi=dpi, bbox_inches="tight")
+        return ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure, even of axes that lie in a subfigure."""
+    return ax.figure.figure
 
 
 def literal(name: object, most: int = 32) -> str:
@@ -41,21 +84,15 @@ def series_colour(position: int) -> str:
 
 
 def colours_of(classes: Classes) -> list[str]:
-    return class_colours(classes.codes, classes.colours)
+    """The legend's colour for each class that has one, as ``#rrggbb``."""
+    given = [classes.colours.get(code, "") for code in classes.codes]
+    return [to_hex(own) if is_color_like(own) else series_colour(k) for k, own in enumerate(given)]
 
 
 def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], list[str]]:
     """The names and the colours of some of the classes."""
     colours, positions = colours_of(classes), list(positions)
     return [classes.names[k] for k in positions], [colours[k] for k in positions]
-
-
-def class_colours(classes: Sequence[int], given: Mapping[int, str]) -> list[str]:
-    """The legend's colour for each class that has one, as ``#rrggbb``."""
-    return [
-        to_hex(given[code]) if is_color_like(given.get(code, "")) else series_colour(position)
-        for position, code in enumerate(classes)
-    ]
 
 
 def frame(ax: Axes, title: str, grid: Literal["x", "y", "both"] | None = None) -> None:
@@ -86,7 +123,9 @@ def interval_lines(
 
 def thin_key(thin: Column) -> list[tuple[Artist, str]]:
     """An entry for the key, if any score is thin."""
-    return [(mark("", INK, linestyle=":"), "Thin: too little data to be sure")] * bool(np.any(thin))
+    if not np.any(thin):
+        return []
+    return [(mark("", INK, linestyle=":"), "Thin: too little data to be sure")]
 
 
 def key(ax: Axes, entries: Sequence[tuple[Artist, str]], columns: int, drop: float = 36) -> None:

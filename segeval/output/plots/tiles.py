@@ -14,9 +14,8 @@ from segeval.errors import InputError
 from segeval.geo.crs import crs_name, is_geographic
 from segeval.model.counts import Counts
 from segeval.model.provenance import input_paths
-from segeval.output.plots import style
-from segeval.output.plots.chart import Chart
-from segeval.output.plots.subject import describe_units, metric_title, too_few, view_of
+from segeval.output.plots import describe_units, metric_title, style, too_few, view_of
+from segeval.output.plots.style import Chart
 from segeval.output.words import is_count
 from segeval.paths import StrPath
 from segeval.stats.chosen import ChosenMetric

@@ -7,20 +7,16 @@ from functools import partial
 import numpy as np
 
 from segeval.formats.gdal.access import gdal_settings
-from segeval.inputs.photos import Photos
 from segeval.measures.thumbnails import Thumbnails
 from segeval.model.layout import SUBSETS
 from segeval.notes import as_texts
 from segeval.options import changed
 from segeval.options.analysis import ReportOptions
 from segeval.output.blocks import Block, Folded, Paragraph, Sections, aside, prose
-from segeval.output.plots.differences import differences_chart
 from segeval.output.plots.matrix import matrix_chart
+from segeval.output.plots.rows import differences_chart
 from segeval.output.plots.style import colours_of
-from segeval.output.report.by_unit import MOST_UNITS_LISTED, subset_blocks, worst_first
-from segeval.output.report.confusions import confusion_blocks
-from segeval.output.report.of_others import curve_blocks
-from segeval.output.report.parts import (
+from segeval.output.report import (
     Report,
     account_table,
     class_figures,
@@ -29,11 +25,18 @@ from segeval.output.report.parts import (
     figure,
     note_blocks,
 )
+from segeval.output.report.of_others import curve_blocks
+from segeval.output.report.places import (
+    MOST_UNITS_LISTED,
+    confusion_blocks,
+    model_blocks,
+    spread_blocks,
+    subset_blocks,
+    tile_map_blocks,
+    worst_first,
+)
 from segeval.output.report.provenance import reproduce_counts
-from segeval.output.report.spread import model_blocks, spread_blocks
-from segeval.output.report.tile_map import tile_map_blocks
-from segeval.output.report.worst_units import worst_units
-from segeval.output.spread_verdicts import explain_places, explain_runs
+from segeval.output.report.worst_units import Photos, worst_units
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
 from segeval.output.views.comparison import against_baseline, describe_tests
 from segeval.output.views.evaluation import class_tables, headlines, largest_confusions
@@ -44,7 +47,7 @@ from segeval.output.views.leaderboard import (
     leaderboard_table,
 )
 from segeval.output.views.parts import describe_widths_of
-from segeval.output.views.reproducibility import side_by_side
+from segeval.output.views.reproducibility import explain_places, explain_runs, side_by_side
 from segeval.output.words import interval_title
 from segeval.results import Entry, Result
 from segeval.results.of_counts import Analysis, curves_result

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from segeval.model.scores import ScoreData
 from segeval.output.blocks import Block, Folded, Sections, aside, prose
-from segeval.output.plots.areas import areas_chart
-from segeval.output.plots.change import change_chart
 from segeval.output.plots.curves import curves_chart
 from segeval.output.plots.matrix import matrix_chart
-from segeval.output.report.parts import (
+from segeval.output.plots.rows import areas_chart, change_chart
+from segeval.output.report import (
     Report,
     account_table,
     class_figures,
@@ -19,9 +18,9 @@ from segeval.output.report.parts import (
 )
 from segeval.output.report.provenance import reproduce_recorded, reproduce_scores
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
-from segeval.output.views import change, estimate
+from segeval.output.views import change, samples
 from segeval.output.views.comparison import against_baseline
-from segeval.output.views.curves import score_tables
+from segeval.output.views.evaluation import score_tables
 from segeval.output.views.parts import class_table
 from segeval.results import Entry, Result
 from segeval.results.of_counts import curves_result
@@ -36,20 +35,20 @@ _METHODS = {
 
 
 def estimate_report(result: Result) -> Report:
-    entries, sample, compared = result.entries, estimate.describe_sample(result), result.challengers
+    entries, sample, compared = result.entries, samples.describe_sample(result), result.challengers
 
     def overall(entry: Entry) -> list[Block]:
-        return estimate.overall_estimates(entry, result, ["mean_f1", "kappa"])
+        return samples.overall_estimates(entry, result, ["mean_f1", "kappa"])
 
     def areas(entry: Entry) -> Iterator[Block]:
         yield figure("Estimated areas", areas_chart, entry)
         yield class_table(entry, [name for name in _AREAS if name in entry.scores])
-        yield Folded("With standard errors", estimate.area_estimates(entry))
+        yield Folded("With standard errors", samples.area_estimates(entry))
 
     def classes(entry: Entry) -> Iterator[Block]:
         if metrics := result.shown_class_metrics(metric_names(per_class=True, group="main")):
             yield class_table(entry, metrics)
-            yield Folded("With standard errors", estimate.accuracy_estimates(entry, result))
+            yield Folded("With standard errors", samples.accuracy_estimates(entry, result))
         yield from class_figures(entry)
 
     def matrices(entry: Entry) -> Iterator[Block]:
@@ -70,14 +69,14 @@ def estimate_report(result: Result) -> Report:
             *note_blocks(result.notes),
         ],
         "Headline metrics": [*each_of(entries, overall), aside(_METHODS[result.method.interval])],
-        "Tables to publish": each_of(entries, estimate.olofsson_tables),
-        "Change": each_of(entries, estimate.change_estimates),
+        "Tables to publish": each_of(entries, samples.olofsson_tables),
+        "Change": each_of(entries, samples.change_estimates),
         "Areas": each_of(entries, areas),
         "Classes": each_of(entries, classes),
         "Confusion matrix": each_of(entries, matrices),
-        "By zone": [block for entry in entries for block in estimate.zone_estimates(entry)],
+        "By zone": [block for entry in entries for block in samples.zone_estimates(entry)],
         "Comparison": [block for entry in compared for block in against_baseline(entry, result)],
-        "Sample": [estimate.strata_table(result), account_table(result.first.account, "Points")],
+        "Sample": [samples.strata_table(result), account_table(result.first.account, "Points")],
         "Reproduce": list(reproduce_recorded(result)),
     }
     title = f"Estimates for {listing((entry.name for entry in entries), 3)}"

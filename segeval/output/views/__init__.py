@@ -11,19 +11,20 @@ if TYPE_CHECKING:
     from segeval.results import Result
     from segeval.results.inspection import Inspection
 
-# For each kind of result, the module that has its `layout`. Only that one is imported.
+# For each kind of result, the module and the function that lay it out. Only that one is imported.
 _VIEWS = {
-    "evaluate": "evaluation",
-    "matrix": "evaluation",
-    "compare": "comparison",
-    "reproducibility": "reproducibility",
-    "curves": "curves",
-    "estimate": "estimate",
-    "sample": "sample",
-    "change": "change",
-    "inspect": "inspection",
+    "evaluate": ("evaluation", "layout"),
+    "matrix": ("evaluation", "matrix_layout"),
+    "curves": ("evaluation", "curves_layout"),
+    "compare": ("comparison", "layout"),
+    "reproducibility": ("reproducibility", "layout"),
+    "estimate": ("samples", "layout"),
+    "sample": ("samples", "plan_layout"),
+    "change": ("change", "layout"),
+    "inspect": ("inspection", "layout"),
 }
 
 
 def layout(result: Result | Inspection) -> Iterator[Block]:
-    yield from import_module(f"{__name__}.{_VIEWS[result.kind]}").layout(result)
+    module, function = _VIEWS[result.kind]
+    yield from getattr(import_module(f"{__name__}.{module}"), function)(result)

@@ -7,8 +7,13 @@ import numpy as np
 
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
 from segeval.output.verdicts import explain_difference
-from segeval.output.views.leaderboard import WHERE_THE_DETAILS_ARE, has_many, leaderboard
-from segeval.output.views.models import describe_method, model_tables
+from segeval.output.views.leaderboard import (
+    WHERE_THE_DETAILS_ARE,
+    describe_method,
+    has_many,
+    leaderboard,
+    model_tables,
+)
 from segeval.output.views.parts import (
     class_cells,
     describe_ground,

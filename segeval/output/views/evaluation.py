@@ -1,5 +1,6 @@
-"""The result of `segeval evaluate` and `segeval matrix`."""
+"""The results of `segeval evaluate`, `matrix` and `curves`."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,8 +9,13 @@ from segeval.model.layout import SUBSETS
 from segeval.model.markers import NO_CLASS, pixel_account
 from segeval.model.spatial import MEASURES
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Row, prose, table
-from segeval.output.views.leaderboard import WHERE_THE_DETAILS_ARE, has_many, leaderboard
-from segeval.output.views.models import describe_method, model_tables
+from segeval.output.views.leaderboard import (
+    WHERE_THE_DETAILS_ARE,
+    describe_method,
+    has_many,
+    leaderboard,
+    model_tables,
+)
 from segeval.output.views.parts import (
     amount_cell,
     area_table,
@@ -26,6 +32,7 @@ from segeval.output.views.units import all_units, maps_by_subset
 from segeval.output.words import interval_title, number, title, titled
 from segeval.results import Entry, Result, UnitEntries
 from segeval.stats.chosen import HEADLINES
+from segeval.stats.curves import CRITERIA
 from segeval.stats.registry import METRICS, metric_names
 from segeval.text import distinct, percent, plural
 
@@ -34,9 +41,6 @@ _CONFUSIONS_LISTED = 8
 
 
 def layout(result: Result) -> Iterator[Block]:
-    if result.kind == "matrix":
-        yield from _typed_matrix(result)
-        return
     by_area = ", weighted by ground area" if result.weight == "area" else ""
     in_models = {run for model in result.models for run in model.runs}
     units, is_brief = result.first.units, has_many(result)
@@ -62,7 +66,7 @@ def layout(result: Result) -> Iterator[Block]:
         yield prose(*describe_ground(result.first), *describe_widths_of(result), *method, *rest)
 
 
-def _typed_matrix(result: Result) -> Iterator[Block]:
+def matrix_layout(result: Result) -> Iterator[Block]:
     """Every metric, since a typed matrix has nothing else to show."""
     (entry,) = result.entries
     classes = plural(len(entry.classes.codes), "class")
@@ -152,3 +156,24 @@ def _footer(entry: Entry, result: Result) -> Iterator[str]:
         yield f"Intervals are from a jackknife over {entry.method.describe_blocks()}."
     elif result.why_no_intervals and result.why_no_intervals not in result.notes:
         yield result.why_no_intervals
+
+
+def curves_layout(result: Result) -> Iterator[Block]:
+    (entry,) = result.entries
+    yield Heading(f"{entry.name}: {plural(entry.account['scored'], 'scored pixel')}")
+    yield from score_tables(entry)
+    yield from all_units(entry, result)
+    yield prose(pixel_account(entry.account))
+
+
+def score_tables(entry: Entry) -> Iterator[Block]:
+    def best(criterion: str, k: int) -> str:
+        value = entry.scores.per_class[f"best_{criterion}"][k]
+        threshold = entry.scores.per_class[f"best_{criterion}_threshold"][k]
+        return "-" if math.isnan(value) else f"{number(value)} at {threshold:.6g}"
+
+    yield class_table(entry, metric_names(per_class=True, needs="scores"))
+    yield table(
+        {"Best, at threshold": label} | {title(name): best(name, k) for name in CRITERIA}
+        for k, label in enumerate(class_cells(entry.classes))
+    )

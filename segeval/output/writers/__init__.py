@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from segeval.results import Result
     from segeval.results.inspection import Inspection
 
-# For each `--format` that is for people, the module that has its `write(blocks, stream)`.
-_OF_BLOCKS = {"table": "terminal", "markdown": "markdown", "latex": "latex"}
+# For each `--format` that is for people, the module and the function that write blocks.
+_OF_BLOCKS = {
+    "table": ("terminal", "write"),
+    "markdown": ("markup", "write_markdown"),
+    "latex": ("markup", "write_latex"),
+}
 
 
 def write(form: str, result: Result | Inspection, stream: TextIO) -> None:
@@ -26,4 +30,5 @@ def write(form: str, result: Result | Inspection, stream: TextIO) -> None:
 
 
 def write_blocks(form: str, blocks: Iterable[Block], stream: TextIO) -> None:
-    import_module(f"{__name__}.{_OF_BLOCKS[form]}").write(blocks, stream)
+    module, function = _OF_BLOCKS[form]
+    getattr(import_module(f"{__name__}.{module}"), function)(blocks, stream)

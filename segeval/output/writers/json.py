@@ -92,7 +92,7 @@ def _entry(entry: Entry) -> Members:
     if "tolerant_accuracy" in scores:
         yield "tolerant", _tolerant(entry)
     if entry.has_intervals:
-        yield "intervals", entry.method.facts | _uncertainty(scores)
+        yield "intervals", {**entry.method.facts, **_uncertainty(scores)}
     if entry.matrix.proportions is not None:
         yield "population_matrix", entry.matrix.proportions
         yield "overall_se", scores.by_statistic["se"].overall
@@ -173,7 +173,7 @@ def _tolerant(entry: Entry) -> dict[str, object]:
     return {**matrix, **groups}
 
 
-def _uncertainty(scores: Scores[object]) -> dict[str, Any]:
+def _uncertainty(scores: Scores[object]) -> dict[str, object]:
     """All but the value of each metric that has more. A statistic of classes is a list."""
     return {
         key: {

@@ -10,10 +10,11 @@ from typing import Any
 
 from segeval.errors import FileError, InputError
 from segeval.output.files import check_output, write_output
-from segeval.output.tables import DataTable
+from segeval.output.tables import DataTable, result_tables
 from segeval.output.writers.csv import as_text
 from segeval.output.writers.json import to_builtin
 from segeval.paths import StrPath
+from segeval.results import Result
 from segeval.text import printable
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 2**20, 2**14, 2**15 - 1
@@ -46,10 +47,10 @@ def check_tables_path(path: StrPath, sources: Iterable[str]) -> None:
     raise FileError(f"{path} is no earlier --tables, and is not overwritten. Choose another name.")
 
 
-def write_tables(tables: Iterable[DataTable], path: StrPath, sources: Iterable[str]) -> None:
-    check_tables_path(path, sources := list(sources))
-    filled, kind = (table for table in tables if table.headers), tables_kind(path)
-    with write_output(path, kind, sources) as draft:
+def write_tables(result: Result, path: StrPath) -> None:
+    check_tables_path(path, result.sources)
+    filled, kind = (table for table in result_tables(result) if table.headers), tables_kind(path)
+    with write_output(path, kind, result.sources) as draft:
         if kind == "workbook":
             _write_workbook(draft, filled)
         else:

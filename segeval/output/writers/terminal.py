@@ -81,7 +81,7 @@ def _columns(block: DisplayTable) -> list[_Column]:
     columns = []
     for index, header in enumerate(block.headers):
         cells = [row[index] for row in block.rows]
-        padding = " " * any(cell.standing for cell in cells)
+        padding = " " if any(cell.standing for cell in cells) else ""
         header = "\n".join(map(printable, header.split("\n"))) if block.show_headers else ""
         columns.append(_Column(header, [_cell(c, padding) for c in cells], index in block.words))
     return columns
@@ -101,10 +101,8 @@ def _fitted(columns: list[_Column], room: int) -> Iterator[tuple[list[_Column], 
     for most in range(longest, min(longest, _LEAST_NAME) - 1, -1):
         widths = [min(c.width, most) if c.is_words else c.width for c in columns]
         if sum(widths) + len(widths) - 1 <= room:
-            if (
-                _width(tight := [c.shortened(most) if c.is_words else c for c in columns], 1)
-                <= room
-            ):
+            tight = [c.shortened(most) if c.is_words else c for c in columns]
+            if _width(tight, 1) <= room:
                 yield tight, 1
                 return
             break

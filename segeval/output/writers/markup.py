@@ -1,5 +1,7 @@
-"""Blocks as LaTeX to paste into a document. It needs no package."""
+"""Blocks to paste into a document: GitHub-flavoured Markdown, or LaTeX that needs no package."""
 
+import html
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
@@ -10,6 +12,8 @@ from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.text import printable
 
+_MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
+_LIST_ITEM = re.compile(r"^(\d*)([-+.)])(?= |$)")
 _MOST_ROWS, _MOST_COLUMNS = 40, 25  # a tabular cannot break across pages
 _MOST_LEVEL_HEADERS = 12  # more stand upright, as in a paper's table of classes
 _LINE_WIDTH = 70  # characters
@@ -47,20 +51,55 @@ _ESCAPES = str.maketrans(
 )
 
 
-def write(blocks: Iterable[Block], stream: TextIO) -> None:
-    parts = list(_parts(with_footnotes(blocks)))
-    is_scaled = any("\\resizebox" in part for part in parts)
-    print("\n\n".join([*[_SCALING] * is_scaled, *parts]), file=stream)
+def write_markdown(blocks: Iterable[Block], stream: TextIO) -> None:
+    print("\n\n".join(_markdown_parts(with_footnotes(blocks))), file=stream)
 
 
-def _parts(blocks: Iterable[Block]) -> Iterator[str]:
+def _markdown_parts(blocks: Iterable[Block]) -> Iterator[str]:
     for block in unfolded(blocks):
         match block:
             case Heading(text, lines):
-                yield f"\\medskip\\noindent\\textbf{{{_escaped(text)}}}"
-                yield from [f"\\noindent {_escaped(' '.join(lines))}"] * bool(lines)
+                yield f"### {_as_markdown(text)}"
+                if lines:
+                    yield _as_markdown(" ".join(lines))
             case Paragraph(lines):
-                yield f"\\noindent {_escaped(' '.join(lines))}"
+                yield _LIST_ITEM.sub(r"\1\\\2", _as_markdown(" ".join(lines)))
+            case DisplayTable(headers, rows, words) if rows:
+                titles = [_as_markdown(header.replace("\n", " ")) for header in headers]
+                yield tabulate(
+                    [list(map(_markdown_cell, row)) for row in rows],
+                    titles if block.show_headers else [""] * len(titles),
+                    tablefmt="pipe",
+                    colalign=["left" if n in words else "right" for n in range(len(headers))],
+                    disable_numparse=True,
+                )
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text = _as_markdown(cell.text)
+    return {"best": f"**{text}**", "tied": text + TIE_MARK, "": text}[cell.standing]
+
+
+def _as_markdown(text: str) -> str:
+    return html.escape(_MARKUP.sub(r"\\\g<0>", printable(text).strip()), quote=False)
+
+
+def write_latex(blocks: Iterable[Block], stream: TextIO) -> None:
+    parts = list(_latex_parts(with_footnotes(blocks)))
+    if any("\\resizebox" in part for part in parts):
+        parts.insert(0, _SCALING)
+    print("\n\n".join(parts), file=stream)
+
+
+def _latex_parts(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in unfolded(blocks):
+        match block:
+            case Heading(text, lines):
+                yield f"\\medskip\\noindent\\textbf{{{_as_latex(text)}}}"
+                if lines:
+                    yield f"\\noindent {_as_latex(' '.join(lines))}"
+            case Paragraph(lines):
+                yield f"\\noindent {_as_latex(' '.join(lines))}"
             case DisplayTable(headers, rows):
                 for top in range(0, len(rows), _MOST_ROWS):
                     page = block._replace(rows=rows[top : top + _MOST_ROWS])
@@ -70,11 +109,14 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
 
 def _tabular(block: DisplayTable, columns: Sequence[int]) -> str:
     headers = [block.headers[n].replace("\n", " ") for n in columns]
-    titles = list(map(_escaped, headers))
+    titles = list(map(_as_latex, headers))
     if is_crowded := len(columns) > _MOST_LEVEL_HEADERS:
         titles[1:] = [f"\\rotatebox{{90}}{{{title}}}" for title in titles[1:]]
     text = tabulate(
-        [[_cell(row[n], is_number=n not in block.words) for n in columns] for row in block.rows],
+        [
+            [_latex_cell(row[n], is_number=n not in block.words) for n in columns]
+            for row in block.rows
+        ],
         titles if block.show_headers else (),
         tablefmt="latex_raw",
         colalign=["left" if n in block.words else "right" for n in columns],
@@ -90,12 +132,12 @@ def _tabular(block: DisplayTable, columns: Sequence[int]) -> str:
     return f"\\begin{{center}}\n{text}\n\\end{{center}}"
 
 
-def _cell(cell: Cell, *, is_number: bool) -> str:
-    text = _escaped(cell.text.replace("-", "−") if is_number and cell.text != "-" else cell.text)
-    tied = f"{text}\\rlap{{{_escaped(TIE_MARK)}}}"  # so that the digits still line up
+def _latex_cell(cell: Cell, *, is_number: bool) -> str:
+    text = _as_latex(cell.text.replace("-", "−") if is_number and cell.text != "-" else cell.text)
+    tied = f"{text}\\rlap{{{_as_latex(TIE_MARK)}}}"  # so that the digits still line up
     return {"best": f"\\textbf{{{text}}}", "tied": tied, "": text}[cell.standing]
 
 
-def _escaped(text: str) -> str:
+def _as_latex(text: str) -> str:
     """Two hyphens are kept apart, or a flag would start with a dash."""
     return printable(text).translate(_ESCAPES).replace("--", "-{}-")
