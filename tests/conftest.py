@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from contextlib import ExitStack
@@ -17,6 +18,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The tests have a process on each core, so the threads of BLAS and torch would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Collecting cycles would go through the libraries' many objects again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +50,23 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(autouse=True)
+def _charts_without_layout(request, monkeypatch):
+    """Render each chart once. To fit its margins, matplotlib would go through it three times more.
+
+    Tests of how charts look have the mark `chart_layout`.
+    """
+    from matplotlib.figure import Figure
+
+    def save_as_it_is(figure, file, **options):
+        figure.set_layout_engine(None)
+        save(figure, file, **options | {"bbox_inches": None})
+
+    save = Figure.savefig
+    if not request.node.get_closest_marker("chart_layout"):
+        monkeypatch.setattr(Figure, "savefig", save_as_it_is)
+
+
 @pytest.fixture
 def tune():
     """A function that changes the tuning of scans for the rest of the test."""
@@ -57,13 +84,21 @@ def small_windows(tune):
 @pytest.fixture(scope="module")
 def cluster():
     """Two worker processes that listen on this machine only."""
+    import dask
+
+    from tests.forks import warm_context
+
     distributed = pytest.importorskip("distributed")
     local = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
     }
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, silence_logs=50, **local
-    ) as own:
+    method = {"distributed.worker.multiprocessing-method": warm_context().get_start_method()}
+    with (
+        dask.config.set(method),
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, silence_logs=50, **local
+        ) as own,
+    ):
         yield own

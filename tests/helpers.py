@@ -12,6 +12,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
+import pytest
 import rasterio
 import rasterio.shutil
 from click.testing import CliRunner
@@ -121,6 +122,15 @@ def has_note(result, *words):
     return any(all(word in note for word in words) for note in notes)
 
 
+def nearly(value):
+    """What equals this value, but for the last digits of any floats in it."""
+    if isinstance(value, dict):
+        return {key: nearly(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return [nearly(own) for own in value]
+    return pytest.approx(value, rel=1e-7, abs=1e-9) if isinstance(value, float) else value
+
+
 def run(*arguments, code=0):
     """Run the command in this process. Any traceback fails the test."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
@@ -128,11 +138,15 @@ def run(*arguments, code=0):
     return result
 
 
-def run_json(*arguments):
+def strict_json(content):
     def refuse(constant):
         raise AssertionError(f"{constant} is not strict JSON")
 
-    return json.loads(run(*arguments, "--format", "json").stdout, parse_constant=refuse)
+    return json.loads(content, parse_constant=refuse)
+
+
+def run_json(*arguments):
+    return strict_json(run(*arguments, "--format", "json").stdout)
 
 
 def run_csv(*arguments):
@@ -147,7 +161,7 @@ def refusal(*arguments):
 
 
 def command(*arguments, **options):
-    """The command in its own process. GDAL may hold the GIL while it waits for a test's server."""
+    """The command from a cold start. `forks.forked_command` is quicker, where it will do."""
     return subprocess.run(
         [sys.executable, "-m", "segeval", *map(str, arguments)],
         capture_output=True,

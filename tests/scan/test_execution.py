@@ -24,11 +24,11 @@ from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.scan.scene_window import Measurement
 from segeval.scan.tasks import Tuning, plan_tasks
+from tests.forks import Clock, forked_command
 from tests.helpers import (
     ROOT,
     SCENE,
     UTM,
-    command,
     naive_pairs,
     pairs,
     patches,
@@ -61,7 +61,7 @@ def files(tmp_path_factory):
 
 
 def remote_pairs(url, files, *arguments, **options):
-    result = command(
+    result = forked_command(
         "evaluate",
         url,
         "--reference",
@@ -98,7 +98,7 @@ def test_a_server_that_stays_down_gives_an_error_and_no_score(files, when):
         return None if early and when == "in mid-scan" else 503
 
     with serving(files["predicted"], fault) as (url, _):
-        result = command("evaluate", url, "--reference", files["reference"])
+        result = forked_command("evaluate", url, "--reference", files["reference"], clock=Clock())
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith(f"Error: Cannot read {url}")
 
