@@ -101,6 +101,7 @@ def test_the_package_shows_only_public_names_and_the_manual_has_them_all():
 
 def test_flags_and_keyword_arguments_share_their_names():
     functions = (
+        segeval.evaluate,
         segeval.count,
         segeval.count_scores,
         segeval.metrics,
@@ -121,9 +122,7 @@ def test_flags_and_keyword_arguments_share_their_names():
         if own.opts[0][0] == "-"
     }
     assert options - keywords == {
-        "for",
-        "model",
-        "fail_if",
+        "own_options",
         "format",
         "save",
         "report",

@@ -13,6 +13,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 from click.testing import CliRunner
@@ -138,7 +139,32 @@ EXAMPLES = {
 }
 # These say how to run or print, and their own tests show that they change no number.
 OF_RUNNING = {"workers", "scheduler", "format"}
+OF_THE_REPORT = ("baseline", "extents", "grains", "min_gini", "min_scored")
+WITH_A_REPORT = "--report out/other.html"
+TWO_MAPS = {
+    "evaluate": {"p": "q.tif p.tif"},
+    "compare": {},
+    "reproducibility": {"p": "q.tif p.tif"},
+}
 BY_VERB = {
+    **{
+        (verb, name): (EXAMPLES[name][0], f"{WITH_A_REPORT} --ignore 1", TWO_MAPS[verb])
+        for verb, names in (
+            ("evaluate", OF_THE_REPORT),
+            ("compare", OF_THE_REPORT[1:]),
+            ("reproducibility", OF_THE_REPORT[:1]),
+        )
+        for name in names
+    },
+    ("reproducibility", "block"): ("32", "--model m=p.tif"),
+    ("reproducibility", "interval"): ("wald", "--model m=p.tif"),
+    ("reproducibility", "by"): ("tile", "--zones r.tif --layer out/layer.gpkg"),
+    ("report", "by"): ("tile", "--tables out/tables"),
+    ("report", "output"): ("out/other.html",),
+    ("compare", "scores"): ("s.tif --scores s.tif",),
+    ("compare", "positive"): ("2", "--scores band.tif --scores ./band.tif --positive 1"),
+    ("compare", "classes"): ("3,2,1,0", "--scores s.tif --scores ./s.tif"),
+    ("compare", "logits"): ("", "--scores logits.tif --scores ./logits.tif"),
     ("compare", "model"): ("a={p} --model b={q}",),
     ("report", "photos"): ("q.tif", "--metric mice"),
     ("curves", "align"): ("majority", "", {"s": "fine.tif"}),
@@ -181,7 +207,8 @@ NOTED = {
 
 
 def options_of(verb):
-    names = {param.name for param in main.commands[verb].params if param.opts[0].startswith("--")}
+    flags = (param.opts[0] for param in main.commands[verb].params)
+    names = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")}
     if verb == "report":  # it is slow, and gets its counts as `evaluate` does
         names -= options_of("evaluate") - {
             "weight",
@@ -192,6 +219,9 @@ def options_of(verb):
             "metric",
             "metrics",
             "photos",
+            "fail_if",
+            "by",
+            *OF_THE_REPORT,
         }
     return names - OF_RUNNING
 
@@ -265,12 +295,17 @@ def words(verb, *options, given):
 
 
 def _name_of(flag):
-    return flag if flag.startswith("--model") else flag.split()[0]  # it may be repeated
+    is_repeated = flag.startswith(("--model", "--scores ./"))
+    return flag if is_repeated else flag.split()[0]
 
 
 def _content(file):
-    """The text of a table, and whether a page has photos."""
-    return file.read_text() if file.suffix == ".csv" else b"image/jpeg" in file.read_bytes()
+    """The text of a table, a page without the command that made it, or the layers of a file."""
+    if file.suffix == ".gpkg":
+        return pyogrio.list_layers(file).tolist()
+    if file.suffix in (".csv", ".html"):
+        return file.read_text("utf-8").partition('id="reproduce"')[0]
+    return None
 
 
 def empty_out():
@@ -284,13 +319,11 @@ def outcome(arguments):
     form = [] if arguments[0] == "report" else ["--format", "json"]
     result = CliRunner().invoke(main, [*arguments, *form], catch_exceptions=False)
     if result.exit_code:
-        assert "Error: " in result.stderr
-        return None
-    if form:
-        files = {f.name: _content(f) for f in Path("out").iterdir()}
-        return json.loads(result.stdout) | {"notes": None, "files": files}
-    page = next(Path("out").glob("*.html")).read_text("utf-8")
-    return page.partition('id="provenance"')[0], sorted(os.listdir("out"))
+        assert "Error: " in result.stderr or "Failed: " in result.stderr
+        return None if "Error: " in result.stderr else result.stderr
+    files = {str(file): _content(file) for file in Path("out").rglob("*")}
+    printed = json.loads(result.stdout) if form else {}
+    return printed | {"notes": None, "files": files}
 
 
 @cache
@@ -370,3 +403,23 @@ def rounded(document):
     return json.loads(
         json.dumps(document), parse_float=lambda text: f"{round(float(text), 12) + 0:.9g}"
     )
+
+
+@pytest.mark.parametrize(
+    ("verb", "flag", "needed"),
+    [
+        ("evaluate", "--extents 16", "--report"),
+        ("compare", "--grains 2", "--report or --save"),
+        ("reproducibility", "--interval wald", "--model or --report or --layer"),
+        ("report", "--by tile", "--tables or --layer"),
+    ],
+)
+def test_a_flag_that_only_a_file_would_follow_needs_that_file(verb, flag, needed):
+    message = run(*words(verb, given=True), *flag.split(), code=2).stderr
+    assert f"{flag.split()[0]} would change nothing here without {needed}." in message
+
+
+def test_the_verbs_that_score_maps_share_their_flags():
+    flags = {verb: {own.name for own in main.commands[verb].params} for verb in list(LINES)[:4]}
+    assert flags["compare"] == flags["reproducibility"] == flags["evaluate"] - {"prevalence"}
+    assert flags["report"] == flags["compare"] - {"format"}
