@@ -160,6 +160,7 @@ BY_VERB = {
     ("reproducibility", "interval"): ("wald", "--model m=p.tif"),
     ("reproducibility", "by"): ("tile", "--zones r.tif --layer out/layer.gpkg"),
     ("report", "by"): ("tile", "--tables out/tables"),
+    ("report", "fail_if"): ("accuracy<2",),
     ("report", "output"): ("out/other.html",),
     ("compare", "scores"): ("s.tif --scores s.tif",),
     ("compare", "positive"): ("2", "--scores band.tif --scores ./band.tif --positive 1"),
