@@ -112,6 +112,8 @@ def test_the_dataset_has_the_intervals_of_the_zones_and_of_the_whole(result):
         for name, expected in segeval.intervals(result.counts, by=by).items():
             np.testing.assert_array_equal(dataset[name + suffix], expected)
             assert dataset[name + suffix].dims == expected.dims
+    for name in ("scored", "reference_area_ha"):
+        xr.testing.assert_equal(dataset[name], segeval.metrics(result.counts, "zone")[name])
     dataset.to_netcdf("result.nc", engine="h5netcdf")
     assert xr.load_dataset("result.nc")["mice"].equals(dataset["mice"])
 

@@ -31,11 +31,18 @@ from segeval.output.writers.sheets import write_tables
 from segeval.paths import StrPath
 from segeval.results import Entry, Ranks, Result, UnitEntries
 from segeval.results.of_counts import Analysis
-from segeval.stats.datasets import class_coords, scores_dataset, to_unit_dataset, with_whole
+from segeval.stats.datasets import (
+    class_coords,
+    scores_dataset,
+    to_dataset,
+    to_unit_dataset,
+    with_whole,
+)
 from segeval.stats.leaderboard import Standing
 from segeval.stats.models import MODEL_STATISTICS
 from segeval.stats.proportions import STATISTICS
-from segeval.stats.scores import Score
+from segeval.stats.registry import METRICS, MetricValues
+from segeval.stats.scores import Score, Scores
 from segeval.text import and_listing, listing, printable
 
 if TYPE_CHECKING:
@@ -129,15 +136,29 @@ class Evaluation:
         result, data = self._result, self._analysis.data
         coords = class_coords(data.classes, data.legend)
 
+        def with_amounts(scores: Scores[Score], labels: dict[str, Any], *dims: str) -> xr.Dataset:
+            """Pixels, areas and numbers of classes are no metrics, and have no statistics."""
+            metrics, amounts = (
+                MetricValues(
+                    *(
+                        {k: v for k, v in own.items() if (k in METRICS) == is_metric}
+                        for own in scores.values
+                    )
+                )
+                for is_metric in (True, False)
+            )
+            dataset = scores_dataset(scores.with_values(metrics), STATISTICS, labels, *dims)
+            return dataset.assign(to_dataset(amounts, labels, *dims).data_vars)
+
         def of_map(entry: Entry) -> xr.Dataset:
-            whole = scores_dataset(entry.scores, STATISTICS, coords)
+            whole = with_amounts(entry.scores, coords)
             if not isinstance(entry.units, UnitEntries):
                 return whole
             units, scores = entry.units.units, entry.units.scores
             if units.by in ("tile", "image"):
                 return with_whole(to_unit_dataset(scores.values, coords, units), whole)
             labels = coords | {units.by: list(units.labels)}
-            return with_whole(scores_dataset(scores, STATISTICS, labels, units.by), whole)
+            return with_whole(with_amounts(scores, labels, units.by), whole)
 
         def along(dim: str, entries: Sequence[Entry], parts: list[xr.Dataset]) -> xr.Dataset:
             names = [entry.name for entry in entries]
