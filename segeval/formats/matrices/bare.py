@@ -6,11 +6,14 @@ It is a square of numbers, or nested lists as Earth Engine, NumPy and JSON write
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from segeval.errors import InputError
 from segeval.formats.matrices.block import (
     Block,
     FoundMatrix,
     Side,
+    check_one_total,
     choose_mark,
     count_numbers,
     is_score,
@@ -22,6 +25,7 @@ from segeval.formats.matrices.block import (
     unmatched_axes,
     without_totals,
 )
+from segeval.formats.matrices.doubts import ends_with_scores, ends_with_totals
 from segeval.formats.tables.sheets import Line, Sheet
 
 _NESTED = re.compile(r"\[\s*((?:\[[^\[\]]*\][\s,]*)+)\]")
@@ -33,6 +37,7 @@ def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
     block, remarks = _with_names(lines), list[str]()
     if block.row_names and block.col_names:
         raise unmatched_axes(sheet.name, block.row_names, block.col_names)
+    check_one_total(block, sheet.name)
     if block.lines:
         block = _without_scores(block, remarks)
     if not (block.lines and block.lines[0].cells):
@@ -144,9 +149,15 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
     if min(height, width) > 1:
         sums_down = not misfit(transposed([row[:-1] for row in cells]))
         sums_across = not misfit(cells[:-1])
+        square, names = np.array(cells, float), block.row_names or block.col_names
+        is_named = total_row or total_col
         if height == width > 2 and sums_down and sums_across:
-            total_row = total_col = True
-            remarks.append("the last row and column add up the rest, so they are totals.")
+            if is_named or ends_with_totals(square[:-1], names, height - 1, sheet.name):
+                total_row = total_col = True
+                remarks.append("the last row and column add up the rest, so they are totals.")
+        elif height == width and not is_named and ends_with_scores(square, names, sheet.name):
+            cells = [row[:-1] for row in cells[:-1]]
+            remarks.append("the last row and column hold accuracies or errors, and are set aside.")
         # A lone total is taken for one only where that makes the matrix square.
         total_row |= sums_down and height == (width if total_col else width + 1)
         total_col |= sums_across and width == (height if total_row else height + 1)

@@ -135,6 +135,15 @@ def without_totals(cells: Numbers, name: str, *, last_row: bool, last_col: bool)
     return [row[cols] for row in cells[rows]]
 
 
+def check_one_total(block: Block, name: str) -> None:
+    for axis, names in (("row", block.row_names), ("column", block.col_names)):
+        for total in filter(is_total, names):
+            if names.count(total) > 1:
+                raise InputError(
+                    f"{name} has more than one {axis} headed '{total}'. Keep just one."
+                )
+
+
 def set_aside(names: Iterable[str]) -> str:
     return f"set aside as no classes are {listing(map(repr, names), 12)}."
 

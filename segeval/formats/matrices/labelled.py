@@ -20,6 +20,7 @@ from segeval.formats.matrices.block import (
     count_numbers,
     is_total,
     side_of,
+    unmatched_axes,
 )
 from segeval.formats.matrices.margins import without_margins
 from segeval.formats.tables.records import is_number
@@ -168,6 +169,9 @@ def _matrix_at(place: _Place, above: list[str], sheet: Sheet) -> FoundMatrix:
     header, body, label_col, cols, (_, side, top) = place
     lines = [Line(line.number, list(map(line.cell, cols))) for line in body]
     found = without_margins(Block(lines, side.labels, top.labels), sheet)
+    # More headings than cells are labels that were split at their spaces, which shifts the rest.
+    if set(found.cols) - set(found.rows) and all(len(header.cells) > len(row) for _, row in body):
+        raise unmatched_axes(sheet.name, found.rows, found.cols)
     beside = [header.cells[label_col]]
     if label_col < cols.start:
         beside += [cell for line in body for cell in line.cells[:label_col]]

@@ -22,6 +22,7 @@ from segeval.formats.matrices.block import (
     DASHES,
     Block,
     FoundMatrix,
+    check_one_total,
     choose_mark,
     is_score,
     is_total,
@@ -30,12 +31,18 @@ from segeval.formats.matrices.block import (
     unmatched_axes,
     without_totals,
 )
+from segeval.formats.matrices.doubts import (
+    MAY_BE_TOTAL,
+    are_accuracies,
+    are_whole,
+    ends_with_scores,
+    ends_with_totals,
+    is_class_label,
+)
 from segeval.formats.tables.records import parse_number
 from segeval.formats.tables.sheets import Sheet, plain
 from segeval.geo.crs import Floats
 from segeval.text import distinct
-
-_MAY_BE_TOTAL = ("", "n", "all", "σ")  # a class may have such a name, so only sums can tell
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,11 @@ class _Columns:
     values: Floats
     names: list[str]
     row_names: list[str]
+    table: str
 
     @cached_property
     def turned(self) -> _Columns:
-        return _Columns(self.values.T, self.row_names, self.names)
+        return _Columns(self.values.T, self.row_names, self.names, self.table)
 
     @cached_property
     def row_of(self) -> dict[int, int]:
@@ -71,84 +79,90 @@ class _Columns:
         """For each class before it, whether this column adds up that class's row."""
         rows, _ = self.classes_before(col)
         stated, summed = self.values[rows, col], self.running_sums[rows, col - 1]
-        slack = 0 if _are_whole(stated) and _are_whole(summed) else 0.02
+        slack = 0 if are_whole(stated) and are_whole(summed) else 0.02
         fits = np.abs(stated - summed) <= slack * stated
-        return fits.tolist() if len(rows) > 1 and summed.any() else [False]
+        return fits.tolist() if len(rows) > 1 and summed.any() and stated.any() else [False]
+
+    def is_summed(self, col: int) -> bool:
+        """Whether a later column adds up this one with the classes."""
+        later = range(col + 1, len(self.names))
+        adds_something = bool(np.nansum(self.values[:, col])) and not is_score(self.names[col])
+        return adds_something and any(all(self.sums(each)) for each in later)
+
+    def is_counted(self, col: int) -> bool:
+        """Whether the totals of each axis that has it include it, which shows it to be a class."""
+        row = self.row_of.get(col)
+        return self.is_summed(col) and (row is None or self.turned.is_summed(row))
 
     @cached_property
     def total(self) -> int | None:
         """The column of totals. One typo spoils two sums, and must not make it pass for a class."""
-        if _starts_with_sums(self.values) and _starts_with_sums(self.values.T):
-            return 0
+        starts_with_sums = _starts_with_sums(self.values) and _starts_with_sums(self.values.T)
         for col, name in enumerate(self.names):
             fits = self.sums(col)
             if col in self.row_of:
                 fits += self.turned.sums(self.row_of[col])
             has_typo = col in self.row_of and fits.count(False) <= 2 <= fits.count(True)
-            if is_total(name) or all(fits) or has_typo:
+            adds_up = all(fits) or has_typo or (col == 0 and starts_with_sums)
+            if is_total(name) or (adds_up and not self.fits_by_chance(col)):
                 return col
         return None
 
-    def is_accuracy(self, col: int) -> bool:
-        """Whether it holds each class's share that is right, as a fraction or in percent."""
-        rows, cols = self.classes_before(col)
-        counts, stated = np.nan_to_num(self.values[np.ix_(rows, cols)]), self.values[rows, col]
-        with np.errstate(invalid="ignore"):
-            shares = [counts.diagonal() / counts.sum(axis=axis) for axis in (0, 1)]
-        scales = (100,) if _are_whole(stated) else (1, 100)
-        return len(rows) > 1 and any(
-            np.allclose(stated, share * scale, atol=0.006 * scale, equal_nan=True)
-            for share in shares
-            for scale in scales
-        )
+    def fits_by_chance(self, col: int) -> bool:
+        """Whether a column whose numbers fit a margin is a class all the same."""
+        rows = self.values[[row for each, row in self.row_of.items() if each != col], : col + 1]
+        return self.is_counted(col) or not ends_with_totals(rows, self.names, col, self.table)
 
-    def is_error(self, col: int) -> bool:
-        """Whether it holds each class's errors, as counts or shares, and then those of all."""
+    def is_accuracy(self, col: int) -> bool:
         rows, cols = self.classes_before(col)
-        counts = np.nan_to_num(self.values[np.ix_(rows, cols)])
-        stated = self.values[[*rows, self.row_of[col]], col]
-        totals = np.append(counts.sum(axis=1), counts.sum())
-        errors = totals - np.append(counts.diagonal(), counts.trace())
-        with np.errstate(invalid="ignore"):
-            forms = [(errors, 0.0), (errors / totals, 0.006), (100 * errors / totals, 0.6)]
-        fits = (np.isnan(stated) | (np.abs(stated - form) <= slack) for form, slack in forms)
-        return len(rows) > 1 and bool(errors.any() and np.nansum(stated)) and any(map(np.all, fits))
+        return are_accuracies(self.values[rows, col], self.values[np.ix_(rows, cols)])
 
     def is_margin(self, col: int, end: int) -> bool:
         """Whether a column is no class. `end` is where the totals stand, or the block ends."""
         name, all_rows = self.names[col], list(self.row_of.values())
-        is_last, has_code = col >= max(self.row_of, default=0), split_label(name)[0] is not None
+        is_last = col >= max(self.row_of, default=0)
         if col not in self.row_of:
             if is_score(name) or np.isnan(self.values[all_rows, col]).all():
                 return True
-            may_be_margin = is_last and not has_code and self.total is None
-            return may_be_margin and (self.has_fractions(col) or self.is_accuracy(col))
+            if not is_last or self.total is not None or is_class_label(self.names, col):
+                return False
+            return self.has_fractions(col) or (
+                self.is_accuracy(col) and not self.fits_by_chance(col)
+            )
         if is_score(name) and self.has_fractions(col):
             return True
-        if not (is_last and (is_score(name) or col == end - 1)):
+        if not (is_last and (is_score(name) or col == end - 1)) or self.is_counted(col):
             return False
-        row, turned = self.row_of[col], self.turned
-        is_accuracy = self.is_accuracy(col) and turned.is_accuracy(row)
-        return is_accuracy or (not has_code and self.is_error(col) and turned.is_error(row))
+        rows, cols = self.classes_before(col + 1)
+        names = [self.names[each] for each in cols]
+        return ends_with_scores(self.values[np.ix_(rows, cols)], names, self.table)
 
     def has_fractions(self, col: int) -> bool:
         """Whether it has any, though the classes before it have whole counts."""
         counts = self.values[np.ix_(*self.classes_before(col))]
-        return _are_whole(counts) and not _are_whole(self.values[list(self.row_of.values()), col])
+        return are_whole(counts) and not are_whole(self.values[list(self.row_of.values()), col])
 
-    def classes(self, table: str) -> list[int]:
+    def classes(self) -> list[int]:
         """The columns that hold classes."""
         end = len(self.names)
         if self.total is not None and self.classes_before(self.total)[0]:
             end = self.total
         for col in (col for col in self.row_of if col > end and not is_score(self.names[col])):
             own = self.values[self.row_of[col], col]
-            if own > 1 and _are_whole(own) and not self.is_accuracy(col):
+            if own > 1 and are_whole(own) and not self.is_accuracy(col):
                 raise InputError(
-                    f"{table}: '{self.names[col]}' is on both axes as a class is, but comes after "
-                    f"the totals, '{self.names[end]}'. Remove any subtotals."
+                    f"{self.table}: '{self.names[col]}' is on both axes as a class is, but comes "
+                    f"after the totals, '{self.names[end]}'. Remove any subtotals."
                 )
         return [col for col in range(end) if col != self.total and not self.is_margin(col, end)]
+
+    def others(self, classes: list[int]) -> list[str]:
+        """The names of the columns that hold no class, and are not empty."""
+        return [
+            name or "(no heading)"
+            for col, name in enumerate(self.names)
+            if col not in classes and (name or np.isfinite(self.values[:, col]).any())
+        ]
 
     def stated_total(self, rows: list[int]) -> list[int]:
         """The column of totals, if any. A formula that was never calculated leaves blanks or 0."""
@@ -157,16 +171,13 @@ class _Columns:
         return [self.total]
 
 
-def _are_whole(values: Floats) -> bool:
-    return bool((np.nan_to_num(values) % 1 == 0).all())
-
-
 def _starts_with_sums(rows: Floats) -> bool:
     return len(rows) > 2 and np.allclose(rows[0], np.nansum(rows[1:], axis=0), rtol=1e-9)
 
 
 def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
     """The counts of a block whose axes share labels. Its totals are checked."""
+    check_one_total(block, sheet.name)
     on_both = {n for n in set(block.row_names) & set(block.col_names) if n and not is_score(n)}
     core = (
         [i for i, n in enumerate(names) if n in on_both]
@@ -174,9 +185,9 @@ def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
     )
     remarks: list[str] = []
     mark = choose_mark(block.only(*core), sheet, remarks)
-    across = _Columns(_as_floats(block, mark), block.col_names, block.row_names)
+    across = _Columns(_as_floats(block, mark), block.col_names, block.row_names, sheet.name)
     down = across.turned
-    rows, cols = down.classes(sheet.name), across.classes(sheet.name)
+    rows, cols = down.classes(), across.classes()
     counts = block.only(rows, cols)
     _check_classes(counts, sheet.name, down.total is not None, across.total is not None)
 
@@ -185,10 +196,10 @@ def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
     cells = parse_block(totalled, mark, sheet.name, blank_is_zero=bool(total_row or total_col))
     cells = without_totals(cells, sheet.name, last_row=bool(total_row), last_col=bool(total_col))
 
-    classes = {*counts.row_names, *counts.col_names}
-    others = [n for n in distinct(block.col_names + block.row_names) if n and n not in classes]
-    if not all(is_total(name) or plain(name) in _MAY_BE_TOTAL for name in others):
-        remarks.append(set_aside(others))
+    others = across.others(cols) + down.others(rows)
+    totals = [axis.names[axis.total] for axis in (across, down) if axis.total is not None]
+    if others != [name for name in totals if is_total(name) or plain(name) in MAY_BE_TOTAL]:
+        remarks.append(set_aside(distinct(others)))
     return FoundMatrix(cells, counts.row_names, counts.col_names, remarks=remarks)
 
 

@@ -92,6 +92,13 @@ def may_be_pairs(sheet: Sheet, lines: list[Line]) -> bool:
         return True
 
 
+def matrix_or_pairs(name: str) -> InputError:
+    return InputError(
+        f"{name} may be a matrix, or a list of pairs. Put the classes beside "
+        "a matrix's rows too, or head a list 'reference', 'predicted' and 'count'."
+    )
+
+
 def _named_sides(records: Records) -> tuple[int, ...]:
     """The columns of the reference and of the prediction, if headings say which they are."""
     columns = sorted(
@@ -117,10 +124,7 @@ def _columns_of_pairs(records: Records) -> tuple[int, ...]:
             found.append(pair)
     is_square = len(records) == len(records.columns) == len(records.mostly(is_number))
     if found and is_square and not _is_serial(records.cells(records.columns[0])):
-        raise InputError(
-            f"{records.sheet.name} may be a matrix, or a list of pairs. Put the classes beside "
-            "a matrix's rows too, or head a list 'reference', 'predicted' and 'count'."
-        )
+        raise matrix_or_pairs(records.sheet.name)
     return found[0] if found else ()
 
 

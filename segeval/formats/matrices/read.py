@@ -4,6 +4,7 @@ It is a nested list, a block with the same labels above and beside it, a list of
 header, a square of numbers, or a list of pairs with no header. The first that fits is read.
 """
 
+import math
 import re
 from decimal import Decimal
 from functools import partial
@@ -20,8 +21,9 @@ from segeval.formats.matrices.block import (
     transposed,
     unmatched_axes,
 )
+from segeval.formats.matrices.doubts import DoubtfulMarginError
 from segeval.formats.matrices.labelled import joined_panels, label_key, labelled_matrices
-from segeval.formats.matrices.pairs import may_be_pairs, pair_list
+from segeval.formats.matrices.pairs import matrix_or_pairs, may_be_pairs, pair_list
 from segeval.formats.tables.sheets import Line, Sheet, read_table
 from segeval.notes import Note
 from segeval.paths import StrPath
@@ -66,7 +68,10 @@ def _find(sheet: Sheet, rows: Side) -> FoundMatrix:
         lines = _split_at_spaces(sheet, lines)
     lines = joined_panels(lines)
     if labelled := list(labelled_matrices(sheet, lines)):
-        start = labelled[0].line if isinstance(labelled[0], FoundMatrix) else lines[-1].number
+        if isinstance(labelled[0], DoubtfulMarginError):
+            raise labelled[0]
+        # What only looks like a matrix may be part of a list, which then runs to the last line.
+        start = labelled[0].line if isinstance(labelled[0], FoundMatrix) else math.inf
         above = [line for line in lines if line.number < start]
         listed = pair_list(sheet, above, rows, headed=True) if above else None
         return _the_one_of_counts([listed, *labelled] if listed else labelled, sheet)
@@ -74,11 +79,15 @@ def _find(sheet: Sheet, rows: Side) -> FoundMatrix:
         return listed
     try:
         found = bare_matrix(sheet, lines)
+    except DoubtfulMarginError:
+        raise
     except InputError:
         if listed := pair_list(sheet, lines, rows, headed=False):
             return listed
         raise
     if not (found.rows or found.cols) and may_be_pairs(sheet, lines):
+        if all(len(line.cells) <= 3 for line in lines):  # as wide as a plain list is
+            raise matrix_or_pairs(sheet.name)
         found.remarks.append(
             "it is read as a matrix. If it lists pairs, head it 'reference,predicted,count'."
         )
@@ -98,7 +107,9 @@ def _split_at_spaces(sheet: Sheet, lines: list[Line]) -> list[Line]:
         sum(count_numbers(cells) for _, cells in each if count_numbers(cells) > 1)
         for each in (by_gaps, by_spaces)
     ]
-    if numbers[0] == numbers[1] and any(labelled_matrices(sheet, by_gaps)):
+    # Single spaces also find the numbers in labels such as 'Class 1'.
+    found = list(labelled_matrices(sheet, by_gaps))
+    if found and (numbers[0] == numbers[1] or isinstance(found[0], FoundMatrix)):
         return by_gaps
     return by_spaces
 
