@@ -186,6 +186,7 @@ def test_codes_for_names_are_not_taken_for_counts():
         ("50,16,56\n4,40,44\n54,46,100", "may be a class, or a margin"),
         ("Water,1,1,1\nCrop,0,0,0\nForest,1,0,1", "'Forest' may be a class"),
         (",Water,Crop,Forest\nWater,0,0,1\nCrop,0,1,1\nForest,1,1,2", "'Forest' may be a class"),
+        (",Oak,Ash,Elm\nOak,0,0,0\nAsh,10,10,10\nElm,0,10,20", "row 2 adds up to 20"),
         ("1,1,50\n1,2,6\n2,2,40", "may be a matrix, or a list of pairs"),
         ("hello", "holds no matrix"),
     ],

@@ -114,6 +114,8 @@ def _named_sides(records: Records) -> tuple[int, ...]:
 
 def _columns_of_pairs(records: Records) -> tuple[int, ...]:
     """Two columns that repeat the same few labels, in pairs that never repeat."""
+    if len(set(records.headings[1:]).intersection(records.cells(0)) - {""}) > 1:
+        return ()  # its headings stand beside its rows too, as a matrix's do
     found = []
     for pair in combinations(records.columns if records.headings else records.columns[:-1], 2):
         firsts, seconds = (_labels(records, col) for col in pair)
