@@ -1,45 +1,66 @@
-"""Every doubt about two sources, in the order in which they are settled."""
+"""Every doubt about a scan's sources, in the order in which they are settled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from segeval.checks import codings
-from segeval.checks.gaps import gap_doubt
-from segeval.checks.instances import holds_ids, instance_doubt
-from segeval.checks.nodata import background_doubt, tag_doubts
+from segeval.checks.codings import grey_palette_doubts, holds_ids, instance_doubt, palette_doubt
+from segeval.checks.nodata import (
+    background_doubt,
+    gap_doubt,
+    reference_tag_doubt,
+    score_gap_doubt,
+    tag_doubts,
+)
 from segeval.checks.overlaps import overlap_doubts
 from segeval.checks.pair import Pair, evenly, look_at
-from segeval.checks.palettes import grey_palette_doubts, palette_doubt
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
-from segeval.scan.findings import Findings
-from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt
-from segeval.stats.crosstab import NODATA
+from segeval.model.legend import WHITES
+from segeval.scan.readers import Findings
+from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt, possible_voids
+from segeval.stats.crosstab import NODATA, Crosstab
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.miscoding import miscoding_doubt
 from segeval.stats.quantities import quantity_doubt
 from segeval.stats.tallies import ScoredRows
+from segeval.text import listing
 
 
 def doubts_about_counts(
     plan: ScanPlan, pairs: Sequence[Pair], data: CountData, findings: Findings
 ) -> Iterator[Doubt]:
-    """With no `pairs` the counts are of plain arrays, whose other doubts wait for the analysis."""
+    """With no `pairs` the counts are of plain arrays."""
+    if not pairs:
+        yield from filter(None, _doubts_about_arrays(plan, data))
+        return
     pairs = [replace(own, by_image=partial(_by_image, data, n)) for n, own in enumerate(pairs)]
     yield from doubts_about(plan, pairs)
-    if not pairs:
-        pairs = [Pair.of_counts(plan, data, map) for map in range(len(data.maps))]
-        yield from filter(None, map(_binary_doubt, pairs))
-        yield from filter(None, map(instance_doubt, pairs))
-    elif findings.blank > SAME_HEADLINE * data.pixels["scored"] and plan.request.needs_gdal:
+    if findings.blank > SAME_HEADLINE * data.pixels["scored"] and plan.request.needs_gdal:
         (note,) = (note for note in findings.notes() if note.kind == "blank scores")
         reading = Reading("they have no prediction", "--predicted-nodata 0")
         yield Doubt(note.kind, str(note._replace(remedy="")), (reading,))
-    yield from filter(None, [gap_doubt(pairs, data)])
+    yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
+
+
+def _doubts_about_arrays(plan: ScanPlan, data: CountData) -> Iterator[Doubt | None]:
+    """Their other doubts wait for the analysis. A crosstab would slow a loop, so few get one."""
+    maps = range(len(data.maps))
+    suspects = [Pair.of_counts(plan, data, map) for map in maps if not _share_codes(data, map)]
+    yield from map(_binary_doubt, suspects)
+    yield from map(instance_doubt, suspects)
+    yield gap_doubt(plan, data, (Crosstab.of(data, map) for map in maps))
+
+
+def _share_codes(data: CountData, map: int) -> bool:
+    """Whether the sides mostly have the same code where neither has the background's, 0."""
+    foreground = np.flatnonzero([code != 0 for code in data.classes])
+    cells = data.matrix(map)[foreground][:, foreground]
+    return bool(cells.trace() > cells.sum() / 2)
 
 
 def doubts_about(plan: ScanPlan, pairs: Sequence[Pair]) -> Iterator[Doubt]:
@@ -90,16 +111,20 @@ def _coding_doubt(pair: Pair) -> Doubt | None:
 
 def _coding_doubts(pair: Pair) -> Iterator[Doubt | None]:
     crosstab, rules = pair.crosstab, pair.plan.request.rules
-    if not crosstab.is_binary and binary_doubt(crosstab):
+    if _binary_doubt(pair):
         return
     yield codings.train_ids_doubt(pair)
     yield instance_doubt(pair)
     yield from codings.release_doubts(pair)
     if changes := codings.stored_name_changes(pair):
         yield codings.stored_names_doubt(pair, changes)
-    if rules.binary and not rules.binary_is_stated:
+    if rules.options["binary"] and not rules.binary_is_stated:
         yield merged_codes_doubt(crosstab)
-    elif rules.binary and pair.plan.request.needs_gdal and (doubt := quantity_doubt(crosstab)):
+    elif (
+        rules.options["binary"]
+        and pair.plan.request.needs_gdal
+        and (doubt := quantity_doubt(crosstab))
+    ):
         # Masks of ids have many values too, and `binary` is the way to score their pixels.
         yield None if any(holds_ids(pair, member) for member in pair.members) else doubt
     if (doubt := code_doubt(crosstab)) and doubt.kind == "other codes":
@@ -133,3 +158,24 @@ def _patch_pixels(pair: Pair) -> float:
             sides = [window.labels(scene.layers[member.position]).index for member in pair.members]
         runs.append([np.mean(np.diff(index, prepend=-1) != 0) for index in sides])
     return float(np.mean(runs, axis=0).min() ** -2)
+
+
+def doubts_about_scores(
+    plan: ScanPlan, pixels: Mapping[str, int], scored: Collection[int], present: Collection[int]
+) -> Iterator[Doubt]:
+    """`scored` are the classes that have scores, and `present` those of the reference."""
+    yield from grey_palette_doubts(plan)
+    if pixels["reference_nodata"]:
+        of_nodata = background_doubt(plan, present), reference_tag_doubt(plan, scored, present)
+        yield from filter(None, of_nodata)
+    whites = plan.legend.ignore.intersection(WHITES)
+    if whites and pixels["ignored"] and set(present) == {0} and plan.request.needs_gdal:
+        evidence = f"Ignoring {min(whites)} leaves only the code 0 in {plan.scenes[0].name}."
+        yield Doubt("ignored foreground", evidence, (Reading("it is the class", "no --ignore"),))
+    for void in possible_voids(present):
+        if void not in scored and not plan.legend.names:
+            others = listing(sorted(set(present) - {void}))
+            evidence = f"{plan.scenes[0].name} has the code {void} beside {others}, and no scores."
+            reading = Reading("it marks unlabelled pixels", f"--ignore={void}")
+            yield Doubt("void as a class", evidence, (reading,))
+    yield from filter(None, [score_gap_doubt(plan, pixels)])

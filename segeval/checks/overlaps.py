@@ -1,21 +1,26 @@
 """Doubts about a mosaic whose tiles overlap, and give the same ground different classes."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.checks.pair import Member, Pair, evenly
 from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.formats.base import Raster
 from segeval.geo.grid import Window
-from segeval.inputs.mosaic import MosaicRaster
 from segeval.inputs.scene import Layer
-from segeval.model.table import Column
-from segeval.scan.findings import Findings
-from segeval.scan.layer_reader import LayerReader
-from segeval.scan.tuning import current_tuning
+from segeval.scan.readers import Findings, LayerReader
+from segeval.scan.tasks import current_tuning
 from segeval.text import percent
+
+if TYPE_CHECKING:
+    from segeval.inputs.mosaic import MosaicRaster
 
 _TILES_LOOKED_AT, _SIDE_OF_A_LOOK = 8, 256
 _FEWEST_PIXELS = 10
@@ -25,13 +30,15 @@ def overlap_doubts(pair: Pair) -> Iterator[Doubt]:
     """Neighbouring predictions differ here and there. Padding and mixed dates differ plainly."""
     if any(note.kind == "overlapping tiles" for note in pair.plan.notes):
         for member in pair.members:
-            layer = pair.layers(member)[0]
+            layer = pair.first_layer(member)
             classes = pair.crosstab.codes(pair.crosstab.other(member.side))
             for mosaic in _mosaics_in(layer.raster):
                 yield from filter(None, [_overlap_doubt(mosaic, layer, member, classes)])
 
 
 def _mosaics_in(raster: Raster) -> Iterator[MosaicRaster]:
+    from segeval.inputs.mosaic import MosaicRaster
+
     if isinstance(raster, MosaicRaster):
         yield raster
         for member in raster.members:
@@ -114,11 +121,9 @@ def _middle(window: Window) -> Window:
 def _codes(mosaic: MosaicRaster, layer: Layer, tile: int, window: Window) -> Column:
     """One tile's codes in a window of the mosaic, and NaN where it has no class."""
     raster, placement = mosaic.members[tile]
-    own, most = (
-        Layer(raster, layer.decoder, layer.source, placement),
-        current_tuning().most_source_pixels,
-    )
+    own = replace(layer, raster=raster, placement=placement)
+    most = current_tuning().most_source_pixels
     with closing(raster.open()) as reader:
         labels = LayerReader(own, mosaic.grid, reader, Findings(), most).labels(window)
-    by_index = np.array([*labels.book.classes, np.nan], float)[np.maximum(labels.book.labels, -1)]
+    by_index = labels.book.by_index(map(float, labels.book.classes), np.nan)
     return np.asarray(by_index[labels.index].ravel())

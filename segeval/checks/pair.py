@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segeval.formats.legends.labels import is_unclassified
+from segeval.formats.legends.codes import is_unclassified
 from segeval.geo.grid import Window
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer, Scene
@@ -18,10 +18,9 @@ from segeval.model import markers
 from segeval.model.data import CountData
 from segeval.model.table import Table
 from segeval.paths import is_path, shown
-from segeval.scan.findings import Findings
-from segeval.scan.scene_reader import SceneReader
+from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.scene_window import SceneWindow
-from segeval.scan.tuning import current_tuning
+from segeval.scan.tasks import current_tuning
 from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label, Side
 from segeval.stats.formulas import Tally
 
@@ -76,7 +75,7 @@ class Pair:
             second.side,
             rules.legend,
             {code: name for code, name in names.items() if not is_unclassified(name)},
-            is_binary=rules.binary,
+            is_binary=rules.options["binary"],
             images=len(plan.scenes),
             is_one_picture=len(plan.scenes) == 1 and not plan.scenes[0].image.grid.crs,
             is_of_dates=first.map is not None,
@@ -97,11 +96,16 @@ class Pair:
     def layers(self, member: Member) -> list[Layer]:
         return [scene.layers[member.position] for scene in self.plan.scenes]
 
+    def first_layer(self, member: Member) -> Layer:
+        """Its decoder and its source are those of all the member's layers."""
+        return self.plan.scenes[0].layers[member.position]
+
 
 def _member(plan: ScanPlan, position: int) -> Member:
     layer, maps = plan.scenes[0].layers[position], list(plan.request.maps)
     source, role = layer.source, layer.decoder.role
-    map = None if role == "reference" else maps[position - (plan.request.reference is not None)]
+    first_map = 0 if plan.request.reference is None else 1
+    map = None if role == "reference" else maps[position - first_map]
     side = Side(
         shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}",
         role,

@@ -5,9 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,56 +13,48 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import segeval
-from segeval.cli.flags import CHOICE, OUTPUTS, REPORT_SETTINGS, TESTING, given
-from segeval.errors import InputError, SegevalWarning
+from segeval.errors import InputError
+from segeval.options import OptionError, changed, declared
+from segeval.options.command import Files
 from segeval.output.writers import write
 from segeval.paths import is_file
-from segeval.text import distinct, printable
+from segeval.text import printable
 
 if TYPE_CHECKING:
-    import xarray as xr
+    from segeval.model.scores import ScoreData
+    from segeval.notes import Note
+    from segeval.results import Result
+    from segeval.results.inspection import Inspection
+    from segeval.results.of_counts import Analysis
 
-    from segeval.model.counts import Counts
-    from segeval.model.data import CountData
-    from segeval.model.score_data import ScoreData
-    from segeval.output.blocks import Block
-    from segeval.output.documents import Document
-Flags = dict[str, Any]
+Flags = Mapping[str, Any]  # the options of any verb, of which each has only some
+
 _SOURCE_FLAGS = ("reference", "zones", "mask", "samples", "strata", "photos")
 _GATE_FAILED = 3
 
 
-def show_progress() -> bool:
-    return sys.stderr.isatty()
-
-
 def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("",)) -> None:
     """Refuse a bad output path or metric before the scan, not after it."""
-    _check_metrics(flags)
+    if any(flags.get(name) is not None for name in ("metric", "metrics", "fail_if")):
+        from segeval.output.gate import check_metrics
+
+        check_metrics(flags)
     if flags.get("photos") is not None:
         if not flags["report"]:
-            raise click.UsageError("--photos are shown in the report, so they need --report.")
-        from segeval.inputs.photos import list_photos
+            raise OptionError("--photos are shown in the report, so they need --report.")
+        from segeval.output.report.worst_units import list_photos
 
         list_photos(flags["photos"])
-    outputs = [
-        (flag, path)
-        for flag in given(flags, *OUTPUTS, "output", "change_map")
-        for path in _paths(flags, flag, maps)
-    ]
-    if not outputs:
+    written = (
+        flag for flag in (*declared(Files), "output", "change_map") if flags.get(flag) is not None
+    )
+    if not (outputs := [(flag, path) for flag in written for path in _paths(flags, flag, maps)]):
         return
-    from segeval.model.provenance import TABLE_OPTIONS
     from segeval.output.files import check_output
     from segeval.output.writers.sheets import check_tables_path
     from segeval.output.writers.vectors import check_layer_file
 
-    values = [
-        *given(flags, *TABLE_OPTIONS).values(),
-        *(value for _, (_, value) in flags.get("for", ())),
-    ]
-    tables = [value for value in values if isinstance(value, str) and is_file(value)]
-    inputs = [*sources, *flags.get("scores", ()), *given(flags, *_SOURCE_FLAGS).values(), *tables]
+    inputs = [*sources, *_other_inputs(flags)]
     if len({os.path.realpath(path).casefold() for _, path in outputs}) < len(outputs):
         raise InputError("Each output needs a path of its own.")
     for flag, path in outputs:
@@ -72,58 +62,18 @@ def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("
             check_layer_file(path, inputs)
         elif flag == "tables":
             check_tables_path(path, inputs)
+        elif flag == "error_map" and path.suffix.lower() not in (".tif", ".tiff"):
+            check_output(path, "error_folder", inputs)
         else:
-            is_folder = flag == "error_map" and path.suffix.lower() not in (".tif", ".tiff")
-            check_output(
-                path,
-                "error_folder" if is_folder else "points" if flag == "output" else flag,
-                inputs,
-            )
+            check_output(path, "points" if flag == "output" else flag, inputs)
 
 
-def _check_metrics(flags: Flags) -> None:
-    if not given(flags, *CHOICE, "fail_if"):
-        return
-    from segeval.output.gate import Rule
-    from segeval.stats.chosen import check_ranks, split_metrics
+def _other_inputs(flags: Flags) -> list[str]:
+    from segeval.model.provenance import TABLE_OPTIONS
 
-    if flags.get("metric") is not None:
-        check_ranks(flags["metric"])
-    if flags.get("metrics") is not None:
-        split_metrics(flags["metrics"])
-    for rule in flags.get("fail_if", ()):
-        Rule.parse(rule)
-
-
-def judged(
-    document: Document,
-    flags: Flags,
-    data: CountData | ScoreData | None = None,
-    *,
-    of_differences: bool = False,
-) -> Document:
-    """The document under `--metric`, `--metrics` and `--fail-if`."""
-    from segeval.output.choice import with_choice
-
-    document = with_choice(document, **given(flags, *CHOICE))
-    if not flags.get("fail_if"):
-        return document
-    from segeval.model.data import CountData
-    from segeval.output.gate import with_gate
-    from segeval.stats.gaps import Gap
-    from segeval.stats.tallies import weight_for
-
-    is_saved = not (flags.get("reference") or flags.get("pairs"))
-    gap = Gap(data.pixels, data.runs, is_saved) if data and not flags.get("missing") else None
-    if gap and isinstance(data, CountData) and not flags.get("prevalence"):
-        gap = replace(gap, data=data, weight=weight_for(data, flags.get("weight")))
-    return with_gate(
-        document,
-        flags["fail_if"],
-        of_differences=of_differences,
-        gap=gap,
-        as_is=bool(flags.get("as_is")),
-    )
+    values = [*map(flags.get, TABLE_OPTIONS), *(v for _, (_, v) in flags.get("own_options") or ())]
+    tables = [value for value in values if isinstance(value, str) and is_file(value)]
+    return [*(flags.get("scores") or ()), *filter(None, map(flags.get, _SOURCE_FLAGS)), *tables]
 
 
 def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:
@@ -140,64 +90,62 @@ def _paths(flags: Flags, flag: str, maps: Sequence[str]) -> list[Path]:
     return [path.with_name(f"{path.stem}-{tag}{path.suffix}") for tag in tags.values()]
 
 
-def write_files(counts: Counts, flags: Flags, document: Document) -> None:
-    """The `document` is what the tables hold. It gains any notes on the files."""
-    if flags.get("save"):
-        segeval.save(counts, flags["save"])
+def write_files(
+    result: Result, flags: Flags, counted: Analysis | ScoreData | None = None
+) -> Result:
+    """Write what the flags ask for, and return the result with any notes on that.
+
+    The report and the layer of what is `counted` hold more than the result that is printed.
+    """
+    if not changed(Files, flags):
+        return result
+    from segeval.api.files import write_layer, write_report
+    from segeval.output.writers.sheets import write_tables
+    from segeval.results.of_counts import Analysis
+
+    if isinstance(counted, Analysis):
+        counts = segeval.Counts(counted.data)
+        counted = counted.as_counted()
+        if flags.get("save"):
+            segeval.save(counts, flags["save"])
+        for name, path in _by_map(flags, "tile_map", counts.maps):
+            segeval.tile_map(counts, path, map=name, weight=flags["weight"])
+        for name, path in _by_map(flags, "error_map", counts.maps):
+            segeval.error_map(counts, path, map=name, progress=flags["progress"])
+    elif counted is not None and flags["save"]:
+        segeval.save(segeval.ScoreCounts(counted), flags["save"])
     if flags.get("layer"):
-        _write_layer(counts, flags["layer"], document, given(flags, "by", *TESTING))
+        subject = counted if isinstance(counted, Analysis) else result
+        result = result.with_notes(write_layer(subject, flags["layer"]))
     if flags.get("tables"):
-        from segeval.model.counts import data_of
-        from segeval.model.provenance import input_paths
-
-        write_tables(document, flags["tables"], input_paths(data_of(counts).all_runs))
-    settings = {"tile_map": given(flags, "weight"), "error_map": {"progress": show_progress()}}
-    for flag in given(flags, *settings):
-        for name, path in zip(counts.maps, _paths(flags, flag, counts.maps), strict=True):
-            getattr(segeval, flag)(counts, path, map=name, **settings[flag])
+        write_tables(result, flags["tables"])
     if flags.get("report"):
-        segeval.report(counts, flags["report"], **given(flags, *REPORT_SETTINGS, "models"))
+        write_report(counted or result, flags["report"])
+    return result
 
 
-def write_dataset(result: xr.Dataset, flags: Flags, document: Document) -> None:
-    """Write the files of an estimate, a sample's plan, a change analysis or a typed matrix."""
-    if flags.get("layer"):
-        _write_layer(result, flags["layer"], document, {})
-    if flags.get("tables"):
-        segeval.tables(result, flags["tables"])
-    if flags.get("report"):
-        segeval.report(result, flags["report"], **given(flags, *CHOICE))
+def _by_map(flags: Flags, flag: str, maps: Sequence[str]) -> Iterable[tuple[str, Path]]:
+    return zip(maps, _paths(flags, flag, maps), strict=True) if flags.get(flag) else ()
 
 
-def _write_layer(result: Any, path: str, document: Document, settings: Flags) -> None:
-    if isinstance(result, segeval.Counts) and document.get("baseline") in result.maps:
-        settings = settings | {"baseline": document["baseline"]}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", SegevalWarning)
-        segeval.layer(result, path, **settings)
-    document["notes"] += distinct(str(w.message) for w in caught if w.category is SegevalWarning)
-
-
-def write_tables(document: Document, path: str, sources: Iterable[str]) -> None:
-    from segeval.output.tables.of_results import result_tables
-    from segeval.output.writers import sheets
-
-    sheets.write_tables(result_tables(document), path, sources)
-
-
-def print_notes(notes: Iterable[str]) -> None:
+def print_notes(notes: Iterable[Note | str]) -> None:
     for note in notes:
         click.echo(f"Note: {printable(note)}", err=True)
 
 
-def emit(document: Document, form: str, layout: Callable[[Document], Iterable[Block]]) -> None:
+def emit(result: Result | Inspection, form: str) -> None:
     """Print the result, and then its notes and any failures, where they will be seen."""
-    write(form, document, layout(document), sys.stdout)
+    write(form, result, sys.stdout)
     sys.stdout.flush()
-    print_notes(document["notes"])
-    if failed := [check for check in document.get("fail_if", ()) if check["failed"]]:
-        from segeval.output.gate import explain_failure
+    print_notes(result.notes)
+    if not isinstance(result, tuple):
+        stop_if_failed(result)
 
-        for check in failed:
-            click.echo(printable(explain_failure(check, document)), err=True)
+
+def stop_if_failed(result: Result) -> None:
+    from segeval.output.gate import failures
+
+    if failed := list(failures(result)):
+        for failure in failed:
+            click.echo(printable(failure), err=True)
         raise click.exceptions.Exit(_GATE_FAILED)

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import PureWindowsPath
 
 from segeval.errors import FileError, InputError, SegevalError
-from segeval.formats.gdal.dataset import reading
-from segeval.formats.gdal.vsi import open_bytes, vsi_name
+from segeval.formats.gdal.access import open_bytes, reading, vsi_name
 from segeval.paths import absolute, shown
 
 MEGABYTE = 10**6
@@ -52,11 +51,8 @@ def list_members(path: str) -> list[str]:
     """The files in an archive that are not hidden, by their paths in it."""
     with open_archive(path) as archive:
         names = [name.replace("\\", "/").removeprefix("./") for name in archive.namelist()]
-    return [
-        name
-        for name in names
-        if not (name[-1:] in "/" or any(part.startswith(HIDDEN) for part in name.split("/")))
-    ]
+    files = [name for name in names if name and not name.endswith("/")]
+    return [name for name in files if not any(part.startswith(HIDDEN) for part in name.split("/"))]
 
 
 def member_path(archive: str, member: str) -> str:

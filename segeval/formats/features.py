@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 
 from segeval.errors import FileError, InputError, ignoring, require
 from segeval.formats.archives import list_members, member_path
-from segeval.formats.gdal.dataset import reading
-from segeval.formats.gdal.vsi import open_bytes, pyogrio_name, vsi_name
+from segeval.formats.gdal.access import open_bytes, pyogrio_name, reading, vsi_name
 from segeval.formats.tables.sheets import plain
 from segeval.geo.crs import parse_crs
 from segeval.geo.shapes import shapely
@@ -95,9 +94,8 @@ def _member_of(value: Any, path: Sequence[str]) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     if isinstance(value, dict) and isinstance(value.get("names"), list):
-        return ": ".join(
-            map(str, value["names"])
-        )  # as QuPath shows a class such as Tumor: Positive
+        # This is how QuPath shows a class such as Tumor: Positive.
+        return ": ".join(map(str, value["names"]))
     return value.get("name", value or None) if isinstance(value, dict) else value
 
 

@@ -1,69 +1,39 @@
-"""Opening each source as a list of images, in the same order for all of them."""
+"""Opening each source as a list of images, in the same order and the same way up for all."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from fnmatch import fnmatch
 from functools import cache
 from itertools import compress
 from pathlib import PurePath
 
-from segeval.doubts import settle
+import numpy as np
+
+from segeval.arrays import Column
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
-from segeval.formats.array import as_array, describe_array
+from segeval.formats.array import as_array, describe_array, is_tensor, ranked
+from segeval.formats.as_shown import TurnedRaster
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
 from segeval.formats.legends.load import Preset
-from segeval.formats.listings import listing_folders
 from segeval.formats.npy import NpyRaster
-from segeval.formats.tensors import is_tensor, ranked
-from segeval.geo.grid import Grid
-from segeval.inputs.axes import are_slices, batch_doubts
-from segeval.inputs.channels import with_channels_read
-from segeval.inputs.folders import FileList, Folder, is_folder, list_folder
-from segeval.inputs.orientation import with_orientation_checked
-from segeval.inputs.pairing import shared_files
-from segeval.inputs.spec import SCORED_ROLES, Request, Role, Source
-from segeval.inputs.tiled_folders import are_one_raster, find_mosaics
+from segeval.formats.suffixes import listing_folders
+from segeval.geo.grid import Grid, Window
+from segeval.inputs.axes import are_slices, batch_doubts, with_channels_read
+from segeval.inputs.files import FileList, Folder, is_folder, list_folder
+from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
+from segeval.inputs.scene import SourceImages, named_images
+from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
 from segeval.notes import Note
 from segeval.paths import is_path, shown
 from segeval.text import listing, plural
 
-
-@dataclass(frozen=True, eq=False)
-class SourceImages:
-    """The rasters of one source, and the name of each one's image.
-
-    Attributes:
-        label: What messages call the source.
-        many: Whether it is a folder or a batch, even of one image.
-        is_mosaic: Whether the rasters are the tiles of one image.
-        columns: What a table of pairs says of each image.
-        files: The name and the rasters of each file, if it is read from files.
-    """
-
-    source: Source
-    role: Role
-    label: str
-    names: Sequence[str | None]
-    rasters: Sequence[Raster]
-    many: bool
-    is_mosaic: bool = False
-    columns: Sequence[tuple[tuple[str, str], ...]] = ()
-    files: Sequence[tuple[str, list[Raster]]] = ()
-
-    def mapped(self, change: Callable[[Raster], list[Raster]]) -> "SourceImages":
-        """The source with each image of its files replaced by one or more."""
-        if not self.files:
-            return self
-        parts = {raster: change(raster) for raster in self.rasters}
-        files = [(name, [new for old in own for new in parts[old]]) for name, own in self.files]
-        names, rasters = _named(files)
-        described = zip(self.columns, self.rasters, strict=False)
-        columns = [cells for cells, raster in described for _ in parts[raster]]
-        many = self.many or len(rasters) > 1
-        return replace(self, names=names, rasters=rasters, many=many, columns=columns, files=files)
+_MOST_PAIRS, _MOST_PIXELS, _SAMPLE = 4, 2**25, 2**16
+_CLEARLY_MORE = 0.2  # of the reference's entropy
 
 
 def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
@@ -87,12 +57,12 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
 
     others = list(filter(None, folders[-2:]))
     mosaics = (
-        find_mosaics(folders[:-2], others, grids_of, rules.allow_unpaired)
+        find_mosaics(folders[:-2], others, grids_of, rules.options["allow_unpaired"])
         if rules.joins_tiles and not isinstance(folders[0], FileList)
         else []
     )
     paired = shared_files(
-        [f for f in folders if f and f not in mosaics], rules.allow_unpaired, notes
+        [f for f in folders if f and f not in mosaics], rules.options["allow_unpaired"], notes
     )
     stems = _stems(paired[0]) if paired else []
     # Edges and objects go on across a seam, even between tiles that pair by name.
@@ -109,10 +79,8 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
             opened.append(_open_single(source, role, label, request, opened))
             continue
         is_mosaic = are_joined or folder in mosaics
-        own, axis = (
-            folder if folder in mosaics else paired.pop(0),
-            _channel_axis(source, role, request),
-        )
+        own = folder if folder in mosaics else paired.pop(0)
+        axis = _channel_axis(source, role, request)
         with listing_folders():
             pages = [
                 _images_of(open_file(folder, file), source, axis, banded=True) for file in own.files
@@ -121,11 +89,13 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         described = zip(own.columns if isinstance(own, FileList) else (), pages, strict=False)
         columns = [cells for cells, rasters in described for _ in rasters]
         opened.append(
-            SourceImages(source, role, folder.path, *_named(files), True, is_mosaic, columns, files)
+            SourceImages(
+                source, role, folder.path, *named_images(files), True, is_mosaic, columns, files
+            )
         )
-    opened = with_channels_read(with_orientation_checked(opened, rules, notes), request, notes)
+    opened = with_channels_read(_with_orientation_checked(opened, rules, notes), request, notes)
     scored = [images for images in opened if images.role in SCORED_ROLES]
-    notes += settle(batch_doubts(scored), as_is=rules.as_is).notes
+    notes += settle(batch_doubts(scored), as_is=rules.options["as_is"]).notes
     _check_lengths(scored)
     return opened
 
@@ -136,7 +106,11 @@ def _stems(folder: Folder) -> list[str]:
 
 def _channel_axis(source: Source, role: Role, request: Request) -> int | None:
     """It is for the maps, and for any other source that has a band chosen."""
-    return request.rules.channel_axis if role == "predicted" or source.band is not None else None
+    return (
+        request.rules.options["channel_axis"]
+        if role == "predicted" or source.band is not None
+        else None
+    )
 
 
 def _open_single(
@@ -149,22 +123,22 @@ def _open_single(
     """Open a file, a URL or an array. A DataArray is put in the order of the reference."""
     if open_features(source.data):
         raise InputError(f"{source.data} holds features, and a map must be a raster.")
-    axis, has_scores = (
-        _channel_axis(source, role, request),
-        request.holds_scores and role == "predicted",
-    )
+    axis = _channel_axis(source, role, request)
+    has_scores = request.holds_scores and role == "predicted"
     banded = source.band is not None
     if is_path(source.data):
         path = os.fspath(source.data)
         stored = _images_of(open_rasters(path), source, axis, banded=banded or has_scores)
         files = [(PurePath(shown(path)).stem, stored)]
-        return SourceImages(source, role, shown(path), *_named(files), len(stored) > 1, files=files)
+        return SourceImages(
+            source, role, shown(path), *named_images(files), len(stored) > 1, files=files
+        )
 
     is_beside_many = bool(before and before[0].many and not before[0].is_mosaic)
-    is_blended = request.rules.resize == "bilinear"
+    is_blended = request.rules.options["resize"] == "bilinear"
     array = source.data if is_tensor(source.data) else as_array(source.data, label)
     if role == "predicted" and (has_scores or axis is not None or is_blended):
-        banded |= array.ndim > 2 + is_beside_many
+        banded |= array.ndim > (3 if is_beside_many else 2)
     implies_argmax = banded and source.band is None and source.threshold is None
     takes_argmax = (source.band == "argmax" or implies_argmax) and not (has_scores or is_blended)
     ranks = ranked(array, axis) if takes_argmax else None
@@ -189,15 +163,6 @@ def _images_of(
     if source.band == "argmax" and can_be_channels(stored):
         return [as_channels(stored, first.name.rpartition(" (page ")[0], "assumed")]
     return stored
-
-
-def _named(files: Iterable[tuple[str, list[Raster]]]) -> tuple[list[str], list[Raster]]:
-    """The name and the raster of each image in these named files."""
-    names, rasters = [], []
-    for name, pages in files:
-        rasters += pages
-        names += [f"{name}/{n}" for n in range(1, len(pages) + 1)] if len(pages) > 1 else [name]
-    return names, rasters
 
 
 def _folder_of(source: Source, role: Role, preset: Preset) -> Folder | None:
@@ -244,3 +209,78 @@ def _check_lengths(opened: Sequence[SourceImages]) -> None:
                 f"has {len(images.rasters):,}. Only georeferenced tiles can be scored against one "
                 f"raster. {advice}"
             )
+
+
+def _with_orientation_checked(
+    opened: Sequence[SourceImages], rules: Rules, notes: list[Note]
+) -> list[SourceImages]:
+    """Stop if the sides fit better as they are stored. With `as_is` they are then scored so.
+
+    Viewers and labelling tools turn a picture as its Orientation tag says. Many training programs
+    do not, and their masks then lie as the pixels are stored.
+    """
+    in_files = (raster for images in opened if images.files for raster in images.rasters)
+    if not any(isinstance(raster, TurnedRaster) for raster in in_files):
+        return list(opened)
+    lead, *maps = (images for images in opened if images.role in SCORED_ROLES)
+    pairs = [
+        (ours, theirs)
+        for images in maps
+        for ours, theirs in zip(lead.rasters, images.rasters, strict=False)
+        if _orientation(ours) != _orientation(theirs)
+    ]
+    turned = tuple(r.name for pair in pairs for r in pair if isinstance(r, TurnedRaster))
+    for pair in pairs[:_MOST_PAIRS]:
+        if _fit_better_as_stored(*pair):
+            tagged, other = sorted(pair, key=_orientation, reverse=True)
+            evidence = (
+                f"{tagged.name} has an Orientation tag that turns it, but it fits {other.name} "
+                "better as its pixels are stored."
+            )
+            reading = Reading("the tag is right", "the other side turned likewise")
+            notes += settle(
+                [Doubt("orientation", evidence, (reading,))], as_is=rules.options["as_is"]
+            ).notes
+            return [images.mapped(lambda raster: [_stored(raster)]) for images in opened]
+    if turned:
+        notes.append(Note("orientation", "is turned as its Orientation tag says.", files=turned))
+    return list(opened)
+
+
+def _orientation(raster: Raster) -> int:
+    return raster.orientation if isinstance(raster, TurnedRaster) else 1
+
+
+def _stored(raster: Raster) -> Raster:
+    return raster.stored if isinstance(raster, TurnedRaster) else raster
+
+
+def _fit_better_as_stored(ours: Raster, theirs: Raster) -> bool:
+    if _stored(ours).grid.shape != _stored(theirs).grid.shape:
+        return False
+    if ours.grid.shape != theirs.grid.shape:
+        return True
+    if ours.grid.size > _MOST_PIXELS:
+        return False
+    return _explained(_stored(ours), _stored(theirs)) > _explained(ours, theirs) + _CLEARLY_MORE
+
+
+def _explained(ours: Raster, theirs: Raster) -> float:
+    """The share of our entropy that their values explain, whatever the codes on either side."""
+    first, second = _levels(ours), _levels(theirs)
+    own = _entropy(first)
+    return (own + _entropy(second) - _entropy(first * _SAMPLE + second)) / own if own else 0.0
+
+
+def _levels(raster: Raster) -> Column:
+    """A small number for each of some pixels, which is equal where their values are alike."""
+    with closing(raster.open()) as reader:
+        bands = reader.read(Window(0, 0, *raster.grid.shape)).bands
+    values = bands.reshape(len(bands), -1)[:, :: 1 + raster.grid.size // _SAMPLE]
+    distinct, ranks = np.unique(values, axis=1, return_inverse=True)
+    return np.asarray(ranks.ravel() * min(distinct.shape[1], 32) // distinct.shape[1])
+
+
+def _entropy(levels: Column) -> float:
+    shares = np.unique(levels, return_counts=True)[1] / len(levels)
+    return float(-(shares * np.log(shares)).sum())

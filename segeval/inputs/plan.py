@@ -1,24 +1,24 @@
-"""Planning a scan: from a request to scenes, reading only the files' headers."""
+"""Planning a scan from the files' headers, and again for each reading that a doubt chooses."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import segeval
+from segeval.doubts import Doubt, settle
 from segeval.errors import InputError
-from segeval.formats.palettes import ColourRaster
-from segeval.inputs.alignment import empty_scenes, with_layers
-from segeval.inputs.images import SourceImages, open_images
+from segeval.formats.as_shown import ColourRaster
+from segeval.inputs.images import open_images
 from segeval.inputs.layers import (
+    LEGEND_BANDS,
     area_layers,
     check_colours_have_classes,
     class_layers,
     complete_legend,
     score_layers,
 )
-from segeval.inputs.scene import Layer, Scene
-from segeval.inputs.score_bands import LEGEND_BANDS
+from segeval.inputs.scene import Layer, Scene, SourceImages, empty_scenes, with_layers
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules, recorded_path
 from segeval.inputs.vectors import ZoneNames, open_vectors
 from segeval.model.layout import Image, check_tile, default_tile
@@ -28,6 +28,8 @@ from segeval.notes import Note
 from segeval.paths import is_path
 
 MOST_GRAIN = 8192
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,13 @@ class ScanPlan:
         request, role = self.request, "scores" if self.request.holds_scores else "predicted"
         maps = {name: recorded_path(source) for name, source in request.maps.items()}
         inputs = {"reference": request.reference and recorded_path(request.reference), role: maps}
-        options = {**request.options, **{k: v for k, v in settings.items() if v is not None}}
-        options |= {"mosaic": True} if self.has_mosaic else {}
-        options |= {note.kind: True for note in self.notes if note.kind == LEGEND_BANDS}
-        if any(note.kind == "partial cover" for note in self.notes):
+        options = {**request.recorded, **{k: v for k, v in settings.items() if v is not None}}
+        noted = {note.kind for note in self.notes}
+        if self.has_mosaic:
+            options["mosaic"] = True
+        if LEGEND_BANDS in noted:
+            options[LEGEND_BANDS] = True
+        if "partial cover" in noted:
             options["uncovered"] = True
         if any(layer.placement.resample == "majority" for s in self.scenes for layer in s.layers):
             options.setdefault("align", "auto")
@@ -117,14 +122,14 @@ def plan_scenes(request: Request) -> ScanPlan:
         images = vector.burnt(scenes, scored[0], legend, rules.background, notes)
         opened.insert(0 if role == "reference" else len(opened), images)
         layers[images] = _layers_of(images, request, notes)
-    if "reference" in vectors and not (legend.names or rules.binary):
+    if "reference" in vectors and not (legend.names or rules.options["binary"]):
         legend = replace(legend, names=vectors["reference"].class_names())
     layers = {images: layers[images] for images in opened}
     notes += _check_layers(layers, request)
     for images, own in layers.items():
         scenes = _with_source(scenes, images, own, rules, notes)
 
-    if rules.resize and not any(note.kind == "resized" for note in notes):
+    if rules.options["resize"] and not any(note.kind == "resized" for note in notes):
         text = "--resize has no effect, as each map has its reference's size or is georeferenced."
         notes.append(Note("no effect", text))
     stored = [
@@ -133,8 +138,8 @@ def plan_scenes(request: Request) -> ScanPlan:
     zone_names = ZoneNames(stored[0] if stored else {}, complete=False)
     if "zones" in vectors:
         zone_names = vectors["zones"].zone_names()
-    many, has_mosaic = lead.many and not scenes[0].image.files, any(i.is_mosaic for i in opened)
-    has_mosaic |= any(scene.later for scene in scenes)
+    many = lead.many and not scenes[0].image.files
+    has_mosaic = any(each.is_mosaic for each in opened) or any(scene.later for scene in scenes)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
     if rules.spatial.options and sum(bool(scene.image.grid.crs) for scene in scenes) > 1:
@@ -150,11 +155,15 @@ def _check_layers(
 ) -> Iterator[Note]:
     scored = [own for images, own in layers.items() if images.role in SCORED_ROLES]
     rasters = (layer.raster for own in layers.values() for layer in own)
-    if request.rules.palette == "colour" and not any(isinstance(r, ColourRaster) for r in rasters):
+    if request.rules.options["palette"] == "colour" and not any(
+        isinstance(r, ColourRaster) for r in rasters
+    ):
         yield Note("no effect", "--palette colour has no effect, as no image has a palette.")
     if not request.holds_scores:
         check_colours_have_classes([own[0] for own in scored])
-    if request.rules.channel_axis is not None and not any(map(_has_channel_axis, layers)):
+    if request.rules.options["channel_axis"] is not None and not any(
+        map(_has_channel_axis, layers)
+    ):
         yield Note("no effect", "--channel-axis has no effect, as no input is an array of scores.")
 
 
@@ -172,8 +181,10 @@ def _with_source(
 
         layers = resized_layers(layers, scenes, rules, notes)
     holds_classes = images.role == "predicted" and layers[0].decoder.band_mode != "scores"
-    has_no_vote = {"auto": not holds_classes, "majority": images.role == "mask"}.get(rules.align)
-    return with_layers(scenes, images, layers, "nearest" if has_no_vote else rules.align, notes)
+    align = rules.options["align"]
+    if (align == "auto" and not holds_classes) or (align == "majority" and images.role == "mask"):
+        align = "nearest"
+    return with_layers(scenes, images, layers, align, notes)
 
 
 def _layers_of(images: SourceImages, request: Request, notes: list[Note]) -> Sequence[Layer]:
@@ -188,3 +199,38 @@ def _has_channel_axis(images: SourceImages) -> bool:
     return any(
         raster.format in ("", "NumPy") and len(raster.bands) > 1 for raster in images.rasters
     )
+
+
+def until_settled(
+    request: Request, attempt: Callable[[Request], tuple[Outcome, Iterable[Doubt]]]
+) -> tuple[Outcome, list[Note]]:
+    """The result of the first attempt that leaves no doubt, and the notes on what was chosen."""
+    notes: list[Note] = []
+    while True:
+        result, doubts = attempt(request)
+        options, said = settle(doubts, as_is=request.rules.options["as_is"], after=notes)
+        notes += said
+        if not options:
+            return result, notes
+        request = _with_choice(request, options)
+
+
+def _with_choice(request: Request, choice: Mapping[str, Any]) -> Request:
+    """The request as if the user had given this option too. `nodata_of` names a map or None."""
+    ((name, value),) = choice.items()
+    recorded = dict(request.recorded)
+    recorded["chosen"] = [*recorded.get("chosen", ()), name]
+    if name != "nodata_of":
+        return replace(
+            request, rules=request.rules.choosing(**choice), recorded=recorded | {name: value}
+        )
+    if value is None:
+        assert request.reference is not None
+        reference = replace(request.reference, nodata="none")
+        return replace(
+            request, reference=reference, recorded=recorded | {"reference_nodata": "none"}
+        )
+    maps = {**request.maps, value: replace(request.maps[value], nodata="none")}
+    own = recorded.get("for", {})
+    recorded["for"] = own | {value: own.get(value, {}) | {"nodata": "none"}}
+    return replace(request, maps=maps, recorded=recorded)

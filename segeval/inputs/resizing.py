@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader, either, nodata_in
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.scene import Layer, Scene
-from segeval.inputs.spec import Resize, Rules
-from segeval.model.table import Column
+from segeval.inputs.spec import Rules
 from segeval.notes import Note, one_of_each_kind
+from segeval.options.reading import Resize
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,11 +42,11 @@ def resized_layers(
         if stored.grid.shape == grid.shape or (stored.grid.transform and grid.transform):
             found.append(layer)
             continue
-        _check_channel_axis(stored, grid, is_given=rules.channel_axis is not None)
-        if rules.resize:
-            layer = replace(layer, raster=_resized(layer, grid.shape, rules.resize))
+        _check_channel_axis(stored, grid, is_given=rules.options["channel_axis"] is not None)
+        if rules.options["resize"]:
+            layer = replace(layer, raster=_resized(layer, grid.shape, rules.options["resize"]))
             sizes = f"from {stored.grid.describe_size()} to {grid.describe_size()}"
-            text = f"is resized {sizes} ({rules.resize})."
+            text = f"is resized {sizes} ({rules.options['resize']})."
             changes.append(Note("resized", text, files=(stored.name,)))
         found.append(layer)
     notes += one_of_each_kind(changes)
@@ -61,7 +62,11 @@ def _check_channel_axis(raster: Raster, grid: Grid, *, is_given: bool) -> None:
         abs(math.log(rows / cols * grid.shape[1] / grid.shape[0]))
         for rows, cols in ((height, width), (bands, height), (bands, width))
     )
-    if (min(last, first) < 0.1 and taken > 1) if is_given else (last < taken and height != width):
+    if is_given:
+        is_misread = min(last, first) < 0.1 and taken > 1
+    else:
+        is_misread = last < taken and height != width
+    if is_misread:
         raise InputError(
             f"{raster.name} is read as {bands} classes of {raster.grid.describe_size()}, and its "
             f"reference is {grid.describe_size()}. If the classes are on the last axis of one "
@@ -135,10 +140,8 @@ class _ResizedReader(Reader):
 def _bilinear(band: Column, rows: _Taps, cols: _Taps) -> Column:
     band = band.astype(np.promote_types(band.dtype, np.float32), copy=False)
     limit = np.finfo(band.dtype).max / 2  # 0 times an infinite logit would be NaN
-    band, across, down = (
-        np.clip(band, -limit, limit),
-        *(t.weight.astype(band.dtype) for t in (cols, rows)),
-    )
+    band = np.clip(band, -limit, limit)
+    across, down = cols.weight.astype(band.dtype), rows.weight.astype(band.dtype)
     band = band[:, cols.before] * (1 - across) + band[:, cols.after] * across
     return np.asarray(band[rows.before] * (1 - down[:, None]) + band[rows.after] * down[:, None])
 

@@ -8,9 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from segeval.kernels.compiler import LANES, kernel, lowest_bit, run_ends
-from segeval.kernels.pairs import flat, u64
-from segeval.model.table import Column
+from segeval.arrays import Column
+from segeval.kernels.compiler import LANES, flat, kernel, lowest_bit, run_ends, u64
 
 MODULUS = 2**64
 # Saved runs depend on these. Each is 5 modulo 8, which gives its powers the longest period.

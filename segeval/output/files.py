@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 from segeval.errors import InputError
 from segeval.formats import raster_suffixes
-from segeval.formats.gdal.blocks import TiffBlocks
-from segeval.formats.gdal.dataset import GDAL_ERRORS, root_cause
-from segeval.formats.gdal.settings import gdal_settings
-from segeval.formats.gdal.tiff import is_tiff, read_directories
-from segeval.formats.png.chunks import check_png
+from segeval.formats.gdal.access import GDAL_ERRORS, gdal_settings, root_cause
+from segeval.formats.gdal.tiff import TiffBlocks, is_tiff, read_directories
+from segeval.formats.gdal.verifying import check_png
 from segeval.geo.grid import Window
-from segeval.inputs.guard import check_not_read
+from segeval.inputs.files import check_not_read
 from segeval.paths import StrPath
 from segeval.storage.safe_write import atomic_write, check_writable
 
@@ -26,7 +24,7 @@ class FileKind(NamedTuple):
     advice: str = ""
 
 
-_TIFF = (".tif", ".tiff")
+_TIFF, _TEXT = (".tif", ".tiff"), (".json", ".csv", ".md", ".tex")
 FILE_KINDS = {
     "save": FileKind("A saved run is NetCDF", (".nc",)),
     "report": FileKind("A report is HTML", (".html", ".htm")),
@@ -39,6 +37,7 @@ FILE_KINDS = {
     ),
     "layer": FileKind("A layer is in a GeoPackage", (".gpkg",)),
     "workbook": FileKind("Tables are a workbook", (".xlsx",), " A new folder gets CSV files."),
+    "text": FileKind("A result as text is JSON, CSV, Markdown or LaTeX", _TEXT),
     "table_folder": FileKind("CSV tables are a folder", ()),
     "plot": FileKind("A plot is saved as PNG, SVG or PDF", (".png", ".svg", ".pdf")),
 }

@@ -8,27 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.checks.map_alone import MapScan, MapSizes, plan_one_map, scan_map
 from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.features import pixel_coordinates_note
-from segeval.formats.gdal.settings import gdal_settings
-from segeval.formats.legends.codes import as_number
-from segeval.formats.legends.labels import names_beside_codes, names_from_labels
-from segeval.formats.legends.recodings import load_recoding
+from segeval.formats.gdal.access import gdal_settings
+from segeval.formats.legends.codes import as_number, names_beside_codes, names_from_labels
+from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
-from segeval.geo.crs import Floats, crs_name
+from segeval.geo.crs import crs_name
 from segeval.geo.grid import Grid
-from segeval.inputs.choices import until_settled
-from segeval.inputs.class_names import typed_codes
-from segeval.inputs.plan import ScanPlan
+from segeval.inputs.names import typed_codes
+from segeval.inputs.plan import ScanPlan, until_settled
 from segeval.inputs.spec import Request, Rules, Source
 from segeval.measures.points import Places, PointClasses, are_enclosed, classes_at, place_points
+from segeval.model.layout import ZoneKey
 from segeval.model.legend import Legend
 from segeval.model.markers import OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
-from segeval.model.table import Column
-from segeval.model.zones import ZoneKey
 from segeval.notes import Note
 from segeval.scan.execution import Execution
 
@@ -70,7 +68,10 @@ def point_codes(
     """A column of typed labels, after the same steps as pixels: recode, ignore, binary."""
     codes = typed_codes(samples.fields[option], source, legend.names, samples.name)
     unchanged = {None, *legend.ignore}
-    return [int(code != 0) if rules.binary and code not in unchanged else code for code in codes]
+    return [
+        int(code != 0) if rules.options["binary"] and code not in unchanged else code
+        for code in codes
+    ]
 
 
 def names_in_columns(
@@ -124,7 +125,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
     classes = tuple(sorted({*sizes.by_class()[0], *plan.declared}))
     legend, is_recoded = (
         plan.legend,
-        request.rules.binary or (request.reference and request.reference.recode),
+        request.rules.options["binary"] or (request.reference and request.reference.recode),
     )
     if not (legend.names or is_recoded):
         legend = replace(legend, names=names_beside_codes(samples.fields["--field"], samples.name))
@@ -151,7 +152,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         classes,
         sizes,
         places.hectares(plan.scenes),
-        merges_classes=merges or request.rules.binary,
+        merges_classes=merges or request.rules.options["binary"],
         pixels=np.column_stack(places),
         # A recoding to nodata says what its gaps mean.
         has_scattered_gaps=has_scattered_gaps and None not in pairs.values(),

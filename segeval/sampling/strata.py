@@ -7,21 +7,20 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.formats.tables.design_columns import STRATUM, WEIGHT
+from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.formats.tables.sizes import StratumSize
-from segeval.geo.crs import Floats
 from segeval.model.legend import Legend
-from segeval.model.table import Column
 from segeval.notes import Note
+from segeval.options.analysis import Weight
 from segeval.sampling.frames import WHOLE_MAP, Frame, drawn_frame
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.plots import as_label, strata_by_plot
 from segeval.sampling.sizes import GivenSizes, match_sizes
 from segeval.sampling.survey import Strata
 from segeval.stats.formulas import ratio
-from segeval.stats.tallies import Weight
 from segeval.text import percent
 
 _MOST_EQUAL_AREAS = 1.01

@@ -8,16 +8,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from segeval.errors import FileError, SegevalError
-from segeval.formats.stamps import check_unchanged
+from segeval.formats.base import check_unchanged
 from segeval.inputs.scene import Scene
 from segeval.scan.execution import Execution
-from segeval.scan.findings import Findings
-from segeval.scan.measurement import Measurement, Partial
-from segeval.scan.scene_reader import SceneReader
-from segeval.scan.scene_window import SceneWindow
-from segeval.scan.stacks import stacked
-from segeval.scan.tasks import Task, plan_tasks
-from segeval.scan.tuning import Tuning
+from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.scene_window import Measurement, Partial, SceneWindow
+from segeval.scan.tasks import Task, Tuning, plan_tasks, stacked
 
 Outcome = tuple[list[Any], Findings]
 
@@ -102,13 +98,15 @@ class _Scanner:
 
     def _scan(self, task: Task, check_stopped: Callable[[], None]) -> Outcome:
         totals, findings = [_Total(each, self.tuning) for each in self.measurements], Findings()
-        widest, *narrower = sorted({each.halo for each in self.measurements}, reverse=True)
+        halos = {each.halo for each in self.measurements}
         for windows in task:
             with closing(SceneReader(windows.scene, findings, self.tuning)) as reader:
                 for core in windows:
                     check_stopped()
+                    # Where one window had to be widened, the next mostly has to be too.
+                    widest = max(*halos, reader.widest_halo)
                     window = SceneWindow(reader, core, widest, windows, self.repeats)
-                    by_halo = {widest: window} | {halo: window.narrowed(halo) for halo in narrower}
+                    by_halo = {halo: window.narrowed(halo) for halo in halos} | {widest: window}
                     for total in totals:
                         total.add(total.measurement.measure(by_halo[total.measurement.halo]))
         return [total.merged() for total in totals], findings

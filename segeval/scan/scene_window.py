@@ -1,30 +1,63 @@
-"""One window of a scene, as measurements see it. Its layers are read when first asked for."""
+"""What a measurement is, and one window of a scene as it sees it.
+
+A window's layers are read when first asked for.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.formats.base import Mask
 from segeval.geo.grid import Window
-from segeval.inputs.bands import BandValues
+from segeval.inputs.decoder import BandValues
 from segeval.inputs.scene import Layer
-from segeval.kernels.indexing import look_up
+from segeval.kernels.counting import look_up
 from segeval.model.markers import MISSING, NEAR_EDGE, missing_index
-from segeval.model.table import Column
 from segeval.scan.cells import Cells, cells_of
 from segeval.scan.labels import LabelWindow
-from segeval.scan.scene_reader import SceneReader
+from segeval.scan.readers import SceneReader
 from segeval.scan.tasks import WindowRange
+
+Partial = TypeVar("Partial", bound=Sized)
 
 Value = TypeVar("Value")
 Result = TypeVar("Result", bound=Sized)
 
 _MOST_REPEATS, _MOST_ROWS_OF_A_REPEAT = 256, 2**16
+
+
+class Measurement(Protocol[Partial]):
+    """Something to measure in each window, and how to add up the windows' results.
+
+    A result must not depend on how a scene is cut into windows. Its length is the number of rows
+    that it holds, by which the loop judges when to merge. Both are pickled on a cluster.
+    """
+
+    @property
+    def halo(self) -> int:
+        """The pixels that it needs on each side of a window."""
+        return 0
+
+    @property
+    def multiple(self) -> int:
+        """What the sides of windows must be a multiple of."""
+        return 1
+
+    @property
+    def takes_stacks(self) -> bool:
+        """Whether a window may hold several whole images, which its `cells` tell apart."""
+        return False
+
+    def measure(self, window: SceneWindow) -> Partial: ...
+
+    def merge(self, parts: Sequence[Partial]) -> Partial:
+        """Add up the results of consecutive windows, some of which may be merged already."""
 
 
 @dataclass(eq=False)
@@ -62,6 +95,12 @@ class SceneWindow:
     def narrowed(self, halo: int) -> SceneWindow:
         return replace(self, halo=halo, wider=self)
 
+    def widened(self, halo: int) -> SceneWindow:
+        """The same core with a larger halo. It is read anew, unless it is at hand."""
+        self.reader.widest_halo = max(self.reader.widest_halo, halo)
+        wide, at_hand = replace(self, halo=halo, wider=None), self.wider or self
+        return at_hand if at_hand.padded == wide.padded else wide
+
     def labels(self, layer: Layer) -> LabelWindow:
         return self.shared(SceneWindow._read_labels, layer)
 
@@ -86,7 +125,7 @@ class SceneWindow:
         """For each pixel, the marker of why it is left out, or 0 if it is scored."""
         reasons = self.reference.look_up(np.minimum(self.reference.book.labels, 0).astype(np.int8))
         missing = look_up(MISSING.astype(np.int8), missing_predictions(self.predicted))
-        np.copyto(reasons, missing, where=reasons == 0)
+        reasons += missing * (reasons == 0)
         if self.scene.erode:  # that is the last reason of all
             np.copyto(reasons, missing, where=(reasons == NEAR_EDGE) & (missing < 0))
         return reasons
@@ -101,7 +140,8 @@ class SceneWindow:
 
     def shared(self, compute: Callable[..., Value], *arguments: Hashable) -> Value:
         """`compute(self, *arguments)`, done only once however many measurements ask for it."""
-        if (key := (compute, *arguments)) not in self._known:
+        key = compute, *arguments
+        if key not in self._known:
             self._known[key] = compute(self, *arguments)
         return cast(Value, self._known[key])
 

@@ -1,64 +1,21 @@
-"""`segeval.metrics`."""
+"""The metrics of one map, pooled or in each unit."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
+from segeval.arrays import Column
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
-from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
-from segeval.model.layout import By, Units
-from segeval.model.table import Column
+from segeval.model.layout import Units
+from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
-from segeval.stats.datasets import class_coords, noted, to_dataset, to_unit_dataset
-from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.formulas import ratio
 from segeval.stats.registry import MetricValues
-from segeval.stats.tallies import Prevalence, ScoredRows, Weight, weight_for
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-
-def metrics(
-    counts: Counts,
-    by: By | None = None,
-    *,
-    weight: Weight | None = None,
-    prevalence: Prevalence | None = None,
-) -> xr.Dataset:
-    """Every metric, pooled or for each tile, image, zone or group. What is undefined is NaN.
-
-    Args:
-        counts: From `count` or `load`.
-        by: The units to score apart. The tiles of one scene have the dimensions ``y`` and ``x``.
-        weight: Whether each pixel counts the same, or by its ground area. By default it is by area
-            if the pixels' areas vary by over 1%.
-        prevalence: Give the metrics at other class shares, keeping each class's error rates:
-            ``"equal"``, shares by code, or the counts of another scene.
-
-    Returns:
-        A variable for each metric, with the class dimension ``label``, and ``map`` and ``grain``
-        when there are several. ``attrs["notes"]`` lists what deserves a look.
-    """
-    data = data_of(counts)
-    weight = weight_for(data, weight)
-    units = None if by is None else data.layout.units(by)
-    coords = class_coords(data.classes, data.legend)
-
-    def one(map: int, grain: int) -> xr.Dataset:
-        values = measure(data, map, grain, units, weight=weight, prevalence=prevalence)
-        if units is None:
-            return to_dataset(values, coords)
-        dataset = to_unit_dataset(values, coords, units)
-        return dataset.assign(over_images(values)) if by == "image" else dataset
-
-    notes = [*diagnose(data, weight), *(unit_notes(data, units, prevalence) if units else ())]
-    notes += rescaling_notes(data, prevalence)
-    result = data.for_each_map_and_grain(one)
-    return noted(result, data.all_notes, notes, weight=weight, **data.widths)
+from segeval.stats.spatial import MEASURE
+from segeval.stats.tallies import Prevalence, ScoredRows
 
 
 def measure(
@@ -95,19 +52,21 @@ def measure(
     if units is not None:
         return values
     values = values.mapped(lambda array: array[0])
-    if "boundary" in formulas.needs and len(data.layout.images) > 1:
-        _add_boundary_f1_over_images(values, weighed)
+    names = [name for measure in formulas.measures for name in MEASURE[measure].over_images]
+    if names and len(data.layout.images) > 1:
+        _add_means_over_images(values, weighed, names)
     return values
 
 
-def _add_boundary_f1_over_images(values: MetricValues, scored: ScoredRows) -> None:
+def _add_means_over_images(values: MetricValues, scored: ScoredRows, names: Sequence[str]) -> None:
     """Papers often give the mean of the images' own scores, which is not the pooled one."""
     images = scored.data.layout.units("image")
     by_image, numbers = scored.occupied(images.of(scored.rows))
     sums = scored.spatial.by_unit(images, numbers)
     formulas = scored.formulas(by_image.tally(exchange=False), sums, pooled=False)
-    for group, name in zip(values, ("mean_boundary_f1", "boundary_f1"), strict=True):
-        group[f"{name}_over_images"] = _mean_where_defined(formulas[name])
+    for name in names:
+        values.overall[f"mean_{name}_over_images"] = _mean_where_defined(formulas[f"mean_{name}"])
+        values.per_class[f"{name}_over_images"] = _mean_where_defined(formulas[name])
 
 
 def _mean_where_defined(by_image: Column) -> Column:

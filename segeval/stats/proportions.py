@@ -7,18 +7,16 @@ a proportion's error is lopsided, so its interval is found first, and the others
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from segeval.errors import InputError, check_choice
-from segeval.geo.crs import Floats
-from segeval.model.table import Column
+from segeval.arrays import Column, Floats
+from segeval.options.analysis import Interval
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, MetricValues
-from segeval.stats.spatial import SHARES, SPATIAL_MEANS
+from segeval.stats.spatial import SHARES, SPATIAL_MEANS, SPATIAL_METRICS, Count
 
-Interval = Literal["adjusted", "wald"]
 STATISTICS = ("value", "se", "low", "high", "thin")
 FEWEST_EFFECTIVE = 5  # blocks or points, below which a score is thin
 NO_SPREAD = 1e-13  # a standard error this small is rounding
@@ -68,14 +66,6 @@ class Estimate(NamedTuple):
     @property
     def distances(self) -> Floats:
         return np.abs([self.low - self.value, self.high - self.value])
-
-
-def check_interval(interval: Interval, confidence: float) -> None:
-    check_choice("interval", interval, "adjusted", "wald")
-    if not 0 < confidence < 1:
-        raise InputError(
-            f"The confidence must lie between 0 and 1, such as 0.95, not {confidence}."
-        )
 
 
 def around(value: Floats, distance: Floats) -> Floats:
@@ -172,8 +162,8 @@ class Intervals(ABC):
 def _proportion_under(metric: str) -> str:
     if metric in CLASS_PROPORTIONS or metric in SHARES:
         return metric
-    if METRICS[metric].needs == "objects":
-        return "object_f1"
+    if isinstance(count := SPATIAL_METRICS.get(metric), Count):
+        return count.rests_on
     if metric in _EFFICACIES:
         return _EFFICACIES[metric][0]
     return "iou" if METRICS[metric].per_class else "accuracy"

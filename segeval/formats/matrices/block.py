@@ -1,20 +1,35 @@
-"""A rectangle of typed cells, and the numbers in it."""
+"""A rectangle of typed cells: the numbers in it, and the words that name its rows and columns."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
+from typing import Literal
 
 from segeval.errors import InputError
-from segeval.formats.matrices.words import Side
-from segeval.formats.tables.numbers import decimal_mark, is_number, parse_number, thousands_mark
-from segeval.formats.tables.sheets import Line, Sheet
+from segeval.formats.tables.records import decimal_mark, is_number, parse_number, thousands_mark
+from segeval.formats.tables.sheets import Line, Sheet, plain
 from segeval.text import distinct, listing
 
 Numbers = list[list[Decimal]]
 DASHES = ("-", "–", "—")
+
+Side = Literal["reference", "predicted"]
+
+_TOTAL = re.compile(
+    r"(row|col|column|grand|map|reference|predicted|classified|zeilen|spalten)?"
+    r"(totals?|totale|totaal|sum(s|a|me|ma)?|som(a|me|ma)|gesamt(ergebnis)?|razem|toplam|jumlah"
+    r"|итого|всего|[合总總][计計])(samples|pixels|général|general|geral)?"
+)
+_SCORE = re.compile(
+    r"accura|^(user|producer|overall)|^([upo]a|acc)$|kappa|precision|recall|omission|commission"
+    r"|^error|sensitiv|specific|^(f1|iou|dice|support|wi?|weight|area|id|code)(score|ha|km2)?$"
+)
+_REFERENCE = re.compile(r"\b(ref|r[ée]f[ée]ren\w+|true|truth|actual|observ\w+|gt|valid\w+|gold)\b")
+_PREDICTED = re.compile(r"\b(pred\w*|classifi\w+|map|mapped|produced|estimated|output)\b")
 
 
 @dataclass(frozen=True)
@@ -62,12 +77,14 @@ def choose_mark(block: Block, sheet: Sheet, remarks: list[str]) -> str | None:
     """The decimal mark of these cells, if anything shows it."""
     cells = distinct(cell for line in block.lines for cell in line.cells)
     if (mark := decimal_mark(cells)) or not (thousands := thousands_mark(cells)):
-        return mark or sheet.readings[0].usual_mark
+        return mark or sheet.usual_mark
     remarks.append(f"'{thousands}' is read as a thousands separator, as the other cells are whole.")
     return "," if thousands == "." else "."
 
 
-def parse_block(block: Block, mark: str | None, name: str, *, blank_is_zero: bool) -> Numbers:
+def parse_block(
+    block: Block, mark: str | None, name: str, *, blank_is_zero: bool = False
+) -> Numbers:
     parse = cache(parse_number)  # a large matrix has few distinct cells
 
     def number(line: Line, col: int) -> Decimal:
@@ -83,6 +100,12 @@ def parse_block(block: Block, mark: str | None, name: str, *, blank_is_zero: boo
         return value
 
     return [[number(line, col) for col in range(len(line.cells))] for line in block.lines]
+
+
+def parse_column(lines: list[Line], col: int, sheet: Sheet, remarks: list[str]) -> Numbers:
+    """One column of counts or areas, as a matrix that is one cell wide."""
+    block = Block(lines, [], []).only(range(len(lines)), [col])
+    return parse_block(block, choose_mark(block, sheet, remarks), sheet.name)
 
 
 def transposed(cells: Numbers) -> Numbers:
@@ -101,14 +124,28 @@ def misfit(lines: Numbers) -> str | None:
 
 def without_totals(cells: Numbers, name: str, *, last_row: bool, last_col: bool) -> Numbers:
     """Check the totals in the last row, the last column or both, and drop them."""
-    height, width = len(cells) - last_row, len(cells[0]) - last_col
+    rows = slice(-1 if last_row else None)
+    cols = slice(-1 if last_col else None)
     for axis, totalled, lines in (
-        ("row", last_col, cells[:height]),
-        ("column", last_row, transposed(cells)[:width]),
+        ("row", last_col, cells[rows]),
+        ("column", last_row, transposed(cells)[cols]),
     ):
         if totalled and (fault := misfit(lines)):
             raise InputError(f"{name}: {axis} {fault}. Mend the typo, or remove the totals.")
-    return [row[:width] for row in cells[:height]]
+    return [row[cols] for row in cells[rows]]
+
+
+def check_one_total(block: Block, name: str) -> None:
+    for axis, names in (("row", block.row_names), ("column", block.col_names)):
+        for total in filter(is_total, names):
+            if names.count(total) > 1:
+                raise InputError(
+                    f"{name} has more than one {axis} headed '{total}'. Keep just one."
+                )
+
+
+def set_aside(names: Iterable[str]) -> str:
+    return f"set aside as no classes are {listing(map(repr, names), 12)}."
 
 
 def unmatched_axes(name: str, rows: Sequence[str], cols: Sequence[str]) -> InputError:
@@ -116,3 +153,20 @@ def unmatched_axes(name: str, rows: Sequence[str], cols: Sequence[str]) -> Input
         f"{name} must name each class once on each axis. One has {listing(rows, 12)}, "
         f"and the other {listing(cols, 12)}. Remove whatever is no class."
     )
+
+
+def is_total(name: str) -> bool:
+    return bool(_TOTAL.fullmatch(plain(name)))
+
+
+def is_score(name: str) -> bool:
+    return bool(_SCORE.search(plain(name)))
+
+
+def side_of(*texts: str) -> Side | None:
+    """The side that these words name, if they name just one."""
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", " ".join(texts)).casefold()
+    is_reference, is_predicted = bool(_REFERENCE.search(words)), bool(_PREDICTED.search(words))
+    if is_reference == is_predicted:
+        return None
+    return "reference" if is_reference else "predicted"

@@ -1,6 +1,11 @@
 """Telling a labelled matrix's classes from its margins: totals, accuracies, areas and remarks.
 
 Margins may be named in any language, so they are known by their arithmetic as well as their names.
+The same rules hold for rows and for columns:
+
+1. The totals are the first column that is named so, or that adds up the classes.
+2. Whatever follows the totals is a margin.
+3. Before them, a margin is named as one, or holds something other than counts.
 """
 
 from __future__ import annotations
@@ -11,23 +16,33 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
-from segeval.formats.legends.codes import as_number, split_label
-from segeval.formats.legends.labels import is_no_label, is_unclassified
+from segeval.formats.legends.codes import as_number, is_no_label, is_unclassified, split_label
 from segeval.formats.matrices.block import (
     DASHES,
     Block,
     FoundMatrix,
+    check_one_total,
     choose_mark,
+    is_score,
+    is_total,
     parse_block,
+    set_aside,
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.words import is_score, is_total, may_be_total
-from segeval.formats.tables.numbers import parse_number
-from segeval.formats.tables.sheets import Sheet
-from segeval.geo.crs import Floats
-from segeval.text import distinct, listing
+from segeval.formats.matrices.doubts import (
+    MAY_BE_TOTAL,
+    are_accuracies,
+    are_whole,
+    ends_with_scores,
+    ends_with_totals,
+    is_class_label,
+)
+from segeval.formats.tables.records import parse_number
+from segeval.formats.tables.sheets import Sheet, plain
+from segeval.text import distinct
 
 
 @dataclass(frozen=True)
@@ -37,119 +52,132 @@ class _Columns:
     values: Floats
     names: list[str]
     row_names: list[str]
+    table: str
 
     @cached_property
     def turned(self) -> _Columns:
-        return _Columns(self.values.T, self.row_names, self.names)
+        return _Columns(self.values.T, self.row_names, self.names, self.table)
 
     @cached_property
     def row_of(self) -> dict[int, int]:
         """For each column whose label a row has too, that row."""
-        rows = {name: row for row, name in reversed(list(enumerate(self.row_names))) if name}
-        return {col: rows[name] for col, name in enumerate(self.names) if name in rows}
+        shared = {name for name in self.row_names if name and not is_total(name)}
+        named = enumerate(self.names)
+        return {col: self.row_names.index(name) for col, name in named if name in shared}
 
     def classes_before(self, col: int) -> tuple[list[int], list[int]]:
         """The rows and the columns of the labels on both axes that come before this column."""
-        cols = [each for each in self.row_of if each < col and not is_total(self.names[each])]
+        cols = [each for each in self.row_of if each < col]
         return [self.row_of[each] for each in cols], cols
 
     @cached_property
     def running_sums(self) -> Floats:
-        return np.nancumsum(self.values * [not is_score(name) for name in self.names], axis=1)
+        is_score_column = [is_score(name) for name in self.names]
+        return np.nancumsum(np.where(is_score_column, 0, self.values), axis=1)
 
     def sums(self, col: int) -> list[bool]:
         """For each class before it, whether this column adds up that class's row."""
         rows, _ = self.classes_before(col)
         stated, summed = self.values[rows, col], self.running_sums[rows, col - 1]
-        slack = 0 if _are_whole(self.values[rows, : col + 1]) else 0.02
+        slack = 0 if are_whole(stated) and are_whole(summed) else 0.02
         fits = np.abs(stated - summed) <= slack * stated
-        return list(fits) if len(rows) > 1 and summed.any() else [False]
+        return fits.tolist() if len(rows) > 1 and summed.any() and stated.any() else [False]
+
+    def is_summed(self, col: int) -> bool:
+        """Whether a later column adds up this one with the classes."""
+        later = range(col + 1, len(self.names))
+        adds_something = bool(np.nansum(self.values[:, col])) and not is_score(self.names[col])
+        return adds_something and any(all(self.sums(each)) for each in later)
+
+    def is_counted(self, col: int) -> bool:
+        """Whether the totals of each axis that has it include it, which shows it to be a class."""
+        row = self.row_of.get(col)
+        return self.is_summed(col) and (row is None or self.turned.is_summed(row))
 
     @cached_property
     def total(self) -> int | None:
         """The column of totals. One typo spoils two sums, and must not make it pass for a class."""
+        starts_with_sums = _starts_with_sums(self.values) and _starts_with_sums(self.values.T)
         for col, name in enumerate(self.names):
-            if is_total(name):
-                return col
-            first = self.classes_before(col)[0][:3]
-            if not (self.values[first, col] * 1.02 >= self.running_sums[first, col - 1]).any():
-                continue
             fits = self.sums(col)
             if col in self.row_of:
                 fits += self.turned.sums(self.row_of[col])
-            if all(fits) or (col in self.row_of and fits.count(False) <= 2 <= fits.count(True)):
+            has_typo = col in self.row_of and fits.count(False) <= 2 <= fits.count(True)
+            adds_up = all(fits) or has_typo or (col == 0 and starts_with_sums)
+            if is_total(name) or (adds_up and not self.fits_by_chance(col)):
                 return col
         return None
 
+    def fits_by_chance(self, col: int) -> bool:
+        """Whether a column whose numbers fit a margin is a class all the same."""
+        rows = self.values[[row for each, row in self.row_of.items() if each != col], : col + 1]
+        return self.is_counted(col) or not ends_with_totals(rows, self.names, col, self.table)
+
     def is_accuracy(self, col: int) -> bool:
-        """Whether it holds each class's share that is right, as a fraction or in percent."""
         rows, cols = self.classes_before(col)
-        counts, stated = np.nan_to_num(self.values[np.ix_(rows, cols)]), self.values[rows, col]
-        with np.errstate(invalid="ignore"):
-            shares = [counts.diagonal() / counts.sum(axis=axis) for axis in (0, 1)]
-        scales = (100,) if _are_whole(stated) else (1, 100)
-        return len(rows) > 1 and any(
-            np.allclose(stated, share * scale, atol=0.006 * scale, equal_nan=True)
-            for share in shares
-            for scale in scales
-        )
+        return are_accuracies(self.values[rows, col], self.values[np.ix_(rows, cols)])
 
-    def is_error(self, col: int) -> bool:
-        """Whether it holds each class's errors, as counts or shares, and then those of all."""
-        rows, cols = self.classes_before(col)
-        counts = np.nan_to_num(self.values[np.ix_(rows, cols)])
-        stated = self.values[[*rows, self.row_of[col]], col]
-        totals = np.append(counts.sum(axis=1), counts.sum())
-        errors = totals - np.append(counts.diagonal(), counts.trace())
-        with np.errstate(invalid="ignore"):
-            forms = [(errors, 0.0), (errors / totals, 0.006), (100 * errors / totals, 0.6)]
-        fits = (np.isnan(stated) | (np.abs(stated - form) <= slack) for form, slack in forms)
-        return len(rows) > 1 and bool(errors.any() and np.nansum(stated)) and any(map(np.all, fits))
-
-    def is_margin(self, col: int) -> bool:
-        """Whether a column before the totals is no class."""
-        name, (rows, cols) = self.names[col], self.classes_before(len(self.names))
-        stated, is_last = self.values[rows, col], not set(cols) - set(range(col + 1))
-        if col in self.row_of:
-            if is_score(name) and not _are_whole(stated):
-                return _are_whole(self.values[np.ix_(*self.classes_before(col))])
-            tests = [_Columns.is_accuracy, *[_Columns.is_error] * (split_label(name)[0] is None)]
-            return is_last and any(
-                test(self, col) and test(self.turned, self.row_of[col]) for test in tests
+    def is_margin(self, col: int, end: int) -> bool:
+        """Whether a column is no class. `end` is where the totals stand, or the block ends."""
+        name, all_rows = self.names[col], list(self.row_of.values())
+        is_last = col >= max(self.row_of, default=0)
+        if col not in self.row_of:
+            if is_score(name) or np.isnan(self.values[all_rows, col]).all():
+                return True
+            if not is_last or self.total is not None or is_class_label(self.names, col):
+                return False
+            return self.has_fractions(col) or (
+                self.is_accuracy(col) and not self.fits_by_chance(col)
             )
-        if is_score(name) or np.isnan(stated).all():
+        if is_score(name) and self.has_fractions(col):
             return True
-        if not is_last or split_label(name)[0] is not None or self.total is not None:
+        if not (is_last and (is_score(name) or col == end - 1)) or self.is_counted(col):
             return False
-        rows, cols = self.classes_before(col)
-        has_fractions = _are_whole(self.values[np.ix_(rows, cols)]) and not _are_whole(stated)
-        return has_fractions or bool(np.isnan(stated).any()) or self.is_accuracy(col)
+        rows, cols = self.classes_before(col + 1)
+        names = [self.names[each] for each in cols]
+        return ends_with_scores(self.values[np.ix_(rows, cols)], names, self.table)
 
-    def classes(self, table: str) -> list[int]:
+    def has_fractions(self, col: int) -> bool:
+        """Whether it has any, though the classes before it have whole counts."""
+        counts = self.values[np.ix_(*self.classes_before(col))]
+        return are_whole(counts) and not are_whole(self.values[list(self.row_of.values()), col])
+
+    def classes(self) -> list[int]:
         """The columns that hold classes."""
         end = len(self.names)
         if self.total is not None and self.classes_before(self.total)[0]:
             end = self.total
         for col in (col for col in self.row_of if col > end and not is_score(self.names[col])):
             own = self.values[self.row_of[col], col]
-            if own > 1 and _are_whole(own) and not self.is_accuracy(col):
+            if own > 1 and are_whole(own) and not self.is_accuracy(col):
                 raise InputError(
-                    f"{table}: '{self.names[col]}' is on both axes as a class is, but comes after "
-                    f"the totals, '{self.names[end]}'. Remove any subtotals."
+                    f"{self.table}: '{self.names[col]}' is on both axes as a class is, but comes "
+                    f"after the totals, '{self.names[end]}'. Remove any subtotals."
                 )
-        doubtful = [
-            c for c in range(end) if c not in self.row_of or is_score(self.names[c]) or c == end - 1
+        return [col for col in range(end) if col != self.total and not self.is_margin(col, end)]
+
+    def others(self, classes: list[int]) -> list[str]:
+        """The names of the columns that hold no class, and are not empty."""
+        return [
+            name or "(no heading)"
+            for col, name in enumerate(self.names)
+            if col not in classes and (name or np.isfinite(self.values[:, col]).any())
         ]
-        margins = {self.total, *filter(self.is_margin, doubtful)}
-        return [col for col in range(end) if col not in margins]
+
+    def stated_total(self, rows: list[int]) -> list[int]:
+        """The column of totals, if any. A formula that was never calculated leaves blanks or 0."""
+        if self.total is None or not np.nan_to_num(self.values[rows, self.total]).any():
+            return []
+        return [self.total]
 
 
-def _are_whole(values: Floats) -> bool:
-    return bool((np.nan_to_num(values) % 1 == 0).all())
+def _starts_with_sums(rows: Floats) -> bool:
+    return len(rows) > 2 and np.allclose(rows[0], np.nansum(rows[1:], axis=0), rtol=1e-9)
 
 
 def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
     """The counts of a block whose axes share labels. Its totals are checked."""
+    check_one_total(block, sheet.name)
     on_both = {n for n in set(block.row_names) & set(block.col_names) if n and not is_score(n)}
     core = (
         [i for i, n in enumerate(names) if n in on_both]
@@ -157,45 +185,22 @@ def without_margins(block: Block, sheet: Sheet) -> FoundMatrix:
     )
     remarks: list[str] = []
     mark = choose_mark(block.only(*core), sheet, remarks)
-    block, values = _with_totals_last(block, _as_floats(block, mark))
-    across = _Columns(values, block.col_names, block.row_names)
+    across = _Columns(_as_floats(block, mark), block.col_names, block.row_names, sheet.name)
     down = across.turned
-    rows, cols = down.classes(sheet.name), across.classes(sheet.name)
+    rows, cols = down.classes(), across.classes()
     counts = block.only(rows, cols)
     _check_classes(counts, sheet.name, down.total is not None, across.total is not None)
 
-    # A formula that was never calculated leaves its totals blank, or 0.
-    total_row = [
-        row
-        for row in [down.total]
-        if row is not None and np.nan_to_num(across.values[row, cols]).any()
-    ]
-    total_col = [
-        col
-        for col in [across.total]
-        if col is not None and np.nan_to_num(across.values[rows, col]).any()
-    ]
+    total_row, total_col = down.stated_total(cols), across.stated_total(rows)
     totalled = block.only(rows + total_row, cols + total_col)
     cells = parse_block(totalled, mark, sheet.name, blank_is_zero=bool(total_row or total_col))
     cells = without_totals(cells, sheet.name, last_row=bool(total_row), last_col=bool(total_col))
 
-    classes = {*counts.row_names, *counts.col_names}
-    others = [n for n in distinct(block.col_names + block.row_names) if n and n not in classes]
-    if not all(map(may_be_total, others)):
-        remarks.append(f"set aside as no classes are {listing(map(repr, others), 12)}.")
+    others = across.others(cols) + down.others(rows)
+    totals = [axis.names[axis.total] for axis in (across, down) if axis.total is not None]
+    if others != [name for name in totals if is_total(name) or plain(name) in MAY_BE_TOTAL]:
+        remarks.append(set_aside(distinct(others)))
     return FoundMatrix(cells, counts.row_names, counts.col_names, remarks=remarks)
-
-
-def _with_totals_last(block: Block, values: Floats) -> tuple[Block, Floats]:
-    """Totals may come first. They are known by their sums."""
-    down, across = (
-        len(each) > 2 and np.allclose(each[0], np.nansum(each[1:], axis=0), rtol=1e-9)
-        for each in (values, values.T)
-    )
-    if not (down and across):
-        return block, values
-    rows, cols = ([*range(1, length), 0] for length in values.shape)
-    return block.only(rows, cols), values[np.ix_(rows, cols)]
 
 
 def _as_floats(block: Block, mark: str | None) -> Floats:

@@ -1,1 +1,30 @@
-"""Each result laid out as blocks, which the terminal and the report both write."""
+"""Each kind of result, laid out as headings, paragraphs and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from segeval.output.blocks import Block
+    from segeval.results import Result
+    from segeval.results.inspection import Inspection
+
+# For each kind of result, the module and the function that lay it out. Only that one is imported.
+_VIEWS = {
+    "evaluate": ("evaluation", "layout"),
+    "matrix": ("evaluation", "matrix_layout"),
+    "curves": ("evaluation", "curves_layout"),
+    "compare": ("comparison", "layout"),
+    "reproducibility": ("reproducibility", "layout"),
+    "estimate": ("samples", "layout"),
+    "sample": ("samples", "plan_layout"),
+    "change": ("change", "layout"),
+    "inspect": ("inspection", "layout"),
+}
+
+
+def layout(result: Result | Inspection) -> Iterator[Block]:
+    module, function = _VIEWS[result.kind]
+    yield from getattr(import_module(f"{__name__}.{module}"), function)(result)

@@ -1,175 +1,382 @@
-"""The result of `segeval reproducibility`."""
+"""The result of `segeval reproducibility`: its tables, and what they say in plain sentences."""
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
+from segeval.model.layout import SUBSETS
 from segeval.output.blocks import Block, Folded, Heading, Row, prose, table
-from segeval.output.choice import given_metric, named, shown_class_metrics, titled
-from segeval.output.documents import Document
-from segeval.output.spread_verdicts import (
-    explain_runs,
-    explain_spread,
-    explain_steadiest,
-    has_share,
-    leading_level,
-    named_levels,
-    spread_metrics,
-    spread_of,
-)
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL, WHERE_THE_DETAILS_ARE
-from segeval.output.views.models import deviation_tables
-from segeval.output.views.parts import class_cells, describe_widths_of, on_two_lines
+from segeval.output.views.parts import (
+    class_cells,
+    describe_widths_of,
+    marked,
+    on_two_lines,
+    value_cell,
+)
 from segeval.output.words import (
     describe_left_out,
     describe_level,
     metric_text,
+    named,
     number,
+    phrase,
     rounded,
+    rounded_percent,
     title,
+    titled,
+    whole_percent,
 )
+from segeval.results import Entry, Result
+from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
 from segeval.stats.registry import metric_names
-from segeval.text import and_listing
+from segeval.stats.reproducibility.levels import Spread, corrects_for_chance
+from segeval.stats.reproducibility.result import AtLevel, LevelDeviations, LevelSpread
+from segeval.stats.reproducibility.variance import FEWEST_UNITS
+from segeval.stats.reproducibility.worst import WorstUnit
+from segeval.text import and_listing, distinct, plural
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
+_DEVIATIONS = ("SD between\nruns", "SD between runs,\nin one unit", "SD between\nplaces")
+Level = TypeVar("Level", bound=AtLevel)
+_MICE, _ACCURACY = ChosenMetric("mice"), ChosenMetric("accuracy")
+_NOTABLE_SHARE_OF_ERRORS = 0.2
 
 
-def layout(document: Document) -> Iterator[Block]:
-    models = document.get("models", ())
-    in_models = {run for model in models for run in model["runs"] if len(model["runs"]) > 1}
-    entries = [entry for entry in document["maps"] if entry["name"] not in in_models]
-    yield from side_by_side(entries, document)
+def layout(result: Result) -> Iterator[Block]:
+    in_models = {run for model in result.models for run in model.runs if len(model.runs) > 1}
+    entries = [entry for entry in result.entries if entry.name not in in_models]
+    yield from side_by_side(entries, result)
     for entry in entries:
-        yield Heading(f"What the numbers say of {entry['name']}", explain_spread(entry, document))
-    for model in models:
-        yield Heading(
-            f"What the numbers say of the runs of {model['name']}", explain_runs(model, document)
-        )
-    for entry in () if len(entries) > MOST_SHOWN_IN_FULL else entries:
-        yield from spread_tables(entry, document)
-    for model in models:
-        yield from deviation_tables(model, document)
-    yield prose(*describe_widths_of(document), WHERE_THE_DETAILS_ARE)
+        yield Heading(f"What the numbers say of {entry.name}", explain_spread(entry, result))
+    for model in result.models:
+        heading = f"What the numbers say of the runs of {model.name}"
+        yield Heading(heading, explain_runs(model, result))
+    if len(entries) <= MOST_SHOWN_IN_FULL:
+        for entry in entries:
+            yield from spread_tables(entry, result)
+    for model in result.models:
+        yield from deviation_tables(model, result)
+    yield prose(*describe_widths_of(result), WHERE_THE_DETAILS_ARE)
 
 
-def side_by_side(entries: Sequence[Document], document: Document) -> Iterator[Block]:
+def side_by_side(entries: Sequence[Entry], result: Result) -> Iterator[Block]:
     """The leading metric's spread for each of several maps, or nothing for one."""
     if len(entries) < 2:
         return
-    metric = spread_metrics(document)[0]
-    yield Heading(f"{len(entries):,} maps, side by side", [explain_steadiest(entries, document)])
-    for levels in zip(*(_main_levels(entry) for entry in entries), strict=True):
-        header = f"{titled(document, metric)} across\n{describe_level(levels[0])}"
-        both = zip(entries, levels, strict=True)
+    metric = spread_metrics(result)[0]
+    yield Heading(f"{len(entries):,} maps, side by side", [explain_steadiest(entries, result)])
+    for levels in zip(*map(main_levels, entries), strict=True):
+        header = f"{titled(result, metric)} across\n{describe_level(levels[0])}"
         yield table(
-            {header: own["name"], **_spread(metric.name, spread_of(at, metric))} for own, at in both
+            {header: entry.name, **_cells(metric.name, level.scores[metric])}
+            for entry, level in zip(entries, levels, strict=True)
         )
 
 
-def _main_levels(entry: Document) -> list[Document]:
-    lead = leading_level(entry["levels"])
-    return [lead, *(level for level in named_levels(entry["levels"]) if level is not lead)]
-
-
-def spread_tables(entry: Document, document: Document) -> Iterator[Block]:
+def spread_tables(entry: Entry, result: Result) -> Iterator[Block]:
     """Every metric at the main levels, and the leading one at the others."""
-    levels = _main_levels(entry)
+    levels = main_levels(entry)
     for level in levels:
-        yield from _level(entry, level, document)
-        yield from _worst(level, document)
-    if len(levels) < len(entry["levels"]):
-        yield _lead_across_levels(entry, document)
-    yield from _shares_by_extent(entry, document)
-    yield Folded("By class", list(_classes(entry, levels[0], document)))
+        yield from _level(entry, level, result)
+        yield from _worst(level, result)
+    if len(levels) < len(entry.spreads):
+        yield _lead_across_levels(entry, result)
+    yield from _shares_by_extent(entry, result)
+    yield Folded("By class", list(_classes(levels[0], result)))
 
 
-def other_levels(entry: Document, document: Document) -> Iterator[Block]:
-    rest = (own for own in entry["levels"] if not any(own is main for main in _main_levels(entry)))
-    if blocks := [block for level in rest for block in _level(entry, level, document)]:
+def other_levels(entry: Entry, result: Result) -> Iterator[Block]:
+    main = [level.place for level in main_levels(entry)]
+    rest = (level for level in entry.spreads if level.place not in main)
+    if blocks := [block for level in rest for block in _level(entry, level, result)]:
         yield Folded("Each metric at the other levels", blocks)
 
 
-def _shares_by_extent(entry: Document, document: Document) -> Iterator[Block]:
-    """The share changes so much with the tile that one of them alone would mislead."""
-    grain = entry["levels"][0]["grain"]
-    metrics = [m for m in spread_metrics(document) if metric_names([m.name])]
+def deviation_tables(model: Entry, result: Result) -> Iterator[Block]:
+    """The spread between runs beside the spread between places, at each level."""
 
-    def row(level: Document) -> Row:
-        shares = {titled(document, m): spread_of(level, m)["prevalence_share"] for m in metrics}
+    def row(metric: ChosenMetric, level: LevelDeviations) -> Row:
+        mean = marked(value_cell(model.value(metric)), thin=model.scores[metric].thin)
+        deviations = zip(_DEVIATIONS, map(value_cell, level.scores[metric]), strict=True)
+        return {"": titled(result, metric), "Mean": mean, **dict(deviations)}
+
+    def at(level: LevelDeviations) -> Iterator[Block]:
+        runs = plural(len(model.runs), "run")
+        yield Heading(f"{model.name}: {runs}, across {level.used:,} {describe_level(level)}")
+        yield table(row(m, level) for m in spread_metrics(result) if m.name in level.scores)
+
+    lead = leading_level(model.deviations)
+    yield from at(lead)
+    if others := [block for level in model.deviations if level is not lead for block in at(level)]:
+        yield Folded("At the other levels", others)
+
+
+def _shares_by_extent(entry: Entry, result: Result) -> Iterator[Block]:
+    """The share changes so much with the tile that one of them alone would mislead."""
+    grain = entry.spreads[0].grain
+    metrics = [m for m in spread_metrics(result) if metric_names([m.name])]
+
+    def row(level: LevelSpread) -> Row:
+        shares = {titled(result, m): level.scores[m].prevalence_share for m in metrics}
         cells = {on_two_lines(name): number(share, 2) for name, share in shares.items()}
         return {"Across": describe_level(level), **cells}
 
-    levels = [level for level in entry["levels"] if level["grain"] == grain and has_share(level)]
+    levels = [level for level in entry.spreads if level.grain == grain and has_share(level)]
     if len(levels) > 1:
         yield Heading("The prevalence share at each extent")
         yield table(map(row, levels))
 
 
-def _lead_across_levels(entry: Document, document: Document) -> Block:
+def _lead_across_levels(entry: Entry, result: Result) -> Block:
     """Every kind of unit at the first grain, and the first kind at every grain."""
-    first, metric = entry["levels"][0], spread_metrics(document)[0]
-    header = f"{titled(document, metric)} across"
+    first, metric = entry.spreads[0], spread_metrics(result)[0]
+    header = f"{titled(result, metric)} across"
     return table(
-        {header: describe_level(level), "Used": f"{spread_of(level, metric)['used']:,}"}
-        | _spread(metric.name, spread_of(level, metric), ("Pooled", "Min", "Median", "SD"))
-        for level in entry["levels"]
-        if level["grain"] == first["grain"]
-        or all(level[k] == first[k] for k in ("across", "extent"))
+        {header: describe_level(level), "Used": f"{level.scores[metric].used:,}"}
+        | _cells(metric.name, level.scores[metric], ("Pooled", "Min", "Median", "SD"))
+        for level in entry.spreads
+        if level.grain == first.grain
+        or (level.across, level.extent) == (first.across, first.extent)
     )
 
 
-def _level(entry: Document, level: Document, document: Document) -> Iterator[Block]:
+def _level(entry: Entry, level: LevelSpread, result: Result) -> Iterator[Block]:
     titles: dict[int, list[str]] = {}
-    for metric in spread_metrics(document):
-        titles.setdefault(spread_of(level, metric)["used"], []).append(named(document, metric))
-    titles.pop(level["used"], None)
+    for metric in spread_metrics(result):
+        titles.setdefault(level.scores[metric].used, []).append(named(result, metric))
+    titles.pop(level.used, None)
     used = [f"The spread of {and_listing(own)} is over {n:,}." for n, own in titles.items()]
-    yield Heading(
-        f"{entry['name']} across {describe_level(level)}", [describe_left_out(level), *used]
-    )
+    yield Heading(f"{entry.name} across {describe_level(level)}", [describe_left_out(level), *used])
     yield table(
-        {"": titled(document, m), **_spread(m.name, spread_of(level, m))}
-        for m in spread_metrics(document)
+        {"": titled(result, m), **_cells(m.name, level.scores[m])} for m in spread_metrics(result)
     )
 
 
-def _spread(metric: str, statistics: Document, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
-    share, low, high = (statistics[f"prevalence_share{end}"] for end in ("", "_low", "_high"))
-    return {header: metric_text(metric, statistics[header.lower()], 3) for header in headers} | {
-        "Prevalence\nshare": rounded(share, {"low": low, "high": high}, 2).with_ends("-")
-    }
+def _cells(metric: str, spread: Spread, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
+    cells = {header: metric_text(metric, getattr(spread, header.lower()), 3) for header in headers}
+    return cells | {"Prevalence\nshare": rounded(spread.share, 2).with_ends("-")}
 
 
-def _classes(entry: Document, level: Document, document: Document) -> Iterator[Block]:
-    for metric in shown_class_metrics(document, ("recall_ice", "precision_ice", "auprc")):
-        spreads = zip(class_cells(entry), level["per_class"].get(metric, ()), strict=False)
+def _classes(level: LevelSpread, result: Result) -> Iterator[Block]:
+    for metric in result.shown_class_metrics(("recall_ice", "precision_ice", "auprc")):
+        labels = enumerate(class_cells(result.classes))
+        spreads = ((label, level.scores[ChosenMetric(metric, k)]) for k, label in labels)
         rows: list[Row] = [
-            {"Class": label, "Used": str(spread["used"]), **_spread(metric, spread)}
+            {"Class": label, "Used": str(spread.used), **_cells(metric, spread)}
             for label, spread in spreads
-            if not math.isnan(spread["pooled"])
+            if not math.isnan(spread.pooled)
         ]
         if rows:
             yield Heading(f"{title(metric)} by class, across {describe_level(level)}")
             yield table(rows)
 
 
-def _worst(level: Document, document: Document) -> Iterator[Block]:
-    if not level["worst"]:
+def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
+    if not level.worst:
         return
+    metric = result.given_metric
+    have_mice = not any(math.isnan(unit.expected_mice) for unit in level.worst)
+
+    def scores(unit: WorstUnit) -> dict[str, float | None]:
+        if metric:
+            return {titled(result, metric): unit.value}
+        if have_mice:
+            return {"MICE": unit.mice, "Expected": unit.expected_mice}
+        return {"Accuracy": unit.accuracy, "Expected": unit.expected_accuracy}
+
     heading = "Furthest below what their prevalence predicts"
-    columns = {"MICE": "mice", "Expected": "expected_mice"}
-    if any(math.isnan(unit["expected_mice"]) for unit in level["worst"]):
-        columns = {"Accuracy": "accuracy", "Expected": "expected_accuracy"}
-    if metric := given_metric(document):
-        heading, columns = (
-            f"The worst by {named(document, metric)}",
-            {titled(document, metric): "value"},
-        )
+    if metric:
+        heading = f"The worst by {named(result, metric)}"
     yield Heading(f"{heading}, among {describe_level(level)}")
     rows = [
-        {level["across"].capitalize(): unit["unit"]}
-        | {axis: f"{unit[axis]:.9g}" for axis in ("x", "y") if level["extent"]}
-        | {header: number(unit[key], 3) for header, key in columns.items()}
-        | {"Largest error": unit["largest_confusion"]}
-        for unit in level["worst"]
+        {level.across.capitalize(): unit.unit}
+        | ({"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {})
+        | {header: number(value, 3) for header, value in scores(unit).items()}
+        | {"Largest error": unit.largest_confusion}
+        for unit in level.worst
     ]
     yield table(rows, words=(0, len(rows[0]) - 1))
+
+
+def leading_level(levels: Sequence[Level]) -> Level:
+    """Images if there are enough of them, and otherwise the first level."""
+    finest = [level for level in levels if level.grain == levels[0].grain]
+    images = [level for level in finest if level.across == "image" and level.used >= 10]
+    return (images or finest)[0]
+
+
+def main_levels(entry: Entry) -> list[LevelSpread]:
+    """The leading level, then any zones and groups. Whoever names those wants to hear of them."""
+    lead = leading_level(entry.spreads)
+    subsets = (own for own in entry.spreads if own.across in SUBSETS and own.grain == lead.grain)
+    return [lead, *(level for level in subsets if level is not lead)]
+
+
+def spread_metrics(result: Result) -> list[ChosenMetric]:
+    """The metrics whose spread is shown. The first is the one that the verdict is about."""
+    if result.metrics is not None:
+        return result.shown_metrics(()) or [_MICE]
+    usual = (ChosenMetric(name) for name in MAIN_OVERALL if name in result.first.scores)
+    return list(distinct([result.given_metric or _MICE, *usual]))
+
+
+def has_share(level: LevelSpread, metric: ChosenMetric = _MICE) -> bool:
+    return math.isfinite(level.scores[metric].prevalence_share)
+
+
+def _share_elsewhere(levels: Sequence[LevelSpread], metric: ChosenMetric, name: str) -> str:
+    shares = [
+        f"{whole_percent(level.scores[metric].prevalence_share)} in {describe_level(level)}"
+        for level in levels
+        if has_share(level, metric)
+    ]
+    if not shares:
+        return "That share depends on the size of the place. Count at smaller --extents to see how."
+    return f"That share depends on the size of the place: for {name} it is {', '.join(shares)}."
+
+
+def explain_runs(model: Entry, result: Result) -> list[str]:
+    """How a model's spread between runs compares with its spread between places."""
+    if len(model.runs) == 1:
+        return ["One run cannot show how far runs differ."]
+    level = leading_level(model.deviations)
+    choices = filter(None, [result.given_metric, _MICE, _ACCURACY])
+    metric = next(each for each in choices if math.isfinite(model.value(each)))
+    runs, in_a_unit, places = level.scores[metric]
+    sentences = [
+        f"Over {len(model.runs)} runs, the {named(result, metric)} of {model.name} is "
+        f"{_text(metric, model.value(metric))} on average, with a standard deviation of "
+        f"{_text(metric, runs)}."
+    ]
+    if math.isfinite(places):
+        more = "place" if places > in_a_unit else "run"
+        are_alike = math.isclose(places, in_a_unit, rel_tol=0.2)
+        verdict = "the two matter about equally" if are_alike else f"the {more} matters more"
+        sentences.append(
+            f"Among {describe_level(level)}, that deviation is {_text(metric, places)} from place "
+            f"to place, and {_text(metric, in_a_unit)} from run to run in one place. So {verdict}."
+        )
+    return sentences
+
+
+def explain_steadiest(entries: Sequence[Entry], result: Result) -> str:
+    """Which of several maps varies least. They share their units, as those follow the reference."""
+    metric = result.given_metric or _MICE
+    levels = {entry.name: leading_level(entry.spreads) for entry in entries}
+    deviations = ((level.scores[metric].sd, name) for name, level in levels.items())
+    if len(ranked := sorted(own for own in deviations if math.isfinite(own[0]))) < 2:
+        return "There are too few places to say which map is the steadiest."
+    (least, steadiest), (most, other) = ranked[0], ranked[-1]
+    return (
+        f"Across {describe_level(levels[other])}, the standard deviation of "
+        f"{named(result, metric)} is least for {steadiest} ({_text(metric, least)}) and most for "
+        f"{other} ({_text(metric, most)}). That difference is not tested."
+    )
+
+
+def _judged_by(entry: Entry, result: Result) -> ChosenMetric:
+    """The user's metric, or MICE, or accuracy if too few places have a mix of classes."""
+    has_mice = any(level.scores[_MICE].used > 1 for level in entry.spreads)
+    return result.given_metric or (_MICE if has_mice else _ACCURACY)
+
+
+def explain_spread(entry: Entry, result: Result) -> list[str]:
+    """What a reproducibility analysis of one map says."""
+    metric = _judged_by(entry, result)
+    name = named(result, metric)
+    levels = [level for level in entry.spreads if level.scores[metric].used > 1]
+    if not levels:
+        return [f"There are too few places to say how steady {name} is."]
+    finest = [level for level in levels if level.grain == levels[0].grain]
+    lead = leading_level(levels)
+    own = lead.scores[metric]
+    sentences = [
+        f"Pooled {name} is {_text(metric, own.pooled)}. Across {own.used:,} "
+        f"{describe_level(lead)} its median is {_text(metric, own.median)}, and the middle half "
+        f"lie from {_text(metric, own.q1)} to {_text(metric, own.q3)}."
+    ]
+    if metric == _MICE and own.pooled - own.median > 0.1:
+        sentences.append(
+            "The pooled value is well above the typical one, since it also rewards telling whole "
+            "regions apart, and places of nearly one class count in it."
+        )
+    sentences += explain_places(entry, result)
+    sentences += _explain_share(lead, finest, metric, name)
+    if len(tiles := [level for level in finest if level.extent]) > 1:
+        small, large = (_text(metric, tiles[at].scores[metric].sd) for at in (0, -1))
+        sentences.append(
+            f"The standard deviation of {name} is {small} in tiles of {tiles[0].extent:,} "
+            f"pixels, and {large} in tiles of {tiles[-1].extent:,}."
+        )
+    if (coarsest := entry.spreads[-1]).grain != lead.grain:
+        pooled = _text(metric, coarsest.scores[metric].pooled)
+        sentences.append(f"At grain {coarsest.grain}, pooled {name} is {pooled}.")
+    return sentences
+
+
+def explain_places(entry: Entry, result: Result) -> Iterator[str]:
+    """Where one map does worst: among its tiles or images, its zones and its groups."""
+    metric = _judged_by(entry, result)
+    for level in main_levels(entry):
+        if (own := level.scores[metric]).used < 2:
+            continue
+        kind, unseen = level.across, level.left_out_errors
+        if kind in SUBSETS:
+            yield (
+                f"Across {own.used:,} {kind}s, {named(result, metric)} runs from "
+                f"{_text(metric, own.min)} to {_text(metric, own.max)}, with a standard "
+                f"deviation of {_text(metric, own.sd)}."
+            )
+        if corrects_for_chance(metric.name) and unseen.share >= _NOTABLE_SHARE_OF_ERRORS:
+            yield (
+                f"{whole_percent(unseen.share)} of all errors lie in {kind}s that the spread "
+                "of MICE leaves out, as nearly one class or barely scored. Of those, "
+                f"{unseen.unit} has the most, with an accuracy of "
+                f"{number(unseen.accuracy, 3)}.{_largest_error(unseen.largest_confusion)}"
+            )
+        for worst in level.worst[:1]:
+            yield _explain_worst(worst, kind, metric) + _largest_error(worst.largest_confusion)
+
+
+def _explain_worst(worst: WorstUnit, kind: str, metric: ChosenMetric) -> str:
+    if worst.value is not None:
+        return f"The worst {kind} is {worst.unit}, at {_text(metric, worst.value)}."
+    name, found, expected = "accuracy", worst.accuracy, worst.expected_accuracy
+    if math.isfinite(worst.expected_mice):
+        name, found, expected = "mice", worst.mice, worst.expected_mice
+    return (
+        f"The weakest {kind} for its mix of classes is {worst.unit}, with {phrase(name)} "
+        f"{number(found, 3)} where that mix predicts {number(expected, 3)}."
+    )
+
+
+def _text(metric: ChosenMetric, value: float) -> str:
+    return metric_text(metric.name, value, 3)
+
+
+def _largest_error(confusion: str) -> str:
+    return f" Its largest error is {confusion}." if confusion else ""
+
+
+def _explain_share(
+    lead: LevelSpread, levels: Sequence[LevelSpread], metric: ChosenMetric, name: str
+) -> Iterator[str]:
+    own = lead.scores[metric]
+    if has_share(lead, metric):
+        rivals = (each for each in map(ChosenMetric, lead.scores.overall) if each != metric)
+        others = ", ".join(
+            f"{whole_percent(lead.scores[each].prevalence_share)} for {phrase(each.name)}"
+            for each in rivals
+            if has_share(lead, each)
+        )
+        share = rounded_percent(own.share)
+        yield (
+            f"In mixed {describe_level(lead)}, class prevalence is associated with "
+            f"{share.value} of the variance of {name} ({share.span()})"
+            + (f", against {others}." if others else ".")
+            + " The rest is the map's own unevenness, and noise."
+        )
+        yield _share_elsewhere([level for level in levels if level is not lead], metric, name)
+    elif min(own.used, lead.used) < FEWEST_UNITS:
+        yield "There are too few places to say how much of the variation is prevalence."
