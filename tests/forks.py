@@ -58,6 +58,7 @@ def _run(arguments, environment, streams, limits, clock):
         resource.setrlimit(getattr(resource, name), (most, most))
     if clock:
         time.sleep = clock.sleep
+        os.environ["GDAL_HTTP_RETRY_DELAY"] = "0.001"  # GDAL's own pauses can only be shortened
     sys.argv = ["segeval", *arguments]
     run()
 

@@ -279,7 +279,7 @@ def test_reproducibility():
     coordinates = f"{level} across extent statistic reason rank label name colour"
     assert_layout(spread, layouts | {"min_gini": "map grain"}, coordinates)
     document = run_json("reproducibility", *SCENE_FLAGS, "--grains", "1,2")
-    assert_settings(spread, document, "notes weight confidence interval")
+    assert_settings(spread, document, "notes weight confidence")
     for entry in document["maps"]:
         assert len(entry["levels"]) == spread.sizes["grain"] * spread.sizes["level"]
         for part in entry["levels"]:

@@ -15,7 +15,7 @@ from segeval.api.count import count_maps
 from segeval.formats.gdal.tiff import read_directories
 from segeval.inputs.keywords import parse_request
 from segeval.scan.execution import Execution
-from tests.forks import forked_command
+from tests.forks import Clock, forked_command
 from tests.helpers import (
     TILED,
     naive_pairs,
@@ -182,7 +182,7 @@ def test_a_side_car_that_the_server_fails_to_give_is_an_error(suffix):
         return 503 if request.path.endswith(suffix) else None
 
     with serving(tif("p.tif", GUESS), busy) as (url, _):
-        result = forked_command("evaluate", url, "--reference", tif("r.tif", TRUTH))
+        result = forked_command("evaluate", url, "--reference", tif("r.tif", TRUTH), clock=Clock())
     assert result.returncode == 1
     assert suffix in result.stderr
 

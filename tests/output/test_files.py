@@ -17,7 +17,7 @@ import shapely
 
 import segeval
 from segeval import InputError, count
-from tests.forks import forked_command
+from tests.forks import Clock, forked_command
 from tests.helpers import patches, png, refusal, run, spoiled, text, tif, vector, vrt
 from tests.server import serving
 
@@ -90,7 +90,7 @@ def test_no_secret_is_shown_of_zones_or_of_an_output():
     with serving("r.tif", lambda *_: 500) as (url, _):
         url = url.replace("://", "://me:hunter2@").replace(".tif", ".gpkg") + "?sig=hunter2"
         for options in (["--zones", url, "--zone-field", "id"], ["--save", url]):
-            result = forked_command(*EVALUATE, *options)
+            result = forked_command(*EVALUATE, *options, clock=Clock())
             assert (result.returncode, "hunter2" in result.stderr) == (1, False)
 
 

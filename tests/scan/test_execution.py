@@ -88,7 +88,7 @@ def test_a_server_that_sometimes_answers_503_leaves_the_counts_exact(files, righ
     with serving(
         files["predicted"], lambda number, _: 503 if number == 1 or random.random() < 0.3 else None
     ) as (url, _):
-        assert remote_pairs(url, files) == right
+        assert remote_pairs(url, files, clock=Clock()) == right
 
 
 @pytest.mark.parametrize("when", ["from the start", "in mid-scan"])
