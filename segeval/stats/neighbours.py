@@ -1,7 +1,6 @@
 """Putting images or tiles in a sequence, such that those next to each other are neighbours."""
 
 import re
-from collections import Counter
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from segeval.arrays import Column, Floats
 from segeval.model.layout import Layout, Units
 
 _CURVE_BITS = 16
+_NUMBER = re.compile(r"(\d+)")
 
 
 def by_name(layout: Layout, images: Column) -> Column:
@@ -18,17 +18,20 @@ def by_name(layout: Layout, images: Column) -> Column:
     of two videos were added, each round of them follows the one before.
     """
     names = [name for own in layout.images for name, _ in own.files or [(own.name, None)]]
-    seen: Counter[str | None] = Counter()
-    keys = []
+    seen: dict[str | None, int] = {}
+    rounds = []
     for name in names:
-        seen[name] += 1
-        keys.append((seen[name], _with_numbers(name or "")))
-    return np.array(sorted(range(len(images)), key=lambda at: keys[images[at]]), np.int64)
+        seen[name] = seen.get(name, 0) + 1
+        rounds.append(seen[name])
+    keys = [_with_numbers(names[image] or "") for image in images.tolist()]
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+    return order[np.argsort(np.array(rounds)[images[order]], kind="stable")]
 
 
-def _with_numbers(name: str) -> list[str | int]:
-    parts = re.split(r"(\d+)", name)
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+def _with_numbers(name: str) -> tuple[str | int, ...]:
+    parts = _NUMBER.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return tuple(parts)
 
 
 def tiles_by_place(units: Units, tiles: Column) -> Column:
