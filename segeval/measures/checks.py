@@ -15,11 +15,13 @@ def check_scored(pixels: Mapping[str, int], plan: ScanPlan) -> None:
     scene = plan.scenes[0]
     if not pixels["scored"] and not _is_batch(plan):
         names = listing(layer.raster.name for layer in scene.predicted)
+        flags = [
+            flag for flag, given in (("--mask", scene.mask), ("--erode", scene.erode)) if given
+        ]
+        flags += ["--ignore", "--reference-nodata"]
         raise InputError(
             f"Nothing is left to score in {names} against {scene.name}. "
-            f"{pixel_account(pixels)} "
-            f"Check {'--mask, ' * bool(scene.mask)}{'--erode, ' * bool(scene.erode)}--ignore, "
-            "--reference-nodata and --predicted-nodata."
+            f"{pixel_account(pixels)} Check {', '.join(flags)} and --predicted-nodata."
         )
 
 
@@ -30,13 +32,17 @@ def _is_batch(plan: ScanPlan) -> bool:
 def suspect_class_notes(plan: ScanPlan, present: Collection[int]) -> Iterator[Note]:
     """Warn of a class that was scored, though it may stand for no data."""
     preset, legend = plan.request.rules.preset, plan.legend
-    if (code := preset.masked_as) in present and code is not None and not plan.request.mask:
+    code = preset.masked_as
+    if code is not None and code in present and not plan.request.mask:
         text = (
             f"In {preset.name}, {code} is {legend.name(code)}, but exports may write masked pixels "
             f"as {code} too."
         )
         yield Note("masked as a class", text, "If they do here, give the study area to --mask.")
-    for code in () if plan.declared or plan.request.reference else present:
-        if is_unclassified(name := legend.name(code)):
+    if plan.declared or plan.request.reference:
+        return
+    for code in present:
+        name = legend.name(code)
+        if is_unclassified(name):
             text = f"The files call code {code} '{name}', and it is taken as a class."
             yield Note("unclassified as a class", text, f"--ignore {code} leaves it out.")

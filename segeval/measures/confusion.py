@@ -81,9 +81,12 @@ def _count_window(labels: Labels, edges: Edges) -> WindowCounts:
 
     def count_each_map(*shared: Axis) -> list[tuple[WindowCodebooks, JointCounts]]:
         context = [reference.axis, *([zones.axis] if zones else []), *shared]
-        books = reference.book, zones.book if zones else None, bool(shared)
+        zone_book = zones.book if zones else None
         return [
-            (WindowCodebooks(map, *books, each.book), count_jointly([*context, each.axis], edges))
+            (
+                WindowCodebooks(map, reference.book, zone_book, bool(shared), each.book),
+                count_jointly([*context, each.axis], edges),
+            )
             for map, each in enumerate(predicted)
         ]
 

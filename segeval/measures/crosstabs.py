@@ -32,8 +32,9 @@ class Crosstabs(Measurement[WindowCounts | Rows]):
     def merge(self, parts: Sequence[WindowCounts | Rows]) -> Rows:
         alike: dict[WindowCodebooks, list[JointCounts]] = {}
         for part in parts:
-            for books, joint in part.by_map if isinstance(part, WindowCounts) else ():
-                alike.setdefault(books, []).append(joint)
+            if isinstance(part, WindowCounts):
+                for books, joint in part.by_map:
+                    alike.setdefault(books, []).append(joint)
         decoded = [part for part in parts if isinstance(part, Rows)]
         rows = concat_rows([*decoded, *map(_decode, alike, alike.values())]).summed()
         classes = used(rows.classes, rows.table.keys["reference"], rows.table.keys["predicted"])

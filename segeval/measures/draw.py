@@ -9,6 +9,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.kernels.drawing import smallest_keys
+from segeval.model.table import sum_by
 from segeval.scan.cells import count_jointly, one_cell
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import Measurement, SceneWindow
@@ -69,9 +70,6 @@ def smallest(pieces: Sequence[tuple[Column, Column]], number: int) -> tuple[Colu
 
 def _class_sizes(labels: LabelWindow) -> dict[int, int]:
     _, (index, _), pixels = count_jointly([labels.axis] * 2, one_cell(labels.index.shape))
-    sizes: dict[int, int] = {}
-    for label, number in zip(labels.book.labels[index].tolist(), pixels.tolist(), strict=True):
-        if label >= 0:
-            code = labels.book.classes[label]
-            sizes[code] = sizes.get(code, 0) + number
-    return sizes
+    label = labels.book.labels[index]
+    sizes = sum_by(label[label >= 0], pixels[label >= 0], len(labels.book.classes))
+    return {code: int(size) for code, size in zip(labels.book.classes, sizes, strict=True) if size}

@@ -89,7 +89,7 @@ def classes_at(scenes: Sequence[Scene], role: Role, places: Places) -> PointClas
     return PointClasses(codes.tolist(), markers)
 
 
-def are_enclosed(scenes: Sequence[Scene], role: Role, places: Places) -> Column:
+def are_enclosed(scenes: Sequence[Scene], places: Places) -> Column:
     """Whether each pixel has classes near by on opposite sides. One beyond an edge has not."""
     enclosed = np.zeros(len(places.scene), bool)
     for scene, at in places.by_scene(scenes):
@@ -103,7 +103,7 @@ def are_enclosed(scenes: Sequence[Scene], role: Role, places: Places) -> Column:
         )
         rows, cols = places.row[at] + down + 0.5, places.col[at] + across + 0.5
         around = place_points(scenes, *grid.to_world(cols.ravel(), rows.ravel()), grid.crs)
-        has_class = classes_at(scenes, role, around).markers.reshape(rows.shape) >= 0
+        has_class = classes_at(scenes, "predicted", around).markers.reshape(rows.shape) >= 0
         on_each_side = np.asarray(has_class.any(axis=2))
         enclosed[at] = (on_each_side[:, 0] & on_each_side[:, 1]).any(axis=0)
     return enclosed

@@ -68,12 +68,11 @@ class ScoreHistograms(Measurement[Histograms]):
             wider = (bins // self.unit_step if self.unit_step > 1 else bins), size // self.unit_step
             cell, indices, pixels = count_jointly([truth, *context, wider], edges)
             indices[-1] *= self.unit_step
-            place = units_of_cells(window, cells, cell) | {
-                "zone": zone_labels(zone_book, indices[1])
-            }
-            by_unit.append(_histogram(indices, pixels, **place, label=label))
+            place, zone = units_of_cells(window, cells, cell), zone_labels(zone_book, indices[1])
+            by_unit.append(_histogram(indices, pixels, **place, zone=zone, label=label))
         units = Rows(concat(by_unit), zones=zone_book.classes if zone_book else ())
-        return Histograms(Rows(concat(pooled)), units, *_pixel_account(window, hidden, outside))
+        account, classes = _pixel_account(window, hidden, outside)
+        return Histograms(Rows(concat(pooled)), units, account, classes)
 
     def merge(self, parts: Sequence[Histograms]) -> Histograms:
         return Histograms(

@@ -37,7 +37,8 @@ class WrittenCodes(Measurement[Column]):
 
     def measure(self, window: SceneWindow) -> Column:
         pixels = np.zeros(self.largest_code + 1, np.int64)
-        if len(codes := window.unless_repeated(self, lambda: self.codes_of(window))):
+        codes = window.unless_repeated(self, lambda: self.codes_of(window))
+        if len(codes):
             self.write(window.core, codes.reshape(window.core.shape))
             axes = (codes[None], len(pixels)), (np.zeros_like(codes[None]), 1)
             _, (code, _), found = count_jointly(axes, one_cell((1, len(codes))))

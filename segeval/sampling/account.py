@@ -55,8 +55,9 @@ class Account(NamedTuple):
         applies = [is_masked, is_repeated, is_unlabelled, is_ignored, is_outside, is_unmapped]
         status, notes = np.select(applies, list(_LEFT_OUT), "scored"), []
         for reason, words in _LEFT_OUT.items():
+            points = np.flatnonzero(status == reason)
             # Repeats get a note of their own, where they are found.
-            if len(points := np.flatnonzero(status == reason)) and reason != "repeated":
+            if len(points) and reason != "repeated":
                 words = words.replace("the map", "a map") if len(maps) > 1 else words
                 text = (
                     f"Left out: {plural(len(points), 'point')} {words} ({samples.named(points)})."

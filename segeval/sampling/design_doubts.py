@@ -37,7 +37,8 @@ def unused_columns_doubt(reading: SampleReading, passed_over: Collection[str]) -
     used = reading.with_fields({option: column.cells for option, column in columns.items()})
     if WEIGHT in columns:
         used = used.with_design(sizes=None, fpc=False)
-        flags += ["in place of --strata-sizes"] if reading.design.sizes else []
+        if reading.design.sizes:
+            flags.append("in place of --strata-sizes")
     elif STRATUM in columns and not (reading.design.sizes or WEIGHT in reading.points.fields):
         sizes = _sizes_of_like_classes(reading, columns[STRATUM].cells)
         used = used.with_design(sizes=[StratumSize((k,), n) for k, n in sizes.items()] or None)

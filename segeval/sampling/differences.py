@@ -60,7 +60,7 @@ def _with_half_a_unit(weights: Weights, gains: Floats, sign: int) -> tuple[float
     survey, strata = weights.survey, len(weights.sizes)
     unit_weight = np.nan_to_num(ratio(weights.sizes * weights.unseen_extent, survey.sampled))
     unit_weight *= survey.correction > 0
-    heaviest, half = int(unit_weight.argmax()), 0.5 * unit_weight.any()
+    heaviest, half = int(unit_weight.argmax()), 0.5 if unit_weight.any() else 0.0
     stratum, alike = np.append(survey.units.stratum, heaviest), np.append(survey.units.alike, half)
     extent = np.append(survey.units.totals(weights.extent), weights.unseen_extent[heaviest])
     gained = survey.units.totals(gains * weights.extent)
@@ -69,7 +69,8 @@ def _with_half_a_unit(weights: Weights, gains: Floats, sign: int) -> tuple[float
     gained = np.append(gained, sign * part * extent[-1])
     sampled = np.bincount(stratum, alike, strata)
     stands_for = alike * ratio(weights.sizes, sampled)[stratum]
-    mean = stands_for @ gained / (total := stands_for @ extent)
+    total = stands_for @ extent
+    mean = stands_for @ gained / total
     residuals = (gained - mean * extent) / total
     residuals -= ratio(np.bincount(stratum, alike * residuals, strata), sampled)[stratum]
     factors = ratio(weights.sizes**2 * survey.correction, sampled * (sampled - 1))

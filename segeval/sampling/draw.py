@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from segeval.arrays import Column
+from segeval.arrays import Column, Floats
 from segeval.checks.map_alone import MapScan, scan_map
 from segeval.formats.tables.design import DrawnPoint, encode
 from segeval.geo.crs import crs_name, is_on_earth, parse_crs
@@ -19,7 +19,7 @@ from segeval.model.table import code_array
 from segeval.notes import Note
 from segeval.options.sampling import Goal
 from segeval.sampling.frames import WHOLE_MAP
-from segeval.sampling.sample_plan import SamplePlan, plan_sample
+from segeval.sampling.sample_plan import plan_sample
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.stats.datasets import class_coords, noted
@@ -46,13 +46,16 @@ def draw_sample(
     plan: ScanPlan, scan: MapScan, goal: Goal, seed: int, execution: Execution
 ) -> xr.Dataset:
     """Call within `gdal_settings()`."""
+    import xarray as xr
+
     firsts, reserve = _firsts(plan), goal["size"] or _RESERVE
     sizes, notes, _, (candidates,) = scan
     pixels, hectares = sizes.by_class()
     classes, is_simple = list(pixels), goal["design"] == "simple"
     legend = plan.legend_for(classes)
     planned = plan_sample(goal, {code: int(n) for code, n in pixels.items()}, plan.legend)
-    if (most := int(planned.points.max())) > reserve:
+    most = int(planned.points.max())
+    if most > reserve:
         (candidates,), _ = run_scan(plan.scenes, [Draw(seed, most, firsts)], execution)
 
     areas = np.array(list(hectares.values()) or [np.nan] * len(classes))
@@ -60,47 +63,59 @@ def draw_sample(
     scene = np.searchsorted(firsts, positions, side="right") - 1
     widths = np.array([width for _, width in plan.shapes])
     places = Places(scene, *np.divmod(positions - np.array(firsts)[scene], widths[scene]))
-    codes = [0] if is_simple else classes
-    points = _places(plan, places) | {
-        "point_stratum": np.array([WHOLE_MAP])[stratum]
-        if is_simple
-        else code_array(codes)[stratum],
-        "weight": (planned.pixels / planned.points)[stratum],
-    }
+    crs = plan.scenes[0].image.grid.crs
+    x, y = places.centres(plan.scenes, crs)
+    lon, lat = _in_degrees(plan, places)
     in_strata = areas.sum(keepdims=True) if is_simple else areas
     pixel_areas = places.hectares(plan.scenes)
-    points["design"] = [
-        encode(
-            DrawnPoint(
-                (codes[h] + 2**63) % 2**64 - 2**63,
-                len(codes) * (not is_simple),
-                planned.pixels[h],
-                in_strata[h],
-                np.nan if pixel_areas is None else pixel_areas[number],
-            ),
-            number + 1,
+    drawn = (
+        DrawnPoint(
+            stratum=0 if is_simple else (classes[h] + 2**63) % 2**64 - 2**63,
+            strata=0 if is_simple else len(classes),
+            pixels=planned.pixels[h],
+            hectares=in_strata[h],
+            pixel_hectares=np.nan if pixel_areas is None else pixel_areas[at],
         )
-        for number, h in enumerate(stratum)
-    ]
+        for at, h in enumerate(stratum)
+    )
+    keys = np.array([WHOLE_MAP]) if is_simple else code_array(classes)
+    variables = {
+        "size": planned.points.sum(),
+        "formula_size": planned.formula_size,
+        "expected_se": planned.expected_se,
+        "expected_accuracy_se": planned.accuracy_se,
+        "stratum_size": ("stratum", planned.pixels),
+        "stratum_samples": ("stratum", planned.points),
+        "mapped_pixels": ("label", list(pixels.values())),
+        **{name: ("label", values) for name, values in planned.per_class.items()},
+        "mapped_area_ha": ("label", areas) if hectares else None,
+        "x": ("id", x),
+        "y": ("id", y),
+        "lon": ("id", lon),
+        "lat": ("id", lat),
+        "point_stratum": ("id", keys[stratum]),
+        "weight": ("id", (planned.pixels / planned.points)[stratum]),
+        "design": ("id", [encode(point, number) for number, point in enumerate(drawn, 1)]),
+    }
     coords = class_coords(classes, legend) | {
         "stratum": [WHOLE_MAP] if is_simple else list(map(legend.name, classes)),
         "id": np.arange(1, len(stratum) + 1),
     }
-    per_class = {"mapped_pixels": list(pixels.values())} | planned.per_class
-    per_class |= {"mapped_area_ha": areas} if hectares else {}
-    crs = plan.scenes[0].image.grid.crs
     if len({scene.image.grid.crs for scene in plan.scenes}) > 1:
         text = f"The map's tiles differ in their CRS, and x and y are all in {crs_name(crs)}."
         notes.append(Note("several CRSs", text))
-    facts = {
-        "design": goal["design"],
-        "seed": seed,
-        "confidence": goal["confidence"],
-        "crs": crs or "",
-    }
     labels = ["before", "reference"] if covers_of(plan.legend) else ["reference"]
-    result = _dataset(planned, points, per_class, coords).assign_attrs(label_columns=labels)
-    return noted(result, (), [*notes, *planned.notes], target=planned.target, **facts)
+    known = {name: own for name, own in variables.items() if own is not None}
+    return noted(
+        xr.Dataset(known, coords, {"label_columns": labels}),
+        (),
+        [*notes, *planned.notes],
+        target=planned.target,
+        design=goal["design"],
+        seed=seed,
+        confidence=goal["confidence"],
+        crs=crs or "",
+    )
 
 
 def _shuffled(candidates: Candidates, points: Column, *, is_simple: bool) -> tuple[Column, Column]:
@@ -114,35 +129,11 @@ def _shuffled(candidates: Candidates, points: Column, *, is_simple: bool) -> tup
     return np.repeat(np.arange(len(points)), points)[order], positions[order]
 
 
-def _places(plan: ScanPlan, places: Places) -> dict[str, Any]:
+def _in_degrees(plan: ScanPlan, places: Places) -> tuple[Floats, Floats]:
+    """Longitudes and latitudes, which are NaN if the map has no place on Earth."""
     grid = plan.scenes[0].image.grid
-    x, y = places.centres(plan.scenes, grid.crs)
-    lon = lat = np.full(len(x), np.nan)
-    if grid.crs and grid.transform and is_on_earth(grid.crs):
-        lon, lat = places.centres(plan.scenes, parse_crs("EPSG:4326"))
-        lon = np.where(np.abs(lon) > 180, (lon + 180) % 360 - 180, lon)
-    return {"x": x, "y": y, "lon": lon, "lat": lat}
-
-
-def _dataset(
-    planned: SamplePlan, points: dict[str, Any], per_class: dict[str, Any], coords: dict[str, Any]
-) -> xr.Dataset:
-    import xarray as xr
-
-    by_stratum = {"stratum_size": planned.pixels, "stratum_samples": planned.points}
-    overall = {
-        "size": planned.points.sum(),
-        **({} if planned.formula_size is None else {"formula_size": planned.formula_size}),
-        "expected_se": planned.expected_se,
-        "expected_accuracy_se": planned.accuracy_se,
-    }
-    groups: dict[Any, dict[str, Any]] = {
-        (): overall,
-        "stratum": by_stratum,
-        "label": per_class,
-        "id": points,
-    }
-    return xr.Dataset(
-        {name: (dims, values) for dims, own in groups.items() for name, values in own.items()},
-        coords,
-    )
+    if not (grid.crs and grid.transform and is_on_earth(grid.crs)):
+        unknown = np.full(len(places.scene), np.nan)
+        return unknown, unknown
+    lon, lat = places.centres(plan.scenes, parse_crs("EPSG:4326"))
+    return np.where(np.abs(lon) > 180, (lon + 180) % 360 - 180, lon), lat

@@ -71,7 +71,8 @@ def estimate_sample(
 ) -> xr.Dataset:
     surveys, regions = list(sample.surveys.values()), sample.regions
     first, names = surveys[0], list(sample.surveys)
-    if (size := len(first.classes)) > MOST_CLASSES:
+    size = len(first.classes)
+    if size > MOST_CLASSES:
         raise InputError(
             f"An estimate takes up to {MOST_CLASSES:,} classes, and there are {size:,}."
         )
@@ -84,10 +85,8 @@ def estimate_sample(
     if regions is not None:
 
         def of_zone(zone: int) -> Estimates:
-            within = [
-                own for n, each in enumerate(surveys) if (own := regions.within(each, n, zone))
-            ]
-            by_map = [intervals_of(survey, confidence, interval) for survey in within]
+            within = (regions.within(survey, map, zone) for map, survey in enumerate(surveys))
+            by_map = [intervals_of(survey, confidence, interval) for survey in within if survey]
             return _estimates(by_map, baseline) if by_map else whole.undefined()
 
         by_zone = list(map(of_zone, range(len(regions.names))))
@@ -126,10 +125,11 @@ def _estimates(by_map: Sequence[PointIntervals], baseline: int) -> Estimates:
             array[baseline] = np.nan
         adjust_p_values(differences)
     surveys = [own.weights.survey for own in by_map]
+    in_hectares = [survey.in_hectares() for survey in surveys]
     matrices = {
         "sample_matrix": [own.matrix(own.cells["count"] * own.is_inside) for own in surveys],
         "population_matrix": [own.weights.survey.matrix(own.weights.mass) for own in by_map],
-        "matrix_ha": [own.matrix(area.mass) for own in surveys if (area := own.in_hectares())],
+        "matrix_ha": [own.survey.matrix(own.mass) for own in in_hectares if own],
     }
     is_change = covers_of(surveys[0].legend)
     return Estimates(
@@ -154,10 +154,8 @@ def _to_dataset(
     by_zone: Sequence[Estimates], mapped_hectares: Floats | None, coords: dict[str, Any]
 ) -> xr.Dataset:
     """Along `zone` and `map`. The hectares are by map, perhaps zone, and class."""
-    dims, (values, differences, change, matrices, quantiles) = (
-        ("zone", "map"),
-        zip(*by_zone, strict=True),
-    )
+    dims = "zone", "map"
+    values, differences, change, matrices, quantiles = zip(*by_zone, strict=True)
     result = to_statistics_dataset(MetricValues.stacked(values), STATISTICS, coords, *dims)
     if differences[0] is not None:
         gaps = to_statistics_dataset(

@@ -87,8 +87,14 @@ class Frame:
             {WHOLE_MAP: sum(own.values())} if own else {} for own in (self.pixels, self.hectares)
         )
         classes_in = [(WHOLE_MAP, code) for _, code in self.classes_in]
-        strata, same = [WHOLE_MAP] * len(self.strata), replace(self, are_classes=False)
-        return replace(same, strata=strata, pixels=pixels, hectares=hectares, classes_in=classes_in)
+        return replace(
+            self,
+            strata=[WHOLE_MAP] * len(self.strata),
+            pixels=pixels,
+            hectares=hectares,
+            classes_in=classes_in,
+            are_classes=False,
+        )
 
     def with_strata(self, strata: list[Any]) -> Frame:
         """The same ground in strata that the points name."""
@@ -108,23 +114,21 @@ def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
     kept = {stratum: size for stratum, size in pixels.items() if stratum not in ignored}
     if own.pixels == kept and all(strata[at] in ignored for at in others):
         return own
-    if (
-        own.pixels == pixels
-        and len(pixels) > 1
-        and any(map.predicted[at] is not None for at in others)
-    ):
+    is_elsewhere = any(map.predicted[at] is not None for at in others)
+    if own.pixels == pixels and len(pixels) > 1 and is_elsewhere:
         text = (
             "Some points now lie on another class than they were drawn in "
             f"({samples.named(others)}). Each keeps its weight, and is scored where it lies."
         )
         notes.append(Note("moved points", text, "Check that no place was moved or rounded."))
-    elif map.sizes.pixels and any(map.predicted[at] is not None for at in others):
+    elif map.sizes.pixels and is_elsewhere:
         text = f"the points are weighted by the strata that they record, not {map.name}'s classes."
         remedy = "If their labels are in the classes of a --predicted-recode, pass that here too."
-        remedy *= not (map.merges_classes or covers_of(map.legend))
+        if map.merges_classes or covers_of(map.legend):
+            remedy = ""
         notes.append(Note("recorded strata", text, remedy, scope=samples.name))
     areas = np.array([point.pixel_hectares for point in samples.drawn]) if hectares else None
-    are_classes = not is_simple and all(map.predicted[at] is None for at in others)
+    are_classes = not (is_simple or is_elsewhere)
     return Frame(
         strata,
         pixels,

@@ -18,7 +18,7 @@ from segeval.sampling.stratified_sample import reference_codes
 from segeval.stats.code_doubts import binary_doubt, void_doubt
 from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Label, Side
 from segeval.stats.miscoding import miscoding_doubt
-from segeval.text import plural
+from segeval.text import distinct, plural
 
 _MOST_TAGGED_LABELS = 0.01
 
@@ -35,19 +35,17 @@ def label_doubts(reading: SampleReading) -> Iterator[Doubt]:
         labels = reference_codes(reading.points, reading.maps[0], as_typed)
     for map, source in zip(reading.maps, request.maps.values(), strict=True):
         crosstab = _crosstab(reading, labels, map, source)
+        may_be_binary = len(reading.maps) == 1 and not request.rules.options["binary"]
         doubts = [
-            None if source.nodata is not None else _tag_doubt(crosstab, map),
-            None
-            if request.rules.options["binary"] or len(reading.maps) > 1
-            else binary_doubt(crosstab),
+            _tag_doubt(crosstab, map) if source.nodata is None else None,
+            binary_doubt(crosstab) if may_be_binary else None,
             void_doubt(crosstab),
             _miscoding_doubt(crosstab, map, of_labels=_recodes_labels(reading, map)),
         ]
-        # Their scores are of points that are not weighted yet, and would mislead.
-        for doubt in (doubt for doubt in doubts if doubt and doubt.is_open):
+        if doubt := next((own for own in doubts if own and own.is_open), None):
+            # Its scores are of points that are not weighted yet, and would mislead.
             readings = tuple(replace(own, headline={}) for own in doubt.readings)
             yield replace(doubt, readings=readings, headline={})
-            break
 
 
 def _crosstab(
@@ -65,15 +63,17 @@ def _crosstab(
         for code, is_gap in zip(map.predicted, gaps, strict=True)
     ]
     pairs = Counter(zip(rows, columns, strict=True))
-    sides = tuple(dict.fromkeys(rows)), tuple(dict.fromkeys(columns))
+    row_labels, column_labels = distinct(rows), distinct(columns)
     is_map_recoded = source.recode is not None or source.threshold is not None
+    among_several = map.name if len(reading.maps) > 1 else None
     return Crosstab(
-        *sides,
-        np.array([[pairs[row, column] for column in sides[1]] for row in sides[0]], float),
-        Side(points.name, "reference", is_recoded=request.reference.recode is not None),
-        Side(map.name, "predicted", map.name if len(reading.maps) > 1 else None, is_map_recoded),
-        request.rules.legend,
-        map.legend.names,
+        rows=row_labels,
+        columns=column_labels,
+        cells=np.array([[pairs[r, c] for c in column_labels] for r in row_labels], float),
+        reference=Side(points.name, "reference", is_recoded=request.reference.recode is not None),
+        predicted=Side(map.name, "predicted", among_several, is_map_recoded),
+        legend=request.rules.legend,
+        stored_names=map.legend.names,
     )
 
 

@@ -87,16 +87,18 @@ def names_in_columns(
         has_numbers = any(as_number(label) is not None for label in labels)
         return not (recoding.labels or (recoding.pairs and has_numbers))
 
-    columns = [(samples.fields[option], recode) for option, recode in recodes.items()]
-    labels = (label for column in columns if is_own_coding(*column) for label in column[0])
-    return names_from_labels(
-        (
-            label
-            for label in labels
-            if nodata is None or as_number(label) != as_number(nodata) or as_number(label) is None
-        ),
-        samples.name,
+    def is_nodata(label: object) -> bool:
+        number = as_number(label)
+        return nodata is not None and number is not None and number == as_number(nodata)
+
+    labels = (
+        label
+        for option, recode in recodes.items()
+        if is_own_coding(samples.fields[option], recode)
+        for label in samples.fields[option]
+        if not is_nodata(label)
     )
+    return names_from_labels(labels, samples.name)
 
 
 def from_column(samples: Samples, request: Request, names: Mapping[int, str]) -> SampledMap:
@@ -123,10 +125,8 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         zone_codes = classes_at(plan.scenes, "zones", places).codes if scene.zones else None
         has_scattered_gaps = _has_scattered_gaps(plan, places, markers)
     classes = tuple(sorted({*sizes.by_class()[0], *plan.declared}))
-    legend, is_recoded = (
-        plan.legend,
-        request.rules.options["binary"] or (request.reference and request.reference.recode),
-    )
+    legend = plan.legend
+    is_recoded = request.rules.options["binary"] or (request.reference and request.reference.recode)
     if not (legend.names or is_recoded):
         legend = replace(legend, names=names_beside_codes(samples.fields["--field"], samples.name))
     notes += _edited_place_notes(samples, grid)
@@ -140,18 +140,19 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         named = {code: plan.zone_names.key(code) for code in zone_codes or () if code is not None}
     layer = scene.predicted[0]
     pairs = layer.decoder.recoding.pairs
-    merges = any(
-        n + (new not in pairs) > 1 for new, n in Counter(pairs.values()).items() if new is not None
-    )
+    # A code that is not recoded itself joins those that are recoded to it.
+    targets = Counter(new for new in pairs.values() if new is not None)
+    merges = any(times > 1 or new not in pairs for new, times in targets.items())
     return SampledMap(
-        next(iter(request.maps)),
-        legend,
-        codes,
-        markers,
-        zone_codes and [code if code is None else named.get(code, code) for code in zone_codes],
-        classes,
-        sizes,
-        places.hectares(plan.scenes),
+        name=next(iter(request.maps)),
+        legend=legend,
+        predicted=codes,
+        markers=markers,
+        zones=zone_codes
+        and [code if code is None else named.get(code, code) for code in zone_codes],
+        classes=classes,
+        sizes=sizes,
+        pixel_hectares=places.hectares(plan.scenes),
         merges_classes=merges or request.rules.options["binary"],
         pixels=np.column_stack(places),
         # A recoding to nodata says what its gaps mean.
@@ -167,8 +168,8 @@ def _read(
 ) -> tuple[tuple[ScanPlan, Places, PointClasses, MapScan], Iterator[Doubt]]:
     plan = plan_for_points(samples, request)
     places = place_points(plan.scenes, samples.x, samples.y, samples.crs)
-    _, markers = at_points = classes_at(plan.scenes, "predicted", places)
-    if (markers == OUTSIDE).all():
+    at_points = classes_at(plan.scenes, "predicted", places)
+    if (at_points.markers == OUTSIDE).all():
         raise InputError(
             f"No point of {samples.name} lies on the map, which covers "
             f"{plan.scenes[0].image.grid.describe_extent()}. "
@@ -182,7 +183,7 @@ def _read(
 def _has_scattered_gaps(plan: ScanPlan, places: Places, markers: Column) -> bool:
     blank = np.flatnonzero(np.isin(markers, (PREDICTED_NODATA, REFERENCE_NODATA)))
     some = blank[:: 1 + len(blank) // _MOST_GAPS_LOOKED_AT]
-    enclosed = are_enclosed(plan.scenes, "predicted", Places(*(own[some] for own in places)))
+    enclosed = are_enclosed(plan.scenes, Places(*(own[some] for own in places)))
     return bool(enclosed.sum() > len(some) / 2)
 
 
@@ -192,7 +193,8 @@ def _edited_place_notes(samples: Samples, grid: Grid) -> Iterator[Note]:
     (x, y), located = samples.other_places, grid.locate(samples.x, samples.y, samples.crs)
     apart = np.abs(np.subtract(grid.to_pixel(x, y), located)).max(axis=0)
     # If most lie far apart, x and y are only in another map's CRS.
-    if np.median(apart) < max(grid.shape) and len(edited := np.flatnonzero(apart > 0.5)):
+    edited = np.flatnonzero(apart > 0.5)
+    if np.median(apart) < max(grid.shape) and len(edited):
         text = f"Points go by lon and lat, and x and y disagree for {samples.named(edited)}."
         yield Note("edited places", text, "To place them by x and y, give their --crs.")
 

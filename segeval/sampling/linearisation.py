@@ -132,9 +132,8 @@ class ClassCases:
         self.units, self.spread = sums[0], _sum_of_squares(*sums)
         inside = cells["count"] * weights.survey.is_inside
         self.inside = np.bincount(slot, inside[cell], slots).reshape(4, -1)
-        self.inside[3] = np.bincount(stratum, inside, strata)[self.stratum] - self.inside.sum(
-            axis=0
-        )
+        in_strata = np.bincount(stratum, inside, strata)
+        self.inside[3] = in_strata[self.stratum] - self.inside.sum(axis=0)
         self.extent = typical[self.stratum] + np.nan_to_num(ratio(sums[1], sums[0]))
         everywhere = weights.factors * _sum_of_squares(*whole)
         self.elsewhere = np.maximum(everywhere.sum() - self._by_class(everywhere[self.stratum]), 0)

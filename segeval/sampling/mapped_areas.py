@@ -31,10 +31,8 @@ def mapped_areas(
     if (of_strata := stratified.strata.hectares) is None:
         return MappedAreas(None)
     scans, ground = [map.sizes.by_class()[1] for map in maps], float(of_strata.sum())
-    totals, remedy = (
-        [sum(scan.values()) for scan in scans],
-        "For mapped areas, give that ground to --mask.",
-    )
+    totals = [sum(scan.values()) for scan in scans]
+    remedy = "For mapped areas, give that ground to --mask."
     # If the strata are the classes of the one map, their sizes are its areas.
     are_classes = stratified.strata.are_map_classes and len(maps) == 1
     by_stratum = dict(zip(stratified.keys, of_strata, strict=True))
@@ -65,8 +63,8 @@ def mapped_areas(
             f"The estimates are of the {ground:,.0f} ha that the points were drawn from, which is "
             "only a part of the map."
         )
-        notes.append(Note("part of the map", text, remedy * (not are_classes)))
+        notes.append(Note("part of the map", text, "" if are_classes else remedy))
         return MappedAreas(of_classes)
     return MappedAreas(
-        np.array([[scan.get(code, 0.0) for code in classes] for scan in scans]), True
+        np.array([[scan.get(code, 0.0) for code in classes] for scan in scans]), are_scanned=True
     )

@@ -57,7 +57,7 @@ class PlotIntervals(PointIntervals):
 
     def shares(self, weights: Weights) -> Proportion:
         blocks = self._blocks_of(weights, with_the_rest=True)
-        ends = np.array(blocks.estimate("prevalence")[2:4])[:, :-1]
+        ends = blocks.estimate("prevalence").ends[:, :-1]
         units = blocks.effective_units("prevalence")[:-1]
         if not self._is_stratified:
             return Proportion(ends, units)
@@ -83,11 +83,11 @@ class PlotIntervals(PointIntervals):
 
     def _blocks_of(self, weights: Weights, *, with_the_rest: bool = False) -> BlockIntervals:
         """`with_the_rest` makes one more class of all that lies outside the region."""
-        survey, size = weights.survey, len(weights.survey.classes) + with_the_rest
+        survey, size = weights.survey, len(weights.survey.classes)
         units, cells = survey.units, survey.cells
-        weights = (
-            replace(weights, survey=replace(survey, inside=None)) if with_the_rest else weights
-        )
+        if with_the_rest:
+            size += 1
+            weights = replace(weights, survey=replace(survey, inside=None))
         reference, predicted = (
             np.where(survey.is_inside, cells[side], size - 1) for side in ("reference", "predicted")
         )

@@ -26,7 +26,9 @@ _MOST_PIXELS = 4_000_000
 def as_label(cell: object) -> int | str | None:
     """A number if it spells one, so that 10, 10.0 and '10' are the same."""
     number = as_number(cell)
-    return None if cell is None else str(cell).strip() if number is None else number
+    if cell is None or number is not None:
+        return number
+    return str(cell).strip()
 
 
 def as_groups(cells: Sequence[object]) -> list[Any]:
@@ -44,7 +46,8 @@ def pixels_of_polygons(samples: Samples, scenes: Sequence[Scene]) -> Samples:
     for at, polygon in enumerate(samples.polygons):
         grid = scenes[numbers[at]].image.grid
         shape = _in_pixels(polygon, grid, samples.crs)
-        if (room := room - shape.area) < 0:
+        room -= shape.area
+        if room < 0:
             raise InputError(
                 f"The plots of {samples.name} cover over {_MOST_PIXELS:,} pixels, which is the "
                 "limit. For a reference that is no sample, use segeval evaluate."

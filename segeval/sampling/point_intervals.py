@@ -83,10 +83,15 @@ class PointIntervals(Intervals):
         in_hectares = survey.in_hectares() if survey.strata.by_area else None
         weights = (in_hectares or survey.in_units()).as_shares()
         population = survey.matrix(weights.mass)
-        rules = in_mean(survey.classes, survey.legend), survey.legend.absent_as_zero
-        exchanged = np.minimum(population, population.T).sum(axis=1) - population.diagonal()
-        totals = population.diagonal(), population.sum(axis=1), population.sum(axis=0)
-        return cls(Formulas(Tally(*totals, exchanged), *rules), confidence, interval, weights)
+        tally = Tally(
+            hits=population.diagonal(),
+            reference=population.sum(axis=1),
+            predicted=population.sum(axis=0),
+            exchanged=np.minimum(population, population.T).sum(axis=1) - population.diagonal(),
+        )
+        averaged = in_mean(survey.classes, survey.legend)
+        whole = Formulas(tally, averaged, survey.legend.absent_as_zero)
+        return cls(whole, confidence, interval, weights)
 
     def standard_error(self, metric: str) -> Floats:
         if metric not in self._errors:
@@ -183,7 +188,7 @@ def _area_errors(weights: Weights, shares: Floats) -> Floats:
     if not survey.has_plots:
         return ClassCases(weights).standard_error(IN_REFERENCE[:, None])
     # Where the whole is known, plots of unequal size add nothing to the doubt by their size alone.
-    known = weights.full_extent * (not survey.strata.is_estimated)
+    known = 0 if survey.strata.is_estimated else weights.full_extent
     amounts = (weights.extent * (survey.cells["reference"] == k) for k in range(len(shares)))
     pairs = zip(amounts, shares, strict=True)
     return np.array([weights.standard_error(own - share * known) for own, share in pairs])
@@ -268,7 +273,8 @@ def _class_cases(weights: Weights) -> Iterator[Outcome]:
     )
     is_right, inside = reference == predicted, survey.is_inside
     whole, beyond = (_moments(weights, stratum, own, strata) for own in (inside, ~inside))
-    for start in range(0, size, step := max(_CHUNK // strata, 1)):
+    step = max(_CHUNK // strata, 1)
+    for start in range(0, size, step):
         possible = _possible(survey, slice(start, start + step))
         mapped = possible[0]
         sums = [

@@ -119,7 +119,7 @@ def _figures(
     surveys = [each.weights.survey for each in both]
     if surveys[0].classes != surveys[1].classes:
         return
-    hectares = [weights for survey in surveys if (weights := survey.in_hectares())]
+    hectares = list(filter(None, (survey.in_hectares() for survey in surveys)))
     if len(hectares) == len(both):
         unit, areas = "hectares", [own.areas(w) for own, w in zip(both, hectares, strict=True)]
     else:

@@ -23,7 +23,7 @@ from segeval.sampling.frames import Frame
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.plots import as_groups
 from segeval.sampling.survey import Survey
-from segeval.stats.formulas import ratio
+from segeval.stats.formulas import positions, ratio
 from segeval.text import listing
 
 ZONE = "--zone-field"
@@ -39,8 +39,7 @@ def zones_of(samples: Samples, map: SampledMap) -> tuple[tuple[ZoneKey, ...], Co
             labels = [label if label is None else str(label) for label in labels]
         if not (zones := tuple(sorted(set(labels) - {None}))):
             raise InputError(f"No point of {samples.name} has a zone.")
-    position = {zone: number for number, zone in enumerate(zones)}
-    return zones, np.array([position.get(label, -1) for label in labels])
+    return zones, positions(labels, zones)
 
 
 def zone_column(keys: Sequence[ZoneKey], position: Column) -> Column:
@@ -84,7 +83,8 @@ class Regions:
     ) -> Regions:
         """The maps' hectares count only if the ground that `is_scanned` is that of the frame."""
         zones, _ = split_keys(keys)
-        if len(zones) > (most := min(_MOST_ZONES, _MOST_MATRIX_CELLS // len(classes) ** 2)):
+        most = min(_MOST_ZONES, _MOST_MATRIX_CELLS // len(classes) ** 2)
+        if len(zones) > most:
             raise InputError(
                 f"An estimate takes up to {most:,} zones, and there are {len(zones):,}."
             )
@@ -110,7 +110,8 @@ class Regions:
     def within(self, survey: Survey, map: int, zone: int) -> Survey | None:
         """One map's survey of one zone, or None if no scored point lies in it."""
         holders = self._keys_by_zone[self.names[zone]]
-        if not (inside := survey.is_inside & np.isin(survey.cells["zone"], holders)).any():
+        inside = survey.is_inside & np.isin(survey.cells["zone"], holders)
+        if not inside.any():
             return None
         shares = (
             self._sampled(survey)[zone] if self.strata_shares is None else self.strata_shares[zone]

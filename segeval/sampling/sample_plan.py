@@ -89,9 +89,8 @@ def plan_sample(goal: Goal, pixels: Mapping[int, int], legend: Legend) -> Sample
     if goal["target_area"] is not None:
         ((label, margin),) = _by_position("target_area", goal["target_area"], names, legend).items()
         target, guesses = f"area of {list(names.values())[label]}", by_class[label]
-        for k, share in _by_position(
-            "expected_share", goal["expected_share"], names, legend
-        ).items():
+        stated = _by_position("expected_share", goal["expected_share"], names, legend)
+        for k, share in stated.items():
             guesses[k] = share
         if not 0 < shares @ guesses < 1:
             raise InputError("--expected-share leaves no area to estimate.")
@@ -109,14 +108,14 @@ def plan_sample(goal: Goal, pixels: Mapping[int, int], legend: Legend) -> Sample
         "relative_area_margin": quantile * np.array(area_se),
     }
     return SamplePlan(
-        chosen.pixels,
-        points,
-        target,
-        chosen.standard_error(points),
-        planner(accuracy).standard_error(points),
-        None if goal["size"] else chosen.formula_size(target_se),
-        per_class,
-        list(_hidden_class_notes(sizes, in_class, list(names.values()), is_simple=is_simple)),
+        pixels=chosen.pixels,
+        points=points,
+        target=target,
+        expected_se=chosen.standard_error(points),
+        accuracy_se=planner(accuracy).standard_error(points),
+        formula_size=None if goal["size"] else chosen.formula_size(target_se),
+        per_class=per_class,
+        notes=list(_hidden_class_notes(sizes, in_class, list(names.values()), is_simple=is_simple)),
     )
 
 

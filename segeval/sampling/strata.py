@@ -20,10 +20,10 @@ from segeval.sampling.labelled import SampledMap
 from segeval.sampling.plots import as_label, strata_by_plot
 from segeval.sampling.sizes import GivenSizes, match_sizes
 from segeval.sampling.survey import Strata
-from segeval.stats.formulas import ratio
+from segeval.stats.formulas import positions, ratio
+from segeval.stats.tallies import are_unequal
 from segeval.text import percent
 
-_MOST_EQUAL_AREAS = 1.01
 _UNSIZED = "No map sizes these strata, so pass --strata-sizes."
 
 
@@ -60,9 +60,8 @@ class Stratified(NamedTuple):
 
 
 def areas_vary(pixel_hectares: Floats | None) -> bool:
-    """Whether the points' largest pixel covers over 1% more ground than their smallest."""
-    areas = np.empty(0) if pixel_hectares is None else pixel_hectares[pixel_hectares > 0]
-    return bool(areas.size and areas.max() > _MOST_EQUAL_AREAS * areas.min())
+    """Whether the points' pixels differ in ground area. A point off the map has none."""
+    return pixel_hectares is not None and are_unequal(pixel_hectares[pixel_hectares > 0])
 
 
 def choose_frame(
@@ -121,8 +120,7 @@ def stratify(
     if design.weight is None and areas_vary(frame.pixel_hectares):
         design = replace(design, weight="area")
     keys = _keys(frame, used, map.classes)
-    position = {key: number for number, key in enumerate(keys)}
-    of_all = np.array([position.get(key, -1) for key in frame.strata])
+    of_all = positions(frame.strata, keys)
     stratum, weights = of_all[used], np.array(samples.fields.get(WEIGHT, np.ones(len(of_all))))
     unmapped = set(keys) - {*frame.pixels, *frame.strata} if frame.are_classes else None
     legend = map.legend if frame.are_classes else Legend()

@@ -44,10 +44,8 @@ def _chance_of_spread(stored: SampledMap, scored: Column) -> float:
 
     assert stored.zones is not None
     found = Counter((stored.zones[at], stored.predicted[at]) for at in scored.tolist())
-    of_class, class_pixels = (
-        Counter(code for _, code in found.elements()),
-        stored.sizes.by_class()[0],
-    )
+    of_class = Counter(code for _, code in found.elements())
+    class_pixels = stored.sizes.by_class()[0]
     parts = {pair: pixels for pair, pixels in stored.sizes.pixels.items() if of_class[pair[1]]}
     points = np.array([found[pair] for pair in parts])
     expected = [of_class[code] * pixels / class_pixels[code] for (_, code), pixels in parts.items()]
@@ -65,14 +63,16 @@ def other_map_doubts(reading: SampleReading) -> Iterator[Doubt]:
         return
     for map in reading.maps[1:]:
         survey = sample.surveys[map.name]
-        sizes = map.sizes.by_class()[survey.strata.by_area]
+        pixels, hectares = map.sizes.by_class()
+        sizes = hectares if survey.strata.by_area else pixels
         known = np.array([sizes.get(code, 0) for code in survey.classes]) / sum(sizes.values())
         as_mapped = replace(
             survey, cells=survey.cells.with_keys(reference=survey.cells["predicted"])
         )
         shares = intervals_of(as_mapped, 1 - _P_TO_STOP, "adjusted").estimate("prevalence")
         excess = np.nan_to_num(shares.low - known)
-        if excess[k := excess.argmax()] > _LEAST_EXCESS * known[k]:
+        k = excess.argmax()
+        if excess[k] > _LEAST_EXCESS * known[k]:
             evidence = (
                 f"If the strata of {reading.points.name} are the classes of {first.name}, then "
                 f"{percent(shares.value[k])} of {map.name} is class "

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -24,10 +24,25 @@ from segeval.sampling.plots import plots_of
 from segeval.sampling.regions import Regions, zone_column, zones_of
 from segeval.sampling.strata import Design, Stratified, choose_frame, sized_strata, stratify
 from segeval.sampling.survey import Survey
+from segeval.stats.formulas import positions
 from segeval.stats.tallies import ScoredRows
 from segeval.text import listing, plural
 
 ALTERNATE = "--alternate-field"
+
+
+class PointColumns(TypedDict, total=False):
+    """What became of each point. `reference` and `predicted` are by map and then by point."""
+
+    id: Sequence[object]
+    x: Floats
+    y: Floats
+    status: Column
+    stratum: Column
+    weight: Floats
+    reference: Column
+    predicted: Column
+    zone: Column
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,7 @@ class StratifiedSample:
     Attributes:
         totals: The account of the points.
         mapped_hectares: By map and class, if they are known.
-        points: What became of each point, as columns.
+        points: Empty for a sample matrix.
         coverage: The share of the labelled points that lie in no gap of a map.
     """
 
@@ -47,7 +62,7 @@ class StratifiedSample:
     notes: list[Note]
     mapped_hectares: Floats | None = None
     regions: Regions | None = None
-    points: dict[str, Any] = field(default_factory=dict)
+    points: PointColumns = field(default_factory=PointColumns)
     coverage: float = 1.0
 
     @property
@@ -101,15 +116,15 @@ def from_points(
     at, first = np.flatnonzero(is_used), replace(maps[0], classes=classes)
     stratified = stratify(samples, frame, at, plots, first, design, notes)
     zones, zone = zones_of(samples, maps[0])
-    keys = {"stratum": stratified.stratum, **({} if plots is None else {"plot": plots[at]})}
+    keys = {"stratum": stratified.stratum}
+    if plots is not None:
+        keys["plot"] = plots[at]
     truths = list(_accepted_labels(samples, reference, maps, scored, request, notes))
     for number, (map, truth) in enumerate(zip(maps, truths, strict=True)):
         for side, codes in (("reference", truth), ("predicted", map.predicted)):
-            keys[f"{side} {number}"] = _positions(codes, classes)[at] * scored[at]
-    cells, amounts = _alike_together(
-        keys | {"zone": zone[at], "scored": scored[at].astype(np.int8)},
-        {"area": stratified.pixel_hectares, "extent": stratified.extent},
-    )
+            keys[f"{side} {number}"] = positions(codes, classes)[at] * scored[at]
+    keys |= {"zone": zone[at], "scored": scored[at].astype(np.int8)}
+    cells, pixel_hectares, extent = _alike_together(keys, stratified)
     recoding = load_recoding(request.reference.recode if request.reference else None).pairs
     recoded_away = recoding.keys() - set(recoding.values())
     surveys = {
@@ -118,34 +133,32 @@ def from_points(
             stratified.strata,
             classes,
             maps[0].legend,
-            design.fpc,
-            amounts["area"],
-            _mapped_in_strata(frame, stratified, classes) if n == 0 else (),
-            amounts["extent"],
-            cells["scored"] > 0,
-            not_classes=_positions([*map.nodata_codes, *recoded_away], classes).tolist(),
-            scanned=_positions(list(map.sizes.by_class()[0]), classes).tolist(),
+            fpc=design.fpc,
+            pixel_hectares=pixel_hectares,
+            also_mapped=_mapped_in_strata(frame, stratified, classes) if n == 0 else (),
+            extent=extent,
+            inside=cells["scored"] > 0,
+            not_classes=positions([*map.nodata_codes, *recoded_away], classes).tolist(),
+            scanned=positions(list(map.sizes.by_class()[0]), classes).tolist(),
         )
         for n, map in enumerate(maps)
     }
     mapped, is_scanned = mapped_areas(maps, stratified, classes, design, notes)
-    regions = zones and Regions.of(
-        zones, maps, frame, stratified.keys, classes, is_scanned=is_scanned
-    )
+    points = _point_columns(samples, account, truths, maps, stratified, at, keys.get("plot"))
+    regions = None
+    if zones:
+        regions = Regions.of(zones, maps, frame, stratified.keys, classes, is_scanned=is_scanned)
+        points["zone"] = zone_column(zones, zone)
+    of_maps = [note for map in (*maps, by_strata) if map for note in map.notes]
     return StratifiedSample(
         surveys,
-        "simple" if frame.is_whole else "stratified",
-        account.totals(has_mask=request.mask is not None),
-        [
-            *samples.notes,
-            *(note for map in (*maps, by_strata) if map for note in map.notes),
-            *notes,
-        ],
-        mapped,
-        regions or None,
-        _point_columns(samples, account, truths, maps, stratified, at, keys.get("plot"))
-        | ({"zone": zone_column(zones, zone)} if zones else {}),
-        account.coverage(maps),
+        design="simple" if frame.is_whole else "stratified",
+        totals=account.totals(has_mask=request.mask is not None),
+        notes=[*samples.notes, *of_maps, *notes],
+        mapped_hectares=mapped,
+        regions=regions,
+        points=points,
+        coverage=account.coverage(maps),
     )
 
 
@@ -199,36 +212,28 @@ def _accepted_labels(
             f"The second label is taken at {plural(changed, 'point')}, where the map has it. That "
             "draws the estimated areas towards the map's, so quote areas without it."
         )
-        notes.append(Note("second labels", text, scope=map.name * (len(maps) > 1)))
+        notes.append(Note("second labels", text, scope=map.name if len(maps) > 1 else ""))
         yield truth
 
 
-def _positions(values: Sequence[Any], among: Sequence[Any]) -> Column:
-    position = {value: index for index, value in enumerate(among)}
-    return np.array([position.get(value, -1) for value in values])
-
-
 def _alike_together(
-    keys: dict[str, Column], amounts: dict[str, Floats | None]
-) -> tuple[Table, dict[str, Any]]:
-    """One cell for the points that are alike in all these, and each cell's amounts."""
-    found = {
-        name: np.unique(own, return_inverse=True)
-        for name, own in amounts.items()
-        if own is not None
-    }
-    keys = keys | {name: which for name, (_, which) in found.items()}
+    keys: dict[str, Column], stratified: Stratified
+) -> tuple[Table, Floats | None, Floats]:
+    """One cell for the points that are alike in keys and weights; its pixels' area and extent."""
+    keys, areas = dict(keys), None
+    if stratified.pixel_hectares is not None:
+        areas, keys["area"] = np.unique(stratified.pixel_hectares, return_inverse=True)
+    extents, keys["extent"] = np.unique(stratified.extent, return_inverse=True)
     cells = Table(keys, {"count": np.ones(len(keys["stratum"]), np.int64)}).summed()
-    return cells, amounts | {name: values[cells[name]] for name, (values, _) in found.items()}
+    return cells, None if areas is None else areas[cells["area"]], extents[cells["extent"]]
 
 
 def _mapped_in_strata(
     frame: Frame, stratified: Stratified, classes: Sequence[int]
 ) -> list[tuple[int, int]]:
-    strata = _positions([stratum for stratum, _ in frame.classes_in], stratified.keys)
-    return list(
-        zip(_positions([code for _, code in frame.classes_in], classes), strata, strict=True)
-    )
+    labels = positions([code for _, code in frame.classes_in], classes)
+    strata = positions([stratum for stratum, _ in frame.classes_in], stratified.keys)
+    return list(zip(labels, strata, strict=True))
 
 
 def _point_columns(
@@ -239,17 +244,17 @@ def _point_columns(
     stratified: Stratified,
     used: Column,
     plots: Column | None,
-) -> dict[str, Any]:
-    """Those of `reference` and `predicted` are by map."""
+) -> PointColumns:
     strata, stratum = stratified.strata, stratified.stratum
     firsts = slice(None) if plots is None else np.unique(plots, return_index=True)[1]
     names, weights = np.full(len(samples.ids), None), np.full(len(samples.ids), np.nan)
     names[used] = np.array(strata.names, object)[stratum]
     units = np.bincount(stratum[firsts], minlength=len(strata.names))
     weights[used] = strata.population[stratum] / units[stratum] * stratified.extent
+    places: PointColumns = {"x": samples.x, "y": samples.y} if len(samples.x) else {}
     return {
         "id": samples.ids,
-        **({"x": samples.x, "y": samples.y} if len(samples.x) else {}),
+        **places,
         "status": account.status,
         "stratum": names,
         "weight": weights,

@@ -164,16 +164,16 @@ class Survey:
     @cached_property
     def correction(self) -> Floats:
         """The finite population correction of each stratum, which is 0 if all of it was sampled."""
-        correction = 1 - np.nan_to_num(ratio(self.sampled, self.strata.sampling_units)) * self.fpc
+        shares = np.nan_to_num(ratio(self.sampled, self.strata.sampling_units))
+        correction = 1 - shares if self.fpc else np.ones_like(shares)
         return np.where(self.strata.is_census, 0, correction)
 
     @cached_property
     def mapped(self) -> Column:
         """By class and stratum, whether the map is known to have that class there."""
         mapped = np.zeros((len(self.classes), len(self.strata.names)), bool)
-        mapped[self.cells["predicted"][self.is_inside], self.cells["stratum"][self.is_inside]] = (
-            True
-        )
+        inside = self.cells.where(self.is_inside)
+        mapped[inside["predicted"], inside["stratum"]] = True
         mapped[*np.array(self.also_mapped, int).reshape(-1, 2).T] = True
         return mapped
 

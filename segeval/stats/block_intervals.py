@@ -84,9 +84,14 @@ class Jackknife:
         dependence, of_halves = self.dependence(grain), None
         if dependence and dependence.kind == "halves":
             _, of_halves = leave_one_out(scored, dependence.parts)
-        settings = self.confidence, self.interval
         return BlockIntervals(
-            scored.whole(), *settings, by_block, replicates, dependence, of_halves
+            scored.whole(),
+            self.confidence,
+            self.interval,
+            by_block,
+            replicates,
+            dependence,
+            of_halves,
         )
 
     def dependence(self, grain: int = 0) -> Dependence | None:
@@ -99,7 +104,8 @@ class Jackknife:
         return self._dependence[grain]
 
     def notes(self) -> list[Note]:
-        return [*self.blocks.notes(), *([SERIAL_IMAGES] if self.has_serial_images else [])]
+        notes = self.blocks.notes()
+        return [*notes, SERIAL_IMAGES] if self.has_serial_images else notes
 
     @property
     def has_serial_images(self) -> bool:
@@ -217,7 +223,8 @@ class BlockIntervals(Intervals):
         if self.dependence:  # a class that is too alike for an interval still widens the mean's
             classes = self._rough_estimate(MEANS[metric])
         is_share = METRICS[metric].bounds == (0, 1) and 0 < mean < 1
-        distances = np.abs((_logit_ends if is_share else around)(mean, reach) - mean)
+        ends = _logit_ends(mean, reach) if is_share else around(mean, reach)
+        distances = np.abs(ends - mean)
         unseen = np.nansum((classes.distances * weights * classes.thin) ** 2, axis=1)
         return around(mean, np.sqrt(distances**2 + unseen))
 

@@ -83,7 +83,9 @@ class Subsets(NamedTuple):
         """Every unit has its values, and those with enough blocks have the other statistics too."""
         result = values.mapped(lambda own: np.stack([own, *[own * np.nan] * (statistics - 1)], 1))
         for number, jackknife in enumerate(self.jackknives):
-            for group, found in zip(result, analyse(jackknife), strict=True) if jackknife else ():
+            if jackknife is None:
+                continue
+            for group, found in zip(result, analyse(jackknife), strict=True):
                 for metric, array in found.items():
                     group[metric][number] = array
         return result

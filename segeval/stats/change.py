@@ -44,9 +44,8 @@ def change_dataset(
     tables, codes = list(steps.values()), code_array(classes)
     coords = class_coords(classes, legend) | {"before": codes, "after": codes}
     coords |= {"step": [f"{earlier} to {later}" for earlier, later in steps]}
-    coords |= {
-        end: ("step", [dates[n] for dates in steps]) for n, end in enumerate(("start", "end"))
-    }
+    coords["start"] = "step", [earlier for earlier, _ in steps]
+    coords["end"] = "step", [later for _, later in steps]
     pooled = [table.with_keys(zone=0) for table in tables]
     result = _by_zone(pooled, len(classes), 1, coords).squeeze("zone")
     if zones:

@@ -12,7 +12,6 @@ from segeval.arrays import Column, Floats
 from segeval.errors import InputError, check_choice
 from segeval.model.data import CountData
 from segeval.model.legend import Legend, class_position, code_for_name, folded
-from segeval.stats import ranking  # noqa: F401 (it enters its metrics in the table)
 from segeval.stats.formulas import Formulas
 from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.spatial import MEASURE
@@ -122,7 +121,8 @@ def split_metric(text: str) -> tuple[str, str]:
     """The name of a known metric, and what follows its colon."""
     typed, _, label = str(text).partition(":")
     name = folded(typed.replace("-", " ")).replace(" ", "_")
-    if (name := _SPELLINGS.get(name, name)) not in METRICS:
+    name = _SPELLINGS.get(name, name)
+    if name not in METRICS:
         if name.endswith("_over_images"):
             raise InputError(f"{name} is only shown. Choose the pooled metric that it comes from.")
         near = difflib.get_close_matches(name, METRICS) or METRICS

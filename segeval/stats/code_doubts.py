@@ -70,7 +70,8 @@ def _mixed_masks_doubt(crosstab: Crosstab) -> Doubt | None:
     if codes[0] | codes[1] != {1, 255} or codes[0] == codes[1] or crosstab.legend.names:
         return None
     if {1, 255} not in codes:
-        return replace(doubt, is_certain=False) if (doubt := binary_doubt(crosstab)) else None
+        doubt = binary_doubt(crosstab)
+        return replace(doubt, is_certain=False) if doubt else None
     side = sides[codes.index({1, 255})]
     evidence = f"{side.file} has both 1 and 255, and the other side not."
     readings = _as_void_of(crosstab, side, 255), _as_binary(crosstab, "both mark the one class")
@@ -125,7 +126,7 @@ def possible_voids(codes: Collection[int]) -> list[int]:
     if len(others) < 2:
         return []
     widest = max(later - earlier for earlier, later in pairwise(others))
-    voids = filter(_VOIDS.__contains__, codes)
+    voids = [code for code in codes if code in _VOIDS]
     return [void for void in voids if void < 0 <= others[0] or void - others[-1] > 2 * widest]
 
 

@@ -15,7 +15,7 @@ from segeval.model.data import CountData
 from segeval.model.legend import WHITES, Legend
 from segeval.model.provenance import IN_MEMORY
 from segeval.paths import shown
-from segeval.stats.formulas import Formulas, Tally, in_mean, ratio
+from segeval.stats.formulas import Formulas, Tally, in_mean, positions, ratio
 from segeval.text import distinct
 
 Label = int | str  # a code, or one of these three words
@@ -102,13 +102,13 @@ class Crosstab:
         )
         labels: tuple[Label, ...] = (*data.classes, IGNORED)
         return cls(
-            labels,
-            labels,
-            cells,
-            reference,
-            predicted,
-            data.legend if data.has_legend else replace(data.legend, names={}),
-            data.legend.names,
+            rows=labels,
+            columns=labels,
+            cells=cells,
+            reference=reference,
+            predicted=predicted,
+            legend=data.legend if data.has_legend else replace(data.legend, names={}),
+            stored_names=data.legend.names,
             patch_pixels=_USUAL_PATCH if runs else 1,
             images=data.layout.image_count,
             is_one_picture=data.layout.image_count == 1 and not data.has_area,
@@ -172,7 +172,8 @@ class Crosstab:
     def matrix(self, rows: Sequence[Label], columns: Sequence[Label]) -> Floats:
         """The cells of these labels, in this order. A label that does not occur has zeros."""
         padded = np.pad(self.cells, (0, 1))
-        return padded[np.ix_(_positions(self.rows, rows), _positions(self.columns, columns))]
+        places = np.ix_(positions(rows, self.rows), positions(columns, self.columns))
+        return np.asarray(padded[places])
 
     @cached_property
     def headline(self) -> Headline:
@@ -203,11 +204,6 @@ def _file_or(path: str | None, words: str) -> str:
     return words if path in (None, IN_MEMORY) else shown(str(path))
 
 
-def _positions(labels: Sequence[Label], wanted: Sequence[Label]) -> list[int]:
-    position = {label: index for index, label in enumerate(labels)}
-    return [position.get(label, -1) for label in wanted]
-
-
 def _regrouped(
     labels: Sequence[Label], cells: Floats, changes: Mapping[Label, Label]
 ) -> tuple[tuple[Label, ...], Floats]:
@@ -215,5 +211,5 @@ def _regrouped(
     changed = [changes.get(own, own) for own, kept in zip(labels, occurs, strict=True) if kept]
     new = distinct(changed)
     sums = np.zeros((len(new), cells.shape[1]))
-    np.add.at(sums, _positions(new, changed), cells[occurs])
+    np.add.at(sums, positions(changed, new), cells[occurs])
     return new, sums

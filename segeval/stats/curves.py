@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from segeval.arrays import Column, Floats
+from segeval.arrays import Floats
 from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import pixel_account
 from segeval.model.scores import ScoreData, lower_edges
-from segeval.model.table import translation
 from segeval.notes import Note
-from segeval.stats.formulas import Formulas, Tally
+from segeval.stats.formulas import Formulas, Tally, positions
 from segeval.stats.ranking import Ranking
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.text import listing
@@ -51,7 +49,8 @@ def pooled_curves(scores: ScoreData) -> tuple[MetricValues, list[Curve], list[No
     check_scored(scores)
     ranking = Ranking.of(scores)
     curves, best = zip(*(_curve(ranking, k) for k in range(len(scores.classes))), strict=True)
-    overall, per_class = (areas := ranking.values()).mapped(lambda array: array[0])
+    areas = ranking.values()
+    overall, per_class = areas.mapped(lambda array: array[0])
     per_class |= {name: np.array([own[name] for own in best]) for name in best[0]}
     return MetricValues(overall, per_class), list(curves), curve_notes(scores, areas)
 
@@ -95,16 +94,23 @@ def curve_notes(scores: ScoreData, values: MetricValues) -> list[Note]:
 
 
 def score_values(data: CountData, map: int | None, units: Units | None) -> MetricValues:
-    """A map's score metrics, lined up with the counts' classes and units. NaN if it has none."""
-    shape = len(units or [0]), len(data.classes)
-    values = MetricValues.of(lambda n: np.full(shape[: 1 + METRICS[n].per_class], np.nan), "scores")
+    """A map's score metrics, lined up with the counts' classes and units. NaN if it has none.
+
+    They count native pixels. At other shares or grains `map` is None, and they are NaN too.
+    """
+    if not data.scores:
+        return MetricValues({}, {})
+    shape = 1 if units is None else len(units), len(data.classes)
+    values = MetricValues.of(
+        lambda name: np.full(shape if METRICS[name].per_class else shape[0], np.nan), "scores"
+    )
     scores = None if map is None else data.scores.get(data.maps[map])
     if scores is None or (units is not None and not _has_units(scores, units)):
         return values
     found = Ranking.of(scores, units and _own_units(scores, units)).values()
-    unit, label = np.arange(shape[0]), _positions(scores.classes, data.classes)
+    unit, label = np.arange(shape[0]), positions(scores.classes, data.classes)
     if units is not None and units.by == "zone":
-        unit = _positions(scores.layout.zones, units.layout.zones)
+        unit = positions(scores.layout.zones, units.layout.zones)
     for name, array in values.overall.items():
         array[unit[unit >= 0]] = found.overall[name][unit >= 0]
     for name, array in values.per_class.items():
@@ -129,10 +135,6 @@ def notes_by_unit(data: CountData, units: Units) -> list[Note]:
             text = f"AUPRC is not given by {unit}, as the scores were counted in other units."
             notes.append(Note("other units", text, "Pass the same --tile and --zones for both."))
     return notes
-
-
-def _positions(these: Sequence[Any], among: Sequence[Any]) -> Column:
-    return translation(these, among)[: len(these)]
 
 
 def _own_units(scores: ScoreData, units: Units) -> Units:

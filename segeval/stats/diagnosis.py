@@ -31,7 +31,8 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
     for map, name in enumerate(data.maps):
         whole = ScoredRows.of(data, map, weight=weight).whole()
         doubt = None if is_noted else code_doubt(Crosstab.of(data, map))
-        for note in (*([doubt.as_note()] if doubt else _class_notes(data, whole)), *paradox(whole)):
+        of_classes = [doubt.as_note()] if doubt else _class_notes(data, whole)
+        for note in (*of_classes, *paradox(whole)):
             notes.append(note._replace(scope=name) if len(data.maps) > 1 else note)
     if whole.gini == 0:
         text = "The reference has only one class, so MICE and the class ICEs are undefined."
@@ -44,7 +45,9 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
 
 def check_codes(data: CountData) -> None:
     """Raise for a doubt about the codes of arrays, now that all their batches are in."""
-    for map in range(len(data.maps) if data.needs_check else 0):
+    if not data.needs_check:
+        return
+    for map in range(len(data.maps)):
         crosstab = replace(Crosstab.of(data, map), may_be_untrained=True)
         settle(filter(None, [code_doubt(crosstab)]), as_is=False)
 
@@ -83,21 +86,24 @@ def paradox(whole: Formulas) -> Iterator[Note]:
 def unit_notes(
     data: CountData, units: Units, prevalence: Prevalence | None = None
 ) -> Iterator[Note]:
-    yield from no_zone_notes(data) if units.by == "zone" else ()
+    if units.by == "zone":
+        yield from no_zone_notes(data)
     yield from notes_by_unit(data, units)
     if isinstance(prevalence, str):
         yield from _unequal_class_notes(data, units)
 
 
 def no_zone_notes(data: CountData) -> Iterator[Note]:
-    rows = ScoredRows.of(data).rows if data.layout.zones else None
-    if rows and (pixels := rows["count"][rows["zone"] == NO_ZONE].sum().item()):
+    if not data.layout.zones:
+        return
+    rows = ScoredRows.of(data).rows
+    if pixels := rows["count"][rows["zone"] == NO_ZONE].sum().item():
         text = f"{plural(pixels, 'scored pixel')} in no zone enter only the pooled values."
         yield Note("in no zone", text)
 
 
 def _class_notes(data: CountData, whole: Formulas) -> Iterator[Note]:
-    names, (_, reference, predicted, _) = np.array(data.names), whole.tally
+    names, reference, predicted = np.array(data.names), whole.tally.reference, whole.tally.predicted
     if (never := (reference > 0) & (predicted == 0)).any():
         yield Note(
             "never predicted",
@@ -124,7 +130,7 @@ def _unequal_class_notes(data: CountData, units: Units) -> Iterator[Note]:
     if lacking := int((classes < len(np.unique(pairs[1]))).sum()):
         text = (
             f"--prevalence equal shares out each {units.by}'s own classes, and some class is "
-            "absent "
-            f"from {plural(lacking, units.by)}. Their scores rest on other baselines than the rest."
+            f"absent from {plural(lacking, units.by)}. Their scores rest on other baselines than "
+            "the rest."
         )
         yield Note("unequal classes", text, "Shares by code leave those undefined instead.")

@@ -6,7 +6,7 @@ What is undefined is NaN. No epsilon is added.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from segeval.arrays import Floats
+from segeval.arrays import Column, Floats
 from segeval.model.legend import Legend
 from segeval.stats.registry import metric
 
@@ -47,6 +47,12 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
 def efficacy(value: Floats, baseline: Floats, headroom: Floats) -> Floats:
     """(value − baseline) / (1 − baseline), given 1 − baseline without its rounding."""
     return ratio(value - baseline, headroom)
+
+
+def positions(labels: Iterable[object], among: Iterable[object]) -> Column:
+    """Where each label is among the others, or -1 if it is not."""
+    position = {label: index for index, label in enumerate(among)}
+    return np.array([position.get(label, -1) for label in labels], np.int64)
 
 
 def in_mean(classes: Sequence[int], legend: Legend) -> NDArray[np.bool_]:

@@ -114,6 +114,5 @@ class Gap:
             np.stack([predicted, predicted + gaps, predicted + gaps.sum()]),
         )
         averaged = in_mean(classes, data.legend) & (data.has_legend | (filled.reference > 0))
-        values = Formulas(filled, averaged, data.legend.absent_as_zero)[metric.name]
-        values = values if metric.position is None else values[:, metric.position]
+        values = metric.values(Formulas(filled, averaged, data.legend.absent_as_zero))
         return np.asarray(values - values[0])

@@ -143,11 +143,9 @@ def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[SpatialFormulas, F
     up, down = (np.bincount(pair, amount)[pair] for amount in (pairs.up, pairs.down))
     lost = np.minimum(up, down) - np.minimum(up - pairs.up, down - pairs.down)
     exchanged = scored.whole().tally.exchanged - by_block.for_both(pairs, lost)
-    sums, scale = (
-        scored.spatial.by_unit(blocks, numbers - 1),
-        len(numbers) / max(len(numbers) - 1, 1),
-    )
+    sums = scored.spatial.by_unit(blocks, numbers - 1)
     # The other blocks are scaled up to stand for all, since numbers of objects are totals.
+    scale = len(numbers) / max(len(numbers) - 1, 1)
     rest = {name: (each.sum(axis=0) - each) * scale for name, each in sums.items()}
     without = scored.formulas(Tally(hits, reference, predicted, exchanged), rest, pooled=True)
     return scored.formulas(own, sums, pooled=False), without

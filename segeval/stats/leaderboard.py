@@ -49,7 +49,8 @@ def _ranked(
     models: Sequence[Model],
     gap: Callable[[int, int, str], Floats],
 ) -> list[Standing]:
-    facts, (p, thin) = METRICS[metric.name], np.array([[np.nan], [0]]).repeat(len(values), axis=1)
+    facts = METRICS[metric.name]
+    p, thin = np.full(len(values), np.nan), np.zeros(len(values))
     best = int(np.argsort(-values * facts.better, kind="stable")[0])
     differences = values - values[best]
     is_best = (np.abs(differences) < NO_SPREAD) & bool(facts.better)

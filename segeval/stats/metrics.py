@@ -47,7 +47,7 @@ def measure(
         for side in ("reference", "predicted"):
             per_class[f"{side}_area_ha"] = scored.by_class(scored.rows[side], hectares)
     as_counted = prevalence is None and data.grains[grain] == 1
-    of_scores = metrics_of_scores(data, map if as_counted else None, units)
+    of_scores = score_values(data, map if as_counted else None, units)
     values = MetricValues(overall | of_scores.overall, per_class | of_scores.per_class)
     if units is not None:
         return values
@@ -71,14 +71,6 @@ def _add_means_over_images(values: MetricValues, scored: ScoredRows, names: Sequ
 
 def _mean_where_defined(by_image: Column) -> Column:
     return ratio(np.nansum(by_image, axis=0), np.isfinite(by_image).sum(axis=0))
-
-
-def metrics_of_scores(data: CountData, map: int | None, units: Units | None) -> MetricValues:
-    """The metrics of scores, if the counts have any.
-
-    They count native pixels. At other shares or grains `map` is None, and they are NaN.
-    """
-    return score_values(data, map, units) if data.scores else MetricValues({}, {})
 
 
 def over_images(by_image: MetricValues) -> dict[str, Column]:

@@ -53,20 +53,19 @@ def find_runs(data: CountData, models: Models) -> RunsByModel:
 
 
 def _matching(data: CountData, pattern: str) -> list[int]:
-    paths = data.map_paths
-    spellings = [(name, PurePath(paths.get(name, name)).as_posix()) for name in data.maps]
-    wanted = pattern, PurePath(pattern).as_posix()
-    for matches in (str.__eq__, fnmatchcase):
-        for kind in (0, 1):
-            if found := [
-                n for n, each in enumerate(spellings) if matches(each[kind], wanted[kind])
-            ]:
-                return found
-    # A name such as 'all/unet/preds' also goes by any of its parts.
-    if found := [
-        n for n, name in enumerate(data.maps) if fnmatchcase(f"/{name}/", f"*/{pattern}/*")
-    ]:
-        return found
+    names, recorded = data.maps, data.map_paths
+    paths = [PurePath(recorded.get(name, name)).as_posix() for name in names]
+    as_path = PurePath(pattern).as_posix()
+    for matches in (
+        [name == pattern for name in names],
+        [path == as_path for path in paths],
+        [fnmatchcase(name, pattern) for name in names],
+        [fnmatchcase(path, as_path) for path in paths],
+        # A name such as 'all/unet/preds' also goes by any of its parts.
+        [fnmatchcase(f"/{name}/", f"*/{pattern}/*") for name in names],
+    ):
+        if any(matches):
+            return [map for map, is_match in enumerate(matches) if is_match]
     raise InputError(f"No map matches '{pattern}'. The maps are {listing(data.maps, 12)}.")
 
 
@@ -141,7 +140,7 @@ class Model:
         low, high = around(scores.mean(axis=0), t_quantile(first.confidence, freedom) * se)
         thin = self.is_thin(metric)
         if first.interval == "adjusted":  # every run lacks the same evidence of a thin class
-            least, most = np.mean([run.estimate(metric)[2:4] for run in self.runs], axis=0)
+            least, most = np.mean([run.estimate(metric).ends for run in self.runs], axis=0)
             widen = thin & (len(self.runs) >= FEWEST_RUNS)
             low, high = np.where(widen, [np.fmin(low, least), np.fmax(high, most)], [low, high])
         ends = np.clip([low, high], *METRICS[metric].bounds)

@@ -64,8 +64,12 @@ class Estimate(NamedTuple):
     thin: Column
 
     @property
+    def ends(self) -> Floats:
+        return np.array([self.low, self.high])
+
+    @property
     def distances(self) -> Floats:
-        return np.abs([self.low - self.value, self.high - self.value])
+        return np.abs(self.ends - self.value)
 
 
 def around(value: Floats, distance: Floats) -> Floats:
@@ -123,8 +127,8 @@ class Intervals(ABC):
             se = np.where(np.isnan(value), np.nan, self.standard_error(metric))
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                 low, high = np.clip(self._ends(metric, value, se), *METRICS[metric].bounds)
-            ends = np.minimum(low, value), np.maximum(high, value)
-            self._known[metric] = Estimate(value, se, *ends, self.is_thin(metric))
+            low, high = np.minimum(low, value), np.maximum(high, value)
+            self._known[metric] = Estimate(value, se, low, high, self.is_thin(metric))
         return self._known[metric]
 
     def is_thin(self, metric: str) -> Column:
@@ -148,7 +152,7 @@ class Intervals(ABC):
             return self.efficacy_ends(metric, proportion, headroom(self.whole))
         if metric in _CONVERSIONS:
             proportion, convert = _CONVERSIONS[metric]
-            return convert(np.array(self.estimate(proportion)[2:4]))
+            return convert(self.estimate(proportion).ends)
         if metric in MEANS:
             averaged = self.whole.averaged(MEANS[metric])
             return self.mean_ends(

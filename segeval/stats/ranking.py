@@ -40,7 +40,8 @@ class Ranking:
         keyed = Table({"group": group, "bin": -table["bin"]}, table.amounts)
         rows = keyed.where(group >= 0).summed()
         positives, negatives = (rows[name].astype(float) for name in ("positives", "negatives"))
-        return cls(scores, len(units or [0]), rows["group"], -rows["bin"], positives, negatives)
+        number = 1 if units is None else len(units)
+        return cls(scores, number, rows["group"], -rows["bin"], positives, negatives)
 
     def values(self) -> MetricValues:
         values = MetricValues.of(lambda name: getattr(self, name), needs="scores")

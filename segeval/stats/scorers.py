@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from segeval.arrays import Floats
 from segeval.errors import InputError, check_choice
-from segeval.stats.formulas import Formulas, Tally
+from segeval.stats.formulas import Formulas, Tally, positions
 
 Average = Literal["macro"] | None
 
@@ -90,9 +90,8 @@ def _formulas(
         raise InputError(
             "y_true and y_pred must both hold numbers, or both hold strings."
         ) from None
-    position = {label: index for index, label in enumerate(classes)}
-    true = np.array([position[label] for label in true_classes])[true]
-    predicted = np.array([position[label] for label in predicted_classes])[predicted]
+    true = positions(true_classes, classes)[true]
+    predicted = positions(predicted_classes, classes)[predicted]
     sums = ((true, weights * (true == predicted)), (true, weights), (predicted, weights))
     hits, reference, guesses = (np.bincount(at, w, len(classes)).astype(float) for at, w in sums)
     return Formulas(Tally.of_totals(hits, reference, guesses)), classes

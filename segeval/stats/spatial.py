@@ -302,7 +302,8 @@ class SpatialRows:
         sums = {}
         for rows in self.tables:
             at, unit = units.assign(rows)
-            rows = rows.where(at).where(is_wanted := np.isin(unit, numbers))
+            is_wanted = np.isin(unit, numbers)
+            rows = rows.where(at).where(is_wanted)
             cell = np.searchsorted(numbers, unit[is_wanted]) * self.classes + rows["reference"]
             for name, amounts in rows.amounts.items():
                 total = sum_by(cell, amounts, len(numbers) * self.classes)

@@ -31,7 +31,8 @@ def t_p_value(t: ArrayLike, freedom: ArrayLike) -> Floats:
 
 def t_quantile(confidence: float, freedom: ArrayLike) -> Floats:
     """How many standard errors a two-sided interval reaches. It takes at least one degree."""
-    freedom, places = np.unique(given := np.maximum(freedom, 1.0), return_inverse=True)
+    given = np.maximum(freedom, 1.0)
+    freedom, places = np.unique(given, return_inverse=True)
     wanted = np.log((1 - confidence) * _tail_over_density(np.zeros_like(freedom), freedom))
     z = -NormalDist().inv_cdf((1 - confidence) / 2)
     u = np.arccosh(np.exp(z**2 / (2 * freedom - 1)))  # Wallace's approximation

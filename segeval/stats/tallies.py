@@ -34,21 +34,21 @@ def weight_for(data: CountData, weight: Weight | None) -> Weight:
     """The weight that was asked for or, by default, ground area if the pixels differ in it."""
     if weight is not None:
         return weight
-    return "area" if pixel_areas_vary(data) else "pixels"
+    return "area" if data.has_area and are_unequal(_pixel_areas(data)) else "pixels"
 
 
-def pixel_areas_vary(data: CountData) -> bool:
-    """Whether the largest pixel covers over 1% more ground than the smallest."""
-    if not data.has_area:
-        return False
+def are_unequal(areas: Floats) -> bool:
+    """Whether the largest of these pixels covers over 1% more ground than the smallest."""
+    return bool(areas.size and areas.max() > _MOST_EQUAL_AREAS * areas.min())
+
+
+def _pixel_areas(data: CountData) -> Floats:
     grids = {image.grid for image in data.layout.images}
     if len(grids) > 1 and data.grains[0] == 1:  # probing many files is slow, and rows tell the same
         rows = data.rows()
-        sizes = rows["area"] / rows["count"]
-    else:
-        probed = [areas.probed.ravel() for areas in map(ground_area, grids) if areas]
-        sizes = np.concatenate([[], *probed])
-    return bool(sizes.size and sizes.max() > _MOST_EQUAL_AREAS * sizes.min())
+        return np.asarray(rows["area"] / rows["count"])
+    probed = [areas.probed.ravel() for areas in map(ground_area, grids) if areas]
+    return np.concatenate([[], *probed])
 
 
 def classes_in_mean(data: CountData) -> Column:
@@ -90,16 +90,14 @@ class ScoredRows:
     def of(
         cls, data: CountData, map: int = 0, grain: int = 0, weight: Weight = "pixels"
     ) -> ScoredRows:
-        check_choice("weight", weight, "pixels", "area")
         rows = data.rows(map, grain)
         rows = rows.where(rows.keys["reference"] >= 0)
         if weight == "area" and "area" not in rows.amounts:
             raise InputError("--weight area needs a reference with a CRS, and this one has none.")
         column = "area" if weight == "area" else "count"
         amount, spatial = rows[column].astype(np.float64), SpatialRows.of(data, map, column)
-        return cls(
-            data, rows, amount, np.zeros(len(rows), np.int64), 1, spatial, (map, grain, weight)
-        )
+        unit = np.zeros(len(rows), np.int64)
+        return cls(data, rows, amount, unit, spatial=spatial, source=(map, grain, weight))
 
     @property
     def size(self) -> int:
@@ -166,9 +164,13 @@ class ScoredRows:
 
     def formulas(self, tally: Tally, sums: Sums | None = None, *, pooled: bool) -> SpatialFormulas:
         """The metrics of a tally and any spatial sums. Absent classes are 0 only if `pooled`."""
-        legend, measures = self.data.legend, self.spatial.measures if sums else ()
-        rules = classes_in_mean(self.data), pooled and legend.absent_as_zero
-        return SpatialFormulas(tally, *rules, measures, sums or {})
+        return SpatialFormulas(
+            tally,
+            in_mean=classes_in_mean(self.data),
+            absent_as_zero=pooled and self.data.legend.absent_as_zero,
+            measures=self.spatial.measures if sums else (),
+            sums=sums or {},
+        )
 
     def whole(self) -> SpatialFormulas:
         """The metrics of all the rows together."""

@@ -11,7 +11,7 @@ from segeval.errors import InputError, positive_integers
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.notes import Note
-from segeval.options.analysis import By, SpreadOptions, Weight
+from segeval.options.analysis import SpreadOptions, Weight
 from segeval.stats.chosen import MAIN_OVERALL, MAIN_PER_CLASS, ChosenMetric, split_metrics
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.diagnosis import diagnose, no_zone_notes
@@ -24,6 +24,7 @@ from segeval.stats.reproducibility.levels import (
     Spread,
 )
 from segeval.stats.reproducibility.result import (
+    AtLevel,
     LevelDeviations,
     LevelSpread,
     Reproducibility,
@@ -44,18 +45,16 @@ def analyse(data: CountData, options: SpreadOptions) -> Reproducibility:
     view, metric, models = MapView.of(data, options), options["metric"], options["models"]
     runs = {} if models is None else find_runs(data, models)
     lead = None if metric is None else ChosenMetric.to_rank_by(metric, data.classes, data.names)
-    chosen = [*filter(None, [metric]), *split_metrics(options["metrics"] or ())]
-    names, level_units = (
-        _analysed(data, view.weight, chosen),
-        choose_levels(data, options["extents"]),
-    )
+    chosen = split_metrics(options["metrics"] or ())
+    names = _analysed(data, view.weight, [metric, *chosen] if metric else chosen)
+    level_units = choose_levels(data, options["extents"])
 
     def level_of(map: int, units: Units, grain: int) -> Level:
         return Level(replace(view, map=map), units, grain)
 
     def of_model(maps: Sequence[int], units: Units, grain: int) -> LevelDeviations:
         levels = [level_of(map, units, grain) for map in maps]
-        return LevelDeviations(*_at_level(levels[0]), deviations(levels, *names))
+        return LevelDeviations(**vars(AtLevel.of(levels[0])), scores=deviations(levels, *names))
 
     grains = range(len(data.grains))
     spreads = {
@@ -71,7 +70,8 @@ def analyse(data: CountData, options: SpreadOptions) -> Reproducibility:
     notes = diagnose(data, view.weight) + _few_units(level_units, spreads.values())
     notes += [note for units in level_units for note in notes_by_unit(data, units)][:1]
     notes += no_zone_notes(data)
-    notes += model_notes(data, runs) if runs else ()
+    if runs:
+        notes += model_notes(data, runs)
     return Reproducibility(view, level_units, spreads, between, notes)
 
 
@@ -91,24 +91,22 @@ def choose_levels(data: CountData, extents: int | Iterable[int] | None = None) -
             level_units.append(larger)
     if len(layout.images) > 1 or not level_units:
         level_units.append(layout.units("image"))
-    level_units += [layout.units("zone")] if layout.zones else []
-    return [*level_units, layout.units("group")] if layout.groups else level_units
-
-
-def _at_level(level: Level) -> tuple[By, int, int | None, int, int]:
-    units = level.units
-    return units.by, level.grain_side, units.extent, len(units), int(level.mixed.sum())
+    if layout.zones:
+        level_units.append(layout.units("zone"))
+    if layout.groups:
+        level_units.append(layout.units("group"))
+    return level_units
 
 
 def _spread(level: Level, names: Iterable[Iterable[str]], lead: ChosenMetric | None) -> LevelSpread:
     found = ({name: level.spreads(name) for name in filter(level.has, own)} for own in names)
     return LevelSpread(
-        *_at_level(level),
-        Scores.along(Spread, Spread._fields, MetricValues(*found)),
-        level.least_gini,
-        level.left_out,
-        left_out_errors(level),
-        worst_units(level, lead),
+        **vars(AtLevel.of(level)),
+        scores=Scores.along(Spread, Spread._fields, MetricValues(*found)),
+        min_gini=level.least_gini,
+        left_out=level.left_out,
+        left_out_errors=left_out_errors(level),
+        worst=worst_units(level, lead),
     )
 
 
@@ -116,7 +114,9 @@ def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tu
     """The overall metrics and those of each class: the main ones, and then the user's."""
     more = [ChosenMetric.parse(text, data.classes, data.names).name for text in chosen]
     spatial = ScoredRows.of(data, weight=weight).spatial.measures
-    measured = ("confusion", *spatial, *["scores"] * bool(data.scores))
+    measured = ["confusion", *spatial]
+    if data.scores:
+        measured.append("scores")
     for name in more:
         if METRICS[name].pairwise:
             raise InputError(f"The spread of {name} is not given. segeval.metrics has it by unit.")

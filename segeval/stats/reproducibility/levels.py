@@ -16,8 +16,8 @@ from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.options.analysis import SpreadOptions, Weight
 from segeval.stats.chosen import ChosenMetric
+from segeval.stats.curves import score_values
 from segeval.stats.formulas import Formulas, Tally, ratio
-from segeval.stats.metrics import metrics_of_scores
 from segeval.stats.neighbours import by_name
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.variance import (
@@ -74,8 +74,13 @@ class MapView:
     @classmethod
     def of(cls, data: CountData, options: SpreadOptions) -> MapView:
         """The first map."""
-        limits = options["min_gini"], options["min_scored"]
-        return cls(data, 0, weight_for(data, options["weight"]), *limits, options["confidence"])
+        return cls(
+            data,
+            weight=weight_for(data, options["weight"]),
+            min_gini=options["min_gini"],
+            min_scored=options["min_scored"],
+            confidence=options["confidence"],
+        )
 
     @property
     def name(self) -> str:
@@ -210,7 +215,7 @@ class Level:
 
     def _scores_in(self, units: Units | None, numbers: Column | int) -> dict[str, Floats]:
         map = self.view.map if self.grain_side == 1 else None
-        values = metrics_of_scores(self.view.data, map, units).mapped(itemgetter(numbers))
+        values = score_values(self.view.data, map, units).mapped(itemgetter(numbers))
         return values.overall | values.per_class
 
     @cached_property
@@ -306,7 +311,8 @@ class Level:
 
     def lowest(self, most: int, metric: ChosenMetric) -> tuple[Column, Floats]:
         """The numbers and values of the units that are worst by a metric, even if nearly pure."""
-        (numbers, pixels, _), values = self.occupied, self.in_occupied(metric)
+        numbers, pixels, _ = self.occupied
+        values = self.in_occupied(metric)
         order, scores = metric.worst_first(values, pixels), metric.values(values)
         order = order[self._has_enough_pixels[order] & np.isfinite(scores[order])][:most]
         return numbers[order], scores[order]

@@ -14,7 +14,7 @@ from segeval.notes import Note
 from segeval.options.analysis import By
 from segeval.stats.datasets import class_coords, noted, to_dataset
 from segeval.stats.registry import MetricValues
-from segeval.stats.reproducibility.levels import MapView, Spread
+from segeval.stats.reproducibility.levels import Level, MapView, Spread
 from segeval.stats.reproducibility.runs import Deviations
 from segeval.stats.reproducibility.worst import WORST, LeftOutErrors, WorstUnit
 from segeval.stats.scores import Scores
@@ -32,6 +32,11 @@ class AtLevel:
     extent: int | None
     units: int
     used: int
+
+    @staticmethod
+    def of(level: Level) -> AtLevel:
+        units = level.units
+        return AtLevel(units.by, level.grain_side, units.extent, len(units), int(level.mixed.sum()))
 
     @property
     def place(self) -> dict[str, int | str | None]:

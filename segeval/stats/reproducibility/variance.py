@@ -81,7 +81,8 @@ def split_variances(
     has_enough = every.sizes >= FEWEST_UNITS
     is_constant = has_enough & (total * (every.sizes - 1) < _CONSTANT**2 * every.sizes)
     share, low, high = np.full((3, len(total)), np.nan)
-    if (is_split := has_enough & ~is_constant).any():
+    is_split = has_enough & ~is_constant
+    if is_split.any():
         cases = Cases.of(used[:, is_split])
         places = cases.unit, np.flatnonzero(is_split)[cases.regression]
         predictors = map(cases.standardised, (expected[places], gini[cases.unit], observed[places]))
@@ -134,8 +135,8 @@ def _occurring(keys: Column, regressions: int, blocks: int) -> Column:
 
 def _spread(replicates: Cases, angles: Floats) -> BlockVariance:
     squares = replicates.deviations(angles) ** 2
-    sums = replicates.sums(squares), replicates.sums(squares**2)
-    return BlockVariance.of_squares(*sums, replicates.sizes)
+    fourths = replicates.sums(squares**2)
+    return BlockVariance.of_squares(replicates.sums(squares), fourths, replicates.sizes)
 
 
 def _angles(sums: Floats) -> Floats:

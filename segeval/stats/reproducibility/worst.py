@@ -59,23 +59,36 @@ def worst_units(level: Level, metric: ChosenMetric | None) -> list[WorstUnit]:
     mice[level.numbers[level.mixed]] = level.expected.mice[level.mixed]
     accuracy[level.numbers] = level.expected.accuracy
     observed, at = level.occupied.formulas, np.searchsorted(level.occupied.numbers, numbers)
-    scores = observed.mice[at], mice[numbers], observed.accuracy[at], accuracy[numbers], values
-    names, confusions = map(level.units.name, numbers), _largest_confusions(level, numbers)
-    return [WorstUnit(*row) for row in zip(names, x, y, *scores, confusions, strict=True)]
+    confusions = _largest_confusions(level, numbers)
+    return [
+        WorstUnit(
+            unit=level.units.name(number),
+            x=x[rank],
+            y=y[rank],
+            mice=observed.mice[at[rank]],
+            expected_mice=mice[number],
+            accuracy=observed.accuracy[at[rank]],
+            expected_accuracy=accuracy[number],
+            value=values[rank],
+            largest_confusion=confusions[rank],
+        )
+        for rank, number in enumerate(numbers)
+    ]
 
 
 def left_out_errors(level: Level) -> LeftOutErrors:
     numbers, _, formulas = level.occupied
     used = level.numbers[level.mixed]
     errors = formulas.error_rate * formulas.total * ~np.isin(numbers, used)
-    if not (errors.any() and (unseen := _errors_in_no_used_unit(level, used))):
+    unseen = _errors_in_no_used_unit(level, used) if errors.any() else 0
+    if not unseen:
         return LeftOutErrors(0.0, "", np.nan, "")
     most = int(errors.argmax())
     return LeftOutErrors(
-        float(unseen / (level.whole.error_rate * level.whole.total)),
-        level.units.name(numbers[most]),
-        float(formulas.accuracy[most]),
-        *_largest_confusions(level, numbers[[most]]),
+        share=float(unseen / (level.whole.error_rate * level.whole.total)),
+        unit=level.units.name(numbers[most]),
+        accuracy=float(formulas.accuracy[most]),
+        largest_confusion=_largest_confusions(level, numbers[[most]])[0],
     )
 
 
