@@ -23,10 +23,9 @@ from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.run_record import record_run
 from segeval.inputs.spec import Request
 from segeval.inputs.vectors import zones_source
-from segeval.measures.checks import suspect_class_notes
-from segeval.measures.crosstabs import Crosstabs
-from segeval.measures.rows import Rows, concat_rows, name_zones
-from segeval.measures.transitions import TransitionCodes, Transitions
+from segeval.measures.confusion import Crosstabs, Transitions
+from segeval.measures.pictures import TransitionCodes
+from segeval.measures.rows import Rows, concat_rows, name_zones, suspect_class_notes
 from segeval.model.provenance import input_paths
 from segeval.notes import Note
 from segeval.options import changed, takes
@@ -37,8 +36,7 @@ from segeval.paths import StrPath, absolute
 from segeval.results.of_datasets import with_origin
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
-from segeval.stats.change import change_dataset
-from segeval.stats.datasets import noted, of_whole
+from segeval.stats.datasets import change_dataset, noted, of_whole
 from segeval.text import distinct, listing
 
 if TYPE_CHECKING:

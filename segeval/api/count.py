@@ -19,11 +19,8 @@ from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import described, recorded_group
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.spec import Request
-from segeval.measures.checks import check_scored, suspect_class_notes
-from segeval.measures.checksums import ReferenceChecksums
-from segeval.measures.confusion import Confusion
-from segeval.measures.crosstabs import Crosstabs
-from segeval.measures.rows import Rows, concat_rows, name_zones
+from segeval.measures.confusion import Confusion, Crosstabs, ReferenceChecksums
+from segeval.measures.rows import Rows, check_scored, concat_rows, name_zones, suspect_class_notes
 from segeval.model.counts import Counts
 from segeval.model.data import CountData, Part, eroded_kind
 from segeval.model.layout import Layout

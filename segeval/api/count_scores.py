@@ -18,9 +18,8 @@ from segeval.inputs.names import described, recorded_group
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
 from segeval.inputs.score_bands import given_band_classes, infer_band_classes, score_scale
 from segeval.inputs.spec import Request
-from segeval.measures.checks import check_scored, suspect_class_notes
-from segeval.measures.class_sizes import ClassSizes
-from segeval.measures.rows import name_zones
+from segeval.measures.confusion import ClassSizes
+from segeval.measures.rows import check_scored, name_zones, suspect_class_notes
 from segeval.measures.scores import ScoreHistograms, choose_unit_step
 from segeval.model.data import CountData
 from segeval.model.layout import Layout, coarse_tile, count_tiles

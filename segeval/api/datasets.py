@@ -13,10 +13,16 @@ from segeval.model.layout import SUBSETS, Subset, Units
 from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.options import takes
 from segeval.options.analysis import By, IntervalOptions, MetricsOptions, SpreadOptions
-from segeval.stats.block_intervals import Jackknife
-from segeval.stats.by_subset import Subsets
-from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison
-from segeval.stats.curves import Curve, check_scored, curve_notes, pooled_curves
+from segeval.stats.block_intervals import (
+    DIFFERENCE_STATISTICS,
+    MODEL_STATISTICS,
+    Jackknife,
+    Model,
+    find_runs,
+    model_notes,
+)
+from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets
+from segeval.stats.curves import Curve, Ranking, check_scored, curve_notes, pooled_curves
 from segeval.stats.datasets import (
     class_coords,
     noted,
@@ -32,19 +38,10 @@ from segeval.stats.diagnosis import (
     unit_notes,
     unweighted_notes,
 )
-from segeval.stats.metrics import measure, over_images
-from segeval.stats.models import (
-    DIFFERENCE_STATISTICS,
-    MODEL_STATISTICS,
-    Model,
-    find_runs,
-    model_notes,
-)
+from segeval.stats.metrics import measure, over_images, weight_for
 from segeval.stats.proportions import STATISTICS
-from segeval.stats.ranking import Ranking
 from segeval.stats.registry import MetricValues
 from segeval.stats.reproducibility.analysis import analyse
-from segeval.stats.tallies import weight_for
 
 if TYPE_CHECKING:
     import xarray as xr

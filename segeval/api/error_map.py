@@ -8,7 +8,7 @@ import numpy as np
 from segeval.api.running import progress_bar
 from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.replay import reopen, run_of
-from segeval.measures.error_codes import ErrorCodes
+from segeval.measures.pictures import ErrorCodes
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
 from segeval.output.files import write_output

@@ -26,8 +26,7 @@ from segeval.output.writers.json import to_builtin
 from segeval.paths import is_file, is_path
 from segeval.results.of_datasets import with_origin
 from segeval.sampling.estimators import estimate_sample
-from segeval.sampling.sizes import load_sizes
-from segeval.sampling.strata import Design
+from segeval.sampling.strata import Design, load_sizes
 from segeval.sampling.stratified_sample import from_matrix
 from segeval.text import as_flag, listing
 

@@ -9,13 +9,15 @@ from segeval.doubts import Doubt, settle
 from segeval.notes import Note
 from segeval.options import filled
 from segeval.options.sampling import EstimateOptions
-from segeval.sampling.design_doubts import drawn_doubt, unused_columns_doubt
-from segeval.sampling.gaps import gap_doubts
-from segeval.sampling.label_doubts import label_doubts
+from segeval.sampling.design_doubts import (
+    drawn_doubt,
+    merged_strata_doubt,
+    other_map_doubts,
+    unused_columns_doubt,
+)
+from segeval.sampling.label_doubts import gap_doubts, label_doubts, repeats_doubt
 from segeval.sampling.readings import SampleReading
-from segeval.sampling.repeats import repeats_doubt
 from segeval.sampling.strata import Design
-from segeval.sampling.strata_doubts import merged_strata_doubt, other_map_doubts
 
 
 def read_in_one_coding(

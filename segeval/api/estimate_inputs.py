@@ -15,6 +15,7 @@ from segeval.model.legend import code_for_name
 from segeval.notes import Note
 from segeval.options import changed, declared
 from segeval.options.sampling import Columns, EstimateOptions
+from segeval.sampling.frames import pixels_of_polygons
 from segeval.sampling.labelled import (
     SampledMap,
     from_column,
@@ -22,7 +23,6 @@ from segeval.sampling.labelled import (
     names_in_columns,
     plan_for_points,
 )
-from segeval.sampling.plots import pixels_of_polygons
 from segeval.sampling.readings import SampleReading
 from segeval.sampling.strata import Design
 from segeval.text import as_flag, listing

@@ -24,8 +24,8 @@ from segeval.output.writers import write
 from segeval.paths import StrPath
 from segeval.results import Entry, Result, UnitEntries
 from segeval.results.of_counts import Analysis
+from segeval.stats.block_intervals import MODEL_STATISTICS
 from segeval.stats.datasets import class_coords, scores_dataset, to_unit_dataset, with_whole
-from segeval.stats.models import MODEL_STATISTICS
 from segeval.stats.proportions import STATISTICS
 from segeval.stats.scores import Score
 from segeval.text import and_listing, listing, printable

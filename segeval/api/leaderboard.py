@@ -14,7 +14,7 @@ from segeval.output.views import leaderboard as view
 from segeval.output.writers import write_blocks
 from segeval.results import Ranks, Result
 from segeval.results.of_counts import Analysis
-from segeval.stats.leaderboard import Standing
+from segeval.stats.comparison import Standing
 
 if TYPE_CHECKING:
     import xarray as xr

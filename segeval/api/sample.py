@@ -18,8 +18,7 @@ from segeval.options.sampling import SampleOptions
 from segeval.output.writers.points import check_points_file, write_points
 from segeval.paths import absolute
 from segeval.results.of_datasets import with_origin
-from segeval.sampling.draw import draw_sample, scan_for_sample
-from segeval.sampling.sample_plan import check_goal
+from segeval.sampling.draw import check_goal, draw_sample, scan_for_sample
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -11,9 +11,8 @@ from segeval.options.analysis import Weighting
 from segeval.output.files import write_output
 from segeval.output.writers.geotiff import write_tile_map
 from segeval.paths import StrPath
-from segeval.stats.metrics import measure
+from segeval.stats.metrics import measure, weight_for
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.tallies import weight_for
 
 _MOST_BANDS = 1000
 

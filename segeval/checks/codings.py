@@ -20,10 +20,8 @@ from segeval.inputs.decoder import GREY
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
 from segeval.model.legend import code_for_name
-from segeval.stats.code_doubts import as_void
+from segeval.stats.code_doubts import as_amounts, as_void, miscoding_doubt, recoded
 from segeval.stats.crosstab import Crosstab
-from segeval.stats.miscoding import miscoding_doubt, recoded
-from segeval.stats.quantities import as_amounts
 from segeval.text import and_listing, listing
 
 Colour = tuple[int, ...]

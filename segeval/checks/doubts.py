@@ -22,12 +22,17 @@ from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES
 from segeval.scan.readers import Findings
-from segeval.stats.code_doubts import binary_doubt, code_doubt, merged_codes_doubt, possible_voids
+from segeval.stats.code_doubts import (
+    binary_doubt,
+    code_doubt,
+    merged_codes_doubt,
+    miscoding_doubt,
+    possible_voids,
+    quantity_doubt,
+)
 from segeval.stats.crosstab import NODATA, Crosstab
 from segeval.stats.formulas import Formulas, Tally
-from segeval.stats.miscoding import miscoding_doubt
-from segeval.stats.quantities import quantity_doubt
-from segeval.stats.tallies import ScoredRows
+from segeval.stats.metrics import ScoredRows
 from segeval.text import listing
 
 

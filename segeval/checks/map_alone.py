@@ -13,9 +13,8 @@ from segeval.errors import InputError
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.spec import Request
-from segeval.measures.checks import suspect_class_notes
-from segeval.measures.class_sizes import ClassSizes
-from segeval.measures.rows import name_zones
+from segeval.measures.confusion import ClassSizes
+from segeval.measures.rows import name_zones, suspect_class_notes
 from segeval.model.layout import ZoneKey
 from segeval.model.legend import covers_of
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA

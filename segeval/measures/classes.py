@@ -10,7 +10,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.kernels.neighbourhoods import Framed, clear, framed
-from segeval.measures.decoding import in_common
+from segeval.measures.rows import in_common
 from segeval.model.markers import IGNORED, REFERENCE_NODATA, missing_index
 from segeval.scan.labels import LabelWindow, compact
 from segeval.scan.scene_window import SceneWindow

@@ -20,9 +20,8 @@ from segeval.kernels.components import (
     parts_of,
 )
 from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_void
-from segeval.measures.decoding import in_common
 from segeval.measures.matching import Patches, joined, settled
-from segeval.measures.rows import Rows, units_of_cells, zone_labels
+from segeval.measures.rows import Rows, in_common, units_of_cells, zone_labels
 from segeval.model.markers import MISSING, REFERENCE_NODATA, first_reason
 from segeval.model.spatial import Spatial
 from segeval.model.table import Table, concat

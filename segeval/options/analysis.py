@@ -8,7 +8,7 @@ from segeval.options.reading import CountOptions, ScanOptions, ScoresBeside
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:
-    from segeval.stats.tallies import Prevalence
+    from segeval.stats.metrics import Prevalence
 
 By = Literal["tile", "image", "zone", "group"]
 Interval = Literal["adjusted", "wald"]

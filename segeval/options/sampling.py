@@ -9,7 +9,7 @@ from segeval.options.reading import ByZone, OneMap, ReferenceClasses, Running
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:
-    from segeval.sampling.sizes import Sizes
+    from segeval.sampling.strata import Sizes
 
 Allocation = Literal["neyman", "proportional", "equal"]
 ByClass = Mapping[Any, float]  # by code or by name

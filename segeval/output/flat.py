@@ -7,7 +7,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.results import Entry
-from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
+from segeval.stats.reproducibility.analysis import LevelDeviations, LevelSpread
 from segeval.stats.scores import Scores
 
 Part = Entry | LevelSpread | LevelDeviations  # what has a place and scores

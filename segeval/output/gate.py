@@ -15,8 +15,8 @@ from segeval.model.data import CountData
 from segeval.model.scores import ScoreData
 from segeval.output.words import named, phrase, rounded
 from segeval.results import Check, Result
-from segeval.stats.chosen import check_ranks, split_metric, split_metrics
 from segeval.stats.gaps import Gap
+from segeval.stats.scores import check_ranks, split_metric, split_metrics
 from segeval.text import percent
 
 _TESTS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

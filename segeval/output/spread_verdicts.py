@@ -15,11 +15,10 @@ from segeval.output.words import (
     whole_percent,
 )
 from segeval.results import Entry, Result
-from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
+from segeval.stats.reproducibility.analysis import AtLevel, LevelSpread, WorstUnit
 from segeval.stats.reproducibility.levels import corrects_for_chance
-from segeval.stats.reproducibility.result import AtLevel, LevelSpread
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
-from segeval.stats.reproducibility.worst import WorstUnit
+from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 from segeval.text import distinct
 
 Level = TypeVar("Level", bound=AtLevel)

@@ -6,9 +6,9 @@ import numpy as np
 
 from segeval.output.words import interval_title, named, number, p_value, phrase, rounded
 from segeval.results import Entry, Result
-from segeval.stats.chosen import HEADLINES, ChosenMetric
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import METRICS
+from segeval.stats.scores import HEADLINES, ChosenMetric
 from segeval.text import and_listing, listing, percent, plural
 
 _MICE, _ACCURACY = ChosenMetric("mice"), ChosenMetric("accuracy")

@@ -8,14 +8,13 @@ from decimal import Decimal
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
-from segeval.stats.scores import Score
+from segeval.stats.scores import ChosenMetric, Score
 
 if TYPE_CHECKING:
     from segeval.results import Result
-    from segeval.stats.reproducibility.result import AtLevel, LevelSpread
+    from segeval.stats.reproducibility.analysis import AtLevel, LevelSpread
 
 THIN_MARK, TIE_MARK = "≈", "†"
 THIN_MEANING = (

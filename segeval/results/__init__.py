@@ -15,10 +15,16 @@ from segeval.model.layout import Units, Zone
 from segeval.model.spatial import MEASURES
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
-from segeval.stats.chosen import SPATIAL_PER_CLASS, ChosenMetric, has_foreground, split_metrics
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
-from segeval.stats.scores import Score, Scores
+from segeval.stats.scores import (
+    SPATIAL_PER_CLASS,
+    ChosenMetric,
+    Score,
+    Scores,
+    has_foreground,
+    split_metrics,
+)
 from segeval.text import as_flag, distinct
 
 if TYPE_CHECKING:
@@ -28,10 +34,9 @@ if TYPE_CHECKING:
     from segeval.inputs.spec import Source
     from segeval.model.data import CountData
     from segeval.model.scores import ScoreData
-    from segeval.stats.comparison import Wins
+    from segeval.stats.comparison import Standing, Wins
     from segeval.stats.curves import Curve
-    from segeval.stats.leaderboard import Standing
-    from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
+    from segeval.stats.reproducibility.analysis import LevelDeviations, LevelSpread
 
 Kind = Literal[
     "evaluate", "matrix", "compare", "reproducibility", "curves", "estimate", "sample", "change"

@@ -20,7 +20,7 @@ from segeval.inputs.names import stored_names
 from segeval.inputs.plan import plan_scenes
 from segeval.inputs.scene import Layer
 from segeval.inputs.spec import Request, Source
-from segeval.measures.class_sizes import ClassSizes, sizes_by
+from segeval.measures.confusion import ClassSizes, sizes_by
 from segeval.measures.shift import MOST_SHIFT, Shift, find_shift
 from segeval.notes import Note, as_texts
 from segeval.paths import shown

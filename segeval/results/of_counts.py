@@ -20,32 +20,34 @@ from segeval.notes import Note, as_texts
 from segeval.options import changed, filled
 from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight
 from segeval.results import NO_MATRIX, Classes, Entry, Matrix, Ranks, Result, UnitEntries
-from segeval.stats.block_intervals import Jackknife
-from segeval.stats.by_subset import Subsets
-from segeval.stats.chosen import HEADLINES, ChosenMetric, has_foreground, split_metrics
-from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison
-from segeval.stats.curves import curve_notes, pooled_curves, scores_by_unit
-from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
-from segeval.stats.jackknife import Method
-from segeval.stats.leaderboard import rare_classes, standings
-from segeval.stats.metrics import measure, over_images
-from segeval.stats.models import (
+from segeval.stats.block_intervals import (
     DIFFERENCE_STATISTICS,
     MODEL_STATISTICS,
+    Jackknife,
     Model,
     RunsByModel,
     find_runs,
     model_notes,
 )
+from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets, rare_classes, standings
+from segeval.stats.curves import Ranking, curve_notes, pooled_curves, scores_by_unit
+from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
+from segeval.stats.jackknife import Method
+from segeval.stats.metrics import measure, over_images, weight_for
 from segeval.stats.proportions import MEANS, STATISTICS
-from segeval.stats.ranking import Ranking
 from segeval.stats.registry import METRICS, MetricValues
-from segeval.stats.scores import Score, Scores
-from segeval.stats.tallies import weight_for
+from segeval.stats.scores import (
+    HEADLINES,
+    ChosenMetric,
+    Score,
+    Scores,
+    has_foreground,
+    split_metrics,
+)
 from segeval.text import distinct
 
 if TYPE_CHECKING:
-    from segeval.stats.reproducibility.result import Reproducibility
+    from segeval.stats.reproducibility.analysis import Reproducibility
 
 MOST_CLASSES_UNASKED = 40
 

@@ -8,22 +8,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from segeval.arrays import Floats
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.model.legend import covers_of
+from segeval.model.legend import Legend, covers_of
 from segeval.model.table import code_array
 from segeval.notes import Note
 from segeval.options.analysis import Interval
-from segeval.sampling.change import change_estimates
-from segeval.sampling.differences import difference
-from segeval.sampling.plot_intervals import intervals_of
-from segeval.sampling.point_intervals import PointIntervals
+from segeval.sampling.intervals import PointIntervals, intervals_of, without_noise
 from segeval.sampling.stratified_sample import StratifiedSample
+from segeval.sampling.survey import Weights
+from segeval.stats.block_intervals import DIFFERENCE_STATISTICS
 from segeval.stats.comparison import adjust_p_values
 from segeval.stats.datasets import (
     class_coords,
@@ -32,15 +32,16 @@ from segeval.stats.datasets import (
     with_whole,
 )
 from segeval.stats.diagnosis import paradox
-from segeval.stats.models import DIFFERENCE_STATISTICS
-from segeval.stats.proportions import MEANS, STATISTICS
+from segeval.stats.formulas import ratio
+from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS, around
 from segeval.stats.registry import METRICS, MetricValues, metric_names
+from segeval.stats.student import t_p_value
 from segeval.text import and_listing, listing, plural
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MOST_CLASSES = 4096  # results hold two full matrices
+_MOST_CLASSES = 4096  # results hold two full matrices
 _AXES = ("reference", "predicted")
 
 
@@ -72,9 +73,9 @@ def estimate_sample(
     surveys, regions = list(sample.surveys.values()), sample.regions
     first, names = surveys[0], list(sample.surveys)
     size = len(first.classes)
-    if size > MOST_CLASSES:
+    if size > _MOST_CLASSES:
         raise InputError(
-            f"An estimate takes up to {MOST_CLASSES:,} classes, and there are {size:,}."
+            f"An estimate takes up to {_MOST_CLASSES:,} classes, and there are {size:,}."
         )
     intervals = [intervals_of(survey, confidence, interval) for survey in surveys]
     whole = _estimates(intervals, baseline)
@@ -119,7 +120,7 @@ def _estimates(by_map: Sequence[PointIntervals], baseline: int) -> Estimates:
     differences = None
     if len(by_map) > 1:
         differences = MetricValues.stacked(
-            [MetricValues.of(partial(difference, own, by_map[baseline])) for own in by_map]
+            [MetricValues.of(partial(_difference, own, by_map[baseline])) for own in by_map]
         )
         for array in (*differences.overall.values(), *differences.per_class.values()):
             array[baseline] = np.nan
@@ -135,7 +136,7 @@ def _estimates(by_map: Sequence[PointIntervals], baseline: int) -> Estimates:
     return Estimates(
         MetricValues.stacked(list(map(_values, by_map))),
         differences,
-        MetricValues.stacked(list(map(change_estimates, by_map))) if is_change else None,
+        MetricValues.stacked(list(map(_change_estimates, by_map))) if is_change else None,
         {name: np.array(cells) for name, cells in matrices.items() if cells},
         by_map[0].quantile("accuracy"),
     )
@@ -220,3 +221,127 @@ def _notes(by_map: Sequence[PointIntervals], names: Sequence[str]) -> Iterator[N
                 "the area a lot."
             )
             yield Note("no missed sample", text, scope=scope)
+
+
+def _difference(ours: PointIntervals, base: PointIntervals, metric: str) -> Floats:
+    """The `DIFFERENCE_STATISTICS` of one map's metric less the baseline's.
+
+    Each point's influences are differenced, so the test is paired.
+    """
+    value, weights = ours.whole[metric] - base.whole[metric], ours.weights
+    pairs = zip(ours.influences.on(metric), base.influences.on(metric), strict=True)
+    se = np.reshape([weights.standard_error(own - theirs) for own, theirs in pairs], value.shape)
+    se = np.where(np.isnan(value), np.nan, without_noise(se))
+    is_flat, is_none = se == 0, np.abs(value) < NO_SPREAD
+    value = np.where(is_none, 0, value)
+    thin = ours.is_thin(metric) | base.is_thin(metric) | (is_flat & ~is_none)
+    ends = around(value, ours.quantile(metric) * se)
+    p = _p_value(weights, np.where(is_flat, np.where(is_none, 0, np.inf), ratio(abs(value), se)))
+    # These differ from one map to another just as accuracy does, by this factor.
+    factors = {"accuracy": 1.0, "error_rate": -1.0}
+    if np.allclose(ours.whole.prevalence, base.whole.prevalence, rtol=1e-12, atol=0):
+        factors["mice"] = float(ratio(1, ours.whole.gini))
+    if metric in factors:
+        thin = np.array(False)
+        if ours.interval == "adjusted":
+            ends, p = _of_accuracy(ours, base)
+            ends = np.sort(ends * factors[metric])
+    elif ours.interval == "adjusted":
+        p, ends = np.where(thin, np.nan, p), np.where(thin & is_flat, np.nan, ends)
+    p, ends = (np.where(np.isnan(se), np.nan, each) for each in (p, ends))
+    return np.array([value, se, *ends, p, thin & np.isfinite(value)], float)
+
+
+def _p_value(weights: Weights, t: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    survey = weights.survey
+    return t_p_value(t, survey.freedom) if survey.has_plots else np.asarray(2 * ndtr(-t))
+
+
+def _of_accuracy(ours: PointIntervals, base: PointIntervals) -> tuple[Floats, Floats]:
+    """The ends and the p-value, each of which allows for half a unit that says otherwise."""
+    weights, quantile = ours.weights, ours.quantile("accuracy")
+    cells = (each.weights.survey.cells for each in (ours, base))
+    gains = np.subtract(*(1.0 * (own["reference"] == own["predicted"]) for own in cells))
+    (low, low_se), (high, high_se) = (_with_half_a_unit(weights, gains, sign) for sign in (-1, 1))
+    t = np.nanmax([*ratio([low, -high], [low_se, high_se]), 0])
+    value = float(ours.whole.accuracy - base.whole.accuracy)
+    ends = min(low - quantile * low_se, value), max(high + quantile * high_se, value)
+    return np.clip(ends, -1, 1), _p_value(weights, np.asarray(t))
+
+
+def _with_half_a_unit(weights: Weights, gains: Floats, sign: int) -> tuple[float, float]:
+    """The mean gain and its standard error, if the heaviest stratum had half a unit more."""
+    survey, strata = weights.survey, len(weights.sizes)
+    unit_weight = np.nan_to_num(ratio(weights.sizes * weights.unseen_extent, survey.sampled))
+    unit_weight *= survey.correction > 0
+    heaviest, half = int(unit_weight.argmax()), 0.5 if unit_weight.any() else 0.0
+    stratum, alike = np.append(survey.units.stratum, heaviest), np.append(survey.units.alike, half)
+    extent = np.append(survey.units.totals(weights.extent), weights.unseen_extent[heaviest])
+    gained = survey.units.totals(gains * weights.extent)
+    # Two maps differ at the whole of a point, but at only a part of a plot.
+    part = np.fmin(ratio(gained @ gained, np.abs(gained) @ extent[:-1]), 1)
+    gained = np.append(gained, sign * part * extent[-1])
+    sampled = np.bincount(stratum, alike, strata)
+    stands_for = alike * ratio(weights.sizes, sampled)[stratum]
+    total = stands_for @ extent
+    mean = stands_for @ gained / total
+    residuals = (gained - mean * extent) / total
+    residuals -= ratio(np.bincount(stratum, alike * residuals, strata), sampled)[stratum]
+    factors = ratio(weights.sizes**2 * survey.correction, sampled * (sampled - 1))
+    factors = np.where(survey.correction == 0, 0, factors)
+    return float(mean), float(np.sqrt(factors[stratum] @ (alike * residuals**2)))
+
+
+def _change_estimates(transitions: PointIntervals) -> MetricValues:
+    """What a sample of a change map says of change as a whole, and of each cover's gain and loss.
+
+    Each is along `STATISTICS`. Those for each class are for each cover.
+    """
+    survey = transitions.weights.survey
+    covers = len(covers_of(survey.legend))
+    before, after = np.divmod(survey.classes, covers)
+    unit = "" if survey.strata.hectares is None else "_ha"
+    changed, gained, lost = (
+        _regrouped(transitions, np.where(before == after, size, group), size + 1)
+        for group, size in ((0, 1), (after, covers), (before, covers))
+    )
+    overall = {
+        "change_precision": np.array(changed.estimate("precision"), float)[:, 0],
+        "change_recall": np.array(changed.estimate("recall"), float)[:, 0],
+        f"change_area{unit}": _areas(changed)[:, 0],
+    }
+    gain, loss = _areas(gained), _areas(lost)
+    # A point that one cover gains another loses, so their variances cannot be added.
+    weights, reference = survey.in_hectares() or survey.in_units(), survey.cells["reference"]
+    signs = (1.0 * (after == k) - (before == k) for k in range(covers))
+    se = np.array([weights.standard_error(sign[reference] * weights.extent) for sign in signs])
+    net, reach = gain[0] - loss[0], np.array([transitions.quantile("accuracy") * se] * 2)
+    if transitions.interval == "adjusted":
+        reach = np.maximum(reach, np.hypot(gain[2:4] - gain[0], loss[3:1:-1] - loss[0]))
+    net = np.array([net, se, *around(net, reach), np.maximum(gain[4], loss[4])])
+    return MetricValues(overall, {f"gain{unit}": gain, f"loss{unit}": loss, f"net{unit}": net})
+
+
+def _regrouped(intervals: PointIntervals, group: Column, groups: int) -> PointIntervals:
+    """The same sample with each class in a group."""
+    survey = intervals.weights.survey
+    sides = {side: group[survey.cells[side]] for side in ("reference", "predicted")}
+    merged = replace(
+        survey,
+        cells=survey.cells.with_keys(**sides),
+        strata=replace(survey.strata, are_map_classes=False),
+        classes=tuple(range(groups)),
+        legend=Legend(),
+        not_classes=(),
+        scanned=[group[label] for label in survey.scanned],
+        also_mapped=[(group[label], stratum) for label, stratum in survey.also_mapped],
+    )
+    return intervals_of(merged, intervals.confidence, intervals.interval)
+
+
+def _areas(intervals: PointIntervals) -> Floats:
+    """Those of all groups but the last, which is no change."""
+    survey = intervals.weights.survey
+    return intervals.areas(survey.in_hectares() or survey.in_units())[:, :-1]

@@ -1,26 +1,29 @@
-"""Doubts about whether the points' labels are in the map's codes."""
+"""Doubts about the points themselves: the coding of their labels, repeats, and gaps in the map."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from segeval.doubts import Doubt, Reading
 from segeval.formats.legends.codes import as_number
+from segeval.formats.tables.design import STRATUM, WEIGHT
+from segeval.formats.tables.points import Samples
 from segeval.inputs.spec import Source
 from segeval.model.legend import covers_of
-from segeval.model.markers import MASKED
-from segeval.sampling.account import in_gap
-from segeval.sampling.labelled import SampledMap
-from segeval.sampling.readings import SampleReading
-from segeval.sampling.stratified_sample import reference_codes
-from segeval.stats.code_doubts import binary_doubt, void_doubt
+from segeval.model.markers import MASKED, OUTSIDE
+from segeval.sampling.labelled import SampledMap, in_gap, reference_codes
+from segeval.sampling.readings import SampleReading, doubt_between
+from segeval.sampling.regions import ZONE
+from segeval.sampling.strata import add_up
+from segeval.stats.code_doubts import binary_doubt, miscoding_doubt, void_doubt
 from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Label, Side
-from segeval.stats.miscoding import miscoding_doubt
-from segeval.text import distinct, plural
+from segeval.text import distinct, percent, plural
 
 _MOST_TAGGED_LABELS = 0.01
+_KIND, _ONE_ROW = "repeated points", "one row for each place"
+_MOST_SCATTERED = 0.01
 
 
 def label_doubts(reading: SampleReading) -> Iterator[Doubt]:
@@ -134,3 +137,129 @@ def _tag_doubt(crosstab: Crosstab, map: SampledMap) -> Doubt | None:
     unlabelled = Reading("it marks points with no label", f"--ignore {tag}")
     never_mapped = Reading("it is a class that the map lacks", side.flag("nodata", tag))
     return Doubt("tagged class", evidence, (unlabelled, as_class, never_mapped))
+
+
+def repeats_doubt(reading: SampleReading) -> Doubt | None:
+    """The same place on several rows, as when each interpreter has a row. A place counts once.
+
+    That suits draws with replacement too, since their distinct units are a sample without
+    replacement. If the doubt is certain, its first reading has the `points` as they should count.
+    """
+    points = reading.points
+    if not (groups := _rows_by_place(points)):
+        return None
+    labels = reference_codes(points, reading.maps[0], reading.request)
+    answers = list(zip(labels, *(map.predicted for map in reading.maps), strict=True))
+    ranked = [_by_votes(rows, answers) for rows in groups]
+    once = _with_one_row(reading, groups, [rows[0] for rows in ranked])
+    repeats = sum(map(len, groups)) - len(groups)
+    evidence = (
+        f"In {points.name}, the place of an earlier row is repeated {plural(repeats, 'time')}."
+    )
+    meaning = "each place counts once"
+    if disputed := [min(rows) for rows in ranked if len(rows) > 1]:
+        evidence += f" The rows disagree at {points.named(disputed)}."
+        meaning += ", with its commonest label"
+        agreed = f"{_ONE_ROW}, with the label that they settle on"
+        doubt = doubt_between(
+            _KIND,
+            evidence,
+            (Reading("the commonest label is right, or in a tie the first", agreed), once),
+            (
+                Reading("the rarest is", "that label"),
+                _with_one_row(reading, groups, [rows[-1] for rows in ranked]),
+            ),
+        )
+        if doubt:
+            return replace(doubt, readings=doubt.readings[::-1], headline={})
+    if WEIGHT in points.fields and (doubt := _weights_doubt(reading, once, groups, evidence)):
+        return doubt
+    chosen = Reading(meaning, _ONE_ROW, options={"points": once.points})
+    every_row = Reading("every row should count as a draw of its own", "--as-is")
+    return Doubt(_KIND, evidence, (chosen, every_row), is_certain=True)
+
+
+def _rows_by_place(points: Samples) -> list[list[int]]:
+    """The rows of each place that has several. In another stratum or zone it is another point."""
+    others = [points.fields[option] for option in (STRATUM, ZONE) if option in points.fields]
+    rows: dict[Hashable, list[int]] = {}
+    for row in np.flatnonzero(np.bincount(points.places)[points.places] > 1).tolist():
+        rows.setdefault((points.places[row], *(own[row] for own in others)), []).append(row)
+    return [own for own in rows.values() if len(own) > 1]
+
+
+def _by_votes(rows: list[int], answers: Sequence[tuple[int | None, ...]]) -> list[int]:
+    """The first row with each answer, the commonest first. A row with no label has no vote."""
+    labelled = [row for row in rows if answers[row][0] is not None] or rows[:1]
+    first_row = {answers[row]: row for row in reversed(labelled)}
+    votes = Counter(answers[row] for row in labelled)
+    return [first_row[answer] for answer, _ in votes.most_common()]
+
+
+def _with_one_row(
+    reading: SampleReading, groups: list[list[int]], kept: list[int]
+) -> SampleReading:
+    repeated = frozenset(row for rows in groups for row in rows) - set(kept)
+    once = reading.with_points(repeated=repeated)
+    is_shared = WEIGHT in once.points.fields and _covers_map(reading, once.points.fields[WEIGHT])
+    return _with_summed_weights(once, groups) if is_shared else once
+
+
+def _covers_map(reading: SampleReading, weights: Sequence[float]) -> bool:
+    return any(add_up(np.array(weights), own) for own in reading.maps[0].sizes.by_class())
+
+
+def _with_summed_weights(reading: SampleReading, groups: list[list[int]]) -> SampleReading:
+    weights = np.array(reading.points.fields[WEIGHT])
+    for rows in groups:
+        weights[rows] = weights[rows].sum()
+    return reading.with_fields({WEIGHT: weights.tolist()})
+
+
+def _weights_doubt(
+    reading: SampleReading, once: SampleReading, groups: list[list[int]], evidence: str
+) -> Doubt | None:
+    """A repeated row may copy its place's weight, or carry a part of it. The map's size tells."""
+    weights = enumerate(once.points.fields[WEIGHT])
+    if _covers_map(reading, [own for row, own in weights if row not in once.points.repeated]):
+        return None
+    return doubt_between(
+        _KIND,
+        evidence,
+        (Reading("each row has its place's whole weight", _ONE_ROW), once),
+        (
+            Reading("each has a part of it", f"{_ONE_ROW}, with the weights added up"),
+            _with_summed_weights(once, groups),
+        ),
+    )
+
+
+def gap_doubts(reading: SampleReading) -> Iterator[Doubt]:
+    """Labelled points for which a map has no class. Leaving out the hard ones would flatter it.
+
+    A solid gap is a clip or a cloud, and raises none: the estimates are of the rest.
+    """
+    if reading.design.missing:
+        return
+    columns = reading.sample.points
+    is_lost = np.isin(columns["status"], ("outside", "predicted_nodata"))
+    is_labelled = is_lost | (columns["status"] == "scored")
+    for map in reading.maps:
+        is_blank = is_lost & in_gap(map) & (map.markers != OUTSIDE)
+        share, weights = is_blank.sum() / is_labelled.sum(), columns["weight"]
+        # Points off the map have weights only if the map does not size the strata.
+        share = max(share, np.nansum(weights[is_blank]) / np.nansum(weights[is_labelled]))
+        if not map.has_scattered_gaps or share <= _MOST_SCATTERED:
+            continue
+        evidence = (
+            f"{map.name} has no class at {plural(int(is_blank.sum()), 'labelled point')}, or "
+            f"{percent(share)} of the sample, in gaps that are scattered among the others "
+            f"({reading.points.named(np.flatnonzero(is_blank))}). A map that leaves out its hard "
+            "ground would score too well."
+        )
+        as_class = "--predicted-nodata none" if map.sizes.pixels else "them a class of their own"
+        readings = (
+            Reading("that ground is no part of the study", "--missing drop", reading.headline),
+            Reading("the gaps are errors", as_class),
+        )
+        yield Doubt("scattered gaps", evidence, readings)

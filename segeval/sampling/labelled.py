@@ -1,10 +1,10 @@
-"""What the map says of each sample point, and of the population that they were drawn from."""
+"""Each sample point's label, what the map says of it, and whether it can be scored."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,13 @@ from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.features import pixel_coordinates_note
 from segeval.formats.gdal.access import gdal_settings
-from segeval.formats.legends.codes import as_number, names_beside_codes, names_from_labels
+from segeval.formats.legends.codes import (
+    as_number,
+    is_no_label,
+    names_beside_codes,
+    names_from_labels,
+    split_label,
+)
 from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import crs_name
@@ -24,13 +30,25 @@ from segeval.inputs.plan import ScanPlan, until_settled
 from segeval.inputs.spec import Request, Rules, Source
 from segeval.measures.points import Places, PointClasses, are_enclosed, classes_at, place_points
 from segeval.model.layout import ZoneKey
-from segeval.model.legend import Legend
-from segeval.model.markers import OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
+from segeval.model.legend import Legend, covers_of, folded, transition_name
+from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
-from segeval.notes import Note
+from segeval.notes import Note, as_texts
 from segeval.scan.execution import Execution
+from segeval.text import listing, plural
+
+_BEFORE = "--before-field"
 
 _MOST_GAPS_LOOKED_AT = 100
+# In order of precedence.
+_LEFT_OUT = {
+    "masked": "outside the mask",
+    "repeated": "whose place another row has",
+    "reference_nodata": "with no label",
+    "ignored": "with an ignored label",
+    "outside": "outside the map",
+    "predicted_nodata": "where the map has nodata or an ignored code",
+}
 
 
 @dataclass(frozen=True)
@@ -210,3 +228,132 @@ def plan_for_points(samples: Samples, request: Request) -> ScanPlan:
     if samples.crs and not grid.transform and not samples.may_be_pixels:
         raise InputError(f"{map_name} has no georeferencing to place the points by.")
     return plan
+
+
+def in_gap(map: SampledMap) -> Column:
+    """For each point, whether the map has nothing there. An ignored code is no gap."""
+    return np.isin(map.markers, (OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA))
+
+
+class Account(NamedTuple):
+    """For each point, "scored" or the reason that it is not.
+
+    Attributes:
+        is_answered: Whether its label says all that is needed. An ignored label does so only
+            where a map has no class either, and elsewhere it is as good as none.
+    """
+
+    status: Column
+    is_answered: Column
+    notes: list[Note]
+
+    @classmethod
+    def of(
+        cls, samples: Samples, reference: Sequence[int | None], maps: Sequence[SampledMap]
+    ) -> "Account":
+        """All maps are scored on the same points."""
+        markers, ignore = np.array([map.markers for map in maps]), maps[0].legend.ignore
+        is_repeated = np.isin(np.arange(len(reference)), list(samples.repeated))
+        is_unlabelled = np.array([code is None for code in reference])
+        is_ignored = np.array([code in ignore for code in reference])
+        is_unmapped = np.any([[code is None for code in map.predicted] for map in maps], axis=0)
+        is_masked, is_outside = ((markers == marker).any(axis=0) for marker in (MASKED, OUTSIDE))
+        applies = [is_masked, is_repeated, is_unlabelled, is_ignored, is_outside, is_unmapped]
+        status, notes = np.select(applies, list(_LEFT_OUT), "scored"), []
+        for reason, words in _LEFT_OUT.items():
+            points = np.flatnonzero(status == reason)
+            # Repeats get a note of their own, where they are found.
+            if len(points) and reason != "repeated":
+                words = words.replace("the map", "a map") if len(maps) > 1 else words
+                text = (
+                    f"Left out: {plural(len(points), 'point')} {words} ({samples.named(points)})."
+                )
+                notes.append(Note(reason, text))
+        if not (status == "scored").any():
+            raise InputError(f"Nothing is left to score. {' '.join(as_texts(notes))}")
+        return cls(status, ~is_repeated & ~is_unlabelled & (~is_ignored | is_unmapped), notes)
+
+    def totals(self, *, has_mask: bool) -> dict[str, int]:
+        counts = {key: int((self.status == key).sum()) for key in ("scored", *_LEFT_OUT)}
+        is_listed = {"masked": has_mask, "repeated": counts["repeated"] > 0}
+        listed = {key: count for key, count in counts.items() if is_listed.get(key, True)}
+        return {"total": len(self.status)} | listed
+
+    def coverage(self, maps: Sequence[SampledMap]) -> float:
+        """The share of the labelled points that lie in no gap of any map."""
+        is_lost = np.isin(self.status, ("outside", "predicted_nodata"))
+        gaps = (is_lost & np.any(list(map(in_gap, maps)), axis=0)).sum()
+        return float(1 - gaps / (gaps + (self.status == "scored").sum()))
+
+
+def as_label(cell: object) -> int | str | None:
+    """A number if it spells one, so that 10, 10.0 and '10' are the same."""
+    number = as_number(cell)
+    if cell is None or number is not None:
+        return number
+    return str(cell).strip()
+
+
+def as_groups(cells: Sequence[object]) -> list[Any]:
+    """Typed names of zones or plots. Those that differ only in case or spacing are the first's."""
+    spellings: dict[str, int | str | None] = {}
+    labels = map(as_label, cells)
+    return [own if own is None else spellings.setdefault(folded(str(own)), own) for own in labels]
+
+
+def with_transitions(samples: Samples, legend: Legend) -> Samples:
+    """The points with their labels at two dates made into one, if they have two."""
+    covers = covers_of(legend)
+    if _BEFORE not in samples.fields:
+        given = {folded(str(own)) for own in samples.fields["--field"] if as_number(own) is None}
+        if plain := [cover for cover in covers if folded(cover) in given]:
+            raise InputError(
+                f"On a change map a label is a transition, such as "
+                f"'{transition_name(plain[0], covers[-1])}', and {samples.name} has "
+                f"'{plain[0]}'. Name the column of labels at the earlier date with {_BEFORE}."
+            )
+        return samples
+    if not covers:
+        raise InputError(f"{_BEFORE} needs a change map, with the .aux.xml that names its classes.")
+    dates = zip(samples.fields[_BEFORE], samples.fields["--field"], strict=True)
+    names = [
+        None if any(map(is_no_label, own)) else transition_name(*map(as_label, own))
+        for own in dates
+    ]
+    codes = {folded(name): code for code, name in legend.names.items()}
+    if unknown := [at for at, name in enumerate(names) if name and folded(name) not in codes]:
+        raise InputError(
+            f"A label at each date must be one of {listing(covers, 12)}, and is not for point "
+            f"{samples.named(unknown)}."
+        )
+    labels = [None if name is None else codes[folded(name)] for name in names]
+    return replace(samples, fields=samples.fields | {"--field": labels})
+
+
+def check_transitions(
+    samples: Samples, reference: Sequence[int | None], legend: Legend, *, is_drawn_here: bool
+) -> Iterator[Note]:
+    """Raise if a label on a change map is no transition. A code means one only on its own map."""
+    if not covers_of(legend):
+        return
+    known = {None, *legend.names, *legend.ignore}
+    names = set(map(folded, legend.names.values()))
+    # A label such as '2 to 99' would otherwise pass for the code 2 with a name.
+    texts = (folded(str(label)) for label in samples.fields["--field"])
+    are_misread = [text not in names and split_label(text)[1].startswith("to ") for text in texts]
+    if unknown := [at for at, code in enumerate(reference) if code not in known or are_misread[at]]:
+        raise InputError(
+            f"This change map's codes run from 0 to {len(legend.names) - 1}, and point "
+            f"{samples.named(unknown)} names none of them. --ignore leaves a code out."
+        )
+    has_codes = any(as_number(label) is not None for label in samples.fields["--field"])
+    if has_codes and samples.drawn and not is_drawn_here and _BEFORE not in samples.fields:
+        text = "the labels are codes, which hold only for a change map of the very same classes."
+        remedy = f"If they were drawn from one of other classes, label by name or with {_BEFORE}."
+        yield Note("codes of another map", text, remedy, scope=samples.name)
+
+
+def reference_codes(samples: Samples, map: SampledMap, request: Request) -> list[int | None]:
+    assert request.reference is not None
+    samples = with_transitions(samples, map.legend)
+    return point_codes(samples, "--field", request.reference, map.legend, request.rules)

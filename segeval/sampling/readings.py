@@ -14,8 +14,8 @@ from segeval.errors import InputError
 from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.inputs.spec import Request
+from segeval.sampling.intervals import PointIntervals
 from segeval.sampling.labelled import SampledMap
-from segeval.sampling.point_intervals import PointIntervals
 from segeval.sampling.strata import Design
 from segeval.sampling.stratified_sample import StratifiedSample, from_points
 

@@ -20,8 +20,7 @@ from segeval.formats.tables.points import Samples
 from segeval.model.layout import Zone, ZoneKey, by_single_zone, repeat_by_zone, split_keys, zones_in
 from segeval.notes import Note
 from segeval.sampling.frames import Frame
-from segeval.sampling.labelled import SampledMap
-from segeval.sampling.plots import as_groups
+from segeval.sampling.labelled import SampledMap, as_groups
 from segeval.sampling.survey import Survey
 from segeval.stats.formulas import positions, ratio
 from segeval.text import listing

@@ -1,30 +1,93 @@
 """The strata of a sample with their sizes, and what each point stands for within its own."""
 
 import math
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
+from segeval.formats.legends.codes import as_number, split_label
 from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
-from segeval.formats.tables.sizes import StratumSize
-from segeval.model.legend import Legend
+from segeval.formats.tables.sizes import StratumSize, read_sizes
+from segeval.model.legend import Legend, code_for_name
 from segeval.notes import Note
 from segeval.options.analysis import Weight
-from segeval.sampling.frames import WHOLE_MAP, Frame, drawn_frame
-from segeval.sampling.labelled import SampledMap
-from segeval.sampling.plots import as_label, strata_by_plot
-from segeval.sampling.sizes import GivenSizes, match_sizes
+from segeval.paths import StrPath
+from segeval.sampling.frames import WHOLE_MAP, Frame, drawn_frame, strata_by_plot
+from segeval.sampling.labelled import SampledMap, as_label
 from segeval.sampling.survey import Strata
 from segeval.stats.formulas import positions, ratio
-from segeval.stats.tallies import are_unequal
-from segeval.text import percent
+from segeval.stats.metrics import are_unequal
+from segeval.text import listing, percent
 
+Sizes = Sequence[float] | Mapping[Any, float] | StrPath
+GivenSizes = list[StratumSize]  # those that go by their order have no labels
 _UNSIZED = "No map sizes these strata, so pass --strata-sizes."
+_ALIKE = 0.01  # maps on different grids never cover exactly the same ground
+
+
+def load_sizes(sizes: Sizes, notes: list[Note]) -> GivenSizes:
+    """The sizes of strata as users give them: in order, by code or name, or in a table."""
+    if isinstance(sizes, str | os.PathLike):
+        return read_sizes(sizes, notes)
+    if hasattr(sizes, "items"):
+        return [StratumSize((label,), size) for label, size in sizes.items()]
+    return [StratumSize((), size) for size in sizes]
+
+
+def _match_sizes(
+    sizes: GivenSizes, keys: Sequence[Any], names: Sequence[str], unmapped: Collection[int]
+) -> Floats:
+    """The size of each stratum. A class that the map is not seen to use needs none."""
+    needed = [position for position, key in enumerate(keys) if key not in unmapped]
+    found = np.zeros(len(keys))
+    if not any(labels for labels, _ in sizes):
+        if len(sizes) not in (len(keys), len(needed)):
+            strata = listing((names[position] for position in needed), 12)
+            raise InputError(
+                f"There are {len(sizes)} strata sizes, but the design and any ignored classes "
+                f"leave these strata: {strata}. Give --strata-sizes one size for each."
+            )
+        found[slice(None) if len(sizes) == len(keys) else needed] = [size for _, size in sizes]
+        return found
+
+    by_key, by_name = {key: n for n, key in enumerate(keys)}, dict(enumerate(map(str, names)))
+    sized = set()
+    for labels, size in sizes:
+        position = _position(labels, by_key, by_name)
+        if position is not None and position in sized:
+            raise InputError(f"Stratum {by_name[position]} has two sizes.")
+        if position is not None:
+            found[position] = size
+            sized.add(position)
+        elif size:
+            raise InputError(
+                f"Stratum {' '.join(map(str, labels))} has no sample, so nothing is known of it."
+            )
+    if unsized := [names[position] for position in needed if position not in sized]:
+        raise InputError(f"Stratum {listing(unsized)} has no size.")
+    return found
+
+
+def _position(
+    labels: Sequence[object], by_key: Mapping[Any, int], by_name: Mapping[int, str]
+) -> int | None:
+    """A name comes before a code, since a typed matrix numbers its named classes itself."""
+    texts = [str(label).strip() for label in labels if as_number(label) is None]
+    parts = list(map(split_label, map(str, labels)))
+    candidates = chain(
+        map(by_key.get, texts),
+        (code_for_name(by_name, name) for name in (*texts, *(name for _, name in parts if name))),
+        (by_key.get(code) for code, _ in parts),
+        (code_for_name(by_name, str(code)) for code, _ in parts if code is not None),
+    )
+    return next((position for position in candidates if position is not None), None)
 
 
 @dataclass(frozen=True)
@@ -250,7 +313,7 @@ def sized_strata(
     names = [legend.name(key) if isinstance(key, int) else key for key in keys]
     area: Floats | None = None
     if design.sizes is not None:
-        population = match_sizes(design.sizes, keys, names, unmapped or ())
+        population = _match_sizes(design.sizes, keys, names, unmapped or ())
         # They may be of one region only, so they tell hectares only if they cover the map.
         if hectares and add_up(population, pixels):
             area = population * _hectares_per_pixel(keys, pixels, hectares, design, are_sized)
@@ -291,3 +354,60 @@ def _hectares_per_pixel(
             "hectares, and not in pixels."
         )
     return overall
+
+
+class MappedAreas(NamedTuple):
+    """Hectares by map and class, if they are known; and whether the maps' own scans gave them."""
+
+    hectares: Floats | None
+    are_scanned: bool = False
+
+
+def mapped_areas(
+    maps: Sequence[SampledMap],
+    stratified: Stratified,
+    classes: Sequence[int],
+    design: Design,
+    notes: list[Note],
+) -> MappedAreas:
+    """The mapped areas to set beside estimated ones. They must be of the same ground and unit."""
+    if (of_strata := stratified.strata.hectares) is None:
+        return MappedAreas(None)
+    scans, ground = [map.sizes.by_class()[1] for map in maps], float(of_strata.sum())
+    totals = [sum(scan.values()) for scan in scans]
+    remedy = "For mapped areas, give that ground to --mask."
+    # If the strata are the classes of the one map, their sizes are its areas.
+    are_classes = stratified.strata.are_map_classes and len(maps) == 1
+    by_stratum = dict(zip(stratified.keys, of_strata, strict=True))
+    of_classes = (
+        np.array([[by_stratum.get(code, 0.0) for code in classes]]) if are_classes else None
+    )
+    if design.hectares_per_unit is not None or not all(scans):
+        if (
+            design.sizes is None
+            and totals[0]
+            and not math.isclose(ground, totals[0], rel_tol=_ALIKE)
+        ):
+            text = (
+                f"--hectares-per-unit gives {ground:,.0f} ha in all, "
+                f"and the map covers {totals[0]:,.0f}."
+            )
+            notes.append(Note("other hectares", text))
+        return MappedAreas(of_classes)
+    gaps = {tuple(code is None for code in map.predicted) for map in maps}
+    if len(gaps) > 1 or max(totals) > (1 + _ALIKE) * min(totals):
+        text = (
+            "The maps differ in their extent, and the estimates are of the ground that all cover."
+        )
+        notes.append(Note("common ground", text, remedy))
+        return MappedAreas(None)
+    if max(totals) > (1 + _ALIKE) * ground:
+        text = (
+            f"The estimates are of the {ground:,.0f} ha that the points were drawn from, which is "
+            "only a part of the map."
+        )
+        notes.append(Note("part of the map", text, "" if are_classes else remedy))
+        return MappedAreas(of_classes)
+    return MappedAreas(
+        np.array([[scan.get(code, 0.0) for code in classes] for scan in scans]), are_scanned=True
+    )

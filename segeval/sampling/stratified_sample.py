@@ -15,17 +15,27 @@ from segeval.model.data import CountData
 from segeval.model.legend import Legend
 from segeval.model.table import Table, used
 from segeval.notes import Note
-from segeval.sampling.account import Account
-from segeval.sampling.change import check_transitions, with_transitions
-from segeval.sampling.frames import WHOLE_MAP, Frame
-from segeval.sampling.labelled import SampledMap, point_codes
-from segeval.sampling.mapped_areas import mapped_areas
-from segeval.sampling.plots import plots_of
+from segeval.sampling.frames import WHOLE_MAP, Frame, plots_of
+from segeval.sampling.labelled import (
+    Account,
+    SampledMap,
+    check_transitions,
+    point_codes,
+    reference_codes,
+    with_transitions,
+)
 from segeval.sampling.regions import Regions, zone_column, zones_of
-from segeval.sampling.strata import Design, Stratified, choose_frame, sized_strata, stratify
+from segeval.sampling.strata import (
+    Design,
+    Stratified,
+    choose_frame,
+    mapped_areas,
+    sized_strata,
+    stratify,
+)
 from segeval.sampling.survey import Survey
 from segeval.stats.formulas import positions
-from segeval.stats.tallies import ScoredRows
+from segeval.stats.metrics import ScoredRows
 from segeval.text import listing, plural
 
 ALTERNATE = "--alternate-field"
@@ -160,12 +170,6 @@ def from_points(
         points=points,
         coverage=account.coverage(maps),
     )
-
-
-def reference_codes(samples: Samples, map: SampledMap, request: Request) -> list[int | None]:
-    assert request.reference is not None
-    samples = with_transitions(samples, map.legend)
-    return point_codes(samples, "--field", request.reference, map.legend, request.rules)
 
 
 def _classes(

@@ -1,11 +1,11 @@
-"""Paired differences between maps or models, over the same blocks and pixels."""
+"""Paired differences between maps or models: overall, within zones, and against the best."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,22 +13,118 @@ from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.model.layout import Units
-from segeval.stats.block_intervals import Jackknife
-from segeval.stats.by_subset import Subsets, unit_differences
-from segeval.stats.jackknife import Blocks
-from segeval.stats.models import DIFFERENCE_STATISTICS, Model, RunsByModel
-from segeval.stats.proportions import NO_SPREAD
-from segeval.stats.registry import MetricValues
-from segeval.stats.scores import Score, Scores
-from segeval.stats.tallies import ScoredRows
+from segeval.notes import Note
+from segeval.options.analysis import By, JackknifeBlock, Weight
+from segeval.stats.block_intervals import (
+    DIFFERENCE_STATISTICS,
+    SERIAL_IMAGES,
+    Jackknife,
+    Model,
+    RunsByModel,
+)
+from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks
+from segeval.stats.metrics import ScoredRows, measure
+from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS
+from segeval.stats.registry import METRICS, WITH_INTERVALS, MetricValues, metric_names
+from segeval.stats.scores import ChosenMetric, Score, Scores
 from segeval.text import listing
 
 SCOPE_OF_MAPS = (
     "The tests hold for these very maps, and so for those trained models only. Two training runs "
     "of one recipe can differ as clearly. --model compares recipes, from several runs of each."
 )
-_P = DIFFERENCE_STATISTICS.index("p")
+
 _BLOCKS_NAMED = 3
+_VALUE, _P = map(DIFFERENCE_STATISTICS.index, ("value", "p"))
+
+
+class Subsets(NamedTuple):
+    """Zones or groups, and the analysis within each, or None where it has too few blocks."""
+
+    whole: Jackknife
+    units: Units
+    jackknives: Sequence[Jackknife | None]
+
+    @classmethod
+    def of(cls, whole: Jackknife, by: By, block: JackknifeBlock | None) -> Subsets:
+        def within(number: int) -> Jackknife | None:
+            data = whole.data.within(by, number)
+            if (data.rows().keys["reference"] >= 0).sum() < FEWEST_BLOCKS:
+                return None
+            blocks = Blocks.choose(data, block)
+            return replace(whole, data=data, blocks=blocks) if blocks.enough else None
+
+        units = whole.data.layout.units(by)
+        return cls(whole, units, list(map(within, range(len(units)))))
+
+    def intervals(self, map: int, grain: int) -> MetricValues:
+        """Along the units and `STATISTICS`."""
+        values = _unit_values(self.whole.data, map, grain, self.units, self.whole.weight)
+        return self._filled(
+            values,
+            len(STATISTICS),
+            lambda own: own.intervals(map, grain).values(),
+        )
+
+    def differences(self, map: int, base: int, grain: int) -> MetricValues:
+        """Along the units and `DIFFERENCE_STATISTICS`."""
+
+        def tested(own: Jackknife) -> MetricValues:
+            ours, theirs = (Model.of(own, [each], grain) for each in (map, base))
+            return ours.differences(theirs)
+
+        values = _unit_differences(self.whole.data, map, base, grain, self.units, self.whole.weight)
+        return self._filled(values, len(DIFFERENCE_STATISTICS), tested)
+
+    def notes(self) -> list[Note]:
+        def those(test: Callable[[Jackknife | None], object]) -> str:
+            named = zip(self.units.labels, self.jackknives, strict=True)
+            return listing(name for name, own in named if test(own))
+
+        by, notes = self.units.by, []
+        if few := those(lambda own: own is None):
+            text = f"An interval takes {FEWEST_BLOCKS} blocks, and these {by}s have fewer: {few}."
+            remedy = "A smaller --tile or --block gives more." if self.units.layout.tile else ""
+            notes.append(Note(f"few blocks in a {by}", text, remedy))
+        if split := those(lambda own: own and own.blocks.rests_on_few_groups):
+            text = (
+                f"These {by}s have fewer than {FEWEST_BLOCKS} groups, so their intervals rest on "
+                f"the images in those, and say little about other groups: {split}."
+            )
+            notes.append(Note(f"few groups in a {by}", text))
+        if serial := those(lambda own: own and own.has_serial_images):
+            notes.append(SERIAL_IMAGES._replace(scope=f"In {by} {serial}"))
+        return notes
+
+    def _filled(
+        self, values: MetricValues, statistics: int, analyse: Callable[[Jackknife], MetricValues]
+    ) -> MetricValues:
+        """Every unit has its values, and those with enough blocks have the other statistics too."""
+        result = values.mapped(lambda own: np.stack([own, *[own * np.nan] * (statistics - 1)], 1))
+        for number, jackknife in enumerate(self.jackknives):
+            if jackknife is None:
+                continue
+            for group, found in zip(result, analyse(jackknife), strict=True):
+                for metric, array in found.items():
+                    group[metric][number] = array
+        return result
+
+
+def _unit_differences(
+    data: CountData, map: int, base: int, grain: int, units: Units, weight: Weight
+) -> MetricValues:
+    """Each unit's metrics less the baseline's, with no test."""
+    ours, theirs = (_unit_values(data, own, grain, units, weight) for own in (map, base))
+    both = zip(ours, theirs, strict=True)
+    return MetricValues(*({name: a[name] - b[name] for name in a} for a, b in both))
+
+
+def _unit_values(
+    data: CountData, map: int, grain: int, units: Units, weight: Weight
+) -> MetricValues:
+    """Only the metrics that have intervals."""
+    groups = measure(data, map, grain, units, weight=weight)
+    return MetricValues(*({m: own[m] for m in metric_names(own, WITH_INTERVALS)} for own in groups))
 
 
 class BlockGain(NamedTuple):
@@ -85,7 +181,7 @@ class Comparison:
         data, weight = self.jackknife.data, self.jackknife.weight
         base, *others = map(data.maps.index, (self.base, *self.others))
         if subsets is None:
-            gaps = (unit_differences(data, map, base, grain, units, weight) for map in others)
+            gaps = (_unit_differences(data, map, base, grain, units, weight) for map in others)
             return dict(zip(self.others, map(Scores.of, gaps), strict=True))
         values = MetricValues.stacked([subsets.differences(map, base, grain) for map in others])
         adjust_p_values(values.mapped(lambda array: array.swapaxes(1, 2)))
@@ -159,3 +255,70 @@ def holm(p: Floats, *, every_pair: bool = False) -> Floats:
 def _accuracy_by(scored: ScoredRows, blocks: Blocks) -> Floats:
     grouped = scored.grouped(blocks.units.of(scored.rows), len(blocks.units))
     return grouped.formulas(grouped.tally(exchange=False), pooled=False).accuracy
+
+
+class Standing(NamedTuple):
+    """One score, and its paired test against the best. `p` is adjusted for every pair."""
+
+    value: float
+    difference: float
+    p: float
+    thin: bool
+    standing: Literal["best", "tied", "behind", "untested"]
+
+
+def standings(
+    metrics: Sequence[ChosenMetric], values: Floats, models: Sequence[Model]
+) -> list[list[Standing]]:
+    """Which map or model is best, and which cannot be told from it.
+
+    They are by metric and model, as `values` are. Without `models`, nothing is tested.
+    """
+
+    @cache
+    def gap(model: int, best: int, name: str) -> Floats:
+        return _gap(models[model], models[best], name)
+
+    return [_ranked(*column, models, gap) for column in zip(metrics, values, strict=True)]
+
+
+def rare_classes(model: Model) -> Column:
+    """Whether each class is in the reference, but in too few of its blocks to be tested."""
+    return np.asarray(model.is_thin("prevalence") & (model.runs[0].whole.prevalence > 0))
+
+
+def _ranked(
+    metric: ChosenMetric,
+    values: Floats,
+    models: Sequence[Model],
+    gap: Callable[[int, int, str], Floats],
+) -> list[Standing]:
+    facts = METRICS[metric.name]
+    p, thin = np.full(len(values), np.nan), np.zeros(len(values))
+    best = int(np.argsort(-values * facts.better, kind="stable")[0])
+    differences = values - values[best]
+    is_best = (np.abs(differences) < NO_SPREAD) & bool(facts.better)
+    if models and facts.better and facts.needs in models[0].needs:
+        for number, model in enumerate(models):
+            thin[number] = metric.values({metric.name: model.is_thin(metric.name)})
+            if not is_best[number]:
+                *_, p[number], either = metric.values({metric.name: gap(number, best, metric.name)})
+                thin[number] = max(thin[number], either)
+    p = holm(p, every_pair=True)
+    alpha = 1 - models[0].runs[0].confidence if models else np.nan
+    words = np.select([is_best, p >= alpha, p < alpha], ["best", "tied", "behind"], "untested")
+    columns = values, differences, p, thin > 0, words
+    return [Standing(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def _gap(model: Model, best: Model, metric: str) -> Floats:
+    """One thin class would leave a whole mean untested, so that is tested without rare classes.
+
+    A class is not left out just because it is thin in one map, which may have missed it all over.
+    """
+    gap = model.less(best, metric)
+    if metric in MEANS and np.isnan(gap[_P]):
+        common = ~best.is_thin("prevalence")
+        rest = model.over(common).less(best.over(common), metric, even_if_thin=True)
+        gap[_P] = 1 if rest[_VALUE] > 0 and np.isfinite(rest[_P]) else rest[_P]
+    return gap

@@ -16,8 +16,8 @@ from segeval.stats.code_doubts import code_doubt
 from segeval.stats.crosstab import Crosstab
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
+from segeval.stats.metrics import Prevalence, ScoredRows
 from segeval.stats.spatial import MEASURE, background_notes
-from segeval.stats.tallies import Prevalence, ScoredRows
 from segeval.text import and_listing, as_flag, listing, plural
 
 

@@ -17,10 +17,10 @@ from segeval.model.provenance import Run
 from segeval.model.scores import ScoreData
 from segeval.options.analysis import Weight
 from segeval.options.reading import has_rasters
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.formulas import Formulas, Tally, in_mean
+from segeval.stats.metrics import ScoredRows, weight_for
 from segeval.stats.registry import METRICS
-from segeval.stats.tallies import ScoredRows, weight_for
+from segeval.stats.scores import ChosenMetric
 from segeval.text import percent, plural
 
 _MOST_UNDER_A_GATE = 0.001

@@ -1,21 +1,236 @@
-"""The metrics of one map, pooled or in each unit."""
+"""From the scored rows of one map to their tallies and metrics, pooled or in each unit."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from segeval.arrays import Column
-from segeval.geo.area import SQUARE_METRES_PER_HECTARE
+from segeval.arrays import Column, Floats
+from segeval.errors import InputError, check_choice
+from segeval.geo.area import SQUARE_METRES_PER_HECTARE, ground_area
+from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.model.layout import Units
+from segeval.model.legend import code_for_name
+from segeval.model.table import Table, sum_by
 from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
-from segeval.stats.formulas import ratio
+from segeval.stats.formulas import Tally, in_mean, ratio
 from segeval.stats.registry import MetricValues
-from segeval.stats.spatial import MEASURE
-from segeval.stats.tallies import Prevalence, ScoredRows
+from segeval.stats.spatial import MEASURE, SpatialFormulas, SpatialRows, Sums
+from segeval.text import listing
+
+Prevalence = Literal["equal"] | Mapping[Any, float] | Counts
+_MOST_EQUAL_AREAS = 1.01
+# Nearly every analysis starts from a map's pooled tally, which takes a sort of all its rows.
+_WHOLE_TALLIES: WeakKeyDictionary[CountData, dict[Any, Tally]] = WeakKeyDictionary()
+
+
+def weight_for(data: CountData, weight: Weight | None) -> Weight:
+    """The weight that was asked for or, by default, ground area if the pixels differ in it."""
+    if weight is not None:
+        return weight
+    return "area" if data.has_area and are_unequal(_pixel_areas(data)) else "pixels"
+
+
+def are_unequal(areas: Floats) -> bool:
+    """Whether the largest of these pixels covers over 1% more ground than the smallest."""
+    return bool(areas.size and areas.max() > _MOST_EQUAL_AREAS * areas.min())
+
+
+def _pixel_areas(data: CountData) -> Floats:
+    grids = {image.grid for image in data.layout.images}
+    if len(grids) > 1 and data.grains[0] == 1:  # probing many files is slow, and rows tell the same
+        rows = data.rows()
+        return np.asarray(rows["area"] / rows["count"])
+    probed = [areas.probed.ravel() for areas in map(ground_area, grids) if areas]
+    return np.concatenate([[], *probed])
+
+
+def _classes_in_mean(data: CountData) -> Column:
+    """With no legend, a code that only a map has is no class. Its pixels are still misses."""
+    wanted = in_mean(data.classes, data.legend)
+    if data.has_legend:
+        return wanted
+    present = set(data.reference_classes)
+    return np.asarray(wanted & np.array([code in present for code in data.classes], bool))
+
+
+class Confusions(NamedTuple):
+    """Each unit's errors between two classes: `low` taken for `high`, and the other way round."""
+
+    unit: Column
+    low: Column
+    high: Column
+    up: Floats
+    down: Floats
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Rows with the `amount` that each weighs, and the `unit` that each is tallied in.
+
+    Attributes:
+        source: The map, grain and weight, as long as these are all its rows as they were counted.
+    """
+
+    data: CountData
+    rows: Table
+    amount: Floats
+    unit: Column
+    units: int = 1
+    spatial: SpatialRows = SpatialRows()
+    source: tuple[int, int, Weight] | None = None
+
+    @classmethod
+    def of(
+        cls, data: CountData, map: int = 0, grain: int = 0, weight: Weight = "pixels"
+    ) -> ScoredRows:
+        rows = data.rows(map, grain)
+        rows = rows.where(rows.keys["reference"] >= 0)
+        if weight == "area" and "area" not in rows.amounts:
+            raise InputError("--weight area needs a reference with a CRS, and this one has none.")
+        column = "area" if weight == "area" else "count"
+        amount, spatial = rows[column].astype(np.float64), SpatialRows.of(data, map, column)
+        unit = np.zeros(len(rows), np.int64)
+        return cls(data, rows, amount, unit, spatial=spatial, source=(map, grain, weight))
+
+    @property
+    def size(self) -> int:
+        return len(self.data.classes)
+
+    def grouped(self, unit: Column, units: int) -> ScoredRows:
+        """The rows by unit. Those of a negative unit are dropped."""
+        if len(unit) and unit.min() < 0:
+            kept = unit >= 0
+            rows, amount = self.rows.where(kept), self.amount[kept]
+            return replace(
+                self, rows=rows, amount=amount, unit=unit[kept], units=units, source=None
+            )
+        return replace(self, unit=unit, units=units)
+
+    def assigned(self, units: Units) -> tuple[ScoredRows, Column]:
+        """The rows, each once for each of these units that it lies in, and those units."""
+        at, unit = units.assign(self.rows)
+        if not units.share_ground:
+            return self, unit
+        rows, amount = self.rows.where(at), self.amount[at]
+        return replace(self, rows=rows, amount=amount, unit=self.unit[at], source=None), unit
+
+    def occupied(self, unit: Column) -> tuple[ScoredRows, Column]:
+        """The rows by unit, among only the units that have any; and those units' numbers."""
+        present = np.bincount(unit[unit >= 0]) > 0
+        rank = np.append(np.cumsum(present) - 1, -1)
+        return self.grouped(rank[unit], int(present.sum())), np.flatnonzero(present)
+
+    def pixels(self) -> Column:
+        return sum_by(self.unit, self.rows["count"], self.units)
+
+    def by_class(self, label: Column, amount: Floats, unit: Column | None = None) -> Floats:
+        """Sums by unit and class. Negative labels are dropped."""
+        cell = (self.unit if unit is None else unit) * (self.size + 1) + np.maximum(label + 1, 0)
+        sums = np.bincount(cell, amount, self.units * (self.size + 1))
+        return np.ascontiguousarray(sums.reshape(self.units, self.size + 1)[:, 1:], np.float64)
+
+    def tally(self, *, exchange: bool = True) -> Tally:
+        """A tally with a row for each unit. Exchange costs a sort, and few analyses need it."""
+        reference, predicted = self.rows["reference"], self.rows["predicted"]
+        hits = self.by_class(reference, self.amount * (reference == predicted))
+        totals = hits, self.by_class(reference, self.amount), self.by_class(predicted, self.amount)
+        if not exchange:
+            return Tally.of_totals(*totals)
+        pairs = self.confusions()
+        return Tally(*totals, self.for_both(pairs, np.minimum(pairs.up, pairs.down)))
+
+    def confusions(self) -> Confusions:
+        reference, predicted = self.rows.keys["reference"], self.rows.keys["predicted"]
+        wrong = (reference != predicted) & (predicted >= 0)
+        reference, predicted, amount = reference[wrong], predicted[wrong], self.amount[wrong]
+        low, high = np.minimum(reference, predicted), np.maximum(reference, predicted)
+        pairs = Table(
+            {"unit": self.unit[wrong], "low": low, "high": high},
+            {"up": amount * (reference == low), "down": amount * (reference == high)},
+        ).summed()
+        return Confusions(*(pairs[name] for name in Confusions._fields))
+
+    def for_both(self, pairs: Confusions, amount: Floats) -> Floats:
+        """Sums by unit and class, with each pair's amount going to both its classes."""
+        low, high = (self.by_class(side, amount, pairs.unit) for side in (pairs.low, pairs.high))
+        return low + high
+
+    def formulas(self, tally: Tally, sums: Sums | None = None, *, pooled: bool) -> SpatialFormulas:
+        """The metrics of a tally and any spatial sums. Absent classes are 0 only if `pooled`."""
+        return SpatialFormulas(
+            tally,
+            in_mean=_classes_in_mean(self.data),
+            absent_as_zero=pooled and self.data.legend.absent_as_zero,
+            measures=self.spatial.measures if sums else (),
+            sums=sums or {},
+        )
+
+    def whole(self) -> SpatialFormulas:
+        """The metrics of all the rows together."""
+        known = _WHOLE_TALLIES.setdefault(self.data, {}) if self.source else {}
+        if self.source not in known:
+            together = self.grouped(np.zeros_like(self.unit), 1)
+            known[self.source] = Tally(*(amounts[0] for amounts in together.tally()))
+        return self.formulas(known[self.source], self.spatial.total(), pooled=True)
+
+    def rescaled(self, prevalence: Prevalence | None, weight: Weight) -> ScoredRows:
+        """Rescale the rows so that each unit's reference classes have these shares.
+
+        A unit that lacks a wanted class has no rates for it, and is left with nothing.
+        """
+        if prevalence is None:
+            return self
+        totals = self.by_class(self.rows["reference"], self.amount)
+        if isinstance(prevalence, str):
+            check_choice("prevalence", prevalence, "equal")
+            factors = np.nan_to_num(ratio(1.0, totals))
+        else:
+            shares = self._shares(prevalence, weight, totals.sum(axis=0))
+            complete = ((totals > 0) | (shares == 0)).all(axis=1, keepdims=True)
+            factors = np.nan_to_num(ratio(shares, totals)) * complete
+        amount = self.amount * factors[self.unit, self.rows["reference"]]
+        return replace(self, amount=amount, spatial=SpatialRows(), source=None)
+
+    def _shares(
+        self, wanted: Mapping[Any, float] | Counts, weight: Weight, totals: Floats
+    ) -> Floats:
+        if isinstance(wanted, Counts):
+            theirs = ScoredRows.of(data_of(wanted), weight=weight).whole().prevalence
+            given = dict(zip(wanted.classes, theirs, strict=True))
+            wanted = dict.fromkeys(self.data.classes, 0.0) | given
+        if not isinstance(wanted, Mapping):
+            raise InputError("prevalence must be 'equal', a dict of shares by code, or Counts.")
+        names = dict(zip(self.data.classes, self.data.names, strict=True))
+        by_code = {_code_of(label, names): share for label, share in wanted.items()}
+        if len(by_code) < len(wanted):
+            raise InputError("--prevalence gives a class two shares.")
+        wanted = by_code
+        present = {code for code, total in zip(self.data.classes, totals, strict=True) if total}
+        if lacking := sorted({code for code, share in wanted.items() if share} - present):
+            raise InputError(
+                f"The reference has no pixel of class {listing(lacking)}, so its rates at another "
+                "prevalence are unknown. Give it a share of 0."
+            )
+        if unstated := sorted(present - wanted.keys()):
+            raise InputError(f"--prevalence gives no share for class {listing(unstated)}.")
+        shares = np.array([wanted.get(code, 0) for code in self.data.classes], float)
+        if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.any()):
+            raise InputError("The shares of --prevalence must not be negative, nor all 0.")
+        return shares
+
+
+def _code_of(label: int | str, names: Mapping[int, str]) -> int:
+    code = code_for_name(names, label) if isinstance(label, str) else label
+    if code is None:
+        raise InputError(f"No one class is '{label}'. The classes are {listing(names.values())}.")
+    return code
 
 
 def measure(

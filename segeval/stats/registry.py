@@ -36,6 +36,7 @@ METRICS: dict[str, Metric] = {}
 
 Needs = str | Collection[str]
 WITH_INTERVALS = ("confusion", *MEASURES)
+CRITERIA = ("mice", "f1", "balanced_accuracy")  # the metrics whose best threshold is given
 
 
 def metric(

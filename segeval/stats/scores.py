@@ -1,19 +1,50 @@
-"""The one shape of a result's numbers: each statistic of each metric, overall and by class."""
+"""The one shape of a result's numbers, and the choice of metrics among them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import difflib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import nan
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from segeval.arrays import Column
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.registry import MetricValues
+from segeval.arrays import Column, Floats
+from segeval.errors import InputError, check_choice
+from segeval.model.data import CountData
+from segeval.model.legend import Legend, class_position, code_for_name, folded
+from segeval.stats.formulas import Formulas
+from segeval.stats.registry import METRICS, MetricValues, metric_names
+from segeval.stats.spatial import MEASURE
+from segeval.text import listing
 
 Record = TypeVar("Record", covariant=True)
+# The few that lead a table, and those whose spread and differences are shown, in their order.
+_SPATIAL = tuple(name for measure in MEASURE.values() for name in measure.headlines)
+SPATIAL_PER_CLASS = tuple(name for measure in MEASURE.values() for name in measure.of_classes)
+HEADLINES = ("mice", "balanced_accuracy", "mean_auprc", "accuracy", "mean_iou", *_SPATIAL)
+MAIN_OVERALL = (
+    "mice",
+    "balanced_accuracy",
+    "accuracy",
+    "mean_iou",
+    "mean_f1",
+    "mean_auprc",
+    *_SPATIAL,
+)
+MAIN_PER_CLASS = (
+    "precision_ice",
+    "recall_ice",
+    "precision",
+    "recall",
+    "f1",
+    "iou",
+    "auprc",
+    *SPATIAL_PER_CLASS,
+)
+COMPARED_PER_CLASS = ("iou", *(name for measure in MEASURE.values() for name in measure.compared))
+_SPELLINGS = {"dice": "f1", "mean_dice": "mean_f1", "miou": "mean_iou", "jaccard": "iou"}
 
 
 class Score(NamedTuple):
@@ -125,3 +156,112 @@ class Scores(Generic[Record]):
             return np.stack([own.get(each, unknown) for each in statistics], axis, dtype=float)
 
         return MetricValues(*({name: of(name, own[name]) for name in own} for own in self.values))
+
+
+class ChosenMetric(NamedTuple):
+    """An overall metric, or a class metric with the position of its class."""
+
+    name: str
+    position: int | None = None
+
+    @classmethod
+    def of(cls, data: CountData, name: str, label: int | str | None = None) -> ChosenMetric:
+        """Check a user's choice of a metric that can be had for each unit."""
+        check_choice(
+            "metric",
+            name,
+            *metric_names(needs=("confusion", *data.spatial.measures), pairwise=False),
+        )
+        if METRICS[name].per_class and label is None:
+            raise InputError(f"{name} is of one class. Name it with label=.")
+        if not METRICS[name].per_class and label is not None:
+            raise InputError(f"{name} is of all classes together. Drop label=, or change metric=.")
+        position = None if label is None else class_position(data.classes, data.legend, label)
+        return cls(name, position)
+
+    @classmethod
+    def parse(cls, text: str, classes: Sequence[int], names: Sequence[str]) -> ChosenMetric:
+        """From `mice`, or from `iou:Car` with a class's name or code. A bare `iou` has no class."""
+        name, label = split_metric(text)
+        if not label:
+            return cls(name)
+        by_code = dict(zip(classes, names, strict=True))
+        is_code = label in map(str, classes) and code_for_name(by_code, label) is None
+        return cls(
+            name, class_position((*classes,), Legend(by_code), int(label) if is_code else label)
+        )
+
+    @classmethod
+    def to_rank_by(cls, text: str, classes: Sequence[int], names: Sequence[str]) -> ChosenMetric:
+        """As `parse`, but it must be one number by which maps and units are better or worse."""
+        check_ranks(text)
+        return cls.parse(text, classes, names).of_one_class(classes, names)
+
+    def of_one_class(self, classes: Sequence[int], names: Sequence[str]) -> ChosenMetric:
+        """A class metric with no class is that of the foreground, if there is one."""
+        if not self.is_of_each_class:
+            return self
+        if has_foreground(classes) or len(classes) == 1:
+            return self._replace(position=len(classes) - 1)
+        mean = f", or take mean_{self.name}" if f"mean_{self.name}" in METRICS else ""
+        raise InputError(f"{self.name} is of one class. Write {self.name}:{names[-1]}{mean}.")
+
+    @property
+    def is_of_each_class(self) -> bool:
+        return METRICS[self.name].per_class and self.position is None
+
+    def label(self, classes: Sequence[int]) -> str:
+        """What JSON calls it. A class goes by its code, since names need not be distinct."""
+        return self.name if self.position is None else f"{self.name}:{classes[self.position]}"
+
+    def values(self, source: Formulas | Mapping[str, Floats]) -> Floats:
+        values = source[self.name]
+        return values if self.position is None else values[..., self.position]
+
+    def worst_first(self, source: Formulas | Mapping[str, Floats], pixels: Column) -> Column:
+        """The order of units. Of equals the larger comes first, and what is undefined last."""
+        if self.position is not None and METRICS[self.name].needs != "scores":
+            pixels = pixels * source["prevalence"][:, self.position]
+        return np.lexsort((-pixels, self.values(source) * METRICS[self.name].better))
+
+
+def has_foreground(classes: Sequence[int]) -> bool:
+    """Whether these are the classes of binary masks: 0, and one other."""
+    return len(classes) == 2 and classes[0] == 0
+
+
+def split_metric(text: str) -> tuple[str, str]:
+    """The name of a known metric, and what follows its colon."""
+    typed, _, label = str(text).partition(":")
+    name = folded(typed.replace("-", " ")).replace(" ", "_")
+    name = _SPELLINGS.get(name, name)
+    if name not in METRICS:
+        if name.endswith("_over_images"):
+            raise InputError(f"{name} is only shown. Choose the pooled metric that it comes from.")
+        near = difflib.get_close_matches(name, METRICS) or METRICS
+        raise InputError(f"There is no metric '{typed}'. Try {listing(near, 12)}.")
+    if label and not METRICS[name].per_class:
+        raise InputError(f"{name} is of all classes together, so it takes no ':{label}'.")
+    return name, label.strip()
+
+
+def check_ranks(text: str) -> None:
+    name, _ = split_metric(text)
+    if not METRICS[name].better:
+        raise InputError(f"--metric cannot be {name}, which does not say that a map is better.")
+
+
+def split_metrics(metrics: str | Iterable[str]) -> list[str]:
+    """The items of a list, or of text with commas. A class's name may hold a comma too."""
+    if not isinstance(metrics, str):
+        return list(metrics)
+    items: list[str] = []
+    for piece in metrics.split(","):
+        try:
+            split_metric(piece)
+            items.append(piece.strip())
+        except InputError:
+            if not (items and ":" in items[-1]):
+                raise
+            items[-1] += f",{piece}"
+    return items

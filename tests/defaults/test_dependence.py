@@ -9,7 +9,7 @@ import segeval
 from benchmarks.simulations import blocks, sequences
 from segeval.model.counts import data_of
 from segeval.stats.comparison import holm
-from segeval.stats.neighbours import tiles_by_place
+from segeval.stats.jackknife import tiles_by_place
 from tests.helpers import at, has_note, png, run, run_json, tif
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 
 import segeval
 from segeval import InputError, count_scores, precision_recall
-from segeval.stats.ranking import _harmonic_sum
+from segeval.stats.curves import _harmonic_sum
 from tests.helpers import has_note, patches, png, tif
 
 

@@ -13,9 +13,9 @@ from segeval.output.words import interval_title, phrase, title
 from segeval.paths import StrPath
 from segeval.results import Result
 from segeval.results.of_counts import Analysis
-from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
 from segeval.stats.jackknife import FEWEST_BLOCKS
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
+from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 
 
 def differences(

@@ -25,11 +25,11 @@ from segeval.output.plots.subject import (
 )
 from segeval.output.words import title
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import metric_names
 from segeval.stats.reproducibility.analysis import choose_levels
 from segeval.stats.reproducibility.levels import Level
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
+from segeval.stats.scores import ChosenMetric
 
 _MOST_VECTOR_POINTS = 500
 

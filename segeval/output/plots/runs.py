@@ -16,10 +16,10 @@ from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.plots.subject import describe_units, metric_title, too_few, view_of
 from segeval.output.words import number
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.models import find_runs
+from segeval.stats.block_intervals import find_runs
+from segeval.stats.reproducibility.analysis import RunScores
 from segeval.stats.reproducibility.levels import Level
-from segeval.stats.reproducibility.runs import RunScores
+from segeval.stats.scores import ChosenMetric
 
 
 def runs_and_places(

@@ -17,9 +17,9 @@ from segeval.output.plots.chart import WIDTH, Chart
 from segeval.output.plots.subject import main_metrics, too_few, view_of
 from segeval.output.words import title
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.reproducibility.analysis import choose_levels
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import ChosenMetric
 
 _QUANTILES = {"whislo": 0.05, "q1": 0.25, "med": 0.5, "q3": 0.75, "whishi": 0.95}
 

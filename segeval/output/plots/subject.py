@@ -5,9 +5,9 @@ from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.output import words
 from segeval.output.words import title
-from segeval.stats.chosen import MAIN_OVERALL, MAIN_PER_CLASS, ChosenMetric
 from segeval.stats.registry import metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import MAIN_OVERALL, MAIN_PER_CLASS, ChosenMetric
 
 
 def view_of(counts: Counts, map: str | None) -> MapView:

@@ -19,9 +19,9 @@ from segeval.output.plots.chart import Chart
 from segeval.output.plots.subject import describe_units, metric_title, too_few, view_of
 from segeval.output.words import is_count
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import ChosenMetric
 
 UNUSED = "#c4c4c4"
 

@@ -10,9 +10,9 @@ from segeval.output.report.parts import (
 from segeval.output.views.units import unit_intervals, unit_metrics, unit_table, units_of
 from segeval.output.words import named, titled
 from segeval.results import Result
-from segeval.stats.chosen import MAIN_OVERALL
 from segeval.stats.registry import WITH_INTERVALS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import MAIN_OVERALL
 
 MOST_UNITS_LISTED = 200
 _MOST_CELLS_OF_ZONES = 20_000

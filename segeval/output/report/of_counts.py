@@ -8,7 +8,7 @@ import numpy as np
 
 from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.photos import Photos
-from segeval.measures.thumbnails import Thumbnails
+from segeval.measures.pictures import Thumbnails
 from segeval.model.layout import SUBSETS
 from segeval.notes import as_texts
 from segeval.options import changed

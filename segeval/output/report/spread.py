@@ -16,10 +16,10 @@ from segeval.output.views.models import describe_method, model_tables
 from segeval.output.views.reproducibility import deviation_tables, other_levels, spread_tables
 from segeval.output.words import titled
 from segeval.results import Result
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.models import RunsByModel
+from segeval.stats.block_intervals import RunsByModel
 from segeval.stats.registry import metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import ChosenMetric
 
 
 def model_blocks(result: Result, view: MapView, runs: RunsByModel) -> Iterator[Block]:

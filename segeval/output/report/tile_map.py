@@ -12,9 +12,9 @@ from segeval.output.blocks import Block, Widget, aside
 from segeval.output.plots.subject import describe_units, main_metrics, metric_title
 from segeval.output.plots.tiles import UNUSED, Tiles, colour_scale
 from segeval.output.words import is_count
-from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
 from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.reproducibility.levels import MapView
+from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 from segeval.text import distinct, printable
 
 # Limits that keep the file small enough to send.

@@ -12,8 +12,7 @@ from segeval.arrays import Column
 from segeval.errors import SegevalError
 from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.photos import Photos
-from segeval.measures.scored_pixels import ScoredPixels
-from segeval.measures.thumbnails import Thumbnails
+from segeval.measures.pictures import ScoredPixels, Thumbnails
 from segeval.model.layout import Units
 from segeval.model.markers import NO_CLASS, UNCLASSIFIED
 from segeval.output.blocks import Block, Widget, aside, prose
@@ -23,8 +22,8 @@ from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import named, number, phrase
 from segeval.paths import without_home
 from segeval.results import Result
+from segeval.stats.reproducibility.analysis import WORST
 from segeval.stats.reproducibility.levels import Level
-from segeval.stats.reproducibility.worst import WORST
 
 _RIGHT, _WRONG, _NO_CLASS = "#dedede", "#d55e00", "#3d3d3d"
 _MOST_IN_ONE_KEY, _MOST_IN_A_KEY_OF_ONE_UNIT = 20, 8

@@ -20,9 +20,8 @@ from segeval.output.views.parts import (
 from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics, units_of
 from segeval.output.words import interval_title, named, number, p_value, title, titled
 from segeval.results import Entry, Result
-from segeval.stats.chosen import COMPARED_PER_CLASS, HEADLINES, MAIN_OVERALL, ChosenMetric
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
-from segeval.stats.scores import Score
+from segeval.stats.scores import COMPARED_PER_CLASS, HEADLINES, MAIN_OVERALL, ChosenMetric, Score
 from segeval.text import plural
 
 

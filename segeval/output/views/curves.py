@@ -9,8 +9,7 @@ from segeval.output.views.parts import class_cells, class_table
 from segeval.output.views.units import all_units
 from segeval.output.words import number, title
 from segeval.results import Entry, Result
-from segeval.stats.curves import CRITERIA
-from segeval.stats.registry import metric_names
+from segeval.stats.registry import CRITERIA, metric_names
 from segeval.text import plural
 
 

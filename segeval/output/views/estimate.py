@@ -22,8 +22,7 @@ from segeval.output.words import (
     titled,
 )
 from segeval.results import Classes, Entry, Result
-from segeval.stats.chosen import HEADLINES, ChosenMetric
-from segeval.stats.scores import Score
+from segeval.stats.scores import HEADLINES, ChosenMetric, Score
 from segeval.text import percent, plural
 
 Rounding = Callable[[Score], Rounded]

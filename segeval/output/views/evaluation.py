@@ -25,8 +25,8 @@ from segeval.output.views.parts import (
 from segeval.output.views.units import all_units, maps_by_subset
 from segeval.output.words import interval_title, number, title, titled
 from segeval.results import Entry, Result, UnitEntries
-from segeval.stats.chosen import HEADLINES
 from segeval.stats.registry import METRICS, metric_names
+from segeval.stats.scores import HEADLINES
 from segeval.text import distinct, percent, plural
 
 _AUPRC_COLUMNS = ("auprc", "baseline", "auprc_efficacy", "precision_ice", "recall_ice")

@@ -8,10 +8,10 @@ from segeval.output.views.parts import marked, on_two_lines
 from segeval.output.words import metric_text, named, number, p_value, phrase, titled
 from segeval.results import Ranks, Result
 from segeval.results.of_counts import MOST_CLASSES_UNASKED, ranked_class_metrics
-from segeval.stats.chosen import HEADLINES, ChosenMetric
+from segeval.stats.comparison import Standing
 from segeval.stats.jackknife import FEWEST_BLOCKS
-from segeval.stats.leaderboard import Standing
 from segeval.stats.proportions import MEANS
+from segeval.stats.scores import HEADLINES, ChosenMetric
 from segeval.text import and_listing, listing, percent, plural
 
 MOST_SHOWN_IN_FULL = 3  # maps or models; with more, the leaderboard stands for their own tables

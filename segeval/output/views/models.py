@@ -7,9 +7,8 @@ from segeval.output.views.parts import class_cells, on_two_lines, value_and_inte
 from segeval.output.views.units import unit_metrics
 from segeval.output.words import interval_title, title, titled
 from segeval.results import Result
-from segeval.stats.chosen import HEADLINES, MAIN_OVERALL
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.scores import Score
+from segeval.stats.scores import HEADLINES, MAIN_OVERALL, Score
 from segeval.text import plural
 
 

@@ -32,11 +32,10 @@ from segeval.output.words import (
     titled,
 )
 from segeval.results import Entry, Result
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import metric_names
+from segeval.stats.reproducibility.analysis import LevelDeviations, LevelSpread, WorstUnit
 from segeval.stats.reproducibility.levels import Spread
-from segeval.stats.reproducibility.result import LevelDeviations, LevelSpread
-from segeval.stats.reproducibility.worst import WorstUnit
+from segeval.stats.scores import ChosenMetric
 from segeval.text import and_listing, plural
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")

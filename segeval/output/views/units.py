@@ -10,7 +10,7 @@ from segeval.output.blocks import Block, Cell, Row, prose, table
 from segeval.output.views.parts import amount_cell, area_cell, marked, on_two_lines, value_cell
 from segeval.output.words import interval_title, named, rounded, title, titled
 from segeval.results import Entry, Result, UnitEntries
-from segeval.stats.chosen import HEADLINES, ChosenMetric
+from segeval.stats.scores import HEADLINES, ChosenMetric
 from segeval.text import distinct, plural
 
 MOST_LISTED = 20

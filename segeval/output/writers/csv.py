@@ -8,8 +8,8 @@ from typing import TextIO
 from segeval.output.flat import Number, Part, numbers, of_scores
 from segeval.output.writers.json import to_builtin
 from segeval.results import Entry, Result
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import METRICS
+from segeval.stats.scores import ChosenMetric
 from segeval.text import printable
 
 Rows = Iterator[Sequence[object]]

@@ -15,19 +15,18 @@ from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.options.analysis import SpreadOptions, Weight
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.curves import score_values
 from segeval.stats.formulas import Formulas, Tally, ratio
-from segeval.stats.neighbours import by_name
+from segeval.stats.jackknife import by_name
+from segeval.stats.metrics import ScoredRows, weight_for
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.variance import (
     Cases,
     Split,
     split_variances,
 )
-from segeval.stats.scores import Score
+from segeval.stats.scores import ChosenMetric, Score
 from segeval.stats.spatial import SpatialFormulas
-from segeval.stats.tallies import ScoredRows, weight_for
 
 LEAST_GINI = 0.1
 LEAST_SCORED = 0.25

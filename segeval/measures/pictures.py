@@ -1,0 +1,191 @@
+"""Pixels exactly as they were scored, for error maps, change maps and thumbnails."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval.arrays import Column
+from segeval.formats.gdal.access import gdal_settings
+from segeval.geo.grid import Window
+from segeval.inputs.plan import ScanPlan
+from segeval.inputs.replay import reopen, run_of
+from segeval.inputs.scene import Scene
+from segeval.kernels.counting import look_up
+from segeval.model.data import CountData
+from segeval.model.layout import Units
+from segeval.model.markers import MISSING, UNCLASSIFIED
+from segeval.model.table import translation
+from segeval.scan.cells import count_jointly, one_cell
+from segeval.scan.labels import LabelWindow
+from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.scene_window import Measurement, SceneWindow
+from segeval.scan.tasks import current_tuning
+
+
+class ScoredPixels(NamedTuple):
+    """Positions among the classes. Both are negative where a pixel is not scored.
+
+    On a scored pixel, `predicted` may be `UNCLASSIFIED`.
+    """
+
+    reference: Column
+    predicted: Column
+
+
+def _scored_pixels(window: SceneWindow, map: int, classes: tuple[int, ...]) -> ScoredPixels:
+    """Read one map beside the reference. Raise if that has a class that the counts do not."""
+
+    def positions(labels: LabelWindow) -> Column:
+        by_index = translation(labels.book.classes, classes)[labels.book.labels]
+        pixels = labels.look_up(by_index.astype(np.int16))
+        np.copyto(pixels, window.reasons, where=window.reasons < 0)
+        return pixels
+
+    reference = positions(window.reference)
+    if (reference == UNCLASSIFIED).any():
+        raise window.scene.changed_error()
+    return ScoredPixels(reference, positions(window.predicted[map]))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _WrittenCodes(Measurement[Column]):
+    """Hands each window's codes to `write`, and counts the pixels of each code. Run it inline.
+
+    Attributes:
+        block: The side of the blocks that are written.
+    """
+
+    block: int
+    write: Callable[[Window, Column], None]
+
+    @property
+    def multiple(self) -> int:
+        return self.block
+
+    @property
+    @abstractmethod
+    def largest_code(self) -> int: ...
+
+    @abstractmethod
+    def codes_of(self, window: SceneWindow) -> Column:
+        """The codes row after row, or none at all if every pixel is nodata."""
+
+    def measure(self, window: SceneWindow) -> Column:
+        pixels = np.zeros(self.largest_code + 1, np.int64)
+        codes = window.unless_repeated(self, lambda: self.codes_of(window))
+        if len(codes):
+            self.write(window.core, codes.reshape(window.core.shape))
+            axes = (codes[None], len(pixels)), (np.zeros_like(codes[None]), 1)
+            _, (code, _), found = count_jointly(axes, one_cell((1, len(codes))))
+            pixels[code] = found
+        return pixels
+
+    def merge(self, parts: Sequence[Column]) -> Column:
+        return np.asarray(np.sum(parts, axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorCodes(_WrittenCodes):
+    """`codes` are by reference class, then by predicted class with unclassified last.
+
+    0 is not scored.
+    """
+
+    map: int
+    classes: tuple[int, ...]
+    codes: Column
+
+    @property
+    def largest_code(self) -> int:
+        return int(self.codes.max())
+
+    def codes_of(self, window: SceneWindow) -> Column:
+        # Shifted by one, so that unscored pixels get row 0 and unclassified ones column 0.
+        table = np.pad(np.roll(self.codes, 1, axis=1), ((1, 0), (0, 0)))
+        scored = _scored_pixels(window, self.map, self.classes)
+        reference, predicted = (np.maximum(side, -1) + 1 for side in scored)
+        cell = reference.astype(np.min_scalar_type(table.size)) * table.shape[1]
+        codes = look_up(table.ravel(), cell + predicted.view(np.uint16)).ravel()
+        return codes if codes.any() else np.empty(0, codes.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class TransitionCodes(_WrittenCodes):
+    """Each pixel's transition from the first date to the last, or `nodata` if either lacks it."""
+
+    classes: tuple[int, ...]
+    nodata: int
+
+    @property
+    def largest_code(self) -> int:
+        return self.nodata
+
+    def codes_of(self, window: SceneWindow) -> Column:
+
+        def times(labels: LabelWindow, factor: int) -> Column:
+            positions = translation(labels.book.classes, self.classes)[labels.book.labels]
+            by_index = np.where(positions < 0, self.nodata, positions.astype(np.int32) * factor)
+            return labels.look_up(by_index.astype(np.int32))
+
+        first, *_, last = window.scene.predicted
+        codes = times(window.labels(first), len(self.classes)) + times(window.labels(last), 1)
+        codes = np.minimum(codes, self.nodata).astype(np.min_scalar_type(self.nodata)).ravel()
+        return np.asarray(codes if codes.min() < self.nodata else codes[:0])
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    """Reads the pixels behind some counts again. A scan is planned once for all its maps."""
+
+    data: CountData
+    _plans: dict[int, ScanPlan] = field(default_factory=dict)
+
+    def read(self, map: int, units: Units, numbers: Sequence[int], side: int) -> list[ScoredPixels]:
+        """Raise if the pixels of these units no longer give the same counts."""
+        rows, thumbnails = self.data.rows(map), []
+        (run, position), unit = run_of(self.data, map), units.of(rows)
+        with gdal_settings():
+            if id(run) not in self._plans:
+                self._plans[id(run)] = reopen(self.data, run)
+            for number in numbers:
+                image, window = units.window(number)
+                scene, own = self._plans[id(run)].scenes[image], rows.where(unit == number)
+                # The other maps bear on this one only where they lack a prediction.
+                if not np.isin(own["reference"], MISSING[1:]).any():
+                    scene = _with_one_map(scene, position)
+                at = min(position, len(scene.predicted) - 1)
+                thumbnail, tallies = _read_small(scene, window, at, self.data.classes, side)
+                scored = own.where(own["reference"] >= 0)
+                right = scored["reference"] == scored["predicted"]
+                if tallies != (scored["count"].sum(), scored["count"][right].sum()):
+                    raise scene.changed_error()
+                thumbnails.append(thumbnail)
+        return thumbnails
+
+
+def _with_one_map(scene: Scene, position: int) -> Scene:
+    others = set(scene.predicted) - {scene.predicted[position]}
+    return replace(scene, layers=tuple(layer for layer in scene.layers if layer not in others))
+
+
+def _read_small(
+    scene: Scene, window: Window, map: int, classes: tuple[int, ...], side: int
+) -> tuple[ScoredPixels, tuple[int, int]]:
+    """Every nth pixel of a window, and how many of all its pixels are scored and right."""
+    tuning, step = current_tuning(), -(-max(window.shape) // side)
+    height = max(1, math.prod(tuning.window_shape) // window.width)
+    strips, scored, right = [], 0, 0
+    with closing(SceneReader(scene, Findings(), tuning)) as reader:
+        for top in range(0, window.height, height):
+            strip = window._replace(row=window.row + top, height=min(height, window.height - top))
+            reference, predicted = _scored_pixels(SceneWindow(reader, strip), map, classes)
+            scored += int((reference >= 0).sum())
+            right += int(((reference >= 0) & (reference == predicted)).sum())
+            kept = np.s_[-top % step :: step, ::step]
+            strips.append(np.stack([reference[kept], predicted[kept]]))
+    return ScoredPixels(*np.concatenate(strips, axis=1)), (scored, right)
