@@ -29,10 +29,15 @@ from segeval.options.sampling import Columns, EstimateOptions
 from segeval.output.writers.json import to_builtin
 from segeval.paths import is_file, is_path
 from segeval.results.of_datasets import with_origin
-from segeval.sampling.design_doubts import drawn_doubt, unused_columns_doubt
+from segeval.sampling.design_doubts import (
+    drawn_doubt,
+    merged_strata_doubt,
+    other_map_doubts,
+    unused_columns_doubt,
+)
 from segeval.sampling.estimators import estimate_sample
-from segeval.sampling.gaps import gap_doubts
-from segeval.sampling.label_doubts import label_doubts
+from segeval.sampling.frames import pixels_of_polygons
+from segeval.sampling.label_doubts import gap_doubts, label_doubts, repeats_doubt
 from segeval.sampling.labelled import (
     SampledMap,
     from_column,
@@ -40,12 +45,8 @@ from segeval.sampling.labelled import (
     names_in_columns,
     plan_for_points,
 )
-from segeval.sampling.plots import pixels_of_polygons
 from segeval.sampling.readings import SampleReading
-from segeval.sampling.repeats import repeats_doubt
-from segeval.sampling.sizes import load_sizes
-from segeval.sampling.strata import Design
-from segeval.sampling.strata_doubts import merged_strata_doubt, other_map_doubts
+from segeval.sampling.strata import Design, load_sizes
 from segeval.sampling.stratified_sample import from_matrix
 from segeval.text import as_flag, listing
 

@@ -10,7 +10,7 @@ from segeval.api import progress_bar
 from segeval.errors import InputError
 from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.records import reopen, run_of
-from segeval.measures.error_codes import ErrorCodes
+from segeval.measures.pictures import ErrorCodes
 from segeval.model.counts import Counts, data_of
 from segeval.model.provenance import input_paths
 from segeval.options import takes
@@ -26,9 +26,8 @@ from segeval.output.writers.geotiff import (
 from segeval.paths import StrPath
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
-from segeval.stats.metrics import measure
+from segeval.stats.metrics import measure, weight_for
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.tallies import weight_for
 
 _MOST_BANDS = 1000
 

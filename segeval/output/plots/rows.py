@@ -24,9 +24,9 @@ from segeval.paths import StrPath
 from segeval.results import Entry, Result
 from segeval.results.of_counts import Analysis
 from segeval.results.of_datasets import dataset_result
-from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
 from segeval.stats.jackknife import FEWEST_BLOCKS
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
+from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -18,9 +18,9 @@ from segeval.output.plots import describe_units, metric_title, style, too_few, v
 from segeval.output.plots.style import Chart
 from segeval.output.words import is_count
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import ChosenMetric
 
 UNUSED = "#c4c4c4"
 
