@@ -31,6 +31,8 @@ from segeval.output.writers.sheets import write_tables
 from segeval.paths import StrPath
 from segeval.results import Entry, Ranks, Result, UnitEntries
 from segeval.results.of_counts import Analysis
+from segeval.stats.block_intervals import MODEL_STATISTICS
+from segeval.stats.comparison import Standing
 from segeval.stats.datasets import (
     class_coords,
     scores_dataset,
@@ -38,8 +40,6 @@ from segeval.stats.datasets import (
     to_unit_dataset,
     with_whole,
 )
-from segeval.stats.leaderboard import Standing
-from segeval.stats.models import MODEL_STATISTICS
 from segeval.stats.proportions import STATISTICS
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.scores import Score, Scores

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +13,123 @@ from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.markers import pixel_account
-from segeval.model.scores import ScoreData, lower_edges
-from segeval.model.table import translation
+from segeval.model.scores import FLOAT_SCALES, ScoreData, lower_edges
+from segeval.model.table import Table
 from segeval.notes import Note
-from segeval.stats.formulas import Formulas, Tally
-from segeval.stats.ranking import Ranking
-from segeval.stats.registry import METRICS, MetricValues
+from segeval.stats.formulas import Formulas, Tally, efficacy, in_mean, positions, ratio
+from segeval.stats.registry import CRITERIA, METRICS, MetricValues, metric
 from segeval.text import listing
-
-CRITERIA = ("mice", "f1", "balanced_accuracy")
 
 _WIDEST_QUIET_BRACKET = 0.001
 _MOST_POINTS_SHOWN = 1000
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The occupied bins of a histogram for each unit and class. Metrics have those two axes.
+
+    Attributes:
+        group: The histogram of each bin: its unit times the number of classes, plus its class.
+    """
+
+    scores: ScoreData
+    units: int
+    group: Column
+    bin: Column
+    positives: Floats
+    negatives: Floats
+
+    @classmethod
+    def of(cls, scores: ScoreData, units: Units | None = None) -> Ranking:
+        """Rank the scores in each of these units, or with None in the whole scene as one."""
+        table = scores.pooled if units is None else scores.by_unit
+        at, unit = (slice(None), 0) if units is None else units.assign(table)
+        table = table.where(at)
+        group = unit * len(scores.classes) + table["label"]
+        keyed = Table({"group": group, "bin": -table["bin"]}, table.amounts)
+        rows = keyed.where(group >= 0).summed()
+        positives, negatives = (rows[name].astype(float) for name in ("positives", "negatives"))
+        number = 1 if units is None else len(units)
+        return cls(scores, number, rows["group"], -rows["bin"], positives, negatives)
+
+    def values(self) -> MetricValues:
+        values = MetricValues.of(lambda name: getattr(self, name), needs="scores")
+        scored = self._total(self.positives + self.negatives)[:, 0].astype(np.int64)
+        return values._replace(overall={"scored": scored, **values.overall})
+
+    def _total(self, amounts: Floats) -> Floats:
+        sums = np.bincount(self.group, amounts, self.units * len(self.scores.classes))
+        return sums.astype(np.float64).reshape(self.units, -1)
+
+    def _running(self, amounts: Floats) -> Floats:
+        totals = self._total(amounts).ravel()
+        return np.asarray(np.cumsum(amounts) - (np.cumsum(totals) - totals)[self.group])
+
+    def _per_positive(self, amounts: Floats) -> Floats:
+        return ratio(self._total(amounts), self._total(self.positives))
+
+    def _share(self, amounts: Floats) -> Floats:
+        return ratio(self._total(amounts), self._total(self.positives + self.negatives))
+
+    @cached_property
+    def true(self) -> Floats:
+        """Positives in this bin and those above it."""
+        return self._running(self.positives)
+
+    @cached_property
+    def false(self) -> Floats:
+        return self._running(self.negatives)
+
+    @metric("AUPRC", per_class=True, needs="scores")
+    def auprc(self) -> Floats:
+        """Average precision, with the scores in a bin taken as tied."""
+        return self._per_positive(self.positives * self.true / (self.true + self.false))
+
+    @metric("AUPRC low", per_class=True, needs="scores")
+    def auprc_low(self) -> Floats:
+        """AUPRC if each bin's negatives all rank first. Integers in one bin are truly tied."""
+        if self.scores.scale not in FLOAT_SCALES:
+            return self.auprc
+        new, before = self.positives, self.true - self.positives + self.false
+        least = self._per_positive(new - self.false * _harmonic_sum(before, new))
+        return np.minimum(least, self.auprc)
+
+    @metric("AUPRC high", per_class=True, needs="scores")
+    def auprc_high(self) -> Floats:
+        """AUPRC if each bin's positives all rank first."""
+        if self.scores.scale not in FLOAT_SCALES:
+            return self.auprc
+        ranked = np.maximum(self.true + self.false - self.negatives, 1)
+        return self._per_positive(self.positives * self.true / ranked)
+
+    @metric(per_class=True, needs="scores", better=0)
+    def baseline(self) -> Floats:
+        """The AUPRC of scores that say nothing: the class's prevalence."""
+        return self._share(self.positives)
+
+    @metric("AUPRC efficacy", per_class=True, needs="scores", bounds=(-np.inf, 1))
+    def auprc_efficacy(self) -> Floats:
+        return efficacy(self.auprc, self.baseline, self._share(self.negatives))
+
+    @metric("ROC AUC", per_class=True, needs="scores")
+    def roc_auc(self) -> Floats:
+        outranked = self._total(self.negatives * (self.true - self.positives / 2))
+        return ratio(outranked, self._total(self.positives) * self._total(self.negatives))
+
+    @metric("mean AUPRC", needs="scores")
+    def mean_auprc(self) -> Floats:
+        averaged = np.isfinite(self.auprc) & in_mean(self.scores.classes, self.scores.legend)
+        return ratio(np.nansum(self.auprc * averaged, axis=1), averaged.sum(axis=1))
+
+
+def _harmonic_sum(start: Floats, terms: Floats) -> Floats:
+    """1/(start + 1) + ... + 1/(start + terms). A difference of digammas would cancel."""
+    head = np.minimum(terms, np.maximum(1000 - start, 0))
+    exact = np.concatenate([[0], np.cumsum(1 / np.arange(1, 1001))])
+    first = np.minimum(start, 1000).astype(np.int64)
+    low, high = start + head + 0.5, start + terms + 0.5
+    tail = np.log1p((terms - head) / low) + (1 / high**2 - 1 / low**2) / 24
+    return np.asarray(exact[first + head.astype(np.int64)] - exact[first] + tail)
 
 
 class Curve(NamedTuple):
@@ -51,7 +157,8 @@ def pooled_curves(scores: ScoreData) -> tuple[MetricValues, list[Curve], list[No
     check_scored(scores)
     ranking = Ranking.of(scores)
     curves, best = zip(*(_curve(ranking, k) for k in range(len(scores.classes))), strict=True)
-    overall, per_class = (areas := ranking.values()).mapped(lambda array: array[0])
+    areas = ranking.values()
+    overall, per_class = areas.mapped(lambda array: array[0])
     per_class |= {name: np.array([own[name] for own in best]) for name in best[0]}
     return MetricValues(overall, per_class), list(curves), curve_notes(scores, areas)
 
@@ -95,16 +202,23 @@ def curve_notes(scores: ScoreData, values: MetricValues) -> list[Note]:
 
 
 def score_values(data: CountData, map: int | None, units: Units | None) -> MetricValues:
-    """A map's score metrics, lined up with the counts' classes and units. NaN if it has none."""
-    shape = len(units or [0]), len(data.classes)
-    values = MetricValues.of(lambda n: np.full(shape[: 1 + METRICS[n].per_class], np.nan), "scores")
+    """A map's score metrics, lined up with the counts' classes and units. NaN if it has none.
+
+    They count native pixels. At other shares or grains `map` is None, and they are NaN too.
+    """
+    if not data.scores:
+        return MetricValues({}, {})
+    shape = 1 if units is None else len(units), len(data.classes)
+    values = MetricValues.of(
+        lambda name: np.full(shape if METRICS[name].per_class else shape[0], np.nan), "scores"
+    )
     scores = None if map is None else data.scores.get(data.maps[map])
     if scores is None or (units is not None and not _has_units(scores, units)):
         return values
     found = Ranking.of(scores, units and _own_units(scores, units)).values()
-    unit, label = np.arange(shape[0]), _positions(scores.classes, data.classes)
+    unit, label = np.arange(shape[0]), positions(scores.classes, data.classes)
     if units is not None and units.by == "zone":
-        unit = _positions(scores.layout.zones, units.layout.zones)
+        unit = positions(scores.layout.zones, units.layout.zones)
     for name, array in values.overall.items():
         array[unit[unit >= 0]] = found.overall[name][unit >= 0]
     for name, array in values.per_class.items():
@@ -129,10 +243,6 @@ def notes_by_unit(data: CountData, units: Units) -> list[Note]:
             text = f"AUPRC is not given by {unit}, as the scores were counted in other units."
             notes.append(Note("other units", text, "Pass the same --tile and --zones for both."))
     return notes
-
-
-def _positions(these: Sequence[Any], among: Sequence[Any]) -> Column:
-    return translation(these, among)[: len(these)]
 
 
 def _own_units(scores: ScoreData, units: Units) -> Units:

@@ -12,11 +12,11 @@ from string import ascii_lowercase
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number, is_no_label, is_unclassified, split_label
 from segeval.formats.matrices.block import is_score
 from segeval.formats.tables.sheets import plain
-from segeval.geo.crs import Floats
 
 MAY_BE_TOTAL = ("", "n", "all", "σ")  # a class may have such a name, so only sums can tell
 _BEYOND_CHANCE = 10  # in counts or in percent, for all the numbers of a margin together

@@ -21,13 +21,12 @@ from segeval.output.plots import describe_units, main_metrics, metric_title, sty
 from segeval.output.plots.style import WIDTH, Chart
 from segeval.output.words import number, title
 from segeval.paths import StrPath
-from segeval.stats.chosen import ChosenMetric
-from segeval.stats.models import find_runs
+from segeval.stats.block_intervals import find_runs
 from segeval.stats.registry import metric_names
-from segeval.stats.reproducibility.analysis import choose_levels
+from segeval.stats.reproducibility.analysis import RunScores, choose_levels
 from segeval.stats.reproducibility.levels import Level, MapView
-from segeval.stats.reproducibility.runs import RunScores
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
+from segeval.stats.scores import ChosenMetric
 
 _QUANTILES = {"whislo": 0.05, "q1": 0.25, "med": 0.5, "q3": 0.75, "whishi": 0.95}
 _MOST_VECTOR_POINTS = 500

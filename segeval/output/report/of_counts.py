@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from segeval.formats.gdal.access import gdal_settings
-from segeval.measures.thumbnails import Thumbnails
+from segeval.measures.pictures import Thumbnails
 from segeval.model.layout import SUBSETS
 from segeval.notes import as_texts
 from segeval.options import changed

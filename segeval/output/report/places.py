@@ -34,10 +34,10 @@ from segeval.output.views.reproducibility import (
 from segeval.output.views.units import unit_intervals, unit_metrics, unit_table, units_of
 from segeval.output.words import is_count, named, titled
 from segeval.results import Result
-from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
-from segeval.stats.models import RunsByModel
+from segeval.stats.block_intervals import RunsByModel
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 from segeval.text import distinct, printable
 
 MOST_UNITS_LISTED = 200

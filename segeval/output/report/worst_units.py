@@ -24,8 +24,7 @@ from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.inputs.files import Folder, is_folder, list_folder, named_files
 from segeval.inputs.pairing import pair_folders
-from segeval.measures.scored_pixels import ScoredPixels
-from segeval.measures.thumbnails import Thumbnails
+from segeval.measures.pictures import ScoredPixels, Thumbnails
 from segeval.model.layout import Layout, Units
 from segeval.model.markers import NO_CLASS, UNCLASSIFIED
 from segeval.output.blocks import Block, Widget, aside, prose
@@ -35,8 +34,8 @@ from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import named, number, phrase
 from segeval.paths import StrPath, shown, without_home
 from segeval.results import Result
+from segeval.stats.reproducibility.analysis import WORST
 from segeval.stats.reproducibility.levels import Level
-from segeval.stats.reproducibility.worst import WORST
 from segeval.text import distinct, listing
 
 _RIGHT, _WRONG, _NO_CLASS = "#dedede", "#d55e00", "#3d3d3d"

@@ -24,12 +24,11 @@ from segeval.output.words import (
 )
 from segeval.results import Ranks, Result
 from segeval.results.of_counts import MOST_CLASSES_UNASKED, ranked_class_metrics
-from segeval.stats.chosen import HEADLINES, MAIN_OVERALL, ChosenMetric
+from segeval.stats.comparison import Standing
 from segeval.stats.jackknife import FEWEST_BLOCKS
-from segeval.stats.leaderboard import Standing
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.scores import Score
+from segeval.stats.scores import HEADLINES, MAIN_OVERALL, ChosenMetric, Score
 from segeval.text import and_listing, listing, percent, plural
 
 MOST_SHOWN_IN_FULL = 3  # maps or models; with more, the leaderboard stands for their own tables

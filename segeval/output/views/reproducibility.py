@@ -28,12 +28,11 @@ from segeval.output.words import (
     whole_percent,
 )
 from segeval.results import Entry, Result
-from segeval.stats.chosen import MAIN_OVERALL, ChosenMetric
 from segeval.stats.registry import metric_names
+from segeval.stats.reproducibility.analysis import AtLevel, LevelDeviations, LevelSpread, WorstUnit
 from segeval.stats.reproducibility.levels import Spread, corrects_for_chance
-from segeval.stats.reproducibility.result import AtLevel, LevelDeviations, LevelSpread
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
-from segeval.stats.reproducibility.worst import WorstUnit
+from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 from segeval.text import and_listing, distinct, plural
 
 _COLUMNS = ("Pooled", "Min", "Q1", "Median", "Q3", "SD")
