@@ -256,22 +256,11 @@ def share_table(data, draws):
         f"The prevalence share of MICE, in {draws // 2} synthetic scenes. "
         f"Target: a mean within {prevalence.TOLERANCE}.\n"
     )
-    yield table_head(
-        "Scene", "Truth", "Estimate ± sd", "Target", "Coverage", "Width", "Wald: coverage", "Width"
-    )
+    yield table_head("Scene", "Truth", "Estimate ± sd", "Target", "Coverage", "Width")
     for scenario in prevalence.SCENARIOS:
-        truth, cells = (
-            max(prevalence.true_shares(scenario, seeded(), prevalences=10_000)["mice"], 0),
-            [],
-        )
-        for interval in INTERVALS:
-            shares, low, high = prevalence.estimated_shares(
-                scenario, seeded(), draws // 2, interval
-            )["mice"]
-            cells += [
-                f"{np.mean((low <= truth) & (truth <= high)):.0%}",
-                f"{np.mean(high - low):.2f}",
-            ]
+        truth = max(prevalence.true_shares(scenario, seeded(), prevalences=10_000)["mice"], 0)
+        shares, low, high = prevalence.estimated_shares(scenario, seeded(), draws // 2)["mice"]
+        cells = f"{np.mean((low <= truth) & (truth <= high)):.0%}", f"{np.mean(high - low):.2f}"
         met = verdict(abs(shares.mean() - truth) <= prevalence.TOLERANCE)
         yield table_row(
             scenario.name,

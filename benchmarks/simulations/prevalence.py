@@ -64,18 +64,18 @@ def true_shares(scenario, random, prevalences, skills=10):
     }
 
 
-def estimated_shares(scenario, random, scenes, interval="adjusted"):
+def estimated_shares(scenario, random, scenes):
     """For each metric, the estimate and its two ends from each scene of 100 patches."""
-    results = [_analyse_scene(scenario, random, interval) for _ in range(scenes)]
+    results = [_analyse_scene(scenario, random) for _ in range(scenes)]
     return {name: np.array([result[name].values[0] for result in results]).T for name in METRICS}
 
 
-def _analyse_scene(scenario, random, interval):
+def _analyse_scene(scenario, random):
     matrices = scenario.draw_matrices(random, scenario.draw_reference(random, _TILES_ACROSS**2))
     cells = np.array([np.repeat(np.arange(m.size, dtype=np.uint8), m.ravel()) for m in matrices])
     patches = np.tile(cells.reshape(-1, _TILES_ACROSS, _TILE, _TILE), (scenario.patch,) * 2)
     scene = np.block([list(row) for row in patches])
     reference, predicted = np.divmod(scene, len(scenario.miss_rates))
     counts = segeval.count(reference=reference, predicted=predicted, tile=_TILE, workers=1)
-    result = segeval.reproducibility(counts, extents=[_TILE], interval=interval)
+    result = segeval.reproducibility(counts, extents=[_TILE])
     return result.sel(statistic=[f"prevalence_share{end}" for end in ("", "_low", "_high")])

@@ -86,7 +86,7 @@ class Limits(NamedTuple):
     def __str__(self) -> str:
         kind = "a whole number" if self.whole else "a number"
         if self.most == math.inf:
-            return f"{kind} {'above' if self.open else 'from'} {self.least}"
+            return f"{kind} {'above' if self.open else 'of at least'} {self.least}"
         if self.open:
             return f"{kind} between {self.least} and {self.most}"
         return f"{kind} from {self.least} to {self.most}"

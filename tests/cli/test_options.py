@@ -291,6 +291,8 @@ def words(verb, *options, given):
     start, *flags = re.split(r" (?=--)", f"{line} {others}")
     flags += [flag.format(**files) for flag in own] * given
     known = {param.opts[0] for param in main.commands[verb].params}
+    if verb == "reproducibility" and "by" not in options:  # there it is only for the layer
+        known.remove("--by")
     latest = {_name_of(flag): flag for flag in flags if flag.split()[0] in known}
     return [verb, *shlex.split(" ".join([start, *latest.values()]))]
 

@@ -166,9 +166,9 @@ def test_tables_show_only_the_chosen_metrics(verb):
 
 
 def test_json_has_the_keys_of_a_flag_only_when_it_is_given():
-    assert (
-        not {"metric", "metrics", "leaderboard"} & run_json("evaluate", saved(legend=NAMES)).keys()
-    )
+    plain = run_json("evaluate", saved(legend=NAMES))
+    assert not {"metric", "metrics"} & plain.keys()
+    assert plain["leaderboard"]["metric"] == "mice"
     document = run_json("evaluate", "run.nc", "--metrics", "iou:class, no. 2,kappa")
     assert list(document["leaderboard"]["rows"][0]["scores"]) == ["mice", "iou:2", "kappa"]
 

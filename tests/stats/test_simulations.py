@@ -82,15 +82,13 @@ def test_equal_recipes_are_told_apart_only_if_their_runs_are_ignored(random):
     assert three <= most < one
 
 
-def test_the_shares_interval_allows_for_tiles_that_are_alike(random):
-    widths = [
-        np.diff(
-            prevalence.estimated_shares(prevalence.SCENARIOS[5], random, 4, kind)["mice"][1:],
-            axis=0,
-        ).mean()
-        for kind in ("adjusted", "wald")
-    ]
-    assert widths[0] > 1.5 * widths[1]
+def test_the_shares_interval_allows_for_tiles_that_are_alike():
+    """Each tile four times over says no more than once. Taken as independent, it would."""
+    once, four_times = (
+        prevalence.estimated_shares(prevalence.SCENARIOS[n], np.random.default_rng(0), 4)["mice"]
+        for n in (1, 5)
+    )
+    assert four_times[2] - four_times[1] == pytest.approx(once[2] - once[1], rel=0.15)
 
 
 def test_the_loop_on_worldcover_covers_the_wall_to_wall_truth(data, here):

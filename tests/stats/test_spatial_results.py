@@ -241,12 +241,6 @@ def test_a_weighting_says_what_it_cannot_weigh():
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("evaluate --erode 129", "--erode takes pixels from 0 to 128"),
-        ("evaluate --erode nan", "--erode takes"),
-        ("evaluate --tolerance -1", "--tolerance takes a whole number of pixels from 0 to 128"),
-        ("evaluate --boundary-width 513", "from 1 to 512"),
-        ("evaluate --boundary-tolerance 1e9", "from 0 to 512"),
-        ("evaluate --min-object 0", "--min-object takes"),
         ("evaluate --erode 1 --boundary", "--boundary has no meaning with --erode"),
         (
             "evaluate --tolerance 1 --prevalence equal",
@@ -257,6 +251,21 @@ def test_a_weighting_says_what_it_cannot_weigh():
 )
 def test_what_has_no_meaning_is_refused_before_any_file_is_read(line, words):
     assert words in refusal(*line.split(), "nowhere.tif", "--reference", "nothing.tif")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("evaluate --erode 129", "--erode takes a number from 0 to 128"),
+        ("evaluate --erode nan", "--erode takes"),
+        ("evaluate --tolerance -1", "--tolerance takes a whole number from 0 to 128"),
+        ("evaluate --boundary-width 513", "from 1 to 512"),
+        ("evaluate --boundary-tolerance 1e9", "from 0 to 512"),
+        ("evaluate --min-object 0", "--min-object takes"),
+    ],
+)
+def test_a_distance_out_of_range_is_a_usage_error(line, words):
+    assert words in run(*line.split(), "nowhere.tif", "--reference", "nothing.tif", code=2).stderr
 
 
 def test_a_default_width_past_the_limit_is_refused():
