@@ -13,12 +13,12 @@ from .api.evaluate import Evaluation as Evaluation
 from .api.evaluate import Leaderboard as Leaderboard
 from .api.evaluate import evaluate as evaluate
 from .api.evaluate import leaderboard as leaderboard
+from .api.files import error_map as error_map
 from .api.files import layer as layer
 from .api.files import report as report
 from .api.files import save as save
 from .api.files import tables as tables
-from .api.rasters import error_map as error_map
-from .api.rasters import tile_map as tile_map
+from .api.files import tile_map as tile_map
 from .api.sample import sample as sample
 from .errors import ClusterError as ClusterError
 from .errors import FileError as FileError
@@ -30,10 +30,10 @@ from .inputs.spec import Source as Source
 from .model.counts import Counts as Counts
 from .model.legend import Legend as Legend
 from .model.scores import ScoreCounts as ScoreCounts
+from .saved_run import load as load
 from .stats.scorers import mice_score as mice_score
 from .stats.scorers import precision_ice_score as precision_ice_score
 from .stats.scorers import recall_ice_score as recall_ice_score
 from .stats.scores import Score as Score
-from .storage.saved_run import load as load
 
 __version__: str

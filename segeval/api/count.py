@@ -34,7 +34,7 @@ from segeval.scan.scene_window import Measurement
 from segeval.text import distinct
 
 if TYPE_CHECKING:
-    from segeval.measures.matching import Patches
+    from segeval.measures.objects import Patches
 
 _MOST_CHECKSUM_PIXELS = 2**24
 

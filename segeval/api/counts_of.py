@@ -135,7 +135,7 @@ def with_scores(counts: Counts, options: ScoringOptions) -> Counts:
 
 
 def _counted_scores(source: object) -> ScoreCounts | None:
-    from segeval.storage.saved_run import is_saved_run
+    from segeval.saved_run import is_saved_run
 
     if isinstance(source, ScoreCounts):
         return source

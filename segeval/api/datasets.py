@@ -41,7 +41,7 @@ from segeval.stats.diagnosis import (
 from segeval.stats.metrics import measure, over_images, weight_for
 from segeval.stats.proportions import STATISTICS
 from segeval.stats.registry import MetricValues
-from segeval.stats.reproducibility.analysis import analyse
+from segeval.stats.reproducibility import analyse
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,14 +1,17 @@
 """The command line. Each verb parses, calls the library and prints.
 
-Numerical libraries are imported inside the verbs, so that `--help` needs none.
+Numerical libraries are imported inside the verbs, so that `--help` needs none. Only the command
+changes settings of its process, since a library is a guest in its user's.
 """
 
 import gc
 import glob
 import io
 import os
+import signal
 import sys
 from collections import Counter
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -16,13 +19,15 @@ import click
 
 import segeval
 from segeval.cli.others import change, curves, estimate, inspect, matrix, sample
-from segeval.cli.process import prepare_process
 from segeval.cli.scoring import compare, evaluate, report, reproducibility
 from segeval.errors import SegevalError, SegevalWarning, ignoring
 from segeval.paths import without_secrets
+from segeval.safe_write import remove_drafts
 from segeval.text import printable
 
 _INTERRUPTED = 130
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_KEPT = 2**25
 
 
 class _Verbs(click.Group):
@@ -114,3 +119,33 @@ def run() -> None:
         sys.exit(f"Error: {printable(without_secrets(f'Cannot finish: {cause}.'))}")
     finally:
         gc.freeze()  # or Python would search the libraries for cycles as it ends
+
+
+def prepare_process() -> None:
+    # Collecting cycles among the libraries' many objects would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    if sys.platform == "linux":
+        _keep_freed_memory()
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
+            signal.signal(number, _remove_drafts_and_end)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from giving each window's arrays back to the system, to fault in the next's.
+
+    These thresholds are the most that glibc raises them to by itself, after a large array is freed.
+    """
+    import ctypes
+
+    with suppress(AttributeError):  # another C library
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
+
+
+def _remove_drafts_and_end(number: int, _: object) -> None:
+    remove_drafts()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

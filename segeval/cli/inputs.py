@@ -63,7 +63,7 @@ def get_scores(sources: Sequence[str], flags: Flags) -> ScoreCounts:
 
 
 def _open_saved(sources: Sequence[str], flags: Flags) -> list[Counts | ScoreCounts]:
-    from segeval.storage.saved_run import is_saved_run
+    from segeval.saved_run import is_saved_run
 
     for source in sources:
         if not (is_saved_run(source) or _is_broken_netcdf(source)):
@@ -103,7 +103,7 @@ def maps_and_models(
 ) -> tuple[list[str], dict[str, list[str]] | None]:
     """The maps, with any that `--model` finds on disk, and the runs of each model."""
     from segeval.inputs.names import find_maps, name_maps
-    from segeval.storage.saved_run import is_saved_run
+    from segeval.saved_run import is_saved_run
 
     if not (sources or flags["models"] or flags["pairs"]):
         raise OptionError("Missing argument. Give maps, saved runs, --pairs or --model.")

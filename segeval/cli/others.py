@@ -171,7 +171,7 @@ def matrix(table: str, flags: MatrixFlags) -> None:
     TABLE is text or a workbook, with a matrix or a list of pairs. With --strata-sizes it is a
     sample, stratified by predicted class, and sizes follow the table's order of predicted classes.
     """
-    from segeval.formats.matrices.read import read_matrix
+    from segeval.formats.matrices import read_matrix
     from segeval.model.counts import matrix_data
     from segeval.output.gate import with_gate
     from segeval.results.of_counts import Analysis

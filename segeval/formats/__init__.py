@@ -10,7 +10,7 @@ from segeval.errors import FileError, InputError
 from segeval.formats.base import Raster
 from segeval.formats.features import Features
 from segeval.paths import is_path, split_member, without_query
-from segeval.storage.saved_run import is_saved_run
+from segeval.saved_run import is_saved_run
 
 
 class Format(NamedTuple):

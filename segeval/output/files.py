@@ -13,7 +13,7 @@ from segeval.formats.gdal.verifying import check_png
 from segeval.geo.grid import Window
 from segeval.inputs.files import check_not_read
 from segeval.paths import StrPath
-from segeval.storage.safe_write import atomic_write, check_writable
+from segeval.safe_write import atomic_write, check_writable
 
 
 class FileKind(NamedTuple):

@@ -14,7 +14,7 @@ from segeval.stats.scores import ChosenMetric, Score
 
 if TYPE_CHECKING:
     from segeval.results import Result
-    from segeval.stats.reproducibility.analysis import AtLevel, LevelSpread
+    from segeval.stats.reproducibility import AtLevel, LevelSpread
 
 THIN_MARK, TIE_MARK = "≈", "†"
 THIN_MEANING = (

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from segeval.model.scores import ScoreData
     from segeval.stats.comparison import Standing, Wins
     from segeval.stats.curves import Curve
-    from segeval.stats.reproducibility.analysis import LevelDeviations, LevelSpread
+    from segeval.stats.reproducibility import LevelDeviations, LevelSpread
 
 Kind = Literal[
     "evaluate", "matrix", "compare", "reproducibility", "curves", "estimate", "sample", "change"

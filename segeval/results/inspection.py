@@ -24,9 +24,9 @@ from segeval.measures.confusion import ClassSizes, sizes_by
 from segeval.measures.shift import MOST_SHIFT, Shift, find_shift
 from segeval.notes import Note, as_texts
 from segeval.paths import shown
+from segeval.saved_run import is_saved_run, load, load_data
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
-from segeval.storage.saved_run import is_saved_run, load, load_data
 from segeval.text import as_flag, listing, percent, plural
 
 Facts = dict[str, object]  # what a file is, in words and numbers that are only ever shown

@@ -47,7 +47,7 @@ from segeval.stats.scores import (
 from segeval.text import distinct
 
 if TYPE_CHECKING:
-    from segeval.stats.reproducibility.analysis import Reproducibility
+    from segeval.stats.reproducibility import Reproducibility
 
 MOST_CLASSES_UNASKED = 40
 
@@ -143,7 +143,7 @@ class Analysis:
 
     @cached_property
     def reproducibility(self) -> Reproducibility:
-        from segeval.stats.reproducibility.analysis import analyse
+        from segeval.stats.reproducibility import analyse
 
         return analyse(self.data, self.options)
 

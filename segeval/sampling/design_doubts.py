@@ -9,8 +9,14 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading
-from segeval.formats.tables.design import CLUSTER, NO_COLUMN, STRATUM, WEIGHT, DesignColumn
-from segeval.formats.tables.sizes import StratumSize
+from segeval.formats.tables.design import (
+    CLUSTER,
+    NO_COLUMN,
+    STRATUM,
+    WEIGHT,
+    DesignColumn,
+    StratumSize,
+)
 from segeval.sampling.intervals import intervals_of
 from segeval.sampling.labelled import SampledMap, as_label
 from segeval.sampling.readings import SampleReading, doubt_between

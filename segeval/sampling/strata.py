@@ -12,9 +12,8 @@ import numpy as np
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.legends.codes import as_number, split_label
-from segeval.formats.tables.design import STRATUM, WEIGHT
+from segeval.formats.tables.design import STRATUM, WEIGHT, StratumSize, read_sizes
 from segeval.formats.tables.points import Samples
-from segeval.formats.tables.sizes import StratumSize, read_sizes
 from segeval.model.legend import Legend, code_for_name
 from segeval.notes import Note
 from segeval.options.analysis import Weight

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segeval import InputError
-from segeval.formats.matrices.read import read_matrix
+from segeval.formats.matrices import read_matrix
 from tests.helpers import text
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -10,7 +10,7 @@ from rasterio.transform import Affine
 
 from segeval import InputError, count
 from segeval.formats.legends.load import load_legend, load_recoding
-from segeval.formats.matrices.read import read_matrix
+from segeval.formats.matrices import read_matrix
 from tests.helpers import has_note, pairs, refusal, run_json, text, tif, vector, workbook
 
 pytestmark = pytest.mark.usefixtures("here")

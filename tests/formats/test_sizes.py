@@ -3,7 +3,7 @@
 import pytest
 
 from segeval import InputError
-from segeval.formats.tables.sizes import read_sizes
+from segeval.formats.tables.design import read_sizes
 from tests.helpers import text
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from segeval import InputError
-from segeval.formats.matrices.read import read_matrix
+from segeval.formats.matrices import read_matrix
 from segeval.formats.tables.points import Wanted, read_samples
 from tests.helpers import workbook
 

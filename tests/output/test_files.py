@@ -126,8 +126,8 @@ def test_a_full_disk_leaves_the_old_file(output, lost):
 @posix
 def test_a_write_that_the_command_is_terminated_in_leaves_nothing():
     program = (
-        "from segeval.cli.process import prepare_process; prepare_process()\n"
-        "import os, signal; from segeval.storage.safe_write import atomic_write\n"
+        "from segeval.cli import prepare_process; prepare_process()\n"
+        "import os, signal; from segeval.safe_write import atomic_write\n"
         "with atomic_write('x.nc') as draft:\n"
         "    draft.write_text('half'); os.kill(os.getpid(), signal.SIGTERM)"
     )

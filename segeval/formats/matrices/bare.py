@@ -25,7 +25,7 @@ from segeval.formats.matrices.block import (
     unmatched_axes,
     without_totals,
 )
-from segeval.formats.matrices.doubts import ends_with_scores, ends_with_totals
+from segeval.formats.matrices.margins import ends_with_scores, ends_with_totals
 from segeval.formats.tables.sheets import Line, Sheet
 
 _NESTED = re.compile(r"\[\s*((?:\[[^\[\]]*\][\s,]*)+)\]")

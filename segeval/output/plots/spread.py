@@ -23,7 +23,7 @@ from segeval.output.words import number, title
 from segeval.paths import StrPath
 from segeval.stats.block_intervals import find_runs
 from segeval.stats.registry import metric_names
-from segeval.stats.reproducibility.analysis import RunScores, choose_levels
+from segeval.stats.reproducibility import RunScores, choose_levels
 from segeval.stats.reproducibility.levels import Level, MapView
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
 from segeval.stats.scores import ChosenMetric

@@ -34,7 +34,7 @@ from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import named, number, phrase
 from segeval.paths import StrPath, shown, without_home
 from segeval.results import Result
-from segeval.stats.reproducibility.analysis import WORST
+from segeval.stats.reproducibility import WORST
 from segeval.stats.reproducibility.levels import Level
 from segeval.text import distinct, listing
 

@@ -29,7 +29,7 @@ from segeval.output.words import (
 )
 from segeval.results import Entry, Result
 from segeval.stats.registry import metric_names
-from segeval.stats.reproducibility.analysis import AtLevel, LevelDeviations, LevelSpread, WorstUnit
+from segeval.stats.reproducibility import AtLevel, LevelDeviations, LevelSpread, WorstUnit
 from segeval.stats.reproducibility.levels import Spread, corrects_for_chance
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
 from segeval.stats.scores import MAIN_OVERALL, ChosenMetric

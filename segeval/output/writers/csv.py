@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TextIO
 
-from segeval.output.flat import Number, Part, numbers, of_scores
+from segeval.output.tables import Number, Part, numbers, of_scores
 from segeval.output.writers.json import to_builtin
 from segeval.results import Entry, Result
 from segeval.stats.registry import METRICS

@@ -15,7 +15,7 @@ from segeval.stats.scores import Scores
 
 if TYPE_CHECKING:
     from segeval.results.inspection import Inspection
-    from segeval.stats.reproducibility.analysis import LevelDeviations, LevelSpread
+    from segeval.stats.reproducibility import LevelDeviations, LevelSpread
 
 Members = Iterator[tuple[str, object]]  # those of a JSON object
 

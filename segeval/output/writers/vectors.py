@@ -20,9 +20,8 @@ from segeval.geo.shapes import shapely
 from segeval.inputs.vectors import zone_shapes
 from segeval.model.layout import Units
 from segeval.notes import Note
-from segeval.output import flat
 from segeval.output.files import check_output, write_output
-from segeval.output.tables import DataTable
+from segeval.output.tables import DataTable, by_name, numbers
 from segeval.output.writers.json import to_builtin
 from segeval.output.writers.sheets import write_csv
 from segeval.paths import StrPath
@@ -105,10 +104,10 @@ def _unit_layers(
 def _fields(units: Sequence[Entry], notes: list[Note]) -> dict[str, list[object]]:
     """A class's fields end in its code. Those that there is no room for are left out."""
     codes = units[0].classes.codes
-    overall = [{**unit.place, **flat.by_name(unit, per_class=False)} for unit in units]
+    overall = [{**unit.place, **by_name(unit, per_class=False)} for unit in units]
     names = distinct(name for own in overall for name in own)
     fields = {name: to_builtin([own.get(name) for own in overall]) for name in names}
-    by_class = [{own.name: own for own in flat.numbers(unit, per_class=True)} for unit in units]
+    by_class = [{own.name: own for own in numbers(unit, per_class=True)} for unit in units]
     is_value = {name: number.is_value for own in by_class for name, number in own.items()}
     room = (min(_MOST_FIELDS, _MOST_VALUES // len(units)) - len(fields)) // len(codes)
     # Values come before their statistics, and are the last to go.

@@ -1,1 +1,0 @@
-"""Writing files safely, and saving and loading counts."""
