@@ -118,10 +118,8 @@ def _scan(
         group=recorded_group(group),
         gaps=gaps_by_class(pairs) or None,
     )
-    legend, needs_check = (
-        plan.legend_for(classes),
-        not (request.needs_gdal or request.rules.options["as_is"]),
-    )
+    legend = plan.legend_for(classes)
+    needs_check = not (request.needs_gdal or request.rules.options["as_is"])
     data = CountData(
         maps, grains, classes, legend, layout, (part,), (), {}, (record,), spatial, needs_check
     )
@@ -140,9 +138,8 @@ def _measurements(
     if plan.many or sum(map(math.prod, plan.shapes)) <= _MOST_CHECKSUM_PIXELS:
         found["checksums"] = ReferenceChecksums(Confusion(tile))
     found[1] = Confusion(tile)  # native pixels are always counted, since that checks every value
-    if (
-        plan.request.needs_gdal or plan.request.rules.options["binary"]
-    ):  # plain arrays hide no class
+    # Plain arrays hide no class, unless `binary` does.
+    if plan.request.needs_gdal or plan.request.rules.options["binary"]:
         found["crosstabs"] = Crosstabs(Confusion(tile))
     # The others are imported on use, as their kernels take long to define.
     if grains != (1,):
@@ -156,7 +153,7 @@ def _measurements(
 
 
 def _scored_rows(result: "Rows | Patches", like: Rows) -> Table:
-    (rows,) = (result,) if isinstance(result, Rows) else result.counts
+    rows = result if isinstance(result, Rows) else result.counts[0]
     rows = replace(rows, table=rows.table.where(rows.table.keys["reference"] >= 0))
     return rows.relabelled(like.classes, like.zones).table
 
