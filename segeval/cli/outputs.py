@@ -143,9 +143,9 @@ def emit(result: Result | Inspection, form: str) -> None:
 
 
 def stop_if_failed(result: Result) -> None:
-    from segeval.output.gate import failures
+    if any(check.failed for check in result.checks):
+        from segeval.output.gate import failures
 
-    if failed := list(failures(result)):
-        for failure in failed:
+        for failure in failures(result):
             click.echo(printable(failure), err=True)
         raise click.exceptions.Exit(_GATE_FAILED)

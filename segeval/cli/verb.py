@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import click
@@ -89,6 +90,7 @@ def verb(
     return decorate
 
 
+@cache  # most verbs share most flags
 def _flag(name: str, option: Option, *, is_required: bool) -> click.Option:
     kind: Any = option.parse
     if option.choices:

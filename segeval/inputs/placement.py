@@ -10,15 +10,6 @@ from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader
 from segeval.geo.crs import crs_name, full_turn, reproject
 from segeval.geo.grid import ROUNDING, Grid, Window, footprint
-from segeval.kernels.resampling import (
-    EDGE_NUDGE,
-    NOWHERE,
-    STEP,
-    bounding_box,
-    cubic_weights,
-    gather,
-    interpolate_indices,
-)
 from segeval.notes import Note
 from segeval.options.reading import Align
 
@@ -167,6 +158,8 @@ def _nearest(
     reader: Reader, rows: Column, cols: Column, part: Window, most_pixels: int
 ) -> Iterator[tuple[Window, Pixels]]:
     """Pieces of the window, each small enough that the source pixels under it fit in memory."""
+    from segeval.kernels.resampling import bounding_box, gather  # they take long to define
+
     part_rows, part_cols = rows[part.slices], cols[part.slices]
     box = bounding_box(part_rows, part_cols)
     if box is None:
@@ -188,6 +181,14 @@ def locate(grid: Grid, window: Window, other: Grid) -> tuple[Column, Column]:
     Every 64th pixel of the whole grid is transformed, so no result depends on the window, and
     a cubic gives those between. Where it errs, as at the date line, every pixel is transformed.
     """
+    from segeval.kernels.resampling import (
+        EDGE_NUDGE,
+        NOWHERE,
+        STEP,
+        cubic_weights,
+        interpolate_indices,
+    )
+
     top, left = window.row // STEP, window.col // STEP
     bottom, right = (-(-span.stop // STEP) for span in window.slices)
     node_rows, node_cols = np.mgrid[top - 1 : bottom + 2, left - 1 : right + 2]

@@ -30,7 +30,6 @@ from segeval.inputs.layers import transparency_note
 from segeval.inputs.placement import covered_by, locate, read_placed
 from segeval.inputs.scene import Layer, Scene
 from segeval.kernels.counting import to_indices
-from segeval.kernels.resampling import vote_in_groups
 from segeval.model.markers import COUNTED_ELSEWHERE, MARKERS, MASKED, NEAR_EDGE, OUTSIDE, UNKNOWN
 from segeval.model.table import translation
 from segeval.notes import Note, one_of_each_kind
@@ -351,6 +350,8 @@ class MajorityVote:
             for half in window.halves():
                 yield from self._votes(source, half, unknown)
         elif box.size:
+            from segeval.kernels.resampling import vote_in_groups  # it takes long to define
+
             voters, (rows, cols) = self.read(box), locate(source, box, self.grid)
             rows, cols = rows - window.row, cols - window.col
             inside = (rows >= 0) & (rows < window.height) & (cols >= 0) & (cols < window.width)

@@ -4,6 +4,7 @@ With n degrees of freedom and t = √n sinh u, the density of u is proportional 
 is smooth for any n, so one fixed quadrature gives its tails to 13 digits or so.
 """
 
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -32,7 +33,13 @@ def t_p_value(t: ArrayLike, freedom: ArrayLike) -> Floats:
 def t_quantile(confidence: float, freedom: ArrayLike) -> Floats:
     """How many standard errors a two-sided interval reaches. It takes at least one degree."""
     given = np.maximum(freedom, 1.0)
-    freedom, places = np.unique(given, return_inverse=True)
+    distinct, places = np.unique(given, return_inverse=True)
+    return _quantiles(confidence, tuple(distinct.tolist()))[places].reshape(given.shape)
+
+
+@lru_cache(maxsize=64)  # many metrics have the same degrees of freedom
+def _quantiles(confidence: float, degrees: tuple[float, ...]) -> Floats:
+    freedom = np.array(degrees)
     wanted = np.log((1 - confidence) * _tail_over_density(np.zeros_like(freedom), freedom))
     z = -NormalDist().inv_cdf((1 - confidence) / 2)
     u = np.arccosh(np.exp(z**2 / (2 * freedom - 1)))  # Wallace's approximation
@@ -42,7 +49,7 @@ def t_quantile(confidence: float, freedom: ArrayLike) -> Floats:
         u += step
         if not (np.abs(step) > 1e-8 * u).any():  # the error that is left is about its square
             break
-    return np.asarray(np.sqrt(freedom) * np.sinh(u))[places].reshape(given.shape)
+    return np.asarray(np.sqrt(freedom) * np.sinh(u))
 
 
 def _tail_over_density(u: Floats, freedom: Floats) -> Floats:

@@ -156,6 +156,7 @@ BY_VERB = {
         )
         for name in names
     },
+    ("reproducibility", "zone_field"): ("other", "--zones zones.gpkg --zone-field id"),
     ("reproducibility", "block"): ("32", "--model m=p.tif"),
     ("reproducibility", "interval"): ("wald", "--model m=p.tif"),
     ("reproducibility", "by"): ("tile", "--zones r.tif --layer out/layer.gpkg"),
