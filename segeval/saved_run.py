@@ -18,10 +18,12 @@ from segeval.model.layout import UNIT_KEYS, Image, Layout, positions_in_overlaps
 from segeval.model.legend import legend_from_json, legend_to_json
 from segeval.model.provenance import Run
 from segeval.model.scores import ScoreCounts, ScoreData
-from segeval.model.spatial import MEASURES, Spatial
+from segeval.model.spatial import Spatial
 from segeval.model.table import Table
 from segeval.notes import Note, as_texts
+from segeval.options.measures import SPATIAL_OPTIONS
 from segeval.paths import StrPath
+from segeval.text import as_flag, listing
 
 Data = TypeVar("Data", CountData, ScoreData)
 
@@ -38,7 +40,7 @@ _SINCE_VERSION_2 = {
     "selected",
     "renamed",
 }
-_SINCE_VERSION_3 = {"erode", *MEASURES}
+_SINCE_VERSION_3 = {"erode", "tolerance", "boundary", "objects"}
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # HDF5 can hang on a damaged file, so a checksum of all its bytes is appended to it.
 _SEAL = b"segeval-sha256:"
@@ -224,6 +226,9 @@ def _read(group: Any, folder: str) -> CountData | ScoreData:
     }
     if sorted(scores) != facts["with_scores"]:
         raise ValueError("its scores are missing")
+    if unknown := facts.get("spatial", {}).keys() - set(SPATIAL_OPTIONS):
+        flags = listing(map(as_flag, sorted(unknown)))
+        raise InputError(f"This run was counted with {flags}, which needs a later segeval.")
     spatial = Spatial.of(facts.get("spatial", {}))
     further = {name: table(KEYS, f"{name}_") for name in spatial.measures}
     part = Part(table(KEYS), classes, maps, layout, further)

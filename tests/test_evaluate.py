@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pickle
 import re
 import shutil
 import warnings
@@ -14,7 +15,8 @@ from sklearn.metrics import jaccard_score
 
 import segeval
 from segeval import InputError
-from tests.helpers import MASKS, SCENE, patches, run, spoiled
+from tests.helpers import MASKS, SCENE, patches, run, spoiled, tif
+from tests.server import serving
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -104,6 +106,51 @@ def test_of_several_maps_one_must_be_named(result):
         result.score("mice")
     expected = segeval.metrics(result.counts)["mice"].sel(map="speckled")
     assert result.score("mice", "speckled").value == expected
+
+
+def test_a_map_outside_the_only_model_is_not_passed_over():
+    truth = patches(0, (20, 20))
+    maps = {name: spoiled(truth, seed) for seed, name in enumerate(["a0", "a1", "other"])}
+    found = segeval.evaluate(reference=truth, predicted=maps, models={"a": "a*"})
+    with pytest.raises(InputError, match="a, other"):
+        found.score("mice")
+
+
+def test_it_can_be_sent_to_another_process(result):
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
+
+
+def test_options_that_can_be_read_only_once_reach_the_counts_the_scores_and_the_gate():
+    maps, options = JOBS["with scores"]
+
+    def printed(form):
+        once = {"ignore": form([1]), "fail_if": form(["mice<0.999"]), "metrics": form(["f1"])}
+        found = segeval.evaluate(predicted=maps, **options, **once)
+        return str(found), found.failures
+
+    text, failures = printed(iter)
+    assert failures
+    assert (text, failures) == printed(list)
+
+
+def test_scores_follow_a_references_own_nodata_and_may_go_by_map():
+    maps, options = JOBS["with scores"]
+    plain = segeval.evaluate(predicted=maps, **options)
+    own = {"reference": segeval.Source(PAIR["reference"], nodata=0)}
+    own["scores"] = {"smooth": options["scores"]}
+    found = segeval.evaluate(predicted=maps, **options | own)
+    assert found.score("roc_auc:5") == pytest.approx(plain.score("roc_auc:5"), nan_ok=True)
+
+
+def test_groups_from_a_file_protect_it_and_can_be_saved():
+    counts = segeval.count(reference=MASKS / "reference", predicted=MASKS / "coarse", ignore=255)
+    rows = (f"{name},{'ab'[number % 2]}\n" for number, name in enumerate(counts.images))
+    Path("groups.csv").write_text("image,group\n" + "".join(rows))
+    found = segeval.evaluate(counts, group=Path("groups.csv"), by="group")
+    with pytest.raises(segeval.SegevalError, match="input"):
+        found.write("groups.csv")
+    segeval.save(found.counts, "run.nc")
+    assert list(segeval.metrics(segeval.load("run.nc"), "group")["group"]) == ["a", "b"]
 
 
 def test_the_dataset_has_the_intervals_of_the_zones_and_of_the_whole(result):
@@ -234,6 +281,37 @@ def test_a_dataset_names_no_home_folder(monkeypatch, tmp_path):
     dataset = segeval.change(maps, zones=tmp_path / "zones.geojson", zone_field="name")
     assert tmp_path.name not in json.dumps(dataset.attrs)
     segeval.layer(dataset, "zones.gpkg")
+
+
+def test_a_datasets_zones_name_no_home_folder_in_their_own_options(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "merge.csv").write_text("old,new\n2,1\n")
+    zones = segeval.Source(SCENE / "reference.tif", recode=tmp_path / "merge.csv")
+    assert tmp_path.name not in json.dumps(segeval.change(MAPS, zones=zones).attrs)
+
+
+def test_a_dataset_keeps_no_token_so_its_layer_takes_the_zones_again():
+    def without_token(number, request):
+        return None if "hunter2" in request.path else 403
+
+    with serving(MAPS[0], without_token) as (url, server):
+        server.side_car_suffix, server.side_car = ".geojson", ZONES["zones"].read_bytes()
+        signed = f"{url}.geojson?token=hunter2"
+        dataset = segeval.change(MAPS, zones=signed, zone_field="name")
+        assert "hunter2" not in json.dumps(dataset.attrs)
+        segeval.layer(dataset, "zones.gpkg", zones=signed)
+    assert Path("zones.gpkg").exists()
+    with pytest.raises(InputError, match="not made with the zones"):
+        segeval.layer(dataset, "zones.gpkg", zones="other.tif")
+
+
+def test_zones_that_cannot_be_read_to_the_end_give_no_layer_of_their_first_part():
+    labels = patches(0, (64, 64))
+    zones = tif("zones.tif", labels + 1, blockysize=4, compress="deflate")
+    dataset = segeval.change([tif("a.tif", labels), tif("b.tif", spoiled(labels, 0))], zones=zones)
+    Path(zones).write_bytes(Path(zones).read_bytes()[:-100] + bytes(100))
+    with pytest.raises(segeval.FileError, match=r"zones\.tif"):
+        segeval.layer(dataset, "zones.gpkg")
 
 
 def test_a_part_of_a_dataset_is_refused():

@@ -76,7 +76,6 @@ def count_maps(
 ) -> CountData:
     if grains != (1,):
         request.rules.spatial.refuse("coarser --grains, as distances are in reference pixels")
-    images = list(images) if isinstance(images, Iterator) else images  # there may be a second scan
     scan = partial(_scan, execution=execution, tile=tile, grains=grains, images=images, group=group)
     with gdal_settings() if request.needs_gdal else nullcontext():
         (data, plan), notes = until_settled(request, scan)

@@ -17,7 +17,7 @@ from segeval.formats.legends.codes import Codes, Names, parse_code, parse_codes
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import described, recorded_group
 from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
-from segeval.inputs.spec import Request
+from segeval.inputs.spec import Request, as_source
 from segeval.measures.confusion import ClassSizes
 from segeval.measures.rows import check_scored, name_zones, suspect_class_notes
 from segeval.measures.scores import ScoreHistograms, choose_unit_step
@@ -58,8 +58,6 @@ def count_scores(*, scores: Any = None, **options: Unpack[ScoreOptions]) -> Scor
             "Scores take neither a majority nor an arg-max. "
             "Use --align nearest, and all bands or one."
         )
-    if isinstance(options["images"], Iterator):  # there may be a second scan
-        options["images"] = list(options["images"])
     with running("Counting scores", options) as execution, gdal_settings():
         scan = partial(_scan, execution=execution, options=options)
         (data, plan), notes = until_settled(request, scan)
@@ -133,7 +131,8 @@ def scores_beside(data: CountData, scores: Any, options: ScoringOptions) -> Scor
     if shared["missing"]:  # a pixel with no scores has no rank, so it cannot be an error
         shared["missing"] = "drop"
     # These may have been chosen for the counts, and a threshold implies the last.
-    shared["reference_nodata"] = next(iter(data.option_values("reference_nodata")), None)
+    if as_source(shared["reference"]).nodata is None:
+        shared["reference_nodata"] = next(iter(data.option_values("reference_nodata")), None)
     shared["background"] = next(iter(data.option_values("background")), None)
     shared["binary"] = True in data.option_values("binary")
     shapes = [image.grid.shape for image in data.layout.images]

@@ -15,13 +15,12 @@ from segeval.model.spatial import Spatial
 from segeval.notes import Note
 from segeval.options import OptionError, changed, declared, filled
 from segeval.options.analysis import ScoringOptions
-from segeval.options.measures import Erosion, MeasureOptions
+from segeval.options.measures import SPATIAL_OPTIONS
 from segeval.options.reading import CountOptions, Running, ScoreBands, has_rasters
 from segeval.paths import is_file, is_path
 from segeval.text import as_flag, listing
 
 _OF_A_LEGEND = ("legend", "ignore", "exclude_from_mean")
-_SPATIAL = (*declared(Erosion), *declared(MeasureOptions))
 
 
 def check_units(options: Mapping[str, object]) -> None:
@@ -70,7 +69,7 @@ def as_if_scanned(
     from segeval.inputs.records import with_groups, with_options
 
     given, sources = changed(CountOptions, options), [source for source, _ in runs]
-    allowed = (*_OF_A_LEGEND, "tile", "group", "grains", *_SPATIAL)
+    allowed = (*_OF_A_LEGEND, "tile", "group", "grains", *SPATIAL_OPTIONS)
     notes = refuse_scan_options(sources[0], given, allowed)
     for source, run in runs:
         _check_was_counted(source, data_of(run), given)
@@ -101,7 +100,7 @@ def _check_was_counted(source: str, data: CountData, given: Mapping[str, object]
             f"{source} counts its gaps as errors, so --missing drop would need the rasters."
         )
     counted = data.spatial.options | data.widths
-    if others := [as_flag(k) for k in _SPATIAL if k in given and counted.get(k) != given[k]]:
+    if others := [as_flag(k) for k in SPATIAL_OPTIONS if k in given and counted.get(k) != given[k]]:
         raise InputError(
             f"{source} was not counted with that {listing(others)}, which would need the rasters."
         )
@@ -114,7 +113,10 @@ def with_scores(counts: Counts, options: ScoringOptions) -> Counts:
         if has_bands:
             raise OptionError("--positive, --classes and --logits go with --scores.")
         return counts
-    sources = sources if isinstance(sources, list | tuple) else [sources]
+    if isinstance(sources, Mapping) and sources.keys() == set(counts.maps):
+        sources = [sources[name] for name in counts.maps]
+    elif not isinstance(sources, list | tuple):
+        sources = [sources]
     if len(sources) != len(counts.maps):
         raise OptionError(
             f"Give --scores once for each map, in this order: {listing(counts.maps)}."
@@ -127,7 +129,8 @@ def with_scores(counts: Counts, options: ScoringOptions) -> Counts:
     for name, source, scores in zip(counts.maps, sources, known, strict=True):
         if scores is None and not has_rasters(options):
             raise InputError(
-                "Beside a saved run, --scores takes a file from segeval curves --save."
+                "Beside a saved run, --scores takes a file from segeval curves --save, "
+                "or in Python the result of count_scores."
             )
         scores = scores or scores_beside(data_of(counts), source, options)
         counts = counts.with_scores(scores, map=name)

@@ -38,7 +38,7 @@ from segeval.stats.diagnosis import (
     unit_notes,
     unweighted_notes,
 )
-from segeval.stats.metrics import measure, over_images, weight_for
+from segeval.stats.metrics import metric_values, over_images, weight_for
 from segeval.stats.proportions import STATISTICS
 from segeval.stats.registry import MetricValues
 from segeval.stats.reproducibility import analyse
@@ -65,7 +65,7 @@ def metrics(counts: Counts, by: By | None = None, **options: Unpack[MetricsOptio
     coords = class_coords(data.classes, data.legend)
 
     def one(map: int, grain: int) -> xr.Dataset:
-        values = measure(data, map, grain, units, weight=weight, prevalence=prevalence)
+        values = metric_values(data, map, grain, units, weight=weight, prevalence=prevalence)
         if units is None:
             return to_dataset(values, coords)
         dataset = to_unit_dataset(values, coords, units)
@@ -103,7 +103,7 @@ def intervals(
     jackknife, coords = Jackknife.of(data, options), class_coords(data.classes, data.legend)
     notes = jackknife.notes() + unweighted_notes(data, jackknife.weight)
     if by is not None:
-        subsets = Subsets.of(jackknife, by, options["block"])
+        subsets = Subsets.of(jackknife, by)
         coords, notes = coords | {by: list(subsets.units.labels)}, subsets.notes()
         result = data.for_each_map_and_grain(
             lambda *at: to_statistics_dataset(subsets.intervals(*at), STATISTICS, coords, by)
@@ -165,7 +165,7 @@ def compare(
         settings |= data.widths | ({} if runs else {"scope": SCOPE_OF_MAPS})
     else:
         units = data.layout.units(by)
-        subsets = Subsets.of(jackknife, by, options["block"]) if by in SUBSETS else None
+        subsets = Subsets.of(jackknife, by) if by in SUBSETS else None
         by_grain = [_unit_differences(comparison, units, subsets, grain) for grain in grains]
         notes += subsets.notes() if subsets else []
     return noted(stack_along("grain", data.grains, by_grain), data.all_notes, notes, **settings)

@@ -24,7 +24,6 @@ from segeval.model.data import CountData
 from segeval.model.legend import code_for_name
 from segeval.notes import Note
 from segeval.options import changed, declared, filled, takes
-from segeval.options.reading import RequestOptions
 from segeval.options.sampling import Columns, EstimateOptions
 from segeval.output.writers.json import to_builtin
 from segeval.paths import is_file, is_path
@@ -175,8 +174,11 @@ def _baseline(name: str | None, maps: Sequence[str], predicted: Any) -> int:
 
 def _sample_matrix(counts: Counts, predicted: Any, options: EstimateOptions) -> CountData:
     data = data_of(counts)
-    of_points = {"x_field", "crs", "strata", "zones", *COLUMN_OPTIONS}
-    of_codes = changed(RequestOptions, options).keys() - {"legend", "exclude_from_mean"}
+    of_points = {"x_field", "crs", "strata", "zones", "mask", *COLUMN_OPTIONS}
+    request = parse_request(
+        {**options, "zones": None, "zone_field": None}, None, None, lambda: data.legend.names
+    )
+    of_codes = request.recorded.keys() - {"legend", "exclude_from_mean"}
     if predicted is not None or of_codes or of_points & changed(EstimateOptions, options).keys():
         raise InputError(
             "A sample matrix takes strata_sizes, a legend and exclude_from_mean, but no map, "

@@ -75,7 +75,7 @@ def evaluate(
         elif predicted is not None or has_rasters(options) or not isinstance(counts, Counts):
             raise InputError(
                 "evaluate takes either Counts, or reference= and predicted= by name, since "
-                "swapping those two changes ICE."
+                "swapping those two changes ICE. segeval.load opens a saved run as Counts."
             )
         else:
             counts, notes = as_if_scanned([("This run", counts)], own)
@@ -114,14 +114,17 @@ class Evaluation:
         Args:
             map: The name of a map or a model. It is needed if there are several.
         """
-        models = {model.name: model for model in self._result.models}
-        if map is None and len(self._result.contenders) > 1:
-            names = listing(entry.name for entry in self._result.contenders)
-            raise InputError(f"There are several maps or models. Name one of {names} with map=.")
+        result = self._result
         if map is None:
-            entry = self._result.contenders[0]
+            if len(result.judged) > 1:
+                names = listing(entry.name for entry in result.judged)
+                raise InputError(
+                    f"There are several maps or models. Name one of {names} with map=."
+                )
+            (entry,) = result.judged
         else:
-            entry = models.get(map) or self._result.entries[self._analysis.data.map_position(map)]
+            models = {model.name: model for model in result.models}
+            entry = models.get(map) or result.entries[self._analysis.data.map_position(map)]
         return entry.scores[self._result.single_metric(metric)]
 
     def to_dataset(self) -> xr.Dataset:

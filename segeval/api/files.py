@@ -38,13 +38,13 @@ from segeval.output.writers.geotiff import (
     write_tile_map,
 )
 from segeval.output.writers.sheets import write_tables
-from segeval.paths import StrPath
+from segeval.paths import StrPath, shown
 from segeval.results import Result
 from segeval.results.of_counts import Analysis, curves_result
 from segeval.results.of_datasets import dataset_result, kind_of
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
-from segeval.stats.metrics import measure, weight_for
+from segeval.stats.metrics import metric_values, weight_for
 from segeval.stats.registry import WITH_INTERVALS, metric_names
 from segeval.text import listing
 
@@ -96,7 +96,13 @@ def tables(
 
 
 @takes(LayerOptions)
-def layer(result: Counts | xr.Dataset, path: StrPath, **options: Unpack[LayerOptions]) -> None:
+def layer(
+    result: Counts | xr.Dataset,
+    path: StrPath,
+    *,
+    zones: str | None = None,
+    **options: Unpack[LayerOptions],
+) -> None:
     """Write a GeoPackage of zones, tiles or sample points, each with its results as fields.
 
     Each map, or each step of change, gets a layer. A class's fields end in its code. Tiles with
@@ -107,14 +113,26 @@ def layer(result: Counts | xr.Dataset, path: StrPath, **options: Unpack[LayerOpt
         result: From `count` or `load`; from `estimate`, for its zones and its points; or from
             `change` with zones. The zones' file must still be where it was.
         path: A ``.gpkg`` file. Of existing ones, only an earlier layer is replaced.
+        zones: For a dataset, the zones' URL if that has a token or a password, which no dataset
+            keeps.
     """
     if isinstance(result, Counts):
+        if zones is not None:
+            raise InputError("Counts know their own zones. zones= is for a dataset.")
         warn(write_layer(Analysis.of(data_of(result), options), path))
     elif kind_of(result) in ("estimate", "change"):
         _refuse_options(changed(LayerOptions, options))
-        warn(write_layer(dataset_result(result), path))
+        warn(write_layer(_with_zones(dataset_result(result), zones), path))
     else:
         raise InputError("A layer takes the result of count, estimate or change.")
+
+
+def _with_zones(result: Result, url: str | None) -> Result:
+    if url is None:
+        return result
+    if result.zones is None or shown(url) != result.zones.data:
+        raise InputError(f"This result was not made with the zones {shown(url)}.")
+    return replace(result, zones=replace(result.zones, data=url))
 
 
 def write_layer(subject: Analysis | Result, path: StrPath) -> list[Note]:
@@ -258,7 +276,7 @@ def tile_map(
         )
     units = data.layout.units("tile")
     weight = weight_for(data, options["weight"])
-    overall, per_class = measure(data, data.map_position(map), 0, units, weight=weight)
+    overall, per_class = metric_values(data, data.map_position(map), 0, units, weight=weight)
     bands = {name: overall[name] for name in (*metric_names(overall, WITH_INTERVALS), "scored")}
     class_metrics = metric_names(per_class, WITH_INTERVALS)
     if len(bands) + len(class_metrics) * len(data.classes) <= _MOST_BANDS:

@@ -39,6 +39,9 @@ def get_counts(sources: Sequence[str], options: ScoringOptions, flags: Flags) ->
             runs.append((source, run))
         counts, notes = as_if_scanned(runs, options)
         print_notes(notes)
+        asked = {1, *(flags["grains"] or counts.grains)}
+        if (flags["report"] or flags["save"]) and not asked.issuperset(counts.grains):
+            print_notes([f"A report or a new saved run keeps the grains {listing(counts.grains)}."])
         check_outputs(sources, flags, counts.maps)
     return with_scores(counts, options)
 

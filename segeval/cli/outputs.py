@@ -39,6 +39,8 @@ def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("
         from segeval.output.gate import check_metrics
 
         check_metrics(flags)
+    if flags.get("layer") and flags.get("by") == "group":
+        raise InputError("A layer holds zones, tiles or images. Groups have no outline.")
     if flags.get("photos") is not None:
         if not flags["report"]:
             raise OptionError("--photos are shown in the report, so they need --report.")

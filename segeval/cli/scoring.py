@@ -169,6 +169,7 @@ def _scored(
     flags = {**flags, "models": models}
     counts = get_counts(maps, filled(ScoringOptions, flags), flags)
     analysis = Analysis.of(data_of(counts), flags)
+    analysis.check_options()
     return write_files(with_gate(analyse(analysis), flags, analysis.data), flags, analysis)
 
 

@@ -24,14 +24,11 @@ from segeval.model.legend import Legend, legend_to_json
 from segeval.model.spatial import Spatial
 from segeval.notes import Note
 from segeval.options import changed, filled
-from segeval.options.reading import PER_SOURCE, FileOptions, PairsTable, RequestOptions, Zones
+from segeval.options.measures import SPATIAL_OPTIONS
+from segeval.options.reading import PER_SOURCE, RequestOptions
 from segeval.text import distinct, listing
 
 _SIDES = ("reference", "predicted")
-
-
-class _Recorded(FileOptions, PairsTable, Zones):
-    """The options that a run records as they are. `Spatial` has its own form for the rest."""
 
 
 def parse_request(
@@ -77,7 +74,8 @@ def parse_request(
     spatial = Spatial.of(options)
     given = {
         name: _to_json(name, value, class_names)
-        for name, value in changed(_Recorded, options).items()
+        for name, value in changed(RequestOptions, options).items()
+        if name not in SPATIAL_OPTIONS  # which have a form of their own
     }
     given |= spatial.options
     if own := {

@@ -11,7 +11,7 @@ from segeval.errors import InputError
 from segeval.formats.legends.load import preset_names, recoding_names
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.layers import LEGEND_BANDS
-from segeval.inputs.names import described, name_maps
+from segeval.inputs.names import described, name_maps, recorded_group
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.spec import Source, as_source, own_options, recorded_path
 from segeval.model.data import CountData
@@ -19,8 +19,8 @@ from segeval.model.legend import legend_from_json
 from segeval.model.provenance import IN_MEMORY, TABLE_OPTIONS, Run
 from segeval.model.regrouping import with_legend
 from segeval.options import declared
-from segeval.options.reading import Running
-from segeval.paths import is_file, is_path, shown, split_member, without_home
+from segeval.options.reading import Grouping, Running
+from segeval.paths import StrPath, is_file, is_path, shown, split_member, without_home
 from segeval.text import distinct
 
 _MOST_BYTES_HASHED = 2**28
@@ -141,8 +141,10 @@ def with_options(data: CountData, keywords: Mapping[str, Any]) -> CountData:
     return with_legend(data, request.rules.legend, request.recorded) if request.recorded else data
 
 
-def with_groups(data: CountData, group: str) -> CountData:
+def with_groups(data: CountData, group: Grouping | StrPath) -> CountData:
     """Apply `--group` to counts that are already made."""
     notes = list(data.notes)
     layout = described(data.layout, None, group, notes)
-    return replace(data, layout=layout, notes=tuple(notes)).with_options(group=group)
+    return replace(data, layout=layout, notes=tuple(notes)).with_options(
+        group=recorded_group(group)
+    )

@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading, settle
-from segeval.errors import InputError
+from segeval.errors import FileError, InputError
 from segeval.formats import open_features, open_rasters
 from segeval.formats.features import Features
 from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
@@ -293,12 +293,19 @@ def _traced(source: Source, zones: Sequence[Zone]) -> tuple[list[Any], Column, s
         )
     raster, *_ = open_rasters(source.data)
     with reading(raster.name), open_dataset(source.data) as dataset:
-        band = rasterio.band(dataset, 1)
-        traced = [
-            (shapely().geometry.shape(outline), int(value))
-            for outline, value in rasterio.features.shapes(band)
-            if not np.isnan(value) and value != raster.nodata
+        outlines = [
+            (shapely().geometry.shape(outline), value)
+            for outline, value in rasterio.features.shapes(rasterio.band(dataset, 1))
         ]
+        # rasterio says nothing of a read that fails here, and gives the outlines found so far.
+        pixels = sum(shape.area for shape, _ in outlines) / abs(dataset.transform.determinant)
+        if pixels < dataset.width * (dataset.height - 0.5):
+            raise FileError(f"Cannot read {raster.name} to its end, to trace its zones.")
+    traced = [
+        (shape, int(value))
+        for shape, value in outlines
+        if not np.isnan(value) and value != raster.nodata
+    ]
     names = raster.legend([]).names if isinstance(zones[0], str) else {}
     shapes = np.array([shape for shape, _ in traced], object)
     return [names.get(code, code) for _, code in traced], shapes, raster.grid.crs

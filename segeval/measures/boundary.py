@@ -26,7 +26,7 @@ from segeval.kernels.neighbourhoods import (
     search,
 )
 from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_void, labels_anywhere
-from segeval.measures.rows import Rows, concat_rows, units_of_cells, zone_labels
+from segeval.measures.rows import Rows, concat_rows, in_units, zone_labels
 from segeval.model.markers import missing_index
 from segeval.model.spatial import Spatial
 from segeval.model.table import Table, concat
@@ -175,11 +175,7 @@ class Boundaries(Measurement[Rows]):
 
     def measure(self, window: SceneWindow) -> Rows:
         cells = window.cells(self.tile, areas=False)
-        rows = self._by_cell(window, cells.edges(window.core))
-        table, label = rows.table, rows.table["reference"]
-        keys = {"map": table["map"], "grain": 0, **units_of_cells(window, cells, table["cell"])}
-        keys |= {"zone": table["zone"], "reference": label, "predicted": label}
-        return Rows(Table({}, table.amounts).with_keys(**keys), rows.classes, rows.zones)
+        return in_units(self._by_cell(window, cells.edges(window.core)), window, cells)
 
     def merge(self, parts: Sequence[Rows]) -> Rows:
         return concat_rows(parts).summed()

@@ -69,6 +69,14 @@ class Rows:
         return replace(self, table=self.table.summed())
 
 
+def in_units(rows: Rows, window: SceneWindow, cells: Cells) -> Rows:
+    """From a window's rows by `map`, `cell`, `zone` and class, to those of a measure's table."""
+    table, label = rows.table, rows.table["reference"]
+    keys = {"map": table["map"], "grain": 0, **units_of_cells(window, cells, table["cell"])}
+    keys |= {"zone": table["zone"], "reference": label, "predicted": label}
+    return Rows(Table({}, table.amounts).with_keys(**keys), rows.classes, rows.zones)
+
+
 def concat_rows(parts: Sequence[Rows]) -> Rows:
     """All the rows, pointing into the classes and zones of all the parts."""
     classes = tuple(sorted(set().union(*{part.classes for part in parts})))

@@ -279,8 +279,10 @@ class Counts:
 def data_of(counts: Counts, *, allow_empty: bool = False) -> CountData:
     """What a user's counts hold. Raise if they are something else, or have no scored pixel."""
     if not isinstance(counts, Counts):
+        found = type(counts).__name__
+        advice = " Pass its .counts." if found == "Evaluation" else ""
         raise InputError(
-            f"Expected the Counts from segeval.count or segeval.load, not {type(counts).__name__}."
+            f"Expected the Counts from segeval.count or segeval.load, not {found}.{advice}"
         )
     data = counts._data  # noqa: SLF001
     if not allow_empty and data.table.keys["reference"].max(initial=-1) < 0:

@@ -18,7 +18,7 @@ from segeval.model.legend import WHITES, Legend, merge_legends
 from segeval.model.markers import count_reasons, missing_notes
 from segeval.model.provenance import Run
 from segeval.model.scores import ScoreData
-from segeval.model.spatial import Spatial, describe_widths
+from segeval.model.spatial import Spatial
 from segeval.model.table import Table, sum_by, used
 from segeval.notes import Note
 from segeval.options.analysis import By
@@ -295,7 +295,7 @@ class CountData:
                     f"{listing(ours) or 'none'} and {listing(theirs) or 'none'}."
                 )
         if self.spatial != other.spatial:
-            ours, theirs = (describe_widths(own.widths) or "none" for own in (self, other))
+            ours, theirs = (own.spatial.describe(own.widths) for own in (self, other))
             raise InputError(f"Cannot add counts with different widths: {ours} and {theirs}.")
         total = CountData(
             self.maps,

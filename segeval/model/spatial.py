@@ -97,6 +97,10 @@ class Spatial:
                 used[name] = values[0] if len(values) == 1 else values
         return used
 
+    def describe(self, widths: Mapping[str, Any]) -> str:
+        """These widths of it or, for a measure that has none, its flag."""
+        return describe_widths(widths) or listing(map(as_flag, self.measures)) or "none"
+
     def width(self, name: str, grid: Grid) -> float:
         """An option's value in an image on this grid."""
         if name in self.options:

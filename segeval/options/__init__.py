@@ -8,7 +8,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from functools import cache, wraps
 from numbers import Real
@@ -71,6 +71,8 @@ class Limits(NamedTuple):
 
     def checked(self, name: str, value: Any) -> float:
         """The value, as an int if it is a whole number."""
+        if getattr(value, "shape", None) == ():  # NumPy's or torch's form of one number
+            value = value.item()
         if not self._hold(value):
             raise OptionError(f"{as_flag(name)} takes {self}, and not {value!r}.")
         return int(value) if value == int(value) else float(value)
@@ -197,6 +199,11 @@ def takes(
 
 
 def checked(name: str, option: Option, value: Any) -> Any:
+    """The value, in a form that can be read any number of times."""
+    if isinstance(value, Iterator):
+        value = list(value)
+    elif isinstance(value, dict) and any(isinstance(own, Iterator) for own in value.values()):
+        value = {k: list(own) if isinstance(own, Iterator) else own for k, own in value.items()}
     if option.choices:
         check_choice(name, value, *option.choices)
     if option.limits and value is not option.default:

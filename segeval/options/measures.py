@@ -5,7 +5,7 @@ A measure is a group here, which is named after its first option. Any option of 
 
 from typing import Annotated, NamedTuple, TypedDict
 
-from segeval.options import Limits, Option, Section
+from segeval.options import Limits, Option, Section, declared
 
 MOST_RADIUS, MOST_BOUNDARY_WIDTH = 128, 512
 
@@ -96,3 +96,4 @@ DEFAULT_WIDTHS = {
     "boundary_tolerance": Width(2, 0.0075),  # Csurka et al. 2013
     "min_object": Width(1),
 }
+SPATIAL_OPTIONS = (*declared(Erosion), *declared(MeasureOptions))

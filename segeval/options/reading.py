@@ -318,7 +318,7 @@ class ScoresBeside(ScoreBands, total=False):
             "A model's probabilities or logits. Give them for each map, in the maps' order.",
             "SCORES",
             repeats=True,
-            more="Each is a source or `ScoreCounts`, and several go in a list.",
+            more="Each is a source or `ScoreCounts`, and several go in a list or in a dict by map.",
         ),
     ]
 

@@ -48,7 +48,8 @@ def check_metrics(options: Mapping[str, Any]) -> None:
 
 
 def _rules(options: Mapping[str, Any]) -> list[Rule]:
-    texts = options.get("fail_if") or ()
+    if (texts := options.get("fail_if")) is None:
+        return []
     return list(map(Rule.parse, [texts] if isinstance(texts, str) else texts))
 
 
@@ -74,14 +75,12 @@ def with_gate(
 def _checks(result: Result, rules: Sequence[Rule], gap: Gap | None) -> tuple[list[Check], bool]:
     """Each rule's outcome for each map or model, and whether filling the gap could fail one."""
     base = result.base if result.kind == "compare" else None
-    in_models = {run for model in result.models for run in model.runs}
-    alone = [entry for entry in result.entries if entry.name not in in_models]
     checks, could_fail = [], False
     for text, name, sign, limit in rules:
         metric = result.single_metric(name)
         least, most = gap.changes(metric) if gap else (0.0, 0.0)
         changes = (least - most, most - least) if base else (least, most)
-        for entry in result.challengers if base else [*result.models, *alone]:
+        for entry in result.challengers if base else result.judged:
             value = entry.value(metric) - (base.value(metric) if base else 0)
             # Rounding must not decide a value that lies on the limit.
             failed = isnan(value) or _TESTS[sign](round(value, 12), round(limit, 12))

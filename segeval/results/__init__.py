@@ -303,6 +303,12 @@ class Result:
         return self.models or self.entries
 
     @property
+    def judged(self) -> list[Entry]:
+        """Each model, and each map that is no run of one."""
+        runs = {run for model in self.models for run in model.runs}
+        return [*self.models, *(entry for entry in self.entries if entry.name not in runs)]
+
+    @property
     def base(self) -> Entry:
         """The contender that the others are compared with."""
         name = self.baseline_model or self.baseline
@@ -347,7 +353,7 @@ class Result:
         if metric.name in self.first.scores:
             return
         needs = METRICS[metric.name].needs
-        alike = ", set alike in every run, and no weighting" if needs in MEASURES else ""
+        alike = ", set alike in every run, and no --prevalence" if needs in MEASURES else ""
         remedy = "" if needs == "confusion" else f" It needs {as_flag(needs)}{alike}."
         raise InputError(f"This result has no {metric.name}.{remedy}")
 

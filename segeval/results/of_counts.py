@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -32,8 +32,8 @@ from segeval.stats.block_intervals import (
 from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets, rare_classes, standings
 from segeval.stats.curves import Ranking, curve_notes, pooled_curves, scores_by_unit
 from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
-from segeval.stats.jackknife import Method
-from segeval.stats.metrics import measure, over_images, weight_for
+from segeval.stats.jackknife import Blocks, Method
+from segeval.stats.metrics import metric_values, over_images, weight_for
 from segeval.stats.proportions import MEANS, STATISTICS
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.scores import (
@@ -42,7 +42,6 @@ from segeval.stats.scores import (
     Score,
     Scores,
     has_foreground,
-    split_metrics,
 )
 from segeval.text import distinct
 
@@ -69,9 +68,6 @@ class Analysis:
     def of(cls, data: CountData, options: Mapping[str, object]) -> Analysis:
         """Under those of these options that are for an analysis, and defaults for the rest."""
         own = filled(AnalysisOptions, options)
-        # These may be iterators, and are read more than once.
-        if own["metrics"] is not None:
-            own["metrics"] = split_metrics(own["metrics"])
         if isinstance(own["extents"], Iterable):
             own["extents"] = tuple(own["extents"]) or None
         return cls(data, own)
@@ -81,6 +77,19 @@ class Analysis:
         if self.options["prevalence"] is None:
             return self
         return Analysis.of(self.data, {**self.options, "prevalence": None})
+
+    def check_options(self) -> None:
+        """Refuse now what only a later result would, such as a report after other files."""
+        layout, options = self.data.layout, self.options
+        if options["baseline"] is not None:
+            self._comparison_of_maps()
+        if options["block"] is not None:
+            Blocks.choose(self.data, options["block"])
+        if options["by"] is not None:
+            layout.units(options["by"])
+        if options["extents"] is not None:
+            for extent in positive_integers("--extents", options["extents"]):
+                layout.units("tile", extent)
 
     def evaluation(self, by: By | None = None) -> Result:
         """Each map's metrics with their intervals, and those of any units."""
@@ -147,7 +156,6 @@ class Analysis:
 
         return analyse(self.data, self.options)
 
-    @cached_property
     def _comparison_of_maps(self) -> Comparison:
         baseline = self.options["baseline"]
         if self.runs and (baseline is None or baseline in self.runs):
@@ -188,7 +196,7 @@ class Analysis:
 
     def _measured(self, map: int, units: Units | None = None) -> MetricValues:
         prevalence = self.options["prevalence"]
-        return measure(self.data, map, 0, units, weight=self.weight, prevalence=prevalence)
+        return metric_values(self.data, map, 0, units, weight=self.weight, prevalence=prevalence)
 
     @property
     def _can_test(self) -> bool:
@@ -216,7 +224,7 @@ class Analysis:
         return self.jackknife.notes() if were_asked_for or is_in_files or self._can_test else []
 
     def _with_differences(self, result: Result) -> Result:
-        comparison, entries = self._comparison_of_maps, list(result.entries)
+        comparison, entries = self._comparison_of_maps(), list(result.entries)
         differences, gains = comparison.differences(), comparison.block_gains()
         scores = Scores.along(Score, DIFFERENCE_STATISTICS, differences, axis=1)
         for number, name in enumerate(comparison.others):
@@ -235,8 +243,8 @@ class Analysis:
             return result.with_notes(self._notes_on_intervals())
         units, block = self.data.layout.units(by), self.options["block"]
         has_blocks = by in SUBSETS and self.options["prevalence"] is None
-        subsets = Subsets.of(self.jackknife, by, block) if has_blocks else None
-        gaps = self._comparison_of_maps.by_unit(units, subsets) if compared else {}
+        subsets = Subsets.of(self.jackknife, by) if has_blocks else None
+        gaps = self._comparison_of_maps().by_unit(units, subsets) if compared else {}
         entries = []
         for map, entry in enumerate(result.entries):
             own = self._unit_entries(entry, map, units, subsets, gaps.get(entry.name))
@@ -264,19 +272,30 @@ class Analysis:
             found = Scores.along(Score, STATISTICS, subsets.intervals(map, 0), axis=1)
             scores = found.with_values(values)
 
-        def entry(number: int) -> Entry:
-            jackknife = subsets.jackknives[number] if subsets else None
-            matrix = NO_MATRIX
-            if units.by in SUBSETS:
-                matrix = _matrix_of(self.data.within(units.by, number), map)
-            return replace(
-                _unit_entry(whole, units, scores if jackknife else Scores.of(values), number),
-                matrix=matrix,
-                method=jackknife.method if jackknife else Method(),
-                differences=differences.at(number) if differences else None,
-            )
-
+        entry = partial(self._unit_entry, whole, map, units, subsets, scores, differences)
         return UnitEntries(units, scores, entry)
+
+    def _unit_entry(
+        self,
+        whole: Entry,
+        map: int,
+        units: Units,
+        subsets: Subsets | None,
+        scores: Scores[Score],
+        differences: Scores[Score] | None,
+        number: int,
+    ) -> Entry:
+        """A zone or a group has its matrix and, if it has enough blocks, its intervals."""
+        jackknife = subsets.jackknives[number] if subsets else None
+        matrix = NO_MATRIX
+        if units.by in SUBSETS:
+            matrix = _matrix_of(self.data.within(units.by, number), map)
+        return replace(
+            _unit_entry(whole, units, scores if jackknife else Scores.of(scores.values), number),
+            matrix=matrix,
+            method=jackknife.method if jackknife else Method(),
+            differences=differences.at(number) if differences else None,
+        )
 
     def _with_models(self, result: Result, *, compared: bool = False) -> Result:
         """Add each model's mean, spread and interval, and perhaps its lead over the baseline."""
@@ -354,10 +373,10 @@ def curves_result(data: ScoreData, by: By | None = None) -> Result:
     )
     notes: Iterable[Note | str] = as_texts([*data.all_notes, *of_curves])
     if by is not None:
-        units, whole = data.layout.units(by), entry
+        units = data.layout.units(by)
         by_unit, of_units = scores_by_unit(data, units)
         scores = Scores.of(by_unit)
-        own = UnitEntries(units, scores, lambda number: _unit_entry(whole, units, scores, number))
+        own = UnitEntries(units, scores, partial(_unit_entry, entry, units, scores))
         entry = replace(entry, units=own)
         notes = [*notes, *(n for n in of_units if str(n._replace(scope="")) not in notes)]
     return Result("curves", [entry], as_texts(notes), list(input_paths(data.runs)))

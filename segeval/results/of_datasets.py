@@ -36,7 +36,7 @@ def with_origin(
     """Record what made the dataset, and from which files, so that no output replaces those."""
     origin = {"kind": kind, "sources": json.dumps(list(map(_for_others, sources)))}
     if zones is not None:
-        own = {name: str(value) for name, value in own_options(zones).items()}
+        own = {name: without_home(shown(str(value))) for name, value in own_options(zones).items()}
         origin["zones"] = json.dumps({"data": _for_others(zones.data), **own})
     return dataset.assign_attrs(origin, segeval_version=segeval.__version__)
 

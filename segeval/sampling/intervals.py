@@ -120,7 +120,7 @@ class PointIntervals(Intervals):
         found = _class_proportions(weights, self.confidence, list(CLASS_PROPORTIONS))
         return found | {"accuracy": Proportion(ends[:, 0], points[0])}
 
-    def efficacy_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
+    def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
         """The proportion's two distances, scaled as the standard errors are."""
         share, own = self.whole[proportion], self.standard_error(proportion)
         distances = np.maximum((self._proportions[proportion].ends - share).T * [-1, 1], 0).T
@@ -373,8 +373,8 @@ class _PlotIntervals(PointIntervals):
         units = self._blocks.effective_units(proportion)
         return np.fmin(units, super().effective_units(proportion)) if self._is_stratified else units
 
-    def efficacy_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
-        ends = self._blocks.efficacy_ends(metric, proportion, headroom)
+    def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
+        ends = self._blocks.proportion_ends(metric, proportion, headroom)
         if metric in ("mice", "kappa") and are_too_few(self._plots_of_smaller_classes):
             # The errors and the headroom then come from the same few plots, and vary together.
             value = np.clip(self.whole[metric], 0, 1)
@@ -388,7 +388,7 @@ class _PlotIntervals(PointIntervals):
             ends = np.where(plots < _FEWEST_PLOTS_FOR_WILSON, widened, ends)
         if not self._is_stratified:
             return ends
-        return _around_both(ends, super().efficacy_ends(metric, proportion, headroom))
+        return _around_both(ends, super().proportion_ends(metric, proportion, headroom))
 
     def mean_ends(self, metric: str, classes: Estimate, weights: Floats) -> Floats:
         return self._blocks.mean_ends(metric, classes, weights)

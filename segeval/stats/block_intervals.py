@@ -22,7 +22,7 @@ from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.notes import Note
 from segeval.options import filled
-from segeval.options.analysis import Interval, Models, Testing, Weight
+from segeval.options.analysis import Models, Testing, Weight
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.jackknife import (
     FEWEST_BLOCKS,
@@ -71,21 +71,25 @@ class Jackknife:
 
     data: CountData
     blocks: Blocks
-    confidence: float
     weight: Weight
-    interval: Interval
+    options: Testing
     _dependence: dict[int, Dependence] = field(default_factory=dict, init=False)
     _intervals: dict[tuple[int, int], BlockIntervals] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, data: CountData, options: Testing) -> Jackknife:
         own = filled(Testing, options)
-        blocks, weight = Blocks.choose(data, own["block"]), weight_for(data, own["weight"])
-        return cls(data, blocks, own["confidence"], weight, own["interval"])
+        return cls(data, Blocks.choose(data, own["block"]), weight_for(data, own["weight"]), own)
+
+    def within(self, data: CountData) -> Jackknife:
+        """The same analysis of a part of the counts, which has blocks of its own."""
+        return Jackknife.of(data, {**self.options, "weight": self.weight})
 
     @property
     def method(self) -> Method:
-        return self.blocks.method._replace(confidence=self.confidence, interval=self.interval)
+        return self.blocks.method._replace(
+            confidence=self.options["confidence"], interval=self.options["interval"]
+        )
 
     def intervals(self, map: int, grain: int = 0) -> BlockIntervals:
         """Those of one map. Its differences and its rank start from them too, so they are kept."""
@@ -101,8 +105,8 @@ class Jackknife:
             _, of_halves = leave_one_out(scored, dependence.parts)
         return BlockIntervals(
             scored.whole(),
-            self.confidence,
-            self.interval,
+            self.options["confidence"],
+            self.options["interval"],
             by_block,
             replicates,
             dependence,
@@ -209,16 +213,14 @@ class BlockIntervals(Intervals):
         )
         cases[cases < total * 1e-13] = 0  # sums of areas leave rounding where there is nothing
         spatial = metric_names(SHARES, self.by_block.needs)
-        found = {
-            name: of(*np.array(SHARES[name].cases(self.by_block.sums), float)) for name in spatial
-        }
+        found = {name: of(*np.array(self.by_block.cases(name), float)) for name in spatial}
         found["accuracy"] = of(cases[HIT].sum(axis=1), cases[OMISSION].sum(axis=1))
         return found | {
             name: of(cases[successes].sum(axis=0), cases[failures].sum(axis=0))
             for name, (successes, failures) in CLASS_PROPORTIONS.items()
         }
 
-    def efficacy_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
+    def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
         """A logit interval. Wilson's widens that of a thin class, and stands in if it fails."""
         share, spread = np.clip(self.whole[proportion], 0, 1), self._spread(metric)
         if self.blocks < FEWEST_BLOCKS:

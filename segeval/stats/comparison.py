@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.notes import Note
-from segeval.options.analysis import By, JackknifeBlock, Weight
+from segeval.options.analysis import By, Weight
 from segeval.stats.block_intervals import (
     DIFFERENCE_STATISTICS,
     SERIAL_IMAGES,
@@ -23,7 +23,7 @@ from segeval.stats.block_intervals import (
     RunsByModel,
 )
 from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks
-from segeval.stats.metrics import ScoredRows, measure
+from segeval.stats.metrics import ScoredRows, metric_values
 from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS
 from segeval.stats.registry import METRICS, WITH_INTERVALS, MetricValues, metric_names
 from segeval.stats.scores import ChosenMetric, Score, Scores
@@ -46,13 +46,13 @@ class Subsets(NamedTuple):
     jackknives: Sequence[Jackknife | None]
 
     @classmethod
-    def of(cls, whole: Jackknife, by: By, block: JackknifeBlock | None) -> Subsets:
+    def of(cls, whole: Jackknife, by: By) -> Subsets:
         def within(number: int) -> Jackknife | None:
             data = whole.data.within(by, number)
             if (data.rows().keys["reference"] >= 0).sum() < FEWEST_BLOCKS:
                 return None
-            blocks = Blocks.choose(data, block)
-            return replace(whole, data=data, blocks=blocks) if blocks.enough else None
+            jackknife = whole.within(data)
+            return jackknife if jackknife.blocks.enough else None
 
         units = whole.data.layout.units(by)
         return cls(whole, units, list(map(within, range(len(units)))))
@@ -123,7 +123,7 @@ def _unit_values(
     data: CountData, map: int, grain: int, units: Units, weight: Weight
 ) -> MetricValues:
     """Only the metrics that have intervals."""
-    groups = measure(data, map, grain, units, weight=weight)
+    groups = metric_values(data, map, grain, units, weight=weight)
     return MetricValues(*({m: own[m] for m in metric_names(own, WITH_INTERVALS)} for own in groups))
 
 

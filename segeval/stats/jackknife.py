@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from segeval.arrays import Column, Floats
+from segeval.errors import check_choice
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, UNIT_KEYS, Layout, Units
 from segeval.model.table import Table
@@ -86,6 +87,8 @@ class Blocks:
     @classmethod
     def choose(cls, data: CountData, block: JackknifeBlock | None = None) -> Blocks:
         """Take the user's blocks, or groups, images or tiles, if enough of them are scored."""
+        if isinstance(block, str):
+            check_choice("block", block, "image", *SUBSETS)
         layout, places = data.layout, ScoredRows.of(data).rows.summed(*UNIT_KEYS)
         groups = len(np.unique(layout.units("group").of(places))) if layout.groups else 0
 

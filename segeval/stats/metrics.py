@@ -21,7 +21,7 @@ from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
 from segeval.stats.formulas import Tally, in_mean, ratio
 from segeval.stats.registry import MetricValues
-from segeval.stats.spatial import MEASURE, SpatialFormulas, SpatialRows, Sums
+from segeval.stats.spatial import MEASURE, AllSums, SpatialFormulas, SpatialRows
 from segeval.text import listing
 
 Prevalence = Literal["equal"] | Mapping[Any, float] | Counts
@@ -162,7 +162,9 @@ class ScoredRows:
         low, high = (self.by_class(side, amount, pairs.unit) for side in (pairs.low, pairs.high))
         return low + high
 
-    def formulas(self, tally: Tally, sums: Sums | None = None, *, pooled: bool) -> SpatialFormulas:
+    def formulas(
+        self, tally: Tally, sums: AllSums | None = None, *, pooled: bool
+    ) -> SpatialFormulas:
         """The metrics of a tally and any spatial sums. Absent classes are 0 only if `pooled`."""
         return SpatialFormulas(
             tally,
@@ -233,7 +235,7 @@ def _code_of(label: int | str, names: Mapping[int, str]) -> int:
     return code
 
 
-def measure(
+def metric_values(
     data: CountData,
     map: int = 0,
     grain: int = 0,

@@ -108,8 +108,8 @@ class Intervals(ABC):
         """The effective number of units with its successes or its failures, whichever is less."""
 
     @abstractmethod
-    def efficacy_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
-        """The ends of an efficacy or, with a headroom of 1, of the proportion itself."""
+    def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
+        """The ends of a proportion or, with a headroom below 1, of its efficacy."""
 
     @abstractmethod
     def mean_ends(self, metric: str, classes: Estimate, weights: Floats) -> Floats:
@@ -146,10 +146,10 @@ class Intervals(ABC):
         if self.interval == "wald":
             return around(value, self.quantile(metric) * se)
         if metric in (*CLASS_PROPORTIONS, "accuracy", *SHARES):
-            return self.efficacy_ends(metric, metric, np.array(1.0))
+            return self.proportion_ends(metric, metric, np.array(1.0))
         if metric in _EFFICACIES:
             proportion, headroom = _EFFICACIES[metric]
-            return self.efficacy_ends(metric, proportion, headroom(self.whole))
+            return self.proportion_ends(metric, proportion, headroom(self.whole))
         if metric in _CONVERSIONS:
             proportion, convert = _CONVERSIONS[metric]
             return convert(self.estimate(proportion).ends)

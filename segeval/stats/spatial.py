@@ -22,6 +22,7 @@ from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.registry import METRICS, Metric
 
 Sums = Mapping[str, Column]  # by class, after any leading axes
+AllSums = Mapping[tuple[str, str], Column]  # those of all measures, by measure and name
 Cases = tuple[Floats, Floats]  # successes and failures
 
 _BACKGROUND_NAMES = ("background", "bg")
@@ -231,7 +232,7 @@ class SpatialFormulas(Formulas):
     """The metrics of a tally, and those of the `measures` whose `sums` go with it."""
 
     measures: tuple[str, ...] = ()
-    sums: Sums = field(default_factory=dict)
+    sums: AllSums = field(default_factory=dict)
     _known: dict[str, Floats] = field(default_factory=dict, init=False)
 
     def __getitem__(self, metric: str) -> Floats:
@@ -240,8 +241,15 @@ class SpatialFormulas(Formulas):
         if metric not in SPATIAL_METRICS:
             return super().__getitem__(metric)
         if metric not in self._known:
-            self._known[metric] = SPATIAL_METRICS[metric].value(self.sums)
+            self._known[metric] = SPATIAL_METRICS[metric].value(self._sums_for(metric))
         return self._known[metric]
+
+    def cases(self, share: str) -> Cases:
+        return SHARES[share].cases(self._sums_for(share))
+
+    def _sums_for(self, metric: str) -> Sums:
+        needs = METRICS[metric].needs
+        return {name: own for (measure, name), own in self.sums.items() if measure == needs}
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -279,33 +287,33 @@ class SpatialRows:
 
     classes: int = 0
     measures: tuple[str, ...] = ()
-    tables: tuple[Table, ...] = ()
+    tables: tuple[tuple[str, Table], ...] = ()  # each after its measure
 
     @classmethod
     def of(cls, data: CountData, map: int, amount: str = "count") -> SpatialRows:
         tables = [
-            table
+            (name, table)
             for name, rows in data.spatial_tables.items()
             for table in MEASURE[name].amounts(rows.where(rows.keys["map"] == map), data, amount)
         ]
         return cls(len(data.classes), data.spatial.measures, tuple(tables))
 
-    def total(self) -> Sums:
+    def total(self) -> AllSums:
         return {
-            name: sum_by(rows["reference"], amounts, self.classes)
-            for rows in self.tables
+            (measure, name): sum_by(rows["reference"], amounts, self.classes)
+            for measure, rows in self.tables
             for name, amounts in rows.amounts.items()
         }
 
-    def by_unit(self, units: Units, numbers: Column) -> Sums:
+    def by_unit(self, units: Units, numbers: Column) -> AllSums:
         """In the units of these ascending numbers, among which -1 stands for no zone."""
         sums = {}
-        for rows in self.tables:
+        for measure, rows in self.tables:
             at, unit = units.assign(rows)
             is_wanted = np.isin(unit, numbers)
             rows = rows.where(at).where(is_wanted)
             cell = np.searchsorted(numbers, unit[is_wanted]) * self.classes + rows["reference"]
             for name, amounts in rows.amounts.items():
                 total = sum_by(cell, amounts, len(numbers) * self.classes)
-                sums[name] = total.reshape(len(numbers), self.classes)
+                sums[measure, name] = total.reshape(len(numbers), self.classes)
         return sums

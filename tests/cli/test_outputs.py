@@ -238,6 +238,13 @@ def test_bad_extents_and_outputs_are_refused_before_the_scan():
     assert "folder does not exist" in refusal("evaluate", *unread, "--save", "no/run.nc")
 
 
+def test_no_file_is_written_if_a_later_one_would_be_refused():
+    maps = SCENE / "smooth.tif", SCENE / "speckled.tif", "--reference", SCENE / "reference.tif"
+    files = "--save", "run.nc", "--report", "report.html"
+    assert "nobody" in refusal("evaluate", *maps, *files, "--baseline", "nobody")
+    assert os.listdir() == []
+
+
 def test_every_verb_runs_from_a_saved_run_without_the_rasters():
     shutil.copytree(SCENE, "scene")
     scan = ("scene/smooth.tif", "scene/speckled.tif", "--reference", "scene/reference.tif")

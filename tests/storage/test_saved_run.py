@@ -121,6 +121,14 @@ def test_a_newer_format_and_an_edited_file_are_refused(counts):
         segeval.load("edited.nc")
 
 
+def test_a_run_with_a_measure_of_a_later_release_is_refused(monkeypatch):
+    truth = patches(0, (9, 9))
+    segeval.save(segeval.count(reference=truth, predicted=truth, tolerance=1), "run.nc")
+    monkeypatch.setattr("segeval.saved_run.SPATIAL_OPTIONS", ("erode",))
+    with pytest.raises(InputError, match="--tolerance, which needs a later segeval"):
+        segeval.load("run.nc")
+
+
 def test_a_damaged_run_gives_the_right_counts_or_a_clear_error(here):
     counts = segeval.count(reference=[1, 2, 2], predicted=[1, 2, 1])
     segeval.save(counts, "run.nc")
