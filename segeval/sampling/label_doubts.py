@@ -19,6 +19,7 @@ from segeval.sampling.regions import ZONE
 from segeval.sampling.strata import add_up
 from segeval.stats.code_doubts import binary_doubt, miscoding_doubt, void_doubt
 from segeval.stats.crosstab import IGNORED, NODATA, Crosstab, Label, Side
+from segeval.stats.formulas import positions
 from segeval.text import distinct, percent, plural
 
 _MOST_TAGGED_LABELS = 0.01
@@ -65,14 +66,15 @@ def _crosstab(
         code if code is not None else NODATA if is_gap else IGNORED
         for code, is_gap in zip(map.predicted, gaps, strict=True)
     ]
-    pairs = Counter(zip(rows, columns, strict=True))
     row_labels, column_labels = distinct(rows), distinct(columns)
+    cells = np.zeros((len(row_labels), len(column_labels)))
+    np.add.at(cells, (positions(rows, row_labels), positions(columns, column_labels)), 1)
     is_map_recoded = source.recode is not None or source.threshold is not None
     among_several = map.name if len(reading.maps) > 1 else None
     return Crosstab(
         rows=row_labels,
         columns=column_labels,
-        cells=np.array([[pairs[r, c] for c in column_labels] for r in row_labels], float),
+        cells=cells,
         reference=Side(points.name, "reference", is_recoded=request.reference.recode is not None),
         predicted=Side(map.name, "predicted", among_several, is_map_recoded),
         legend=request.rules.legend,

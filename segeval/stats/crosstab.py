@@ -146,7 +146,8 @@ class Crosstab:
         rows = [isinstance(label, int) for label in self.rows]
         misses = () if self.is_of_dates else (IGNORED,)
         columns = [isinstance(label, int) or label in misses for label in self.columns]
-        return replace(self, cells=self.cells * np.outer(rows, columns)).with_labels({}, {})
+        cells = self.cells if all(rows + columns) else self.cells * np.outer(rows, columns)
+        return replace(self, cells=cells).with_labels({}, {})
 
     def amounts(self, side: Side) -> dict[Label, float]:
         """The pixels of each of a side's labels."""
@@ -210,6 +211,8 @@ def _regrouped(
     occurs = np.asarray(cells.any(axis=1))
     changed = [changes.get(own, own) for own, kept in zip(labels, occurs, strict=True) if kept]
     new = distinct(changed)
+    if len(new) == len(changed):  # nothing merges, and with thousands of codes a copy is slow
+        return new, cells if occurs.all() else cells[occurs]
     sums = np.zeros((len(new), cells.shape[1]))
     np.add.at(sums, positions(changed, new), cells[occurs])
     return new, sums
