@@ -116,12 +116,12 @@ class Evaluation:
         """
         result = self._result
         if map is None:
-            if len(result.judged) > 1:
-                names = listing(entry.name for entry in result.judged)
+            entry, *others = result.models_and_other_maps
+            if others:
+                names = listing(each.name for each in (entry, *others))
                 raise InputError(
                     f"There are several maps or models. Name one of {names} with map=."
                 )
-            (entry,) = result.judged
         else:
             models = {model.name: model for model in result.models}
             entry = models.get(map) or result.entries[self._analysis.data.map_position(map)]

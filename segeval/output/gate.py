@@ -80,7 +80,7 @@ def _checks(result: Result, rules: Sequence[Rule], gap: Gap | None) -> tuple[lis
         metric = result.single_metric(name)
         least, most = gap.changes(metric) if gap else (0.0, 0.0)
         changes = (least - most, most - least) if base else (least, most)
-        for entry in result.challengers if base else result.judged:
+        for entry in result.challengers if base else result.models_and_other_maps:
             value = entry.value(metric) - (base.value(metric) if base else 0)
             # Rounding must not decide a value that lies on the limit.
             failed = isnan(value) or _TESTS[sign](round(value, 12), round(limit, 12))

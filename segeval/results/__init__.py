@@ -303,9 +303,14 @@ class Result:
         return self.models or self.entries
 
     @property
-    def judged(self) -> list[Entry]:
+    def model_of(self) -> dict[str, str]:
+        """The model of each map that is a run of one."""
+        return {run: model.name for model in self.models for run in model.runs}
+
+    @property
+    def models_and_other_maps(self) -> list[Entry]:
         """Each model, and each map that is no run of one."""
-        runs = {run for model in self.models for run in model.runs}
+        runs = self.model_of
         return [*self.models, *(entry for entry in self.entries if entry.name not in runs)]
 
     @property

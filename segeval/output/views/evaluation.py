@@ -41,7 +41,7 @@ _CONFUSIONS_LISTED = 8
 
 def layout(result: Result) -> Iterator[Block]:
     by_area = ", weighted by ground area" if result.weight == "area" else ""
-    in_models = {run for model in result.models for run in model.runs}
+    in_models = result.model_of
     units, is_brief = result.first.units, has_many(result)
     yield from leaderboard(result)
     is_by_subset = result.ranks and isinstance(units, UnitEntries) and units.units.by in SUBSETS

@@ -50,7 +50,7 @@ def _rows(result: Result) -> Rows:
 
 def _parts(result: Result) -> Iterator[tuple[Mapping[str, object], Part]]:
     """What has rows of its own, with the map and the model that it belongs to."""
-    model_of = {run: model.name for model in result.models for run in model.runs}
+    model_of = result.model_of
     for entry in result.entries:
         owner = {**entry.owner, "model": model_of.get(entry.name)}
         parts: Iterable[Part] = entry.units or entry.spreads or [entry]
