@@ -53,6 +53,10 @@ class Png(NamedTuple):
         return "rgb" if self.channels > 2 else "grey"
 
     @property
+    def bytes_per_pixel(self) -> int:
+        return max(self.channels * self.depth // 8, 1)
+
+    @property
     def row_bytes(self) -> int:
         return -(-self.width * self.channels * self.depth // 8)
 
@@ -154,14 +158,13 @@ class _PngReader(Reader):
 
 def _decode(rasters: Sequence[PngRaster]) -> Column:
     """The stored values by channel, row and column, of images of one kind below one another."""
-    png, name = rasters[0].png, rasters[0].name
-    size = png.height * (1 + png.row_bytes)  # each row starts with the number of its filter
-    stored = _inflated(rasters[0], size)
-    for raster in rasters[1:]:
-        stored += _inflated(raster, size)
-    filtered = np.frombuffer(stored, np.uint8).reshape(-1, 1 + png.row_bytes)
-    if (rows := unfilter(filtered, png.height, max(png.channels * png.depth // 8, 1))) is None:
-        raise FileError(f"Cannot read {name}: it is damaged, as a row has no valid filter.")
+    png = rasters[0].png
+    streams = [check_png(raster.name, raster.path, raster.file_size) for raster in rasters]
+    images = map(_inflated, rasters, streams)
+    rows = unfilter(images, (len(rasters), png.height, png.row_bytes), png.bytes_per_pixel)
+    if rows is None:
+        fault = "it is damaged, as a row has no valid filter"
+        raise FileError(f"Cannot read {rasters[0].name}: {fault}.")
     if png.depth == 16:
         rows = rows.view(">u2").astype(np.uint16)
     elif png.depth < 8:
@@ -171,8 +174,8 @@ def _decode(rasters: Sequence[PngRaster]) -> Column:
     return rows.reshape(-1, png.width, png.channels).transpose(2, 0, 1)
 
 
-def _inflated(raster: PngRaster, size: int) -> bytearray:
-    stream = check_png(raster.name, raster.path, raster.file_size)
+def _inflated(raster: PngRaster, stream: bytes) -> bytearray:
+    size = raster.png.height * (1 + raster.png.row_bytes)  # a row starts with its filter's number
     with suppress(deflate.DeflateError):
         if len(stored := deflate.zlib_decompress(stream, size)) == size:
             return stored

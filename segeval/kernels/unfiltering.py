@@ -1,5 +1,7 @@
 """Undoing PNG's filters and TIFF's predictor, which store values as differences from guesses."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from segeval.arrays import Column
@@ -17,14 +19,21 @@ from segeval.kernels.compiler import (
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 
 
-def unfilter(rows: Column, height: int, bytes_per_pixel: int) -> Column | None:
-    """The rows of images of one height without their filters, or None if a filter is unknown."""
-    filtered, length = rows.reshape(-1), rows.shape[1] - 1
+def unfilter(
+    images: Iterable[bytearray], shape: tuple[int, int, int], bytes_per_pixel: int
+) -> Column | None:
+    """The rows of alike images without their filters, or None if a filter is unknown.
+
+    `shape` counts images, rows and a row's bytes. Each image is done while it is still in cache.
+    """
+    count, height, length = shape
     # The filters take a row of zeros to lie above an image. Vectors may reach past the last row.
-    plain = np.empty((len(rows) + 1) * length + LANES, np.uint8)
+    plain = np.empty((count * height + 1) * length + LANES, np.uint8)
     plain[:length] = 0
-    if not _unfilter(filtered, plain, u64(height), u64(length), u64(bytes_per_pixel)):
-        return None
+    for number, image in enumerate(images):
+        start = (number * height + 1) * length
+        if not _unfilter(np.frombuffer(image, np.uint8), plain, start, length, bytes_per_pixel):
+            return None
     return plain[length:-LANES].reshape(-1, length)
 
 
@@ -47,13 +56,12 @@ def _add_up_rows(rows: Column, step: np.uint64) -> None:
 
 
 @kernel
-def _unfilter(
-    filtered: Column, plain: Column, height: np.uint64, length: np.uint64, step: np.uint64
-) -> bool:
-    one, in_vectors = u64(1), length - length % u64(LANES)
+def _unfilter(filtered: Column, plain: Column, top: int, row_bytes: int, pixel_bytes: int) -> bool:
+    one, length, step = u64(1), u64(row_bytes), u64(pixel_bytes)
+    in_vectors = length - length % u64(LANES)
     for row in range(u64(filtered.size) // (length + one)):
-        start, here = row * (length + one) + one, (row + one) * length
-        kind, above = filtered[start - one], here - length if row % height else u64(0)
+        start, here = row * (length + one) + one, u64(top) + row * length
+        kind, above = filtered[start - one], here - length if row else u64(0)
         if kind > _PAETH:
             return False
         if kind == _NONE:

@@ -220,14 +220,14 @@ def pyogrio_name(path: StrPath) -> str:
     return name
 
 
-def open_bytes(path: str, *, buffered: bool = True) -> BinaryIO:
+def open_bytes(path: str) -> BinaryIO:
     """Open a local file, or one that GDAL names by /vsi. Any failure is an OSError."""
     if path.startswith("/vsi"):
         if not find_gdal() and (member := _IN_LOCAL_ZIP.fullmatch(path)):
             return _unpacked(*member.groups())
         return cast(BinaryIO, _VsiFile(path))
     # Each system call hands over the GIL, so the buffer is large.
-    return open(path, "rb", buffering=_BUFFER if buffered else 0)
+    return open(path, "rb", buffering=_BUFFER)
 
 
 def _unpacked(archive: str, member: str) -> BinaryIO:

@@ -126,8 +126,15 @@ def check_png(name: str, path: str, size: int = -1) -> bytes:
 
 def read_bytes(name: str, path: str, most: int = -1) -> bytes:
     try:
-        with open_bytes(path, buffered=False) as file:
-            return file.read(most)
+        if most < 0 or path.startswith("/vsi"):
+            with open_bytes(path) as file:
+                return file.read(most)
+        # A file object would cost as much again, in a folder of small masks.
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            return os.read(descriptor, most)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise FileError(f"Cannot read {name}: {error.strerror or error}.") from None
 
