@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, takewhile
+from itertools import count, takewhile, zip_longest
 from typing import Any, NamedTuple, TextIO
 
 from rich import box
@@ -17,6 +17,7 @@ from segeval.output.words import TIE_MARK
 from segeval.text import printable
 
 _BEST_MARK = "*"  # bold does not reach a pipe or a log
+_RULE = "─"
 _LEAST_NAME, _NAME_IN_A_SLICE, _LONGEST_HEADER_WORD = 14, 28, 13
 
 
@@ -57,6 +58,7 @@ def write(blocks: Iterable[Block], stream: TextIO) -> None:
         with console.capture() as capture:
             console.print(part)
         text = "\n".join(line.rstrip() for line in capture.get().splitlines())
+        text = text.replace(_RULE, "-") if console.options.ascii_only else text
         print(f"\n{text}" if index else text, file=stream)
 
 
@@ -70,11 +72,11 @@ def _rendered(blocks: Iterable[Block], room: int) -> Iterator[tuple[Text | Table
             case Paragraph(lines):
                 yield _text(*lines), min(room, 100)
             case DisplayTable() if len(block.words) == len(block.headers):
-                yield _table(_columns(block), 2, block.show_headers, wraps=True), min(room, 100)
+                yield _wrapping(_columns(block), block.show_headers), min(room, 100)
             case DisplayTable() if block.rows:
                 for columns, gap in _fitted(_columns(block), room):
                     # What still cannot fit runs on past the edge, rather than lose digits.
-                    yield _table(columns, gap, block.show_headers), _width(columns, gap)
+                    yield _aligned(columns, gap, block.show_headers), _width(columns, gap)
 
 
 def _columns(block: DisplayTable) -> list[_Column]:
@@ -134,16 +136,35 @@ def _text(*lines: str) -> Text:
     return Text("\n".join(map(printable, lines)))
 
 
-def _table(columns: Sequence[_Column], gap: int, has_headers: bool, wraps: bool = False) -> Table:
-    look: dict[str, Any] = {"show_edge": False, "pad_edge": False, "padding": (0, gap - 1, 0, 0)}
+def _aligned(columns: Sequence[_Column], gap: int, has_headers: bool) -> Text:
+    """Columns that are known to fit. A `Table` would measure and wrap each cell, at length."""
+    widths, lines = [column.width for column in columns], Text()
+
+    def add(cells: Iterable[Text]) -> None:
+        for cell, column, width in zip(cells, columns, widths, strict=True):
+            space = " " * (width - cell.cell_len)
+            lines.append("" if column is columns[0] else " " * gap)
+            lines.append("" if column.is_words else space)
+            lines.append_text(cell)
+            lines.append(space if column.is_words else "")
+        lines.append("\n")
+
+    if has_headers:
+        upwards = zip_longest(*(own.header.split("\n")[::-1] for own in columns), fillvalue="")
+        for headers in reversed(list(upwards)):
+            add(Text(header, "bold") for header in headers)
+        lines.append(_RULE * _width(columns, gap) + "\n")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        add(row)
+    lines.right_crop(1)
+    return lines
+
+
+def _wrapping(columns: Sequence[_Column], has_headers: bool) -> Table:
+    look: dict[str, Any] = {"show_edge": False, "pad_edge": False, "padding": (0, 1, 0, 0)}
     result = Table(box=box.SIMPLE_HEAD, show_header=has_headers, **look)
-    for header, _, is_words in columns:
-        result.add_column(
-            Text(header),
-            justify="left" if is_words else "right",
-            overflow="fold",
-            no_wrap=not wraps,
-        )
+    for column in columns:
+        result.add_column(Text(column.header), overflow="fold")
     for row in zip(*(column.cells for column in columns), strict=True):
         result.add_row(*row)
     return result
