@@ -39,9 +39,7 @@ class Tally(NamedTuple):
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
-    quotient = np.full(np.broadcast(top, bottom).shape, np.nan)
-    np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
-    return quotient
+    return np.asarray(np.divide(top, np.where(np.equal(bottom, 0), np.nan, bottom), dtype=float))
 
 
 def efficacy(value: Floats, baseline: Floats, headroom: Floats) -> Floats:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -175,6 +176,11 @@ def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[SpatialFormulas, F
     return scored.formulas(own, sums, pooled=False), without
 
 
+def _sum_of_products(first: Floats, second: Floats) -> Floats:
+    """Along the first axis. NumPy's `sum` is several times as slow if the other axis is short."""
+    return np.asarray(np.einsum("i...,i...->...", first, second))
+
+
 class BlockVariance(NamedTuple):
     """The jackknife variance of some replicates, and how many blocks it effectively comes from.
 
@@ -198,7 +204,7 @@ class BlockVariance(NamedTuple):
         """The variance is NaN below ten blocks, or if any replicate is undefined."""
         moved = replicates - replicates[0]
         squares = (moved - moved.mean(axis=0)) ** 2
-        return cls.of_squares(squares.sum(axis=0), (squares**2).sum(axis=0), len(replicates))
+        return cls.of_squares(squares.sum(axis=0), _sum_of_products(squares, squares), len(moved))
 
     @classmethod
     def of_squares(cls, squares: Floats, fourths: Floats, blocks: Column | int) -> BlockVariance:
@@ -249,12 +255,12 @@ class Likeness(NamedTuple):
     @classmethod
     def of(cls, deviations: Floats) -> Likeness:
         size, squares = len(deviations), deviations**2
-        total = squares.sum(axis=0)
-        total = np.where(total > NO_SPREAD**2, total, np.inf)  # rounding is no evidence
-        correlation = (deviations[1:] * deviations[:-1]).sum(axis=0) / total
+        summed = _sum_of_products(deviations, deviations)
+        total = np.where(summed > NO_SPREAD**2, summed, np.inf)  # rounding is no evidence
+        correlation = _sum_of_products(deviations[1:], deviations[:-1]) / total
         # The squares of normal values have a third of their number as their effective number.
         taking_part = np.minimum(
-            3 * effective_number(squares.sum(axis=0), (squares**2).sum(axis=0)), size
+            3 * effective_number(summed, _sum_of_products(squares, squares)), size
         )
         unbiased = np.clip((size * correlation + 1) / (size - 4), 0, 1)
         evidence = np.where(total < np.inf, (correlation + 1 / size) * np.sqrt(size), 0)
@@ -317,17 +323,21 @@ class Dependence:
         moved = values[self.order] - values[0]
         ends = np.cumsum(np.bincount(self.groups))[:-1]
         means = np.array([own.mean(axis=0) for own in np.split(moved, ends)])
-        return moved - means[self.groups], means
+        moved -= means[self.groups] if len(means) > 1 else means
+        return moved, means
+
+    @cached_property
+    def _cosines(self) -> Floats:
+        size = len(self.order)
+        waves = 1 + np.arange(np.clip(size // _BLOCKS_PER_COSINE, _FEWEST_COSINES, _MOST_COSINES))
+        angles = np.pi * np.outer(waves, np.arange(size) + 0.5) / size
+        return np.asarray(np.sqrt(2 / size) * np.cos(angles))
 
     def _along_sequence(self, plain: BlockVariance, deviations: Floats) -> BlockVariance:
         """The slowest cosines of a sequence vary nearly as its mean does (Müller 2007)."""
         size, likeness = len(deviations), Likeness.of(deviations)
-        total = (deviations**2).sum(axis=0)
-        waves = np.arange(
-            1, 1 + np.clip(size // _BLOCKS_PER_COSINE, _FEWEST_COSINES, _MOST_COSINES)
-        )
-        cosines = np.sqrt(2 / size) * np.cos(np.pi * np.outer(waves, np.arange(size) + 0.5) / size)
-        powers = np.cumsum((cosines @ deviations) ** 2, axis=0)
+        total = _sum_of_products(deviations, deviations)
+        powers = np.cumsum((self._cosines @ deviations) ** 2, axis=0)
 
         # Fewer cosines are slow enough where neighbours are more alike. On the ground, that is
         # so in two directions. Nor may the cosines hold much of all the variance.
@@ -341,7 +351,7 @@ class Dependence:
         # Slow cosines miss a class that is in one short stretch, whose values add up to 0 there.
         by_neighbours = total / (size - 1) * (1 + likeness.correlation) / (1 - likeness.correlation)
         variance = np.maximum(by_cosines, by_neighbours) * (size - 1) ** 2 / size
-        drifts = powers[-1] / len(waves) > _MOST_SLOW_POWER * total / (size - 1) + NO_SPREAD**2
+        drifts = powers[-1] / len(powers) > _MOST_SLOW_POWER * total / (size - 1) + NO_SPREAD**2
         are_alike = self._are_alike(likeness.evidence, drifts)
         return plain._replace(
             variance=np.maximum(plain.variance, np.where(are_alike, variance, 0)),

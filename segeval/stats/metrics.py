@@ -251,10 +251,12 @@ def metric_values(
         scored = scored.grouped(unit, len(units))
     weighed = scored.rescaled(prevalence, weight)
     if units is None:
-        sums = {name: own[None] for name, own in weighed.spatial.total().items()}
+        whole = weighed.whole()
+        tally = Tally(*(amounts[None] for amounts in whole.tally))
+        sums = {name: own[None] for name, own in whole.sums.items()}
     else:
-        sums = dict(weighed.spatial.by_unit(units, np.arange(len(units))))
-    formulas = weighed.formulas(weighed.tally(), sums, pooled=units is None)
+        tally, sums = weighed.tally(), dict(weighed.spatial.by_unit(units, np.arange(len(units))))
+    formulas = weighed.formulas(tally, sums, pooled=units is None)
     overall, per_class = MetricValues.of(formulas.__getitem__, formulas.needs)
     overall = {"scored": scored.pixels(), **overall}
     for name in ("iou", "f1", "precision_ice", "recall_ice"):

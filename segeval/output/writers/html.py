@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
@@ -28,6 +29,7 @@ def fragment(blocks: Iterable[Block], colours: Mapping[int, str]) -> str:
     return _template("notebook.html").render(blocks=plain, colours=colours)
 
 
+@cache
 def _template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
