@@ -3,18 +3,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Without their bytecode, each process that the tests start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check test-lowest
+.PHONY: demo test test-long check test-lowest
 
 demo: $(VENV)/.demo
 	$(BIN)/segeval evaluate fixtures/scene/smooth.tif \
 		--reference fixtures/scene/reference.tif --legend fixtures/scene/legend.csv
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+# Simulations of the intervals' coverage, and jobs at the limits of size.
+test-long: $(VENV)/.test
+	$(PYTEST) -m long $(ARGS)
 
 check: $(VENV)/.check
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from segeval.cli import keep_freed_memory
 from segeval.scan.tasks import tuned
 
 settings.register_profile(
@@ -23,6 +24,7 @@ settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Collecting cycles would go through the libraries' many objects again and again.
 gc.set_threshold(50_000)
+keep_freed_memory()
 
 
 def pytest_collection_finish():

@@ -33,6 +33,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits
 CAP = "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32)); import segeval\n"
 
 
+@pytest.mark.long
 @linux
 def test_twelve_grains_on_640_megapixels():
     size = {"height": 25_300, "width": 25_300, "count": 1, "dtype": "uint8"}
@@ -55,6 +56,7 @@ def test_grains_that_take_several_passes_equal_each_alone():
         assert pairs(together.select(grain=grain)) == pairs(count(**inputs, grains=[grain]))
 
 
+@pytest.mark.long
 @linux
 def test_an_estimate_of_2000_classes_from_30000_points():
     program = """
@@ -74,6 +76,7 @@ print(*result.accuracy.values[:2], right.mean(), se)
         segeval.estimate(samples=samples, field="truth", predicted_field="truth", design="simple")
 
 
+@pytest.mark.long
 def test_a_matrix_of_1000_classes_is_scored_and_not_printed():
     np.savetxt("m.csv", 1 + 1000 * np.eye(1000), "%d", ",")
     printed = run("matrix", "m.csv", "--rows", "reference").stdout

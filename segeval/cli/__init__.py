@@ -124,19 +124,20 @@ def run() -> None:
 def prepare_process() -> None:
     # Collecting cycles among the libraries' many objects would take a fifth of a short run.
     gc.set_threshold(200_000)
-    if sys.platform == "linux":
-        _keep_freed_memory()
+    keep_freed_memory()
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
             signal.signal(number, _remove_drafts_and_end)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stop glibc from giving each window's arrays back to the system, to fault in the next's.
 
     These thresholds are the most that glibc raises them to by itself, after a large array is freed.
     """
+    if sys.platform != "linux":
+        return
     import ctypes
 
     with suppress(AttributeError):  # another C library

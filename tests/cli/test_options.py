@@ -19,6 +19,7 @@ import shapely
 from click.testing import CliRunner
 from rasterio.transform import Affine
 
+import segeval
 from segeval.cli import main
 from tests.helpers import patches, run, spoiled, text, tif, vector
 
@@ -274,8 +275,22 @@ def folder(tmp_path_factory):
         return Path.cwd()
 
 
+@pytest.fixture(scope="module")
+def count_once():
+    """Many commands differ only in what they make of the same counts."""
+    count, known = segeval.count, {}
+
+    def once(**options):
+        if (key := repr(options)) not in known:
+            known[key] = count(**options)
+        return known[key]
+
+    return once
+
+
 @pytest.fixture(autouse=True)
-def _in_folder(folder, monkeypatch, blank_charts):
+def _in_folder(folder, monkeypatch, blank_charts, count_once):
+    monkeypatch.setattr(segeval, "count", count_once)
     monkeypatch.chdir(folder)
     os.makedirs("out", exist_ok=True)
 

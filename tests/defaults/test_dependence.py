@@ -304,6 +304,7 @@ def most(share, trials):
     return stats.binom.ppf(0.95, trials, share) / trials
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("correlation", [0.5, 0.8])
 def test_equal_maps_seldom_differ_on_serial_images(correlation):
     ours, plain = (
@@ -315,17 +316,20 @@ def test_equal_maps_seldom_differ_on_serial_images(correlation):
     assert ours.untested < 0.1
 
 
+@pytest.mark.long
 def test_intervals_on_independent_images_are_hardly_wider():
     random = np.random.default_rng(0)
     ratios = sequences.widening(lambda: sequences.count(random, sequences.frames(0), 60), 150)
     assert 1 <= ratios.min() <= ratios.max() <= sequences.MOST_WIDENING
 
 
+@pytest.mark.long
 def test_twenty_equal_maps_are_seldom_behind():
     share = sequences.some_are_behind(np.random.default_rng(0), 25, sequences.frames(0), 200)
     assert share <= most(sequences.MOST_ON_A_LEADERBOARD, 25)
 
 
+@pytest.mark.long
 def test_touching_blocks_are_covered_where_independent_ones_are_not():
     ours, plain = (
         blocks.levels(blocks.OTHER_SCENARIOS[1], np.random.default_rng(0), 100, as_independent=own)

@@ -73,6 +73,7 @@ def test_a_gate_passes_only_if_the_whole_range_does():
     run(*command, f"balanced_accuracy<{low - 0.01}")
 
 
+@pytest.mark.long
 def test_means_over_all_classes_are_covered():
     """Two rare classes are mapped but hardly ever right, and one more is never mapped."""
     matrix = np.diag([60_000, 30_000, 9_000, 1, 1, 0])

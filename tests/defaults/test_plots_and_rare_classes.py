@@ -21,6 +21,7 @@ def test_a_class_in_one_plot_gets_the_exact_interval_of_one_trial():
     assert result["recall"].values[2:, 2] == pytest.approx(binomtest(0, 1).proportion_ci())
 
 
+@pytest.mark.long
 def test_mice_is_covered_when_most_plots_are_one_class():
     """An island: one tile in twelve has land, and the map's skill differs between those."""
     random, tiles = np.random.default_rng(0), np.zeros((600, 3, 3), int)

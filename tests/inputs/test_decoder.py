@@ -210,6 +210,7 @@ def test_nothing_left_to_score_says_where_the_pixels_went():
     assert "2 nodata in the reference, 1 ignored" in message
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("windows", [(1024, 2048), (16, 16)])
 def test_the_limit_on_codes_works_just_below_it(windows, tune):
     tune(window_shape=windows)

@@ -13,6 +13,8 @@ from tests.helpers import tif
 PATCHY = blocks.SCENARIOS[0]
 SCENES = 100
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def random():
