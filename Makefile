@@ -17,7 +17,7 @@ demo: $(VENV)/.demo
 test: $(VENV)/.test
 	$(PYTEST) -m "not long" $(ARGS)
 
-# Simulations of the intervals' coverage, and jobs at the limits of size.
+# Simulations, jobs at the limits of size, cold compiles, and every pair of flags.
 test-long: $(VENV)/.test
 	$(PYTEST) -m long $(ARGS)
 

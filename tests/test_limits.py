@@ -84,6 +84,7 @@ def test_a_matrix_of_1000_classes_is_scored_and_not_printed():
     assert "not shown for over 200 classes" in printed
 
 
+@pytest.mark.long
 def test_a_damaged_kernel_cache_is_rebuilt():
     arguments = "evaluate", png("r.png", patches(0, (40, 40))), "--reference", "r.png"
     environment = os.environ | {"NUMBA_CACHE_DIR": os.path.abspath("cache")}

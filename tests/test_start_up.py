@@ -44,6 +44,7 @@ def start(**environment):
     )
 
 
+@pytest.mark.long
 def test_several_first_runs_at_once_compile_only_what_they_need(here):
     runs = [start(NUMBA_CACHE_DIR=str(here)) for _ in range(3)]
     outputs = {run.communicate()[0] for run in runs}

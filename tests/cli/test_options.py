@@ -374,6 +374,7 @@ COMBINED = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("verb", COMBINED)
 def test_two_options_work_together_or_are_refused_by_name(verb):
     unnamed = []
