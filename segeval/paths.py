@@ -82,3 +82,10 @@ def _home_folders() -> list[str]:
     home = os.path.expanduser("~")
     forms = {home, os.path.realpath(home)} if os.path.isabs(home) else set()
     return sorted((form for form in forms if os.path.basename(form)), key=len, reverse=True)
+
+
+def without_suffix(file: str) -> str:
+    """The name or path without its suffix, which for some volumes is a double one."""
+    if file[-9:].lower().endswith((".nii.gz", ".seg.nrrd")):
+        file = file[: file.rfind(".")]
+    return os.path.splitext(file)[0]

@@ -13,7 +13,7 @@ from segeval.arrays import Column
 from segeval.errors import FileError, InputError, SegevalError
 from segeval.geo.grid import Grid, Window
 from segeval.model.counts import Counts
-from segeval.model.data import KEYS, CountData, Part
+from segeval.model.data import FURTHER_KEYS, KEYS, CountData, Part
 from segeval.model.layout import UNIT_KEYS, Image, Layout, positions_in_overlaps
 from segeval.model.legend import legend_from_json, legend_to_json
 from segeval.model.provenance import Run
@@ -41,6 +41,7 @@ _SINCE_VERSION_2 = {
     "renamed",
 }
 _SINCE_VERSION_3 = {"erode", "tolerance", "boundary", "objects"}
+_SINCE_VERSION_4 = {"spacing", "union", "distances", "multilabel"}
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # HDF5 can hang on a damaged file, so a checksum of all its bytes is appended to it.
 _SEAL = b"segeval-sha256:"
@@ -64,7 +65,9 @@ def _oldest_version(data: CountData | ScoreData) -> int:
     parts = [data, *(data.scores.values() if isinstance(data, CountData) else ())]
     has_files = any(image.files for part in parts for image in part.layout.images)
     options = {name for part in parts for run in part.runs for name in run.options}
-    if any(part.layout.overlaps for part in parts):
+    has_sets = any(part.legend.unions or part.legend.tolerances for part in parts)
+    has_more = any(part.layout.overlaps or part.layout.has_volumes for part in parts)
+    if has_sets or has_more or options & _SINCE_VERSION_4:
         return 4
     if options & _SINCE_VERSION_3:
         return 3
@@ -149,6 +152,8 @@ def _write(group: Any, data: CountData | ScoreData, folder: str) -> None:
     systems = list(dict.fromkeys(image.grid.crs for image in layout.images))
     images = [
         {"name": name, "shape": g.shape, "transform": g.transform, "crs": systems.index(g.crs)}
+        | ({"depth": g.depth} if g.depth else {})
+        | ({"spacing": g.spacing, "unit": g.unit} if g.spacing else {})
         | ({"files": files} if files else {})
         | ({"columns": dict(columns)} if columns else {})
         | ({} if checksum is None else {"checksum": f"{checksum:016x}"})
@@ -207,7 +212,8 @@ def _read(group: Any, folder: str) -> CountData | ScoreData:
             for name, variable in group.variables.items()
             if variable.dimensions == (f"{prefix}entry",)
         }
-        return Table({name: own.pop(name) for name in keys}, own)
+        further = [name for name in FURTHER_KEYS if name in own]
+        return Table({name: own.pop(name) for name in (*keys, *further)}, own)
 
     layout, classes = _layout(facts["layout"]), tuple(facts["classes"])
     legend = legend_from_json(facts["legend"])
@@ -248,7 +254,12 @@ def _layout(data: dict[str, Any]) -> Layout:
     images = []
     for image in data["images"]:
         transform = image["transform"] and tuple(image["transform"])
-        grid = Grid(tuple(image["shape"]), transform, data["crs"][image["crs"]])
+        voxels = (
+            image.get("depth", 0),
+            tuple(image.get("spacing", ())) or None,
+            image.get("unit", ""),
+        )
+        grid = Grid(tuple(image["shape"]), transform, data["crs"][image["crs"]], *voxels)
         files = tuple((name, Window(*window)) for name, window in image.get("files", ()))
         columns = tuple(image.get("columns", {}).items())
         checksum = int(image["checksum"], 16) if "checksum" in image else None

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import nibabel
 import numpy as np
 import pytest
 import rasterio
@@ -72,4 +73,7 @@ def test_the_fixtures_are_what_their_generator_writes_and_stay_small(here):
             rasterio.open(ROOT / "fixtures" / made.relative_to(here)) as kept,
         ):
             assert np.mean(ours.read() != kept.read()) < 1e-4, made.name
+    for made in here.rglob("*01.nii.gz"):
+        kept = ROOT / "fixtures" / made.relative_to(here)
+        assert np.mean(nibabel.load(made).get_fdata() != nibabel.load(kept).get_fdata()) < 1e-4
     assert sum(file.stat().st_size for file in (ROOT / "fixtures").rglob("*")) < 3e6

@@ -104,6 +104,7 @@ def _scan(
     change_map: StrPath | None,
 ) -> tuple[tuple[ScanPlan, list[Rows], list[Note]], Iterator[Doubt]]:
     plan = plan_scenes(request)
+    plan.refuse_volumes("a change analysis")
     if change_map is not None:
         _check_change_map(change_map, plan, _sources_of(plan))
     counted = [Transitions(None, earlier=earlier, later=later) for earlier, later in steps]

@@ -74,8 +74,6 @@ def count_maps(
     images: Any = None,
     group: Any = None,
 ) -> CountData:
-    if grains != (1,):
-        request.rules.spatial.refuse("coarser --grains, as distances are in reference pixels")
     scan = partial(_scan, execution=execution, tile=tile, grains=grains, images=images, group=group)
     with gdal_settings() if request.needs_gdal else nullcontext():
         (data, plan), notes = until_settled(request, scan)
@@ -91,8 +89,10 @@ def _scan(
     images: Any,
     group: Any,
 ) -> tuple[tuple[CountData, ScanPlan], Iterator[Doubt]]:
-    spatial, plan = request.rules.spatial, plan_scenes(request)
-    tile = plan.choose_tile(tile, grains)
+    plan = plan_scenes(request)
+    spatial, tile = plan.request.rules.spatial, plan.choose_tile(tile, grains)
+    if grains != (1,):
+        spatial.refuse("coarser --grains, as it is measured on reference pixels")
     layout = described(Layout(plan.images, tile), images, group, plan.notes)
     measurements = _measurements(plan, tile, grains)
     results, findings = run_scan(plan.scenes, list(measurements.values()), execution)
@@ -101,7 +101,14 @@ def _scan(
     by_grain = enumerate(found[grain] for grain in grains)
     keyed = [replace(own, table=own.table.with_keys(grain=n)) if n else own for n, own in by_grain]
     rows, zones = name_zones(concat_rows(keyed), plan)
-    maps, classes = tuple(request.maps), tuple(sorted({*rows.classes, *plan.declared}))
+    # A class may lie wholly under others.
+    overlapped = found["multilabel"].classes if "multilabel" in found else ()
+    maps, classes = tuple(request.maps), tuple(sorted({*rows.classes, *overlapped, *plan.declared}))
+    rows = (
+        rows.relabelled(tuple(sorted({*rows.classes, *overlapped})), rows.zones)
+        if overlapped
+        else rows
+    )
     checksums = found.get("checksums", {})
     checked = (image._replace(checksum=checksums.get(n)) for n, image in enumerate(layout.images))
     layout = replace(layout.with_zones(zones), images=tuple(checked))
@@ -147,13 +154,14 @@ def _measurements(
         found |= {grain: CoarseConfusion(tile, grain) for grain in grains if grain > 1}
     for name in spatial.measures:
         module = import_module(f"segeval.measures.{name}")
-        found[name] = module.measurement(tile, spatial, [image.grid for image in plan.images])
+        found[name] = module.measurement(tile, plan)
     return found
 
 
 def _scored_rows(result: "Rows | Patches", like: Rows) -> Table:
     rows = result if isinstance(result, Rows) else result.counts[0]
-    rows = replace(rows, table=rows.table.where(rows.table.keys["reference"] >= 0))
+    if "union" not in rows.table.keys:
+        rows = replace(rows, table=rows.table.where(rows.table.keys["reference"] >= 0))
     return rows.relabelled(like.classes, like.zones).table
 
 

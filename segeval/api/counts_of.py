@@ -20,7 +20,7 @@ from segeval.options.reading import CountOptions, Running, ScoreBands, has_raste
 from segeval.paths import is_file, is_path
 from segeval.text import as_flag, listing
 
-_OF_A_LEGEND = ("legend", "ignore", "exclude_from_mean")
+_OF_A_LEGEND = ("legend", "ignore", "exclude_from_mean", "union")
 
 
 def check_units(options: Mapping[str, object]) -> None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts, data_of
-from segeval.model.data import stack_along
+from segeval.model.data import CountData, stack_along
 from segeval.model.layout import SUBSETS, Subset, Units
 from segeval.model.scores import ScoreCounts, score_data_of
+from segeval.model.unions import of_unions
+from segeval.notes import without_notes
 from segeval.options import takes
 from segeval.options.analysis import By, IntervalOptions, MetricsOptions, SpreadOptions
 from segeval.stats.block_intervals import (
@@ -30,6 +33,7 @@ from segeval.stats.datasets import (
     to_dataset,
     to_statistics_dataset,
     to_unit_dataset,
+    with_unions,
 )
 from segeval.stats.diagnosis import (
     check_codes,
@@ -59,7 +63,7 @@ def metrics(counts: Counts, by: By | None = None, **options: Unpack[MetricsOptio
         A variable for each metric, with the class dimension ``label``, and ``map`` and ``grain``
         when there are several. ``attrs["notes"]`` lists what deserves a look.
     """
-    data, prevalence = data_of(counts), options["prevalence"]
+    data, prevalence = data_of(counts).averaged(options["average"]), options["prevalence"]
     weight = weight_for(data, options["weight"])
     units = None if by is None else data.layout.units(by)
     coords = class_coords(data.classes, data.legend)
@@ -74,7 +78,8 @@ def metrics(counts: Counts, by: By | None = None, **options: Unpack[MetricsOptio
     notes = [*diagnose(data, weight), *(unit_notes(data, units, prevalence) if units else ())]
     notes += rescaling_notes(data, prevalence)
     result = data.for_each_map_and_grain(one)
-    return noted(result, data.all_notes, notes, weight=weight, **data.widths)
+    result = _with_unions(result, data, lambda own: metrics(own, by, **options))
+    return noted(result, data.all_notes, notes, weight=weight, **data.settings)
 
 
 @takes(IntervalOptions)
@@ -122,7 +127,8 @@ def intervals(
             return to_statistics_dataset(values, MODEL_STATISTICS, labels, "model")
 
         result = stack_along("grain", data.grains, [*map(of_models, range(len(data.grains)))])
-    settings = {"weight": jackknife.weight, **jackknife.method.facts, **data.widths}
+    settings = {"weight": jackknife.weight, **jackknife.method.facts, **jackknife.data.settings}
+    result = _with_unions(result, data, lambda own: intervals(own, by=by, **options))
     return noted(result, data.all_notes, notes, **settings)
 
 
@@ -162,13 +168,24 @@ def compare(
     if by is None:
         by_grain = [_differences(comparison, "model" if runs else "map", g) for g in grains]
         notes += jackknife.notes()
-        settings |= data.widths | ({} if runs else {"scope": SCOPE_OF_MAPS})
+        settings |= jackknife.data.settings | ({} if runs else {"scope": SCOPE_OF_MAPS})
     else:
         units = data.layout.units(by)
         subsets = Subsets.of(jackknife, by) if by in SUBSETS else None
         by_grain = [_unit_differences(comparison, units, subsets, grain) for grain in grains]
         notes += subsets.notes() if subsets else []
-    return noted(stack_along("grain", data.grains, by_grain), data.all_notes, notes, **settings)
+    result = stack_along("grain", data.grains, by_grain)
+    result = _with_unions(result, data, lambda own: compare(own, baseline, by=by, **options))
+    return noted(result, data.all_notes, notes, **settings)
+
+
+def _with_unions(
+    dataset: xr.Dataset, data: CountData, analyse: Callable[[Counts], xr.Dataset]
+) -> xr.Dataset:
+    if (unions := of_unions(data)) is None:
+        return dataset
+    with without_notes():
+        return with_unions(dataset, analyse(Counts(unions)))
 
 
 def _refuse_models_by_unit(by: By | None, options: IntervalOptions) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,6 +12,7 @@ from segeval.api.counts_of import as_if_scanned, scanned, with_scores
 from segeval.api.files import write_layer, write_report
 from segeval.errors import InputError
 from segeval.model.counts import Counts, data_of
+from segeval.model.unions import of_unions
 from segeval.notes import Note, warn, without_notes
 from segeval.options import filled, takes
 from segeval.options.analysis import (
@@ -38,6 +39,7 @@ from segeval.stats.datasets import (
     scores_dataset,
     to_dataset,
     to_unit_dataset,
+    with_unions,
     with_whole,
 )
 from segeval.stats.proportions import STATISTICS
@@ -114,7 +116,7 @@ class Evaluation:
         Args:
             map: The name of a map or a model. It is needed if there are several.
         """
-        result = self._result
+        result = self._result.with_metric(metric)
         if map is None:
             entry, *others = result.models_and_other_maps
             if others:
@@ -125,7 +127,7 @@ class Evaluation:
         else:
             models = {model.name: model for model in result.models}
             entry = models.get(map) or result.entries[self._analysis.data.map_position(map)]
-        return entry.scores[self._result.single_metric(metric)]
+        return entry.scores[result.single_metric(metric)]
 
     def to_dataset(self) -> xr.Dataset:
         """Every metric along ``statistic``: value, se, low and high, as `intervals` gives them.
@@ -173,6 +175,9 @@ class Evaluation:
             by_model = [scores_dataset(m.scores, MODEL_STATISTICS, coords) for m in result.models]
             models = along("model", result.models, by_model).rename(statistic="model_statistic")
             dataset = dataset.assign({f"{name}_of_model": own for name, own in models.items()})
+        if result.unions and (unions := of_unions(data)):
+            own = Evaluation(self.counts, replace(self._analysis, data=unions), result.unions)
+            dataset = with_unions(dataset, own.to_dataset())
         settings = {**result.settings, **result.first.method.facts}
         return dataset.assign_attrs(settings, notes=list(result.notes))
 

@@ -143,6 +143,8 @@ def write_layer(subject: Analysis | Result, path: StrPath) -> list[Note]:
     if isinstance(subject, Result):
         return write_result_layers(subject, path)
     layout, by = subject.data.layout, subject.options["by"]
+    if layout.has_volumes:
+        raise InputError("--layer has no meaning for volumes, which have no outline on a map.")
     result = subject.everything(
         by or ("zone" if layout.zones else "tile" if layout.tile else "image")
     )
@@ -228,6 +230,8 @@ def error_map(
     with gdal_settings(), progress_bar("Drawing errors", shown=progress) as advance:
         run, layer = run_of(data, position)
         plan = reopen(data, run)
+        plan.refuse_volumes("--error-map")
+        data.spatial.refuse("--error-map", ["multilabel"])
         scenes, files = plan.scenes, plan.scenes[0].image.files
         folder = plan.many or bool(files and Path(path).suffix.lower() not in (".tif", ".tiff"))
         legend = ErrorLegend.of(data, palette_size=256 if folder else 65_536)

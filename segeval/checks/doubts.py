@@ -21,6 +21,7 @@ from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES
+from segeval.options.measures import OF_ONE_CLASS
 from segeval.scan.readers import Findings
 from segeval.stats.code_doubts import (
     binary_doubt,
@@ -33,13 +34,18 @@ from segeval.stats.code_doubts import (
 from segeval.stats.crosstab import NODATA, Crosstab
 from segeval.stats.formulas import Formulas, Tally
 from segeval.stats.metrics import ScoredRows
-from segeval.text import listing
+from segeval.text import and_listing, as_flag, listing
 
 
 def doubts_about_counts(
     plan: ScanPlan, pairs: Sequence[Pair], data: CountData, findings: Findings
 ) -> Iterator[Doubt]:
     """With no `pairs` the counts are of plain arrays."""
+    if data.is_multilabel:  # the other doubts take each pixel to have one class
+        yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
+        return
+    if findings.overlaps:
+        yield _overlap_doubt(plan, findings)
     if not pairs:
         yield from filter(None, _doubts_about_arrays(plan, data))
         return
@@ -50,6 +56,18 @@ def doubts_about_counts(
         reading = Reading("they have no prediction", "--predicted-nodata 0")
         yield Doubt(note.kind, str(note._replace(remedy="")), (reading,))
     yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
+
+
+def _overlap_doubt(plan: ScanPlan, findings: Findings) -> Doubt:
+    (name, codes), rules = min(findings.overlaps.items()), plan.request.rules
+    evidence = f"The classes {and_listing(list(map(plan.legend.name, codes)))} overlap in {name}."
+    if clashing := [
+        as_flag(own) for own in (*OF_ONE_CLASS, "erode") if own in rules.spatial.options
+    ]:
+        evidence += f" {clashing[0]} needs one class for each pixel, which would be the highest."
+    flags = f"--multilabel without {clashing[0]}" if clashing else "--multilabel"
+    reading = Reading("each is scored against the rest", flags, options={"multilabel": True})
+    return Doubt("overlapping classes", evidence, (reading,), is_certain=not clashing)
 
 
 def _doubts_about_arrays(plan: ScanPlan, data: CountData) -> Iterator[Doubt | None]:

@@ -67,6 +67,7 @@ class MapScan(NamedTuple):
 def plan_one_map(request: Request, purpose: str) -> ScanPlan:
     """Call within `gdal_settings()`. `purpose` starts a sentence, as 'An estimate' does."""
     plan = plan_scenes(replace(request, reference=None))
+    plan.refuse_volumes("a sample of points")
     if len(request.maps) > 1 or (plan.many and not plan.has_mosaic):
         raise InputError(
             f"{purpose} takes one map: a raster, or a folder of its georeferenced tiles."

@@ -21,7 +21,7 @@ from segeval.paths import is_path, shown
 from segeval.scan.readers import Findings, SceneReader
 from segeval.scan.scene_window import SceneWindow
 from segeval.scan.tasks import current_tuning
-from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label, Side
+from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label, Side, are_few_scans
 from segeval.stats.formulas import Tally
 
 _LABELS: dict[int, Label] = {
@@ -76,6 +76,7 @@ class Pair:
             rules.legend,
             {code: name for code, name in names.items() if not is_unclassified(name)},
             is_binary=rules.options["binary"],
+            is_few_scans=are_few_scans(plan.images),
             images=len(plan.scenes),
             is_one_picture=len(plan.scenes) == 1 and not plan.scenes[0].image.grid.crs,
             is_of_dates=first.map is not None,

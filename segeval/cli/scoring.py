@@ -59,6 +59,7 @@ _OF_THE_SPREAD = {
     "grains": ("report", "save"),
 }
 _OF_A_COMPARISON = {"baseline": ("report", "layer")}
+_OF_OTHER_TABLES = {"by": ("layer",), "union": ("report", "save")}
 _OF_INTERVALS = dict.fromkeys(["block", "interval"], ("models", "report", "layer"))
 
 
@@ -101,7 +102,7 @@ def reproducibility(predicted: Sequence[str], flags: PrintedFlags) -> None:
 
     PREDICTED are rasters or folders of masks, or saved runs.
     """
-    _refuse_idle(flags, {**_OF_A_COMPARISON, **_OF_INTERVALS, "by": ("layer",)})
+    _refuse_idle(flags, {**_OF_A_COMPARISON, **_OF_INTERVALS, **_OF_OTHER_TABLES})
     emit(_scored(predicted, flags, lambda own: own.spread(flags["grains"])), flags["format"])
 
 

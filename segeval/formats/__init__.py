@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from segeval.errors import FileError, InputError
 from segeval.formats.base import Raster
 from segeval.formats.features import Features
-from segeval.paths import is_path, split_member, without_query
+from segeval.paths import is_path, split_member, without_query, without_suffix
 from segeval.saved_run import is_saved_run
 
 
@@ -26,6 +26,9 @@ FORMATS = (
     Format("features", "features", ".gpkg .shp .geojson .json .fgb .kml .kmz .zip"),
     Format("npy", "rasters", ".npy .npz"),
     Format("png", "rasters", ".png"),
+    Format("volumes.nifti", "rasters", ".nii .nii.gz"),
+    Format("volumes.nrrd", "rasters", ".nrrd .seg.nrrd .nhdr"),
+    Format("volumes.metaimage", "rasters", ".mha .mhd"),
     Format("gdal.header", "rasters", ".jpg .jpeg .bmp .gif .webp .pgm .ppm .pnm"),
     Format(
         "gdal.header", "rasters", ".tif .tiff .gtiff .vrt .img .jp2 .asc .nc .rst .bil .bsq .bip"
@@ -58,7 +61,7 @@ def open_features(source: object) -> Features | None:
 
 def _describe(path: str, holds: str) -> Any:
     file = without_query(split_member(path)[0]).lower()
-    for format in _candidates(file[file.rfind(".") :], holds):
+    for format in _candidates(file[len(without_suffix(file)) :], holds):
         if found := _module(format).describe(path):
             return found
     return None

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -100,6 +100,25 @@ def as_array(source: Any, name: str) -> Any:
     if not source.size:
         raise InputError(f"{name} is empty: its shape is {source.shape}.")
     return source
+
+
+def slices_in_rows(
+    source: Any, name: str, channel_axis: int | None, like: object
+) -> tuple[Any, int]:
+    """Volumes as images whose slices lie one below the other, and the number of those."""
+    if is_labelled(source):
+        order = like.dims if is_labelled(like) and set(like.dims) == set(source.dims) else ()  # type: ignore[attr-defined]
+        source = source.transpose(*order or source.dims).data
+    if not 3 <= source.ndim <= 5 or (channel_axis is not None and source.ndim == 3):
+        raise InputError(
+            f"{name} has the shape {tuple(source.shape)}. With three spacings, labels are "
+            "(Z, Y, X) or (B, Z, Y, X), and scores have an axis of classes before Z."
+        )
+    if channel_axis:
+        moved = source.movedim if is_tensor(source) else partial(np.moveaxis, source)
+        source = moved(channel_axis % 4 - 4, -4)
+    *before, depth, height, width = source.shape
+    return source.reshape((*before, depth * height, width)), depth
 
 
 def describe_array(

@@ -9,10 +9,10 @@ import os
 import time
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -116,7 +116,13 @@ class Uniform(NamedTuple):
 
 
 class Reader(ABC):
-    """An open raster. It belongs to one task, and is never shared."""
+    """An open raster. It belongs to one task, and is never shared.
+
+    Attributes:
+        sets: If classes may overlap, those that each value read so far stands for.
+    """
+
+    sets: Sequence[frozenset[int]] = ()
 
     @abstractmethod
     def read(self, window: Window) -> Pixels: ...
@@ -127,6 +133,28 @@ class Reader(ABC):
 
     def close(self) -> None:
         return
+
+
+class WholeReader(Reader):
+    """Loads all of a raster's bands at the first read, and holds them until it is closed."""
+
+    def __init__(self, load: Callable[[], NDArray[Any]]) -> None:
+        self._load = cache(load)
+
+    def read(self, window: Window) -> Pixels:
+        return Pixels(self._load()[(..., *window.slices)])
+
+    def close(self) -> None:
+        self._load.cache_clear()
+
+
+class Segment(NamedTuple):
+    """A class that a file knows by name: a band's pixels of this value, or of any but 0."""
+
+    name: str
+    band: int = 1
+    value: int | None = None
+    colour: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -156,6 +184,11 @@ class Raster(ABC):
         has_mixed_bands: Whether its bands run through several axes, such as time and class.
         in_memory: Whether its pixels are in this process, and not worth sending to a cluster.
         dask_array: The array whose chunks are computed as they are read, if it is one.
+        space: For a volume, the three rows of the matrix that places its voxels in space.
+        stack: For a slice, the depth and the spacing of the volume that its file says it is in.
+        segments: Its classes, if they go by their names and not by its values.
+        has_sets: Whether its values stand for the `sets` of its reader.
+        is_rounded: Whether a volume's values are rounded if all are nearly whole.
     """
 
     name: str
@@ -185,6 +218,11 @@ class Raster(ABC):
     has_mixed_bands: bool = False
     in_memory: bool = False
     dask_array: Any = None
+    space: tuple[float, ...] | None = None
+    stack: Grid | None = None
+    segments: tuple[Segment, ...] = ()
+    has_sets: bool = False
+    is_rounded: bool = True
 
     @property
     def colours(self) -> NDArray[np.uint8]:
@@ -200,15 +238,7 @@ class Raster(ABC):
         for raster in (self, *others):
             with closing(raster.open()) as reader:
                 parts.append(reader.read(whole))
-        bands, *masks = zip(*parts, strict=True)
-        nothing = np.zeros(whole.shape, bool)
-        stacked = (
-            np.concatenate([nothing if mask is None else mask for mask in own])
-            if any(mask is not None for mask in own)
-            else None
-            for own in masks
-        )
-        return Pixels(np.concatenate(bands, axis=1), *stacked)
+        return joined_below(parts)
 
     def like(self, **changes: Any) -> Self:
         """A changed copy, with any cached values. It is several times as quick as `replace`."""
@@ -235,6 +265,19 @@ class Raster(ABC):
     def legend(self, notes: list[Note]) -> Legend:
         """The class names and colours that come with the source."""
         return Legend()
+
+
+def joined_below(parts: Sequence[Pixels]) -> Pixels:
+    """Windows of one width, one below the other."""
+    bands, *masks = zip(*parts, strict=True)
+
+    def joined(own: Sequence[Mask | None]) -> Mask | None:
+        if all(mask is None for mask in own):
+            return None
+        sizes = zip(own, (part.shape[1:] for part in bands), strict=True)
+        return np.concatenate([np.zeros(size, bool) if m is None else m for m, size in sizes])
+
+    return Pixels(np.concatenate(bands, axis=1), *map(joined, masks))
 
 
 def readable_type(stored: np.dtype[Any]) -> np.dtype[Any]:

@@ -67,6 +67,9 @@ def as_channels(
         stamps=first.stamps,
         block=first.block,
         lossy=first.lossy,
+        sequential=bool(first.grid.depth),
+        space=first.space,
+        stack=first.stack,
         channel_axis_is=axis,
         planes=planes,
         adds_background=adds_background,
@@ -87,7 +90,8 @@ class _ChannelReader(Reader):
 
     def _read_plane(self, number: int, window: Window) -> Pixels:
         plane = self.raster.planes[number].like(use_masks=self.raster.use_masks)
-        if number >= _MOST_OPEN or plane.sequential:  # such a reader holds all its pixels
+        # A sequential reader holds all its pixels. A volume is in many windows, so its is kept.
+        if number >= _MOST_OPEN or (plane.sequential and not plane.grid.depth):
             with closing(plane.open()) as reader:
                 return reader.read(window)
         if number not in self.readers:

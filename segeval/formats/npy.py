@@ -42,6 +42,13 @@ class NpyRaster(Raster):
     def open(self) -> Reader:
         return _NpyReader(self)
 
+    def volumes(self, *, banded: bool) -> list[Raster]:
+        """Each volume in it. Of four axes, the first is of classes if it is `banded`."""
+        *before, depth, height, width = (1, *self.stored_shape)[-max(len(self.stored_shape), 3) :]
+        tall = self.like(stored_shape=(*before, depth * height, width))
+        found = tall.images(0 if banded else None, banded=banded)
+        return [own.like(grid=replace(own.grid, depth=depth)) for own in found]
+
     def images(self, channel_axis: int | None, *, banded: bool) -> list[Raster]:
         """Each image in it. Unless it is `banded`, three axes of integers are a batch."""
         shape = self.stored_shape
@@ -169,6 +176,8 @@ class _NpyReader(Reader):
                     array = self.unpacked = np.lib.format.read_array(file, allow_pickle=False)
                 else:
                     array = np.lib.format.open_memmap(raster.path, mode="r")
+            if raster.grid.depth:  # its slices go one below the other
+                array = self.unpacked = array.reshape(*array.shape[:-3], -1, array.shape[-1])
         if array.shape != raster.stored_shape:
             raise FileError(f"{raster.name} changed while it was being read.")
         return array

@@ -77,15 +77,29 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """A raster's shape and, if it has them, its affine transform and its CRS as WKT."""
+    """A raster's shape and, if it has them, its affine transform and its CRS as WKT.
+
+    Attributes:
+        depth: For a volume, how many slices lie one below the other in its rows. Otherwise 0.
+        spacing: The size of a voxel along the slices, rows and columns, or of a pixel along those
+            two. It is in the `unit`, which is empty if the user gave the spacing.
+    """
 
     shape: tuple[int, int]
     transform: Transform | None = None
     crs: str | None = None
+    depth: int = 0
+    spacing: tuple[float, ...] | None = None
+    unit: str = ""
 
     @property
     def size(self) -> int:
         return self.shape[0] * self.shape[1]
+
+    @property
+    def voxels(self) -> tuple[int, int, int]:
+        """Its slices, rows and columns. An image has one slice."""
+        return self.depth or 1, self.shape[0] // (self.depth or 1), self.shape[1]
 
     @property
     def rotated(self) -> bool:
@@ -137,6 +151,8 @@ class Grid:
         return Grid(window.shape, (a, b, float(x), d, e, float(y)), self.crs)
 
     def describe_size(self) -> str:
+        if self.depth:
+            return "{2:,} × {1:,} × {0:,} voxels".format(*self.voxels)
         return f"{self.shape[1]:,} × {self.shape[0]:,} pixels"
 
     def describe_extent(self) -> str:

@@ -160,7 +160,10 @@ def _multi_label_doubts(marks: dict[SourceImages, _Marks | None]) -> Iterator[Do
             "channels",
             f"The channels of {images.label} {seen}, so they give no single class for each pixel. "
             "As they are, each is an image.",
-            (Reading("each is to be scored alone", _band_flags(list(marks), "N")),),
+            (
+                *([Reading("they are classes that overlap", "--multilabel")] if own else []),
+                Reading("each is to be scored alone", _band_flags(list(marks), "N")),
+            ),
         )
 
 

@@ -3,7 +3,7 @@
 Its bands first become one value for each pixel. The rest works on the few distinct values.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -39,12 +39,14 @@ class Codebook:
         labels: For each index, a position in `classes` or a negative marker.
         unknown: For each index that is `UNKNOWN`, what is wrong with its value.
         merged: For each index that `binary` made 1, its code before.
+        overlapping: For each index that has several classes, all their codes.
     """
 
     classes: tuple[int, ...]
     labels: NDArray[np.int32]
     unknown: Mapping[int, str] = field(default_factory=dict)
     merged: Mapping[int, int] = field(default_factory=dict)
+    overlapping: Mapping[int, frozenset[int]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -60,6 +62,22 @@ class Codebook:
     def by_index(self, by_class: Iterable[Any], otherwise: Any) -> NDArray[Any]:
         """For each index, the value of its class, or `otherwise` if it has none."""
         return np.array([*by_class, otherwise])[np.maximum(self.labels, -1)]
+
+    @cached_property
+    def members(self) -> list[frozenset[int]]:
+        """For each index, the codes of all its classes."""
+        own = [*(frozenset([code]) for code in self.classes), frozenset[int]()]
+        labels = enumerate(self.labels.tolist())
+        return [self.overlapping.get(index, own[max(label, -1)]) for index, label in labels]
+
+    @cached_property
+    def indices(self) -> dict[int, list[int]]:
+        """For each code, the indices that have it among their classes."""
+        found: dict[int, list[int]] = {}
+        for index, codes in enumerate(self.members):
+            for code in codes:
+                found.setdefault(code, []).append(index)
+        return found
 
     @cached_property
     def before_binary(self) -> "Codebook":
@@ -149,6 +167,28 @@ class Decoder:
                         labels[index] = UNKNOWN
                         unknown[index] = f"code {code}{origin}, which the legend lacks"
         return _with_codes(labels, codes, unknown, merged)
+
+    def codebook_of_sets(self, sets: Sequence[frozenset[int]], nodata: float | None) -> Codebook:
+        """For indices that each stand for a set of values. The highest class is its label."""
+        values = sorted(frozenset([0]).union(*sets))
+        each = self.codebook(np.array(values), nodata)
+        labels = np.append(np.zeros(len(sets), np.int32), each.labels[-2:])
+        codes, unknown, overlapping = {}, {}, {}
+        for index, own in enumerate(sets):
+            found = [values.index(value) for value in own]
+            classes = frozenset().union(*(each.members[at] for at in found))
+            # A class that the reference ignores hides the pixel, but one in a map hides no other.
+            markers = [int(each.labels[at]) for at in found if each.labels[at] < 0]
+            if UNKNOWN in markers:
+                labels[index] = UNKNOWN
+                unknown[index] = next(each.unknown[at] for at in found if at in each.unknown)
+            elif markers and not (classes and self.role == "predicted"):
+                labels[index] = markers[0]
+            else:
+                codes[index] = max(classes, default=0)
+                if len(classes) != 1:
+                    overlapping[index] = classes - {0}
+        return _with_codes(labels, codes, unknown, {}, overlapping)
 
     def _decode(self, value: int) -> int | str | None:
         """The recoded value; None for nodata; or words for what is wrong with it."""

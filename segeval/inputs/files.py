@@ -27,7 +27,7 @@ from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.spec import Source, as_source
 from segeval.model.layout import told_apart
 from segeval.notes import Note
-from segeval.paths import StrPath, is_path, is_remote, shown, split_member
+from segeval.paths import StrPath, is_path, is_remote, shown, split_member, without_suffix
 from segeval.text import distinct, listing, plural
 
 if TYPE_CHECKING:
@@ -116,15 +116,24 @@ def list_folder(source: StrPath, glob: str | None = None) -> Folder:
         return source
     path = os.fspath(source)
     is_archive, suffixes = _is_archive(path), raster_suffixes()
-    found = list_members(path) if is_archive else _walk(path)
+    found = list(list_members(path) if is_archive else _walk(path))
     glob, key = split_member(glob) if glob else (None, None)
     files = [f for f in found if (_matches(f, glob) if glob else f.lower().endswith(suffixes))]
+    files = files if glob else _without_probabilities(files, found)
     if not files:
         raise InputError(f"{path} holds no {f'file that matches {glob}' if glob else 'raster'}.")
     inner = posixpath.commonpath(map(posixpath.dirname, files)) if is_archive else ""
     inner = inner and f"{inner}/"
     inside = tuple(sorted(file.removeprefix(inner) for file in files))
     return Folder(path, inside, inner if is_archive else None, key or "")
+
+
+def _without_probabilities(rasters: list[str], every: Sequence[str]) -> list[str]:
+    """nnU-Net may save a .npz and a .pkl beside each of its masks."""
+    if not (pickled := {file[:-4] for file in every if file.endswith(".pkl")}):
+        return rasters
+    masks = pickled & {without_suffix(file) for file in rasters if not file.endswith(".npz")}
+    return [file for file in rasters if not (file.endswith(".npz") and file[:-4] in masks)]
 
 
 def first_raster(source: StrPath, glob: str | None) -> Raster:

@@ -15,11 +15,10 @@ from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters
-from segeval.formats.array import as_array, describe_array, is_tensor, ranked
+from segeval.formats.array import as_array, describe_array, is_tensor, ranked, slices_in_rows
 from segeval.formats.as_shown import TurnedRaster
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
-from segeval.formats.legends.load import Preset
 from segeval.formats.npy import NpyRaster
 from segeval.formats.suffixes import listing_folders
 from segeval.geo.grid import Grid, Window
@@ -29,7 +28,7 @@ from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
 from segeval.inputs.scene import SourceImages, named_images
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
 from segeval.notes import Note
-from segeval.paths import is_path, shown
+from segeval.paths import is_path, shown, without_suffix
 from segeval.text import listing, plural
 
 _MOST_PAIRS, _MOST_PIXELS, _SAMPLE = 4, 2**25, 2**16
@@ -47,10 +46,8 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
             (map, "predicted", f"the {noun}" if len(request.maps) == 1 else f"map '{name}'")
         )
     wanted += [(request.zones, "zones", "the zones"), (request.mask, "mask", "the mask")]
-    rules, open_file = request.rules, cache(Folder.open)
-    folders = [
-        _folder_of(source, role, rules.preset) if source else None for source, role, _ in wanted
-    ]
+    rules, open_file = request.rules, cache(lambda folder, file: folder.open(file))
+    folders = [_folder_of(source, role, rules) if source else None for source, role, _ in wanted]
 
     def grids_of(folder: Folder, file: str) -> list[Grid]:
         return [raster.grid for raster in open_file(folder, file)]
@@ -83,7 +80,8 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         axis = _channel_axis(source, role, request)
         with listing_folders():
             pages = [
-                _images_of(open_file(folder, file), source, axis, banded=True) for file in own.files
+                _images_of(open_file(folder, file), source, axis, rules, banded=True)
+                for file in own.files
             ]
         files = list(zip(_stems(own) if is_mosaic else stems, pages, strict=True))
         described = zip(own.columns if isinstance(own, FileList) else (), pages, strict=False)
@@ -93,15 +91,41 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
                 source, role, folder.path, *named_images(files), True, is_mosaic, columns, files
             )
         )
-    opened = with_channels_read(_with_orientation_checked(opened, rules, notes), request, notes)
+    return _as_scored(_with_orientation_checked(opened, rules, notes), request, notes)
+
+
+def _as_scored(
+    opened: list[SourceImages], request: Request, notes: list[Note]
+) -> list[SourceImages]:
+    """The images once their axes are understood: as classes, as masks of classes, or as slices."""
+    options = request.rules.options
+    if not options["multilabel"]:
+        opened = with_channels_read(opened, request, notes)
+    rasters = [raster for images in opened for raster in images.rasters]
+    if any(raster.segments for raster in rasters):
+        from segeval.inputs.segments import with_class_codes
+
+        opened = with_class_codes(opened, request, notes)
+    if options["spacing"] or any(raster.grid.depth or raster.stack for raster in rasters):
+        from segeval.inputs.volumes import as_volumes
+
+        opened = as_volumes(opened, request)
+    if options["multilabel"]:
+        from segeval.inputs.segments import with_channels_as_masks
+
+        opened = with_channels_as_masks(opened, request, notes)
     scored = [images for images in opened if images.role in SCORED_ROLES]
-    notes += settle(batch_doubts(scored), as_is=rules.options["as_is"]).notes
+    notes += settle(batch_doubts(scored), as_is=options["as_is"]).notes
     _check_lengths(scored)
+    if scored[0].rasters[0].grid.depth:
+        from segeval.inputs.volumes import on_reference_grids
+
+        opened = on_reference_grids(opened, request, notes)
     return opened
 
 
 def _stems(folder: Folder) -> list[str]:
-    return [os.path.splitext(file)[0] for file in folder.files]
+    return list(map(without_suffix, folder.files))
 
 
 def _channel_axis(source: Source, role: Role, request: Request) -> int | None:
@@ -125,11 +149,17 @@ def _open_single(
         raise InputError(f"{source.data} holds features, and a map must be a raster.")
     axis = _channel_axis(source, role, request)
     has_scores = request.holds_scores and role == "predicted"
-    banded = source.band is not None
+    banded, is_multilabel = source.band is not None, request.rules.options["multilabel"]
     if is_path(source.data):
         path = os.fspath(source.data)
-        stored = _images_of(open_rasters(path), source, axis, banded=banded or has_scores)
-        files = [(PurePath(shown(path)).stem, stored)]
+        stored = _images_of(
+            open_rasters(path),
+            source,
+            axis,
+            request.rules,
+            banded=banded or has_scores or is_multilabel,
+        )
+        files = [(without_suffix(PurePath(shown(path)).name), stored)]
         return SourceImages(
             source, role, shown(path), *named_images(files), len(stored) > 1, files=files
         )
@@ -137,45 +167,75 @@ def _open_single(
     is_beside_many = bool(before and before[0].many and not before[0].is_mosaic)
     is_blended = request.rules.options["resize"] == "bilinear"
     array = source.data if is_tensor(source.data) else as_array(source.data, label)
-    if role == "predicted" and (has_scores or axis is not None or is_blended):
+    like = request.reference.data if request.reference and role != "reference" else None
+    depth, axes = 0, array.ndim
+    if len(request.rules.options["spacing"] or ()) == 3:
+        array, depth = slices_in_rows(array, label, axis, like)
+        is_beside_one = role == "predicted" and before and not is_beside_many
+        has_classes = array.ndim == 4 or (array.ndim == 3 and (is_beside_one or axis is not None))
+        axis, banded = None, banded or (has_classes and array.shape[-3] > 1) or array.ndim == 4
+    if is_multilabel and role in SCORED_ROLES:
+        banded |= array.ndim > 2 and axes >= _most_axes(request)
+    elif role == "predicted" and (has_scores or axis is not None or is_blended):
         banded |= array.ndim > (3 if is_beside_many else 2)
     implies_argmax = banded and source.band is None and source.threshold is None
+    implies_argmax &= not is_multilabel and array.ndim > 2 and array.shape[-3] > (1 if depth else 0)
     takes_argmax = (source.band == "argmax" or implies_argmax) and not (has_scores or is_blended)
     ranks = ranked(array, axis) if takes_argmax else None
     array = as_array(array if ranks is None else ranks[0], label)
-    like = request.reference.data if request.reference and role != "reference" else None
     names, rasters, batch = describe_array(
         array, label, role, banded=banded, like=like, channel_axis=axis if banded else None
     )
     if ranks is not None:
         bands = tuple(range(1, ranks[1] + 1))
         rasters = [raster.like(bands=bands, is_ranked=True) for raster in rasters]
+    if depth:
+        grid = Grid(rasters[0].grid.shape, depth=depth)
+        rasters = [raster.like(grid=grid) for raster in rasters]
+        source = replace(source, band="argmax") if takes_argmax else source
     return SourceImages(source, role, label, names, rasters, batch)
 
 
+def _most_axes(request: Request) -> int:
+    """Among the scored arrays. One with fewer holds labels, and not a channel for each class."""
+    sources = filter(None, (request.reference, *request.maps.values()))
+    return max(len(np.shape(source.data)) for source in sources)
+
+
 def _images_of(
-    stored: list[Raster], source: Source, channel_axis: int | None, *, banded: bool
+    stored: list[Raster], source: Source, channel_axis: int | None, rules: Rules, *, banded: bool
 ) -> list[Raster]:
     """Only the options tell which axes of a NumPy file, or whether a TIFF's pages, are bands."""
-    first = stored[0]
+    first, is_volume = stored[0], len(rules.options["spacing"] or ()) == 3
+    if is_volume and isinstance(first, NpyRaster):
+        if channel_axis:
+            raise InputError(f"As a volume, {first.name} must have any axis of classes first.")
+        return first.volumes(banded=banded)
+    if is_volume and first.channel_axis_is == "assumed" and source.band is None:
+        return [plane for raster in stored for plane in raster.slices()]
     if isinstance(first, NpyRaster):
         return first.images(channel_axis, banded=banded)
-    if source.band == "argmax" and can_be_channels(stored):
+    if source.band == "argmax" and can_be_channels(stored) and not (first.stack or is_volume):
         return [as_channels(stored, first.name.rpartition(" (page ")[0], "assumed")]
     return stored
 
 
-def _folder_of(source: Source, role: Role, preset: Preset) -> Folder | None:
+def _folder_of(source: Source, role: Role, rules: Rules) -> Folder | None:
     if not is_folder(source.data):
         if source.glob:
             raise InputError(f"--{role}-glob picks files from a folder, and was not given one.")
         return None
-    folder = list_folder(source.data, source.glob)
+    folder, preset = list_folder(source.data, source.glob), rules.preset
     # A benchmark keeps several kinds of reference in one folder, and scores one of them.
     is_picked = source.glob or source.recode or isinstance(folder, FileList)
     if role == "reference" and preset.reference_glob and not is_picked:
         official = tuple(file for file in folder.files if fnmatch(file, preset.reference_glob))
         return replace(folder, files=official or folder.files)
+    may_be_classes = rules.options["multilabel"] or rules.legend.names or "/" in folder.files[0]
+    if may_be_classes and role in SCORED_ROLES:
+        from segeval.inputs.segments import by_case
+
+        return by_case(folder, rules.legend, are_masks=rules.options["multilabel"])
     return folder
 
 

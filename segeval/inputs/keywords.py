@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from numbers import Real
@@ -23,8 +23,9 @@ from segeval.inputs.spec import (
 from segeval.model.legend import Legend, legend_to_json
 from segeval.model.spatial import Spatial
 from segeval.notes import Note
-from segeval.options import changed, filled
+from segeval.options import OptionError, changed, filled
 from segeval.options.measures import SPATIAL_OPTIONS
+from segeval.options.parsers import numbers
 from segeval.options.reading import PER_SOURCE, RequestOptions
 from segeval.text import distinct, listing
 
@@ -62,15 +63,18 @@ def parse_request(
             text = f"--predicted-{option} has no effect, as every map has its own."
             notes.append(Note("no effect", text))
     scored = [reference, *maps.values()]
-    options["binary"] = options["binary"] or any(each.threshold is not None for each in scored)
+    has_threshold = any(each.threshold is not None for each in scored)
+    options["binary"] = options["binary"] or (has_threshold and not options["multilabel"])
 
-    find_names = names or partial(stored_names, [s for s in scored if s.recode in (None, "none")])
+    plain = [source for source in scored if source.recode in (None, "none")]
+    find_names = names or partial(_names_in_files, plain, are_masks=options["multilabel"])
     class_names = cache(lambda: preset.legend.names or find_names())
     for name in ("ignore", "exclude_from_mean"):
         options[name] = parse_codes(options[name], class_names) or None
     if (background := options["background"]) is not None:
         is_none = str(background).lower() == "none"
         options["background"] = "none" if is_none else parse_code(background, class_names)
+    options["union"] = _unions(options["union"], class_names) or None
     spatial = Spatial.of(options)
     given = {
         name: _to_json(name, value, class_names)
@@ -101,7 +105,41 @@ def parse_request(
     return Request(*sources, areas.get("zones"), areas.get("mask"), rules, given, distinct(notes))
 
 
+def _names_in_files(sources: Sequence[Source], *, are_masks: bool) -> dict[int, str]:
+    from segeval.inputs.segments import segment_names
+
+    return segment_names(sources, are_masks=are_masks) or stored_names(sources)
+
+
+def _unions(given: Any, names: Names) -> dict[str, list[int]]:
+    """From a dict, or from texts such as 'tumour=1,2,3'."""
+    texts = [given] if isinstance(given, str) else given or ()
+    named = (
+        given.items() if isinstance(given, Mapping) else (str(t).partition("=")[::2] for t in texts)
+    )
+    unions: dict[str, list[int]] = {}
+    for name, codes in ((str(name).strip(), parse_codes(own, names)) for name, own in named):
+        if not (name and codes):
+            raise OptionError("--union takes NAME=CODES, as in tumour=1,2,3.")
+        if name in unions:
+            raise OptionError(f"--union names '{name}' twice.")
+        unions[name] = codes
+    return unions
+
+
+def _spacing(given: Any) -> list[float]:
+    try:
+        steps = numbers(given) if isinstance(given, str) else list(map(float, given))
+    except (TypeError, ValueError):
+        steps = []
+    if len(steps) not in (2, 3) or not all(0 < step < math.inf for step in steps):
+        raise OptionError(f"--spacing takes Z,Y,X or Y,X, each above 0, and not {given!r}.")
+    return steps
+
+
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    if options["spacing"] is not None:
+        options["spacing"] = _spacing(options["spacing"])
     for side in _SIDES:
         if given := _side_options(options, side):
             checked = _checked_source(Source(None, **given), side)
@@ -160,7 +198,12 @@ def _rules(
         preset.legend,
         ignore=preset.legend.ignore.union(options["ignore"] or ()),
         exclude_from_mean=preset.legend.exclude_from_mean.union(options["exclude_from_mean"] or ()),
+        unions={**preset.legend.unions, **(options["union"] or {})},
     )
+    classes = (0, 1) if options["binary"] else legend.classes
+    for name, codes in (options["union"] or {}).items():
+        if odd := [c for c in codes if c in legend.ignore or (classes and c not in classes)]:
+            raise InputError(f"The union '{name}' has {listing(odd)}, which is no class here.")
     return Rules(filled(RequestOptions, options), legend, preset, spatial, binary_is_stated)
 
 
@@ -173,7 +216,7 @@ def _to_json(name: str, value: Any, names: Names) -> Any:
         return legend_to_json(value)
     if isinstance(value, Mapping) and name == "legend":
         return legend_to_json(load_legend(value).legend)
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and name != "union":
         return load_recoding(value, names).as_text()
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)

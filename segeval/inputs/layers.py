@@ -94,8 +94,12 @@ def score_layers(images: SourceImages, notes: list[Note]) -> list[Layer]:
         rasters = _with_all_bands(images.rasters)
     else:
         _, rasters = _choose_band_mode(images.rasters, source, "predicted", Legend())
-    rasters = _scale_for_scores(rasters, notes)
+    rasters = [_unrounded(raster) for raster in _scale_for_scores(rasters, notes)]
     return [Layer(_with_nodata(raster, source.nodata), decoder, source) for raster in rasters]
+
+
+def _unrounded(raster: Raster) -> Raster:
+    return raster.like(is_rounded=False) if raster.grid.depth else raster
 
 
 def area_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[Layer]:
@@ -261,6 +265,12 @@ def _with_band(raster: Raster, band: int) -> Raster:
 def _several_bands(raster: Raster, role: Role) -> InputError:
     if role in ("zones", "mask"):
         return InputError(f"{raster.name} has {len(raster.bands)} bands, and --{role} takes one.")
+    if raster.grid.depth:
+        return NotAClassMapError(
+            f"{raster.name} has a fourth axis of {len(raster.bands)}, which does not give each "
+            f"voxel one class. If it holds times, choose one with --{role}-band N. If it holds "
+            f"scores, give --{role}-band argmax, and if classes that overlap, --multilabel."
+        )
     if can_be_sampled(raster) and holds_labels([raster]):
         return NotAClassMapError(
             f"{raster.name} has {len(raster.bands)} bands, each of which holds labels. "

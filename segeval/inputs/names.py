@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from os.path import splitext
 from pathlib import PurePath
 from typing import Any
 
@@ -31,7 +30,7 @@ from segeval.model.provenance import IN_MEMORY
 from segeval.model.regrouping import column_named, grouped, one_for_each_image
 from segeval.notes import Note
 from segeval.options.reading import Bands
-from segeval.paths import StrPath, is_file, is_path, is_remote, shown
+from segeval.paths import StrPath, is_file, is_path, is_remote, shown, without_suffix
 from segeval.text import distinct, listing, plural
 
 _MOST_DATES = 200
@@ -54,7 +53,7 @@ def name_maps(predicted: Any) -> dict[str, Any]:
     paths = [PurePath(shown(t) if is_remote(t) else os.path.abspath(shown(t))) for t in texts]
 
     def endings(path: PurePath) -> list[str]:
-        bare = path if os.path.isdir(path) or not path.name else path.with_suffix("")
+        bare = path if os.path.isdir(path) or not path.name else PurePath(without_suffix(str(path)))
         depths = range(1, len(path.parts) + 1)
         return ["/".join(form.parts[-depth:]) for form in (bare, path) for depth in depths]
 
@@ -146,7 +145,7 @@ def _groups_from_table(table: StrPath, images: Sequence[str], notes: list[Note])
             named_files("The reference", images), named_files(str(table), groups)
         )
         if len(pairing.pairs) > len(entries):
-            entries = {splitext(a)[0]: splitext(b)[0] for a, b in pairing.pairs.items()}
+            entries = {without_suffix(a): without_suffix(b) for a, b in pairing.pairs.items()}
             if pairing.doubtful:
                 image, entry = next(iter(entries.items()))
                 text = f"{table} is taken to have {entry} for {image}."
@@ -168,7 +167,7 @@ def _parse_groups(sheet: Sheet) -> dict[str, str]:
         if not (image and group):
             raise records.fault(row, f"it has no {'group' if image else 'image'}.")
         image = image.replace("\\", "/").rstrip("/")
-        name = splitext(image)[0] if image.lower().endswith(raster_suffixes()) else image
+        name = without_suffix(image) if image.lower().endswith(raster_suffixes()) else image
         if groups.setdefault(name, group) != group:
             raise records.fault(row, f"{name} is in the group {groups[name]} already.")
     return groups

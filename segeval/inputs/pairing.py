@@ -17,6 +17,7 @@ from segeval.geo.crs import same_crs
 from segeval.geo.grid import Grid, Tiling, WindowIndex, footprint
 from segeval.inputs.files import FileList, Folder
 from segeval.notes import Note
+from segeval.paths import without_suffix
 from segeval.text import distinct, listing, plural
 
 _TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
@@ -66,7 +67,7 @@ class _Names:
         parts = {folder: PurePosixPath(folder).parts for folder in {path[0] for path in paths}}
         everywhere = set.intersection(*map(set, parts.values()))
         telling = {key: tuple(p for p in own if p not in everywhere) for key, own in parts.items()}
-        self.stems = [name.rpartition(".")[0] or name for _, _, name in paths]
+        self.stems = [without_suffix(name) for _, _, name in paths]
         self.places: dict[str, list[tuple[str, ...]]] = {
             "same": [parts[folder] for folder, _, _ in paths],
             "alike": [telling[folder] for folder, _, _ in paths],

@@ -58,6 +58,14 @@ class ScanPlan:
     def shapes(self) -> list[tuple[int, int]]:
         return [scene.image.grid.shape for scene in self.scenes]
 
+    @property
+    def has_volumes(self) -> bool:
+        return bool(self.scenes[0].image.grid.depth)
+
+    def refuse_volumes(self, job: str) -> None:
+        if self.has_volumes:
+            raise InputError(f"{self.scenes[0].name} is a volume, and {job} is for 2-D maps.")
+
     def record(self, **settings: object) -> Run:
         """The record of this scan, with the settings that the scan itself chose."""
         request, role = self.request, "scores" if self.request.holds_scores else "predicted"
@@ -84,6 +92,11 @@ class ScanPlan:
     def choose_tile(self, tile: int | None, grains: Sequence[int] = (1,)) -> int | None:
         """Check the user's tile, or choose one. None keeps each image as one unit."""
         grain = max(grains)
+        if self.has_volumes:
+            if tile is not None or grain > 1:
+                flag = "--grains" if grain > 1 else "--tile, like --extents,"
+                raise InputError(f"{flag} has no meaning for volumes, each of which is one unit.")
+            return None
         if grain > MOST_GRAIN and any(
             min(grain, height) * min(grain, width) > MOST_GRAIN**2 for height, width in self.shapes
         ):
@@ -112,9 +125,20 @@ def plan_scenes(request: Request) -> ScanPlan:
     notes, rules, vectors = list(request.notes), request.rules, open_vectors(request)
     no_vectors: dict[str, Any] = dict.fromkeys(vectors)
     opened = open_images(replace(request, **no_vectors), notes)
+    if has_volumes := opened[0].rasters[0].grid.depth:
+        from segeval.inputs.volumes import for_volumes
+
+        if vectors:
+            raise InputError(f"Polygons have no meaning for a volume, as {opened[0].label} is.")
+        request = for_volumes(request, notes)
+    if has_volumes or any(images.rasters[0].has_sets for images in opened):
+        request = _with_background(request)
+    rules = request.rules
     layers = {images: _layers_of(images, request, notes) for images in opened}
     scored = [images for images in opened if images.role in SCORED_ROLES]
     legend = complete_legend(rules.legend, [layers[images][0] for images in scored], notes)
+    if (rules.options["multilabel"] and _has_blank_background(scored)) or has_volumes:
+        legend = replace(legend, exclude_from_mean=legend.exclude_from_mean | {0})
     lead = next((images for images in scored if images.many), scored[0])
     scenes = empty_scenes(scored[0], lead, rules, notes)
 
@@ -140,6 +164,8 @@ def plan_scenes(request: Request) -> ScanPlan:
         zone_names = vectors["zones"].zone_names()
     many = lead.many and not scenes[0].image.files
     has_mosaic = any(each.is_mosaic for each in opened) or any(scene.later for scene in scenes)
+    if len(rules.options["spacing"] or ()) == 2:
+        scenes = _with_pixel_spacing(scenes, scored[0], rules)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
     if rules.spatial.options and sum(bool(scene.image.grid.crs) for scene in scenes) > 1:
@@ -148,6 +174,40 @@ def plan_scenes(request: Request) -> ScanPlan:
         )
         notes.append(Note("images apart", text))
     return ScanPlan(request, scenes, many, legend, zone_names, notes, has_mosaic)
+
+
+def _with_background(request: Request) -> Request:
+    """A legend of organs or of channels need not list the 0 that lies between them."""
+    legend = request.rules.legend
+    if not legend.names or 0 in legend.names or 0 in legend.ignore:
+        return request
+    legend = replace(legend, names={0: "background", **legend.names})
+    return replace(request, rules=replace(request.rules, legend=legend))
+
+
+def _has_blank_background(scored: Sequence[SourceImages]) -> bool:
+    """Whether 0 is only what no mask marks. Raise if no source has masks at all."""
+    from segeval.formats.layered import LayeredRaster
+
+    rasters = (raster for images in scored for raster in images.rasters)
+    if not (layered := [raster for raster in rasters if isinstance(raster, LayeredRaster)]):
+        raise InputError(
+            f"--multilabel needs a channel, a layer or a file for each class, and "
+            f"{scored[0].label} has one class for each pixel. --union scores classes together."
+        )
+    return 0 in layered[0].blank
+
+
+def _with_pixel_spacing(scenes: Sequence[Scene], first: SourceImages, rules: Rules) -> list[Scene]:
+    if any(scene.image.grid.crs for scene in scenes):
+        raise InputError(f"{first.label} has a CRS, and --spacing is for images that have none.")
+    if "distances" not in rules.spatial.measures:
+        if not first.rasters[0].stack:
+            raise InputError("--spacing Y,X would change nothing here without --distances.")
+        return list(scenes)  # it only says that the slices are images
+    spacing = tuple(rules.options["spacing"] or ())
+    images = (s.image._replace(grid=replace(s.image.grid, spacing=spacing)) for s in scenes)
+    return [replace(scene, image=image) for scene, image in zip(scenes, images, strict=True)]
 
 
 def _check_layers(

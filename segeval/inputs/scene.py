@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.geo.grid import Grid, Tiling, Window, WindowIndex, footprint, no_overlap
 from segeval.inputs.decoder import Decoder
+from segeval.inputs.files import is_folder
 from segeval.inputs.placement import Placement, place
 from segeval.inputs.spec import SCORED_ROLES, Role, Rules, Source
 from segeval.model.layout import Image
@@ -48,17 +50,32 @@ class SourceImages:
     columns: Sequence[tuple[tuple[str, str], ...]] = ()
     files: Sequence[tuple[str, list[Raster]]] = ()
 
+    @property
+    def is_folder(self) -> bool:
+        return is_folder(self.source.data)
+
+    def with_rasters(self, rasters: Sequence[Raster]) -> "SourceImages":
+        """With others in place of its rasters, one for one or the same one for many."""
+        changed = dict(zip(self.rasters, rasters, strict=False))
+        files = [(name, [changed[old] for old in own]) for name, own in self.files]
+        return replace(self, rasters=rasters, files=files)
+
+    def with_files(self, files: Sequence[tuple[str, list[Raster]]]) -> "SourceImages":
+        """With the images of each file made into others."""
+        firsts = accumulate((len(own) for _, own in self.files), initial=0)
+        of_files = (self.columns[first] for first in firsts) if self.columns else ()
+        columns = [cells for (_, own), cells in zip(files, of_files, strict=False) for _ in own]
+        names, rasters = named_images(files)
+        many = self.is_folder or len(rasters) > 1
+        return replace(self, names=names, rasters=rasters, many=many, columns=columns, files=files)
+
     def mapped(self, change: Callable[[Raster], list[Raster]]) -> "SourceImages":
         """The source with each image of its files replaced by one or more."""
         if not self.files:
             return self
-        parts = {raster: change(raster) for raster in self.rasters}
-        files = [(name, [new for old in own for new in parts[old]]) for name, own in self.files]
-        names, rasters = named_images(files)
-        described = zip(self.columns, self.rasters, strict=False)
-        columns = [cells for cells, raster in described for _ in parts[raster]]
-        many = self.many or len(rasters) > 1
-        return replace(self, names=names, rasters=rasters, many=many, columns=columns, files=files)
+        return self.with_files(
+            [(name, [new for old in own for new in change(old)]) for name, own in self.files]
+        )
 
 
 def named_images(files: Iterable[tuple[str, list[Raster]]]) -> tuple[list[str], list[Raster]]:

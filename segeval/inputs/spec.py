@@ -85,7 +85,8 @@ class Rules:
 
     def choosing(self, **options: object) -> "Rules":
         """The same, as if the user had given these options too."""
-        return replace(self, options=filled(RequestOptions, {**self.options, **options}))
+        chosen = filled(RequestOptions, {**self.options, **options})
+        return replace(self, options=chosen, spatial=Spatial.of(chosen))
 
     @property
     def background(self) -> int | Literal["none"] | None:

@@ -1,4 +1,4 @@
-"""The 8-connected patches of each class, found from the runs of equal pixels in each row."""
+"""The 8- or 26-connected patches of each class, found from the runs of equal pixels in each row."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -70,9 +70,15 @@ def find_runs(labels: Column) -> Runs:
     return Runs(starts, stops, pixels[1:][starts], np.arange(len(kept), dtype=np.int32), width + 1)
 
 
-def link_runs(runs: Runs) -> None:
-    """Give the runs of one class that touch the number of one patch."""
-    _link_runs(*runs)
+def link_runs(runs: Runs, slice_rows: int = 0) -> None:
+    """Give the runs of one class that touch the number of one patch.
+
+    In a volume, each slice has `slice_rows`, and a run also touches three rows of the one before.
+    """
+    _link_runs(*runs, slice_rows, 0, -1)
+    for down in (-1, 0, 1) if slice_rows else ():
+        _link_runs(*runs, slice_rows, 1, down)
+    _number(runs.patches)
 
 
 def parts_of(patches: Runs, parts: Runs) -> Runs:
@@ -96,17 +102,27 @@ def components(size: int, first: Column, second: Column) -> Column:
 
 
 @kernel
-def _link_runs(starts: Column, stops: Column, labels: Column, parents: Column, stride: int) -> None:
-    above = 0
+def _link_runs(
+    starts: Column,
+    stops: Column,
+    labels: Column,
+    parents: Column,
+    stride: int,
+    slice_rows: int,
+    slices_back: int,
+    down: int,
+) -> None:
+    above, back = 0, (slices_back * slice_rows - down) * stride
     for run in range(starts.size):
-        while stops[above] < starts[run] - stride:
+        if slice_rows and not 0 <= starts[run] // stride % slice_rows + down < slice_rows:
+            continue
+        while stops[above] < starts[run] - back:
             above += 1
         other = above
-        while starts[other] <= stops[run] - stride:
+        while starts[other] <= stops[run] - back:
             if labels[other] == labels[run]:
                 _link(parents, other, run)
             other += 1
-    _number(parents)
 
 
 @kernel

@@ -268,3 +268,28 @@ def _vote_in_groups(
         stop = ends[group + 1] if group + 1 < winners.size else votes.size
         if stop > ends[group]:
             winners[group] = _winner(ballots, ends[group], stop, tally)
+
+
+def nearest_voxels(values: Column, matrix: Floats, shape: tuple[int, int, int]) -> Column:
+    """A volume of this shape, whose voxels the matrix takes to those of `values`. Beyond is 0."""
+    moved = np.zeros(shape, values.dtype)
+    as_bits = f"u{values.itemsize}"
+    _nearest_voxels(flat(values).view(as_bits), values.shape, matrix, moved.view(as_bits))
+    return moved
+
+
+@kernel
+def _nearest_voxels(
+    values: Column, shape: tuple[int, int, int], matrix: Floats, moved: Column
+) -> None:
+    depth, height, width = shape
+    for z in range(moved.shape[0]):
+        for y in range(moved.shape[1]):
+            first_slice = matrix[0, 0] * z + matrix[0, 1] * y + matrix[0, 3] + 0.5
+            first_row = matrix[1, 0] * z + matrix[1, 1] * y + matrix[1, 3] + 0.5
+            first_col = matrix[2, 0] * z + matrix[2, 1] * y + matrix[2, 3] + 0.5
+            for x in range(moved.shape[2]):
+                plane = first_slice + matrix[0, 2] * x
+                row, col = first_row + matrix[1, 2] * x, first_col + matrix[2, 2] * x
+                if 0 <= plane < depth and 0 <= row < height and 0 <= col < width:
+                    moved[z, y, x] = values[(int(plane) * height + int(row)) * width + int(col)]

@@ -13,6 +13,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.geo.grid import Grid, Window
+from segeval.inputs.plan import ScanPlan
 from segeval.kernels.neighbourhoods import (
     VOTE_REACH,
     Framed,
@@ -251,8 +252,9 @@ def _as(amount: str, rows: Table, label: Column) -> Table:
     return Table(rows.keys, amounts)
 
 
-def measurement(tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> Boundaries:
-    widths = {_widths(spatial, grid) for grid in grids}
+def measurement(tile: int | None, plan: ScanPlan) -> Boundaries:
+    spatial = plan.request.rules.spatial
+    widths = {_widths(spatial, image.grid) for image in plan.images}
     # To know that a pixel is an edge takes one more beyond it.
     return Boundaries(
         tile, spatial, max(max(width, math.floor(near) + 1) for width, near in widths)

@@ -1,4 +1,4 @@
-"""Objects, which are the 8-connected patches of a class, and which of them match.
+"""Objects, which are the 8- or 26-connected patches of a class, and which of them match.
 
 Each window gives its patches. Those that windows have cut are joined, and each is counted as soon
 as its fate is known. Only the patches that may still grow, or still match one that may, are kept.
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.geo.grid import Grid
+from segeval.inputs.plan import ScanPlan
 from segeval.kernels.components import (
     CommonRuns,
     Runs,
@@ -26,7 +26,7 @@ from segeval.measures.classes import classes_of, core_zones, is_all_scored, is_v
 from segeval.measures.rows import Rows, concat_rows, in_common, units_of_cells, zone_labels
 from segeval.model.data import KEYS
 from segeval.model.markers import MISSING, REFERENCE_NODATA, first_reason
-from segeval.model.spatial import IOU_UNIT, Spatial
+from segeval.model.spatial import IOU_UNIT
 from segeval.model.table import Table, concat, sum_by
 from segeval.scan.labels import compact
 from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
@@ -163,6 +163,11 @@ class Objects(Measurement[Patches]):
 
     tile: int | None
     least: int = 1
+    of_volumes: bool = False
+
+    @property
+    def needs_whole_images(self) -> bool:
+        return self.of_volumes
 
     def measure(self, window: SceneWindow) -> Patches:
         local = window.unless_repeated(Objects, lambda: _LocalPatches.of(window))
@@ -234,10 +239,11 @@ class _Side(NamedTuple):
 
     @classmethod
     def of(
-        cls, runs: Runs, height: int, scored: Runs | None = None, void: Runs | None = None
+        cls, runs: Runs, window: SceneWindow, scored: Runs | None = None, void: Runs | None = None
     ) -> "_Side":
         """`scored` and `void` are parts of the `runs`. By default, all of those are scored."""
-        link_runs(runs)
+        grid = window.scene.image.grid
+        link_runs(runs, grid.voxels[1] if grid.depth else 0)
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(runs.patches), prepend=-1))
         starts, label = runs.starts[firsts], runs.labels[firsts].astype(np.int16) - 1
         on_void = np.zeros(len(firsts), np.int64)
@@ -252,7 +258,7 @@ class _Side(NamedTuple):
         row, col = np.divmod(starts, runs.stride)
         keys = {"row": row, "col": col, "reference": label, "predicted": label}
         patches = Table(keys, {"size": scored.sizes(len(firsts)), "void": on_void})
-        return cls(scored, patches, concat(list(_rims(runs, height))))
+        return cls(scored, patches, concat(list(_rims(runs, window.core.height))))
 
 
 _SidesByMap = tuple[tuple[int, ...], Iterator[tuple[_Side, _Side]]]  # after the classes
@@ -260,8 +266,8 @@ _SidesByMap = tuple[tuple[int, ...], Iterator[tuple[_Side, _Side]]]  # after the
 
 def _all_scored(window: SceneWindow) -> _SidesByMap:
     classes, reference, predicted = classes_of(window)
-    truth = _Side.of(find_runs(reference.core), window.core.height)
-    guesses = (_Side.of(find_runs(own.core), window.core.height) for own in predicted)
+    truth = _Side.of(find_runs(reference.core), window)
+    guesses = (_Side.of(find_runs(own.core), window) for own in predicted)
     return classes, ((truth, guess) for guess in guesses)
 
 
@@ -270,7 +276,7 @@ def _partly_scored(window: SceneWindow) -> _SidesByMap:
 
     Where one side has no data, the other's classes join its patches, but add nothing to their size.
     """
-    layers, height = [window.reference, *window.predicted], window.core.height
+    layers = [window.reference, *window.predicted]
     # From here on, an array has a value for each run, since those are far fewer than pixels.
     runs = CommonRuns.of([own.index for own in layers])
     layers = [replace(own, index=runs.values(own.index)) for own in layers]
@@ -285,8 +291,8 @@ def _partly_scored(window: SceneWindow) -> _SidesByMap:
         guess = np.where(is_missing, reference, own * (is_scored | void))
         on_void = runs.labelled(guess * void)
         return (
-            _Side.of(runs.labelled(truth), height, runs.labelled(truth * is_scored)),
-            _Side.of(runs.labelled(guess), height, runs.labelled(guess * is_scored), on_void),
+            _Side.of(runs.labelled(truth), window, runs.labelled(truth * is_scored)),
+            _Side.of(runs.labelled(guess), window, runs.labelled(guess * is_scored), on_void),
         )
 
     return classes, map(sides, predicted)
@@ -337,5 +343,6 @@ def _on_seams(rims: Table, window: SceneWindow) -> tuple[Table, int]:
     return Table(rims.keys, amounts).with_keys(**keys).where(faces > 0), int(number)
 
 
-def measurement(tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> Objects:
-    return Objects(tile, int(spatial.width("min_object", grids[0])))
+def measurement(tile: int | None, plan: ScanPlan) -> Objects:
+    least = plan.request.rules.spatial.width("min_object", plan.scenes[0].image.grid)
+    return Objects(tile, int(least), plan.has_volumes)

@@ -37,6 +37,14 @@ class ScoredPixels(NamedTuple):
     predicted: Column
 
 
+class Thumbnail(NamedTuple):
+    """Every nth pixel, as `ScoredPixels` has them. A volume shows one `slice`, counted from 0."""
+
+    reference: Column
+    predicted: Column
+    slice: int | None = None
+
+
 def _scored_pixels(window: SceneWindow, map: int, classes: tuple[int, ...]) -> ScoredPixels:
     """Read one map beside the reference. Raise if that has a class that the counts do not."""
 
@@ -145,7 +153,7 @@ class Thumbnails:
     data: CountData
     _plans: dict[int, ScanPlan] = field(default_factory=dict)
 
-    def read(self, map: int, units: Units, numbers: Sequence[int], side: int) -> list[ScoredPixels]:
+    def read(self, map: int, units: Units, numbers: Sequence[int], side: int) -> list[Thumbnail]:
         """Raise if the pixels of these units no longer give the same counts."""
         rows, thumbnails = self.data.rows(map), []
         (run, position), unit = run_of(self.data, map), units.of(rows)
@@ -175,17 +183,23 @@ def _with_one_map(scene: Scene, position: int) -> Scene:
 
 def _read_small(
     scene: Scene, window: Window, map: int, classes: tuple[int, ...], side: int
-) -> tuple[ScoredPixels, tuple[int, int]]:
-    """Every nth pixel of a window, and how many of all its pixels are scored and right."""
-    tuning, step = current_tuning(), -(-max(window.shape) // side)
-    height = max(1, math.prod(tuning.window_shape) // window.width)
-    strips, scored, right = [], 0, 0
+) -> tuple[Thumbnail, tuple[int, int]]:
+    """A window or a volume's worst slice, and how many of all its pixels are scored and right."""
+    tuning, grid = current_tuning(), scene.image.grid
+    step = -(-max(grid.voxels[1:] if grid.depth else window.shape) // side)
+    height = (
+        grid.voxels[1] if grid.depth else max(1, math.prod(tuning.window_shape) // window.width)
+    )
+    strips, tallies = [], []
     with closing(SceneReader(scene, Findings(), tuning)) as reader:
         for top in range(0, window.height, height):
             strip = window._replace(row=window.row + top, height=min(height, window.height - top))
             reference, predicted = _scored_pixels(SceneWindow(reader, strip), map, classes)
-            scored += int((reference >= 0).sum())
-            right += int(((reference >= 0) & (reference == predicted)).sum())
-            kept = np.s_[-top % step :: step, ::step]
+            is_scored = reference >= 0
+            tallies.append((is_scored.sum(), (is_scored & (reference == predicted)).sum()))
+            kept = np.s_[0 if grid.depth else -top % step :: step, ::step]
             strips.append(np.stack([reference[kept], predicted[kept]]))
-    return ScoredPixels(*np.concatenate(strips, axis=1)), (scored, right)
+    scored, right = np.array(tallies).T
+    worst = int(np.argmax(scored - right)) if grid.depth else None
+    reference, predicted = np.concatenate(strips, axis=1) if worst is None else strips[worst]
+    return Thumbnail(reference, predicted, worst), (int(scored.sum()), int(right.sum()))

@@ -1,25 +1,23 @@
 """The confusion of classes when a prediction may be a few pixels off."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.geo.grid import Grid
 from segeval.inputs.decoder import Codebook
+from segeval.inputs.plan import ScanPlan
 from segeval.kernels.neighbourhoods import Framed, search, square, unframed
 from segeval.measures.classes import classes_of, core_zones, predicted_anywhere
 from segeval.measures.confusion import Confusion, Labels
 from segeval.model.markers import IGNORED, UNCLASSIFIED
-from segeval.model.spatial import Spatial
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import SceneWindow
 
 
-def measurement(tile: int | None, spatial: Spatial, grids: Sequence[Grid]) -> Confusion:
-    return TolerantConfusion(tile, radius=spatial.options["tolerance"])
+def measurement(tile: int | None, plan: ScanPlan) -> Confusion:
+    return TolerantConfusion(tile, radius=plan.request.rules.spatial.options["tolerance"])
 
 
 @dataclass(frozen=True)

@@ -233,7 +233,7 @@ class Counts:
 
         facts = "".join(row(label, [text]) for label, text in self._facts().items())
         html = f"<strong>segeval.Counts</strong><table>{facts}</table>"
-        if len(self.classes) <= _MOST_CLASSES_IN_HTML:
+        if len(self.classes) <= _MOST_CLASSES_IN_HTML and not self._data.is_multilabel:
             lines = zip(self.names, self._data.matrix().tolist(), strict=True)
             html += (
                 f"<table><caption>{escape(self.maps[0])}</caption>"
@@ -268,6 +268,11 @@ class Counts:
 
         coords: dict[str, Any] = {dim: code_array(self.classes) for dim in dims}
         coords |= {f"{dim}_name": (dim, list(self.names)) for dim in dims}
+
+        if self._data.is_multilabel:
+            raise InputError(
+                "Classes that may overlap have no matrix. segeval.metrics scores each."
+            )
 
         def dataset(map: int, grain: int) -> xr.Dataset:
             cells = self._data.matrix(map, grain, in_hectares=name == "area_ha")

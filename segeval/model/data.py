@@ -12,6 +12,7 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
+from segeval.geo.voxels import distance_unit
 from segeval.model.growing import extended_by_new, sum_notes
 from segeval.model.layout import UNIT_KEYS, Layout
 from segeval.model.legend import WHITES, Legend, merge_legends
@@ -21,7 +22,7 @@ from segeval.model.scores import ScoreData
 from segeval.model.spatial import Spatial
 from segeval.model.table import Table, sum_by, used
 from segeval.notes import Note
-from segeval.options.analysis import By
+from segeval.options.analysis import Average, By
 from segeval.text import listing, plural
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 
 KEYS = ("map", "grain", *UNIT_KEYS, "reference", "predicted")
+FURTHER_KEYS = ("union", "sides")  # which only some measures have
 _PARTS_JOINED = 32
 _CODES_OF_MASKS = {0, 1, *WHITES}
 _SETTLING = ("binary", "as_is", "ignore", "legend")  # options by which the user says what 255 is
@@ -66,6 +68,8 @@ class CountData:
         needs_check: Whether some rows are of arrays, whose codes are doubted only when analysed.
             A batch alone is too little evidence, and a stop would end the user's loop.
         whole_reference: The reference's classes, if these counts are of one zone or group.
+        average: How an analysis was told to take each class's score. It is never saved.
+        are_unions: Whether its classes are the unions of other counts.
     """
 
     maps: tuple[str, ...]
@@ -80,6 +84,8 @@ class CountData:
     spatial: Spatial = Spatial()
     needs_check: bool = False
     whole_reference: tuple[int, ...] | None = None
+    average: Average | None = None
+    are_unions: bool = False
 
     @cached_property
     def table(self) -> Table:
@@ -97,12 +103,41 @@ class CountData:
             table = table.relabelled(part.classes, self.classes, "reference", "predicted")
             return table.relabelled(part.maps, self.maps, "map"), part.layout
 
-        return self.layout.gather(map(relabelled, by_part, self.parts)).summed(*KEYS)
+        rows = self.layout.gather(map(relabelled, by_part, self.parts))
+        return rows.summed(*KEYS, *(key for key in FURTHER_KEYS if key in rows.keys))
 
     @property
     def widths(self) -> dict[str, float | list[float]]:
         """The distances and the least size that the spatial measures used."""
         return self.spatial.widths(image.grid for image in self.layout.images)
+
+    @property
+    def is_multilabel(self) -> bool:
+        return "multilabel" in self.spatial.measures
+
+    @property
+    def is_averaged(self) -> bool:
+        """Whether a class's score is the mean of its scores in the images, and not a pooled one."""
+        return self.average == "images" if self.average else self.layout.has_volumes
+
+    @property
+    def stated_average(self) -> Average | None:
+        """None for pooled pixels that nobody asked for."""
+        return self.average or ("images" if self.is_averaged else None)
+
+    def averaged(self, average: Average | None) -> CountData:
+        return self if average in (None, self.average) else replace(self, average=average)
+
+    @property
+    def distance_unit(self) -> str | None:
+        has_distances = "distances" in self.spatial.measures
+        return distance_unit(self.layout.images[0].grid) if has_distances else None
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What a result must state of how it was measured, where that is not the usual way."""
+        stated = {"average": self.stated_average, "distance_unit": self.distance_unit}
+        return {**{name: value for name, value in stated.items() if value}, **self.widths}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -111,7 +146,9 @@ class CountData:
     @property
     def has_legend(self) -> bool:
         """Whether the user said what the classes are, as a typed matrix does too."""
-        return not self.runs or any("legend" in run.options for run in self.runs)
+        return (
+            not self.runs or self.is_multilabel or any("legend" in run.options for run in self.runs)
+        )
 
     @cached_property
     def reference_classes(self) -> tuple[int, ...]:
@@ -297,6 +334,9 @@ class CountData:
         if self.spatial != other.spatial:
             ours, theirs = (own.spatial.describe(own.widths) for own in (self, other))
             raise InputError(f"Cannot add counts with different widths: {ours} and {theirs}.")
+        if self.distance_unit != other.distance_unit:
+            units = f"{self.distance_unit} and in {other.distance_unit}"
+            raise InputError(f"Cannot add counts with distances in {units}.")
         total = CountData(
             self.maps,
             self.grains,

@@ -73,6 +73,10 @@ class Layout:
     overlaps: tuple[Overlap, ...] = ()
 
     @property
+    def has_volumes(self) -> bool:
+        return bool(self.images and self.images[0].grid.depth)
+
+    @property
     def zone_keys(self) -> tuple[ZoneKey, ...]:
         """What the key `zone` points into."""
         return self.zones + self.overlaps
@@ -120,6 +124,8 @@ class Layout:
             raise InputError("These counts have no zones. Count with --zones FILE.")
         if by != "tile":
             return Units(self, by, None)
+        if self.has_volumes:
+            raise InputError("A volume is one unit, and has no tiles. --by image gives each case.")
         if self.tile is None:
             raise InputError("These counts keep whole images, not tiles. Count with --tile N.")
         extent = self.tile if extent is None else check_positive("An extent", extent)
@@ -132,6 +138,8 @@ class Layout:
 
     def joined(self, other: Layout) -> Layout:
         """This layout's images, then the other's, at the larger of the two tiles."""
+        if self.images and other.images and self.has_volumes != other.has_volumes:
+            raise InputError("Cannot add counts of volumes and counts of images.")
         tile = None
         if self.tile and other.tile:
             tile = max(self.tile, other.tile)
@@ -214,6 +222,11 @@ class Units:
     @cached_property
     def _firsts(self) -> Column:
         return np.concatenate([[0], np.cumsum(self.shapes.prod(axis=1))])
+
+    @property
+    def hold_whole_images(self) -> bool:
+        """Whether no unit is only a part of a raster, as a file of a mosaic is."""
+        return self.by in ("image", "group") and self.layout.image_count == len(self.layout.images)
 
     @property
     def share_ground(self) -> bool:

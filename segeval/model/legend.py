@@ -24,6 +24,8 @@ class Legend:
         exclude_from_mean: Classes that are scored, but enter no mean over classes.
         absent_as_zero: Whether a class absent from both sides enters the pooled mean IoU and
             mean F1 as 0, as the ADE20K and LoveDA scorers have it.
+        unions: The codes of each set of classes that is also scored together, by its name.
+        tolerances: For surface Dice under ``distances``, a class's own tolerance by its code.
     """
 
     names: Mapping[int, str] = field(default_factory=dict)
@@ -31,10 +33,14 @@ class Legend:
     ignore: frozenset[int] = frozenset()
     exclude_from_mean: frozenset[int] = frozenset()
     absent_as_zero: bool = False
+    unions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    tolerances: Mapping[int, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for codes in ("ignore", "exclude_from_mean"):
             object.__setattr__(self, codes, frozenset(map(int, getattr(self, codes))))
+        unions = {name: tuple(sorted({*map(int, own)})) for name, own in self.unions.items()}
+        object.__setattr__(self, "unions", unions)
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -62,7 +68,9 @@ def merge_legends(first: Legend, second: Legend, classes: Iterable[int]) -> Lege
         first, second = (
             replace(each, ignore=first.ignore | second.ignore) for each in (first, second)
         )
-    for rule in ("ignore", "exclude_from_mean", "absent_as_zero"):
+    if list(first.unions.items()) != list(second.unions.items()):  # rows go by their order
+        raise InputError("Cannot add these counts: they differ in their unions.")
+    for rule in ("ignore", "exclude_from_mean", "absent_as_zero", "tolerances"):
         if getattr(first, rule) != getattr(second, rule):
             raise InputError(f"Cannot add these counts: they differ in {rule}.")
     names, colours = {**second.names, **first.names}, {**second.colours, **first.colours}
@@ -87,11 +95,14 @@ def legend_to_json(legend: Legend) -> dict[str, Any]:
         "ignore": sorted(legend.ignore),
         "exclude_from_mean": sorted(legend.exclude_from_mean),
         "absent_as_zero": legend.absent_as_zero,
+        **({"unions": dict(legend.unions)} if legend.unions else {}),
+        **({"tolerances": sorted(legend.tolerances.items())} if legend.tolerances else {}),
     }
 
 
 def legend_from_json(data: Mapping[str, Any]) -> Legend:
-    return Legend(**{**data, "names": dict(data["names"]), "colours": dict(data["colours"])})
+    by_code = {key: dict(data.get(key, ())) for key in ("names", "colours", "tolerances")}
+    return Legend(**{**data, **by_code})
 
 
 def hex_colour(channels: Iterable[float]) -> str:

@@ -19,7 +19,7 @@ UNKNOWN = -7  # a value that the legend lacks, which is an error wherever it wou
 COUNTED_ELSEWHERE = -8  # ground that a later tile of a mosaic covers too, and counts
 NEAR_EDGE = -9
 MARKERS = 9
-NO_ZONE = -1
+NO_ZONE = NO_UNION = -1
 NO_CLASS = "no class"  # what `UNCLASSIFIED` is called beside the classes' names
 
 # In order of precedence: a pixel takes the first reason that applies.

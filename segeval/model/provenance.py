@@ -9,7 +9,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-from segeval.paths import is_file, is_remote, relative_to, shown, split_member, without_home
+from segeval.paths import (
+    is_file,
+    is_remote,
+    relative_to,
+    shown,
+    split_member,
+    without_home,
+    without_suffix,
+)
 
 IN_MEMORY = "<in memory>"
 TABLE_OPTIONS = ("legend", "reference_recode", "predicted_recode", "strata_sizes", "pairs", "group")
@@ -153,7 +161,7 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 def _names_of(path: str) -> tuple[str, str]:
     file = PurePath(os.path.abspath(shown(path)))
-    return file.name, file.stem
+    return file.name, without_suffix(file.name)
 
 
 def _for_others(value: Any) -> Any:

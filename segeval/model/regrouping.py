@@ -16,7 +16,7 @@ from segeval.model.markers import IGNORED, UNCLASSIFIED
 from segeval.model.table import Table, translation, used
 from segeval.notes import Note
 from segeval.options.analysis import By
-from segeval.text import distinct, listing, plural
+from segeval.text import as_flag, distinct, listing, plural
 
 
 def grouped(layout: Layout, group: Any) -> Layout:
@@ -163,6 +163,8 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
         predicted=np.where(dropped, IGNORED, np.where(missed, UNCLASSIFIED, table["predicted"])),
     )
     seen = used(data.classes, table["reference"], table["predicted"])
+    if given.names and 0 not in given.names and (data.layout.has_volumes or data.is_multilabel):
+        given = replace(given, names={0: old.name(0), **given.names})  # the background
     if given.names and (unknown := sorted(set(seen) - set(given.classes))):
         raise InputError(f"The saved run has the codes {listing(unknown)}, which the legend lacks.")
     declared = given.classes or set(data.classes) - set(counted)
@@ -171,7 +173,10 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
         colours={**old.colours, **given.colours},
         ignore=old.ignore | given.ignore,
         exclude_from_mean=old.exclude_from_mean | given.exclude_from_mean,
+        unions={**old.unions, **given.unions},
+        tolerances=given.tolerances or old.tolerances,
     )
+    _check_sets_were_measured(data, legend)
     rules = {"ignore": sorted(legend.ignore), "exclude_from_mean": sorted(legend.exclude_from_mean)}
     changes = {name: rules.get(name, value) for name, value in options.items()}
     return replace(
@@ -188,6 +193,14 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
     ).with_options(**changes)
 
 
+def _check_sets_were_measured(data: CountData, legend: Legend) -> None:
+    measured = [as_flag(name) for name, own in data.spatial_tables.items() if "union" in own.keys]
+    if measured and legend.unions != data.legend.unions:
+        raise InputError(f"In a run with {measured[0]}, another --union needs the rasters.")
+    if data.distance_unit and legend.tolerances != data.legend.tolerances:
+        raise InputError("In a run with --distances, a legend's tolerances need the rasters.")
+
+
 def _check_needs_no_pixels(data: CountData, given: Legend, *, is_counted: bool) -> None:
     """Raise unless the counts hold all that a scan with this legend would find."""
     added = given.ignore - data.legend.ignore
@@ -200,7 +213,7 @@ def _check_needs_no_pixels(data: CountData, given: Legend, *, is_counted: bool) 
     hidden_by = {
         "scores or coarser grains": is_counted and (data.grains != (1,) or data.scores),
         "--binary or a threshold": merged and True in data.option_values("binary"),
-        "--erode, --tolerance, --boundary or --objects": data.spatial.options
+        listing(map(as_flag, data.spatial.options)): data.spatial.options
         and (is_counted or (added and data.spatial.erode)),
         "--align majority": added and {"majority", "auto"} & data.option_values("align"),
     }

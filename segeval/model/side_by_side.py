@@ -46,7 +46,11 @@ def side_by_side(runs: Mapping[str, CountData]) -> CountData:
     layout = _shared_layout([data.layout for data in every])
     if len({data.spatial.erode or 0 for data in every}) > 1:
         raise InputError(f"{listing(runs)} cannot be compared, as they differ in --erode.")
+    if len({data.is_multilabel for data in every}) > 1:
+        raise InputError(f"{listing(runs)} cannot be compared, as only some have --multilabel.")
     unlike = {name for data in every for name in data.spatial.differences(every[0].spatial)}
+    if len({frozenset(image.grid.spacing for image in data.layout.images) for data in every}) > 1:
+        raise InputError(f"{listing(runs)} cannot be compared, as they differ in their spacing.")
     spatial, sides = every[0].spatial.without(unlike), []
     for name, data in runs.items():
         order = _image_order(first, every[0].layout, name, data.layout)

@@ -1,4 +1,4 @@
-"""What is measured of where pixels lie, and over what distances. All are in reference pixels."""
+"""What is measured besides the confusion, and over what widths."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from typing import Any
 
 from segeval.errors import InputError
 from segeval.geo.grid import Grid
-from segeval.options import changed, declared
+from segeval.geo.voxels import distance_spacing
+from segeval.options import Limits, changed, declared
 from segeval.options.measures import (
     DEFAULT_WIDTHS,
     MEASURE_OPTIONS,
+    MOST_BOUNDARY_WIDTH,
+    OF_ONE_CLASS,
     OF_OUTLINES,
     Erosion,
     MeasureOptions,
@@ -42,13 +45,22 @@ class Spatial:
     def of(cls, options: Mapping[str, Any]) -> Spatial:
         """From these options. Others are passed over."""
         settings, given = changed(Erosion, options), changed(MeasureOptions, options)
+        # Two measures share the tolerance of edges. Given alone, it stands for the first.
+        idle = "boundary" if "distances" in given else "distances"
         for measure, group in MEASURE_OPTIONS.items():
-            if own := {name: given[name] for name in declared(group) if name in given}:
+            own = {name: given[name] for name in declared(group) if name in given}
+            if own and (measure != idle or own.keys() != {"boundary_tolerance"}):
                 stated = {k: v for k, v in own.items() if DEFAULT_WIDTHS.get(k) != Width(v)}
                 settings |= {measure: True} | stated
         spatial = cls(tuple(settings.items()))
         if spatial.erode:
-            spatial.refuse("--erode, which removes the edges", OF_OUTLINES)
+            spatial.refuse("--erode, which removes the edges", (*OF_OUTLINES, "multilabel"))
+        if "multilabel" in settings:
+            spatial.refuse("--multilabel", OF_ONE_CLASS)
+        if "boundary" in settings and "boundary_tolerance" in settings:
+            Limits(0, MOST_BOUNDARY_WIDTH).checked(
+                "boundary_tolerance", given["boundary_tolerance"]
+            )
         return spatial
 
     @cached_property
@@ -78,8 +90,9 @@ class Spatial:
         ]
 
     def without(self, measures: Iterable[str]) -> Spatial:
-        dropped = {name for measure in measures for name in declared(MEASURE_OPTIONS[measure])}
-        rest = Spatial(tuple(item for item in self.settings if item[0] not in dropped))
+        groups = (Erosion, *(MEASURE_OPTIONS[own] for own in set(self.measures) - set(measures)))
+        kept = {name for group in groups for name in declared(group)}
+        rest = Spatial(tuple(item for item in self.settings if item[0] in kept))
         return rest.as_cut() if self.cut_at_unscored else rest
 
     def as_cut(self) -> Spatial:
@@ -91,9 +104,9 @@ class Spatial:
         used = {name: value for name, value in self.settings if value is not True}
         names = [name for own in self.measures for name in declared(MEASURE_OPTIONS[own])]
         if with_defaults := [name for name in names if name in DEFAULT_WIDTHS]:
-            shapes = {(grid.shape, grid.crs is None): grid for grid in grids}.values()
+            kinds = {(g.shape, g.crs, g.spacing, g.transform and g.resolution): g for g in grids}
             for name in with_defaults:
-                values = sorted(distinct(self.width(name, grid) for grid in shapes))
+                values = sorted(distinct(self.width(name, grid) for grid in kinds.values()))
                 used[name] = values[0] if len(values) == 1 else values
         return used
 
@@ -106,28 +119,31 @@ class Spatial:
         if name in self.options:
             given: float = self.options[name]
             return given
-        pixels, of_the_diagonal = DEFAULT_WIDTHS[name]
+        pixels, of_the_diagonal, with_a_spacing = DEFAULT_WIDTHS[name]
+        is_a_distance = with_a_spacing and "distances" in self.options
+        if with_a_spacing and grid.spacing:
+            return with_a_spacing
+        if grid.crs and is_a_distance:
+            return float(f"{pixels * max(distance_spacing(grid)):.7g}")
         if grid.crs or of_the_diagonal is None:
             return pixels
-        width, limits = (
-            max(1, of_the_diagonal * math.hypot(*grid.shape)),
-            declared(MeasureOptions)[name].limits,
-        )
+        width = max(1, of_the_diagonal * math.hypot(*grid.shape))
+        limits = declared(MeasureOptions)[name].limits
         if limits and limits.whole:
             width = round(width)
-        if limits and width > limits.most:
+        if width > MOST_BOUNDARY_WIDTH and "boundary" in self.options:
             raise InputError(
                 f"In an image of {grid.describe_size()}, {as_flag(name)} would be {width:,.0f} "
-                f"pixels, and the limit is {limits.most}. Give a smaller one."
+                f"pixels, and the limit is {MOST_BOUNDARY_WIDTH}. Give a smaller one."
             )
         return width
 
 
 def describe_widths(widths: Mapping[str, Any]) -> str:
     """'--erode 2, --boundary-width 14 to 46'."""
+    return listing(f"{as_flag(name)} {describe_span(value)}" for name, value in widths.items())
 
-    def span(value: Any) -> str:
-        ends = (value[0], value[-1]) if isinstance(value, list) else (value,)
-        return " to ".join(f"{end:.12g}" if end == int(end) else f"{end:.4g}" for end in ends)
 
-    return listing(f"{as_flag(name)} {span(value)}" for name, value in widths.items())
+def describe_span(value: Any) -> str:
+    ends = (value[0], value[-1]) if isinstance(value, list) else (value,)
+    return " to ".join(f"{end:.12g}" if end == int(end) else f"{end:.4g}" for end in ends)

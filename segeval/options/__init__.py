@@ -55,7 +55,7 @@ class Section(Enum):
     SPREAD = "Spread from place to place"
     METRICS = "Metrics"
     TESTS = "Intervals and tests"
-    MEASURES = "Boundaries and objects, in pixels"
+    MEASURES = "Boundaries, distances and objects"
     SCORES = "Class scores, for AUPRC"
     OUTPUT = "Output"
     RUNNING = "Running"

@@ -7,6 +7,7 @@ from segeval.options import Limits, Option, OptionError, Section, parsers
 from segeval.options.reading import CountOptions, ScanOptions, ScoresBeside
 from segeval.paths import StrPath
 
+Average = Literal["pixels", "images"]
 By = Literal["tile", "image", "zone", "group"]
 Interval = Literal["adjusted", "wald"]
 JackknifeBlock = int | Literal["image", "zone", "group"]
@@ -21,6 +22,18 @@ class Weighting(TypedDict, total=False):
             Section.METRICS,
             "Count pixels, or their ground area.",
             by_default="area if the pixels' areas vary by over 1%",
+        ),
+    ]
+
+
+class Averaging(TypedDict, total=False):
+    average: Annotated[
+        Average | None,
+        Option(
+            Section.METRICS,
+            "Pool each class's pixels, or average its score over the images in which either side "
+            "has it.",
+            by_default="images for volumes, and else pixels",
         ),
     ]
 
@@ -104,7 +117,7 @@ class IntervalKind(Confidence, total=False):
     ]
 
 
-class Testing(Weighting, IntervalKind, total=False):
+class Testing(Weighting, Averaging, IntervalKind, total=False):
     block: Annotated[
         JackknifeBlock | None,
         Option(
@@ -192,7 +205,7 @@ class Imagery(TypedDict, total=False):
     ]
 
 
-class MetricsOptions(Weighting, Rescaling): ...
+class MetricsOptions(Weighting, Averaging, Rescaling): ...
 
 
 class IntervalOptions(Testing, TrainingRuns): ...
@@ -201,7 +214,7 @@ class IntervalOptions(Testing, TrainingRuns): ...
 class LeaderboardOptions(MetricChoice, IntervalOptions): ...
 
 
-class SpreadOptions(Places, Weighting, Confidence, TrainingRuns, MetricChoice): ...
+class SpreadOptions(Places, Weighting, Averaging, Confidence, TrainingRuns, MetricChoice): ...
 
 
 class LayerOptions(ByUnit, Baseline, Testing): ...

@@ -1,4 +1,4 @@
-"""The options of what is measured of where pixels lie. All distances are in reference pixels.
+"""The options of what is measured besides the confusion. Widths are in reference pixels.
 
 A measure is a group here, which is named after its first option. Any option of it turns it on.
 """
@@ -34,7 +34,21 @@ class Tolerance(TypedDict, total=False):
     ]
 
 
-class Boundary(TypedDict, total=False):
+class _EdgeTolerance(TypedDict, total=False):
+    boundary_tolerance: Annotated[
+        float | None,
+        Option(
+            Section.MEASURES,
+            "How far off an edge may be: in pixels, or in the unit of --distances. Without "
+            "--distances it implies --boundary.",
+            "T",
+            limits=Limits(0),
+            by_default="1 with a spacing, 2 pixels with a CRS, or 0.75% of the diagonal",
+        ),
+    ]
+
+
+class Boundary(_EdgeTolerance, total=False):
     boundary: Annotated[
         bool, Option(Section.MEASURES, "Add Boundary IoU, boundary F1 and surface Dice.")
     ]
@@ -46,16 +60,6 @@ class Boundary(TypedDict, total=False):
             "D",
             limits=Limits(1, MOST_BOUNDARY_WIDTH, whole=True),
             by_default="3 with a CRS, or 2% of the diagonal",
-        ),
-    ]
-    boundary_tolerance: Annotated[
-        float | None,
-        Option(
-            Section.MEASURES,
-            "How far off an edge may be. It implies --boundary.",
-            "T",
-            limits=Limits(0, MOST_BOUNDARY_WIDTH),
-            by_default="2 with a CRS, or 0.75% of the diagonal",
         ),
     ]
 
@@ -75,7 +79,29 @@ class Objects(TypedDict, total=False):
     ]
 
 
-class MeasureOptions(Tolerance, Boundary, Objects): ...
+class Distances(_EdgeTolerance, total=False):
+    distances: Annotated[
+        bool,
+        Option(
+            Section.MEASURES,
+            "Add the Hausdorff distance, HD95, the mean surface distance and surface Dice.",
+            more="They are found for each image or volume as a whole, and then averaged.",
+        ),
+    ]
+
+
+class Multilabel(TypedDict, total=False):
+    multilabel: Annotated[
+        bool,
+        Option(
+            Section.CLASSES,
+            "Classes may overlap, so score each against the rest. Each channel, layer or file of "
+            "a case is then a class.",
+        ),
+    ]
+
+
+class MeasureOptions(Tolerance, Boundary, Objects, Distances, Multilabel): ...
 
 
 class Width(NamedTuple):
@@ -83,17 +109,21 @@ class Width(NamedTuple):
 
     pixels: float
     of_the_diagonal: float | None = None
+    with_a_spacing: float | None = None
 
 
 MEASURE_OPTIONS: dict[str, type] = {
     "tolerance": Tolerance,
     "boundary": Boundary,
     "objects": Objects,
+    "distances": Distances,
+    "multilabel": Multilabel,
 }
-OF_OUTLINES = ("boundary", "objects")  # the measures that erosion would spoil
+OF_OUTLINES = ("boundary", "objects", "distances")  # the measures that erosion would spoil
+OF_ONE_CLASS = ("tolerance", "boundary", "objects")  # those that need one class for each pixel
 DEFAULT_WIDTHS = {
     "boundary_width": Width(3, 0.02),  # Cheng et al. 2021
-    "boundary_tolerance": Width(2, 0.0075),  # Csurka et al. 2013
+    "boundary_tolerance": Width(2, 0.0075, 1),  # Csurka et al. 2013
     "min_object": Width(1),
 }
 SPATIAL_OPTIONS = (*declared(Erosion), *declared(MeasureOptions))

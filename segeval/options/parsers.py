@@ -28,6 +28,10 @@ def sizes(text: str) -> list[float] | dict[str, float] | str:
     return text if is_file(text) or re.search(r"\.[a-zA-Z]{3,4}(:|$)", text) else _amounts(text)
 
 
+def numbers(text: str) -> list[float]:
+    return list(map(float, text.split(",")))
+
+
 def named_pattern(text: str) -> tuple[str, str]:
     name, _, pattern = text.partition("=")
     if not (name and pattern):

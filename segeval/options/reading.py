@@ -62,8 +62,9 @@ class Classes(TypedDict, total=False):
         "LegendSource | None",
         Option(
             Section.CLASSES,
-            "The classes: a table with the columns code and name, or one of ade20k, cityscapes, "
-            "corine, dynamic-world, esri, isprs, loveda, nlcd, voc and worldcover.",
+            "The classes: a table with the columns code and name, nnU-Net's dataset.json, or one "
+            "of ade20k, cityscapes, corine, dynamic-world, esri, isprs, loveda, nlcd, voc and "
+            "worldcover.",
             "NAME|FILE",
             more="It may also be a side-car file, a dict of names by code, or a `Legend`.",
         ),
@@ -225,6 +226,34 @@ class PairsTable(TypedDict, total=False):
     ]
 
 
+class Spacing(TypedDict, total=False):
+    spacing: Annotated[
+        Sequence[float] | None,
+        Option(
+            Section.READING,
+            "The size of a voxel along the array's axes. It makes a volume of a stack or an array. "
+            "Two numbers are the size of an image's pixel.",
+            "Z,Y,X",
+            parsers.numbers,
+            by_default="the header's",
+            more="Labels are then (Z, Y, X) or (B, Z, Y, X), and scores (B, C, Z, Y, X).",
+        ),
+    ]
+
+
+class Unions(TypedDict, total=False):
+    union: Annotated[
+        "Mapping[str, Codes] | Sequence[str] | str | None",
+        Option(
+            Section.CLASSES,
+            "Also score these classes together, as in tumour=1,2,3. It may be repeated.",
+            "NAME=CODES",
+            repeats=True,
+            more="It may also be a dict of codes by name.",
+        ),
+    ]
+
+
 class Images(TypedDict, total=False):
     """The reference, and the units that its counts are kept for."""
 
@@ -232,7 +261,7 @@ class Images(TypedDict, total=False):
         Any,
         Option(
             Section.READING,
-            "The true classes: a raster, a folder of masks, or polygons.",
+            "The true classes: a raster, a volume, a folder of those, or polygons.",
             "REF",
             more="It may also be a URL, a zip of masks, or an array (NumPy, Dask, xarray, or a "
             "tensor). A 3-D array is a batch of images, first axis first.",
@@ -357,7 +386,7 @@ class _TwoSides(Classes, ReferenceClasses, MapFiles, ReferenceFiles, Alignment):
 class FileOptions(_TwoSides, MapClasses, Gaps): ...
 
 
-class RequestOptions(FileOptions, Zones, PairsTable, Erosion, MeasureOptions):
+class RequestOptions(FileOptions, Zones, PairsTable, Spacing, Unions, Erosion, MeasureOptions):
     """All that decides a pixel's class and what is measured of it. A saved run records these."""
 
 
@@ -367,7 +396,9 @@ class ScanOptions(Images, RequestOptions, Running): ...
 class CountOptions(ScanOptions, Grains): ...
 
 
-class ScoreOptions(Images, ScoreBands, _TwoSides, Zones, PairsTable, Erosion, Running, total=False):
+class ScoreOptions(
+    Images, ScoreBands, _TwoSides, Zones, PairsTable, Spacing, Erosion, Running, total=False
+):
     missing: Annotated[
         Literal["drop"] | None,
         Option(Section.READING, "Leave out the pixels that have no scores, however many they are."),

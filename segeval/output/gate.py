@@ -72,13 +72,13 @@ def with_gate(
     return result.with_notes(settle(filter(None, doubts), as_is=bool(options.get("as_is"))).notes)
 
 
-def _checks(result: Result, rules: Sequence[Rule], gap: Gap | None) -> tuple[list[Check], bool]:
+def _checks(whole: Result, rules: Sequence[Rule], gap: Gap | None) -> tuple[list[Check], bool]:
     """Each rule's outcome for each map or model, and whether filling the gap could fail one."""
-    base = result.base if result.kind == "compare" else None
     checks, could_fail = [], False
     for text, name, sign, limit in rules:
-        metric = result.single_metric(name)
-        least, most = gap.changes(metric) if gap else (0.0, 0.0)
+        result = whole.with_metric(name)
+        base, metric = result.base if result.kind == "compare" else None, result.single_metric(name)
+        least, most = gap.changes(metric, of_a_union=result is not whole) if gap else (0.0, 0.0)
         changes = (least - most, most - least) if base else (least, most)
         for entry in result.challengers if base else result.models_and_other_maps:
             value = entry.value(metric) - (base.value(metric) if base else 0)
@@ -120,7 +120,8 @@ def failures(result: Result) -> Iterator[str]:
     """A sentence for each check that failed. It names the class, as a code may be a wrong one."""
     for check in result.checks:
         if check.failed:
-            metric = named(result, result.single_metric(Rule.parse(check.rule).metric))
+            own = result.with_metric(name := Rule.parse(check.rule).metric)
+            metric = named(own, own.single_metric(name))
             value = np.format_float_positional(check.value, 6, fractional=False, trim="-")
             against = "" if check.baseline is None else f" less that of {check.baseline}"
             yield (

@@ -111,6 +111,10 @@ class DataTable(NamedTuple):
 def result_tables(result: Result) -> Iterator[DataTable]:
     """Some have no headers, as this kind of result lacks them."""
     yield from _of_change(result) if result.kind == "change" else _of_maps(result)
+    for own in _of_maps(result.unions) if result.unions else ():
+        if "class" in own.name.lower():
+            name = own.name.lower().replace("classes", "unions").replace("class", "union")
+            yield own._replace(name=name.capitalize())
     renamed = {"x": "lon", "y": "lat"} if is_geographic(result.sample.crs) else {}
     points = {renamed.get(name, name): own for name, own in result.sample.points.items()}
     yield DataTable.of_columns("Points", points)

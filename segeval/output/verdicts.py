@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from segeval.output.words import interval_title, named, number, p_value, phrase, rounded
+from segeval.output.words import interval_title, named, number, p_value, phrase_in, rounded
 from segeval.results import Entry, Result
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import METRICS
-from segeval.stats.scores import HEADLINES, ChosenMetric
+from segeval.stats.scores import ChosenMetric
 from segeval.text import and_listing, listing, percent, plural
 
 _MICE, _ACCURACY = ChosenMetric("mice"), ChosenMetric("accuracy")
@@ -41,15 +41,19 @@ def explain_difference(entry: Entry, result: Result) -> list[str]:
     """What the comparison of one map or model with the baseline says."""
     metric, base = result.lead_metric, result.base
     gain = entry.less(base, metric).value * METRICS[metric.name].better
-    beside = [_MICE] if metric.position is not None and result.metric is None else []
+    beside = (
+        [_MICE]
+        if metric.position is not None and result.metric is None and not result.is_multilabel
+        else []
+    )
     if result.kind == "estimate" and metric == _MICE:  # accuracy is what such studies quote
         beside.append(_ACCURACY)
     sentences = [_judgement(entry, result, each) for each in (metric, *beside)]
-    gaps = {each: entry.less(base, each).value for each in HEADLINES}
+    gaps = {each: entry.less(base, each).value for each in result.headlines}
     if against := [
-        f"{phrase(each)} ({number(value, sign='+')})"
+        f"{phrase_in(result, each)} ({number(value, sign='+')})"
         for each, value in gaps.items()
-        if value * gain < 0 and min(abs(value), abs(gain)) > 1e-12
+        if value * METRICS[each].better * gain < 0 and min(abs(value), abs(gain)) > 1e-12
     ]:
         word = "behind" if gain > 0 else "ahead"
         sentences.append(f"The metrics disagree: it is {word} in {and_listing(against)}.")
@@ -59,16 +63,23 @@ def explain_difference(entry: Entry, result: Result) -> list[str]:
             f"and less in {entry.wins.losses:,}."
         )
     names = enumerate(result.classes.names)
-    classes = [(name, entry.less(base, ChosenMetric("iou", k))) for k, name in names]
+    classes = [
+        (name, entry.less(base, ChosenMetric(result.overlap, k)))
+        for k, name in names
+        if result.classes.codes[k] or not result.of_volumes
+    ]
+    overlap = phrase_in(result, result.overlap)
     alpha = 1 - result.method.confidence
     clear = [(label, gap) for label, gap in classes if gap.p < alpha and not gap.thin]
     for word, sign in (("higher", 1), ("lower", -1)):
         if labels := [label for label, gap in clear if gap.value * sign > 0]:
-            sentences.append(f"Its IoU is clearly {word} for {listing(labels)}.")
-    has_blocks = math.isfinite(entry.less(base, _ACCURACY).se)
+            sentences.append(f"Its {overlap} is clearly {word} for {listing(labels)}.")
+    has_blocks = math.isfinite(
+        entry.less(base, ChosenMetric("mean_f1") if result.is_multilabel else _ACCURACY).se
+    )
     if has_blocks and (thin := [label for label, gap in classes if gap.thin]):
         sentences.append(
-            f"Its IoU is not tested for {listing(thin)}, where it rests on too few "
+            f"Its {overlap} is not tested for {listing(thin)}, where it rests on too few "
             f"{_evidence(result)}."
         )
     return sentences
@@ -89,6 +100,8 @@ def explain_accuracy(entry: Entry, result: Result, scope: str) -> str:
         f"{entry.name} is right on {percent(entry.value('accuracy'))} of {scope}, where always "
         f"predicting the largest class would score {percent(entry.value('majority_baseline'))}."
     ]
+    if result.of_volumes or result.is_multilabel:
+        sentences = [f"{entry.name} is judged on {scope}."]
     if math.isfinite(mice := entry.value(_MICE)):
         said = f"Its MICE is {_with_interval(entry, _MICE)}"
         guess = "a random guess with the right class shares"

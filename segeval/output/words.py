@@ -48,12 +48,18 @@ def phrase(metric: str) -> str:
     return _TITLES.get(metric, metric.replace("_", " "))
 
 
+def phrase_in(result: Result, metric: str) -> str:
+    """As `phrase`, but F1 goes by the name that people who score scans know."""
+    is_dice = result.goes_by_dice and metric in ("f1", "mean_f1")
+    return phrase(metric).replace("F1", "Dice") if is_dice else phrase(metric)
+
+
 def named(result: Result, metric: ChosenMetric) -> str:
     """As `phrase`, with any class, such as 'IoU of Car'."""
     if metric.position is None:
-        return phrase(metric.name)
+        return phrase_in(result, metric.name)
     code, name = result.classes.codes[metric.position], result.classes.names[metric.position]
-    return f"{phrase(metric.name)} of {f'class {code}' if name == str(code) else name}"
+    return f"{phrase_in(result, metric.name)} of {f'class {code}' if name == str(code) else name}"
 
 
 def titled(result: Result, metric: ChosenMetric) -> str:
@@ -161,7 +167,7 @@ def _rounded_ends(score: Score, least: int, sign: str) -> tuple[tuple[str, ...],
 
 
 def is_count(metric: str) -> bool:
-    return metric in METRICS and METRICS[metric].bounds[1] > 1
+    return metric in METRICS and METRICS[metric].unit == "count"
 
 
 def metric_text(metric: str, value: Any, places: int = 4) -> str:

@@ -12,19 +12,23 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.model.layout import Units, Zone
+from segeval.model.legend import folded
 from segeval.model.spatial import MEASURES
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import (
+    HEADLINES,
     SPATIAL_PER_CLASS,
     ChosenMetric,
     Score,
     Scores,
     has_foreground,
+    split_metric,
     split_metrics,
 )
+from segeval.stats.spatial import needs_a_matrix
 from segeval.text import as_flag, distinct
 
 if TYPE_CHECKING:
@@ -52,12 +56,14 @@ class Classes(NamedTuple):
     Attributes:
         colours: Those that the legend gives, by code.
         present: In an estimate, false for a class that only the legend has.
+        kind: "class", or "union" if they are unions of classes, whose codes only number them.
     """
 
     codes: Sequence[int]
     names: Sequence[str]
     colours: Mapping[int, str] = {}
     present: Column | None = None
+    kind: str = "class"
 
     @classmethod
     def of(cls, data: CountData | ScoreData) -> Classes:
@@ -265,6 +271,8 @@ class Result:
         baseline: The map that the others are compared with. Likewise `baseline_model`.
         scope: What a comparison's tests hold for.
         metric: As the user gave it. Likewise `metrics`.
+        average: How each class's score was taken, if the user or the data had a say.
+        unions: The same analysis with each union as a class, if there are any.
     """
 
     kind: Kind
@@ -287,6 +295,12 @@ class Result:
     metrics: Sequence[str] | None = None
     ranks: Ranks | None = None
     checks: Sequence[Check] = ()
+    average: str | None = None
+    distance_unit: str | None = None
+    has_own_tolerances: bool = False
+    of_volumes: bool = False
+    is_multilabel: bool = False
+    unions: Result | None = None
 
     @property
     def first(self) -> Entry:
@@ -331,8 +345,16 @@ class Result:
         settings |= {"sampling_unit": sample.sampling_unit, "seed": sample.seed}
         settings |= {"baseline": self.baseline, "weight": self.weight, **self.method.facts}
         settings |= {"scope": self.scope, **self.widths, "baseline_model": self.baseline_model}
+        settings |= {"average": self.average, "distance_unit": self.distance_unit}
+        settings |= {"multilabel": self.is_multilabel or None}
         settings |= {"metric": self.metric, "metrics": self.metrics}
         return {name: value for name, value in settings.items() if value is not None}
+
+    def of_unions(self, entry: Entry) -> Entry:
+        """The same map or model among the `unions`."""
+        assert self.unions is not None
+        every = (*self.unions.entries, *self.unions.models)
+        return next(own for own in every if own.owner == entry.owner)
 
     def with_notes(self, notes: Iterable[Note | str]) -> Result:
         return replace(self, notes=as_texts([*self.notes, *notes]))
@@ -348,6 +370,14 @@ class Result:
     def parse(self, text: str) -> ChosenMetric:
         return ChosenMetric.parse(text, self.classes.codes, self.classes.names)
 
+    def with_metric(self, text: str) -> Result:
+        """Itself, or its `unions` if the text names a metric of one of those."""
+        label = folded(split_metric(text)[1])
+        is_class = label in map(folded, self.classes.names)
+        if self.unions and not is_class and label in map(folded, self.unions.classes.names):
+            return self.unions
+        return self
+
     def single_metric(self, text: str) -> ChosenMetric:
         """The one number of this result that a user named."""
         metric = self.parse(text).of_one_class(self.classes.codes, self.classes.names)
@@ -355,6 +385,8 @@ class Result:
         return metric
 
     def check_present(self, metric: ChosenMetric) -> None:
+        if self.is_multilabel and needs_a_matrix(metric.name):
+            raise InputError(f"Classes that may overlap have no matrix, and so no {metric.name}.")
         if metric.name in self.first.scores:
             return
         needs = METRICS[metric.name].needs
@@ -370,15 +402,42 @@ class Result:
 
     @property
     def lead_metric(self) -> ChosenMetric:
-        """The user's metric. By default a foreground's IoU, or else MICE where it is defined."""
+        """The user's metric. By default a foreground's IoU, or else MICE where it is defined.
+
+        Volumes go by Dice, as their field does, and so does what has no MICE or is not pooled.
+        """
         usual = [name for name in ("mice", "accuracy") if math.isfinite(self.first.value(name))]
+        usual = ["mean_f1"] if self.goes_by_dice else usual
         defaults = [*self._foreground_metrics, *map(ChosenMetric, [*usual, "mean_auprc"])]
         return self.given_metric or defaults[0]
+
+    @property
+    def goes_by_dice(self) -> bool:
+        return self.of_volumes or self.is_multilabel or self.average == "images"
+
+    @property
+    def overlap(self) -> str:
+        """The class metric that stands for a class's score where there is room for one."""
+        return "f1" if self.goes_by_dice else "iou"
+
+    @property
+    def headlines(self) -> list[str]:
+        """The overall metrics that lead this result's tables by default."""
+        return self._suited(HEADLINES)
+
+    def _suited(self, usual: Iterable[str]) -> list[str]:
+        names = [name for name in usual if name in self.first.scores.overall]
+        if not (self.goes_by_dice and "mean_iou" in names):
+            return names
+        means = [name for name in names if name.startswith("mean_")]
+        # Nearly all of a scan is background, so its accuracy says nothing.
+        others = [] if self.is_multilabel else ["mice"] if self.of_volumes else names
+        return list(distinct(["mean_f1", *means, *others]))
 
     def shown_metrics(self, usual: Iterable[str]) -> list[ChosenMetric]:
         """The single numbers that a table shows: the `usual` ones, unless the user chose others."""
         if self.metrics is None:
-            present = (ChosenMetric(name) for name in usual if name in self.first.scores.overall)
+            present = map(ChosenMetric, self._suited(usual))
             rest = [*self._foreground_metrics, *present]
         else:
             rest = [own for own in map(self.parse, self.metrics) if not own.is_of_each_class]
@@ -400,4 +459,5 @@ class Result:
         are_masks = "iou" in per_class and self.kind != "estimate"
         if not (are_masks and has_foreground(self.classes.codes) and per_class["prevalence"][1]):
             return []
-        return [ChosenMetric(name, 1) for name in _OF_THE_FOREGROUND if name in per_class]
+        names = distinct([self.overlap, *_OF_THE_FOREGROUND])
+        return [ChosenMetric(name, 1) for name in names if name in per_class]

@@ -143,13 +143,21 @@ def _feature_facts(features: Features) -> Facts:
     }
 
 
+def _volume_facts(raster: Raster) -> Facts:
+    if not (grid := raster.stack or raster.grid).depth:
+        return {}
+    steps = " × ".join(f"{step:.6g}" for step in reversed(grid.spacing or ()))
+    return {"slices": grid.depth, "spacing": f"{steps} {grid.unit}" if steps else "none"}
+
+
 def _raster_facts(raster: Raster) -> Facts:
     grid = raster.grid
     mask = "mask band" if raster.has_mask_band or raster.nodata_in_mask else None
     return {
         "format": raster.format,
         "width": grid.shape[1],
-        "height": grid.shape[0],
+        "height": grid.voxels[1],
+        **_volume_facts(raster),
         "bands": len(raster.bands),
         "type": f"{raster.dtype}, {raster.colour_interpretation}".removesuffix(", grey"),
         "blocks": f"{raster.block[1]} × {raster.block[0]}",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -16,6 +16,7 @@ from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import coverage
 from segeval.model.provenance import input_paths
 from segeval.model.scores import ScoreData
+from segeval.model.unions import of_unions
 from segeval.notes import Note, as_texts
 from segeval.options import changed, filled
 from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight
@@ -35,7 +36,7 @@ from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.jackknife import Blocks, Method
 from segeval.stats.metrics import metric_values, over_images, weight_for
 from segeval.stats.proportions import MEANS, STATISTICS
-from segeval.stats.registry import METRICS, MetricValues
+from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.scores import (
     HEADLINES,
     ChosenMetric,
@@ -70,7 +71,7 @@ class Analysis:
         own = filled(AnalysisOptions, options)
         if isinstance(own["extents"], Iterable):
             own["extents"] = tuple(own["extents"]) or None
-        return cls(data, own)
+        return cls(data.averaged(own["average"]), own)
 
     def as_counted(self) -> Analysis:
         """The same at the classes' own shares, as layers and reports always are."""
@@ -96,14 +97,16 @@ class Analysis:
         result = self._with_intervals(self._pooled)
         if not (self.data.runs or by or self.runs) and len(self.data.maps) == 1:
             result = replace(result, kind="matrix")
-        return self._ranked(self._with_models(self._with_units(result, by, compared=False)))
+        result = self._ranked(self._with_models(self._with_units(result, by, compared=False)))
+        return self._with_unions(result, lambda unions: unions.evaluation(by))
 
     def comparison(self, by: By | None = None) -> Result:
         """Each map's and each model's metrics less the baseline's."""
         result = self._with_differences(replace(self._pooled, kind="compare"))
         if by is not None:
             result = self._with_units(result, by, compared=True)
-        return self._ranked(self._with_models(result, compared=True))
+        result = self._ranked(self._with_models(result, compared=True))
+        return self._with_unions(result, lambda unions: unions.comparison(by))
 
     def everything(self, by: By | None = None) -> Result:
         """The evaluation, with the differences too if there is anything to compare."""
@@ -111,11 +114,13 @@ class Analysis:
             return self.evaluation(by)
         result = self._with_differences(self._with_intervals(self._pooled))
         result = self._with_units(result, by, compared=True)
-        return self._ranked(self._with_models(result, compared=len(self.runs) > 1))
+        result = self._ranked(self._with_models(result, compared=len(self.runs) > 1))
+        return self._with_unions(result, lambda unions: unions.everything(by))
 
     def ranking(self) -> Result:
         """Only the pooled metrics and the leaderboard."""
-        return self._ranked(self._with_models(self._pooled))
+        result = self._ranked(self._with_models(self._pooled))
+        return self._with_unions(result, lambda unions: unions.ranking())
 
     def spread(self, grains: Iterable[int] | int | None = None) -> Result:
         """How each metric varies from place to place, at these grains or at all."""
@@ -136,6 +141,19 @@ class Analysis:
             for own in result.models
         ]
         return replace(result, models=models)
+
+    @cached_property
+    def _of_unions(self) -> Analysis | None:
+        """Of the user's choice of metrics, only those of each class apply to unions too."""
+        if (data := of_unions(self.data)) is None:
+            return None
+        chosen = self._pooled.shown_class_metrics(()) if self.options["metrics"] else []
+        metrics = (
+            metric_names(chosen, ("confusion", *data.spatial.measures), pairwise=False) or None
+        )
+        return Analysis.of(
+            data, {**self.options, "metric": None, "metrics": metrics, "weight": self.weight}
+        )
 
     @cached_property
     def weight(self) -> Weight:
@@ -175,7 +193,17 @@ class Analysis:
             notes.append(Note("coarse grain", text))
         sources = list(input_paths(data.all_runs))
         result = Result(
-            "evaluate", entries, as_texts(notes), sources, weight=self.weight, widths=data.widths
+            "evaluate",
+            entries,
+            as_texts(notes),
+            sources,
+            weight=self.weight,
+            widths=data.widths,
+            average=data.stated_average,
+            distance_unit=data.distance_unit,
+            has_own_tolerances=bool(data.legend.tolerances),
+            of_volumes=data.layout.has_volumes,
+            is_multilabel=data.is_multilabel,
         )
         return result.with_choice(self.options["metric"], self.options["metrics"])
 
@@ -186,7 +214,7 @@ class Analysis:
         return Entry(
             data.maps[map],
             {"map": data.maps[map]},
-            Classes.of(data),
+            Classes.of(data)._replace(kind="union" if data.are_unions else "class"),
             Scores.of(values),
             account=data.pixels,
             coverage=coverage(data.pixels),
@@ -228,7 +256,8 @@ class Analysis:
         differences, gains = comparison.differences(), comparison.block_gains()
         scores = Scores.along(Score, DIFFERENCE_STATISTICS, differences, axis=1)
         for number, name in enumerate(comparison.others):
-            map, wins = self.data.maps.index(name), comparison.wins(gains[number])
+            map = self.data.maps.index(name)
+            wins = None if self.data.is_multilabel else comparison.wins(gains[number])
             entries[map] = replace(entries[map], differences=scores.at(number), wins=wins)
         return replace(
             result,
@@ -321,6 +350,9 @@ class Analysis:
         notes = [*self.jackknife.notes(), *model_notes(self.data, self.runs)]
         return replace(result, models=models, method=self.jackknife.method).with_notes(notes)
 
+    def _with_unions(self, result: Result, analyse: Callable[[Analysis], Result]) -> Result:
+        return replace(result, unions=analyse(self._of_unions)) if self._of_unions else result
+
     def _ranked(self, result: Result) -> Result:
         return replace(result, ranks=self._ranks)
 
@@ -348,14 +380,18 @@ def ranked_class_metrics(result: Result) -> list[str]:
     codes, lead = result.classes.codes, result.lead_metric
     if result.metrics is not None:
         return result.shown_class_metrics(())
+    if result.classes.kind == "union":
+        return result.shown_class_metrics(("f1", "hd95"))
     if has_foreground(codes) or len(codes) > MOST_CLASSES_UNASKED:
         return []
-    return [MEANS.get(lead.name, "iou") if lead.position is None else lead.name]
+    return [MEANS.get(lead.name, result.overlap) if lead.position is None else lead.name]
 
 
 def _leaderboard_columns(result: Result) -> tuple[ChosenMetric, ...]:
-    positions = range(len(result.classes.codes))
+    positions = [k for k, code in enumerate(result.classes.codes) if code or not result.of_volumes]
     by_class = (ChosenMetric(name, k) for name in ranked_class_metrics(result) for k in positions)
+    if result.classes.kind == "union":
+        return tuple(by_class)
     return distinct([result.lead_metric, *result.shown_metrics(HEADLINES), *by_class])
 
 
@@ -389,4 +425,6 @@ def _unit_entry(whole: Entry, units: Units, scores: Scores[Score], number: int) 
 
 
 def _matrix_of(data: CountData, map: int) -> Matrix:
+    if data.is_multilabel:
+        return NO_MATRIX
     return Matrix(data.matrix(map), data.matrix(map, in_hectares=True) if data.has_area else None)

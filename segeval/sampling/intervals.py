@@ -34,7 +34,7 @@ from segeval.stats.proportions import (
     around,
     effective_number,
 )
-from segeval.stats.spatial import SpatialFormulas
+from segeval.stats.sums import SpatialFormulas
 
 _NOISE = 1e-11  # what linearising leaves of a standard error of 0
 # Between the classes, at a mean's low and high end. Unseen omissions flatter them all at once.

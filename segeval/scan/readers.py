@@ -57,6 +57,7 @@ class Findings:
         lost: Pixels that one map has, but that go unscored because another map lacks them.
         blank: Pixels of scores in which every band is 0.
         eroded: The classes that lost pixels to erosion.
+        overlaps: For each raster in which classes overlap, the codes of some that do.
     """
 
     unknown: Counter[UnknownCode] = field(default_factory=Counter)
@@ -65,6 +66,7 @@ class Findings:
     lost: int = 0
     blank: int = 0
     eroded: set[int] = field(default_factory=set)
+    overlaps: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def name_files(self) -> bool:
@@ -87,6 +89,7 @@ class Findings:
         self.lost += other.lost
         self.blank += other.blank
         self.eroded |= other.eroded
+        self.overlaps = other.overlaps | self.overlaps
         for name, values in other.values.items():
             self.add_values(name, values)
 
@@ -267,7 +270,10 @@ class LayerReader:
     def _to_labels(self, values: BandValues, outside: Mask | None) -> LabelWindow:
         array, nodata, hidden = values
         unseen = either(hidden, outside)
-        if array.dtype == np.uint8:  # bytes are their own indices
+        if self.layer.raster.has_sets:
+            book = self._codebook_of_sets(nodata)
+            index = array.astype(np.min_scalar_type(len(book)), copy=unseen is not None)
+        elif array.dtype == np.uint8:  # bytes are their own indices
             index = array if unseen is None else array.astype(np.uint16)
             book = _byte_codebook(self.layer.decoder, nodata)
         else:
@@ -279,6 +285,12 @@ class LayerReader:
             if mask is not None:
                 np.copyto(index, marker, where=mask)
         return LabelWindow(self.layer, index, book)
+
+    def _codebook_of_sets(self, nodata: float | None) -> Codebook:
+        book = self.layer.decoder.codebook_of_sets(self.reader.sets or [frozenset([0])], nodata)
+        if shared := [sorted(codes) for codes in book.overlapping.values() if len(codes) > 1]:
+            self.findings.overlaps.setdefault(self.layer.raster.name, min(shared))
+        return book
 
     def _indexed(
         self, array: Column, nodata: float | None, *, seen: bool

@@ -55,7 +55,8 @@ def _run_pass(
     scenes: Sequence[Scene], measurements: Sequence[Measurement[Any]], execution: Execution
 ) -> Outcome:
     tuning = execution.tuning
-    tasks = plan_tasks(scenes, tuning, _multiple(measurements))
+    are_whole = any(each.needs_whole_images for each in measurements)
+    tasks = plan_tasks(scenes, tuning, _multiple(measurements), are_whole=are_whole)
     totals, findings = [_Total(each, tuning) for each in measurements], Findings()
 
     def collect(outcome: Outcome) -> None:

@@ -54,6 +54,11 @@ class Measurement(Protocol[Partial]):
         """Whether a window may hold several whole images, which its `cells` tell apart."""
         return False
 
+    @property
+    def needs_whole_images(self) -> bool:
+        """Whether each image or volume must be one window."""
+        return False
+
     def measure(self, window: SceneWindow) -> Partial: ...
 
     def merge(self, parts: Sequence[Partial]) -> Partial:

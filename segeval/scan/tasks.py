@@ -15,8 +15,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from segeval.errors import InputError
 from segeval.formats.base import Pixels, Raster, Reader
 from segeval.geo.grid import Grid, Window
+from segeval.geo.voxels import MOST_VOXELS
 from segeval.inputs.scene import Layer, Scene
 from segeval.model.layout import Image
 
@@ -82,7 +84,9 @@ class WindowRange:
 Task = tuple[WindowRange, ...]
 
 
-def plan_tasks(scenes: Sequence[Scene], tuning: Tuning, multiple: int = 1) -> list[Task]:
+def plan_tasks(
+    scenes: Sequence[Scene], tuning: Tuning, multiple: int = 1, *, are_whole: bool = False
+) -> list[Task]:
     """Cut scenes into tasks of about equal work, whose number is bounded for any scene."""
     in_memory = all(layer.raster.in_memory for layer in scenes[0].layers)
     opening = 0 if in_memory else tuning.cost_of_opening
@@ -93,7 +97,7 @@ def plan_tasks(scenes: Sequence[Scene], tuning: Tuning, multiple: int = 1) -> li
     load = 0
     for number, scene in enumerate(scenes):
         height, width = scene.image.grid.shape
-        shape = _window_shape(scene, tuning, multiple)
+        shape = _whole_shape(scene) if are_whole else _window_shape(scene, tuning, multiple)
         every = range(-(-height // shape[0]) * -(-width // shape[1]))
         pixels, step = height * width // len(every), len(every)
         if step > 1 and not any(layer.raster.sequential for layer in scene.layers):
@@ -106,6 +110,15 @@ def plan_tasks(scenes: Sequence[Scene], tuning: Tuning, multiple: int = 1) -> li
             tasks[-1].append(WindowRange(number, scene, shape, indices))
             load += len(indices) * pixels + opening
     return [tuple(task) for task in tasks]
+
+
+def _whole_shape(scene: Scene) -> tuple[int, int]:
+    if (grid := scene.image.grid).size > MOST_VOXELS:
+        raise InputError(
+            f"{scene.name} is {grid.describe_size()}. --distances, and --objects in a volume, hold "
+            f"it whole, so their limit is {MOST_VOXELS:,} in all. Score it in parts."
+        )
+    return grid.shape
 
 
 def window_pixels(scene: Scene, tuning: Tuning) -> int:
@@ -169,14 +182,20 @@ def stacked(task: Task, tuning: Tuning, multiple: int) -> Task:
 def _kind(windows: WindowRange) -> Hashable | None:
     """What images must share to be stacked, or None for one whose place on the ground counts."""
     scene, shape = windows.scene, windows.scene.image.grid.shape
-    if scene.image.grid.crs or scene.image.files or scene.later or scene.erode:
+    if (
+        scene.image.grid.depth
+        or scene.image.grid.crs
+        or scene.image.files
+        or scene.later
+        or scene.erode
+    ):
         return None
     kind: list[Hashable] = [shape]
     for layer in scene.layers:
         raster, (offset, resample, *_) = layer.raster, layer.placement
         if resample or any(offset) or raster.grid.shape != shape or raster.alpha:
             return None
-        if raster.overlaps:
+        if raster.overlaps or raster.has_sets:
             return None
         kind += layer.decoder, type(raster), _traits_of(raster)
     return tuple(kind)

@@ -43,12 +43,14 @@ from segeval.stats.proportions import (
     STATISTICS,
     Estimate,
     Intervals,
+    are_too_few,
     around,
     effective_number,
 )
-from segeval.stats.registry import METRICS, MetricValues, metric_names
-from segeval.stats.spatial import SHARES, SpatialFormulas
+from segeval.stats.registry import METRICS, MetricValues
+from segeval.stats.spatial import SHARES
 from segeval.stats.student import t_p_value, t_quantile
+from segeval.stats.sums import SpatialFormulas
 from segeval.text import distinct, listing
 
 SERIAL_IMAGES = Note(
@@ -79,6 +81,7 @@ class Jackknife:
     @classmethod
     def of(cls, data: CountData, options: Testing) -> Jackknife:
         own = filled(Testing, options)
+        data = data.averaged(own["average"])
         return cls(data, Blocks.choose(data, own["block"]), weight_for(data, own["weight"]), own)
 
     def within(self, data: CountData) -> Jackknife:
@@ -191,7 +194,27 @@ class BlockIntervals(Intervals):
             thin = thin | (self._spread(classes).too_alike & self.whole.averaged(classes)).any()
         return found._replace(thin=thin)
 
+    def is_thin(self, metric: str) -> Column:
+        if self.by_block.images_behind(metric) is None:
+            return super().is_thin(metric)
+        effective = self.effective_units(metric)  # which is 0 if the blocks cut images apart
+        return np.asarray(are_too_few(effective) & (effective > 0))
+
+    def _ends(self, metric: str, value: Floats, se: Floats) -> Floats:
+        """A mean over images gets a t interval, on a scale where its bounds are infinitely far."""
+        if self.interval == "wald" or self.by_block.images_behind(metric) is None:
+            return super()._ends(metric, value, se)
+        images = self.effective_units(metric)
+        freedom = np.minimum(self._spread(metric).freedom, images - 1)
+        ends = _bounded_ends(metric, value, t_quantile(self.confidence, freedom) * se)
+        # Images that all agree, as when each misses the class, do not make the next one certain.
+        is_share = METRICS[metric].bounds == (0, 1)
+        agreed = wilson_ends(value, images, self.confidence) if is_share else np.nan
+        return np.where(se < NO_SPREAD, agreed, ends)
+
     def effective_units(self, proportion: str) -> Floats:
+        if (images := self.by_block.images_behind(proportion)) is not None:
+            return effective_number(images.sum(axis=0), (images**2).sum(axis=0))
         return np.asarray(np.minimum(*self._effective[proportion][:2]))
 
     def effective_trials(self, proportion: str) -> Floats:
@@ -207,12 +230,12 @@ class BlockIntervals(Intervals):
             return [effective_number(each.sum(axis=0), (each**2).sum(axis=0)) for each in amounts]
 
         hits, reference, predicted, _ = self.by_block.tally
-        total = reference.sum(axis=1, keepdims=True)
+        total = self.by_block.total[:, None]
         cases = np.array(
             [hits, reference - hits, predicted - hits, total - reference - predicted + hits]
         )
         cases[cases < total * 1e-13] = 0  # sums of areas leave rounding where there is nothing
-        spatial = metric_names(SHARES, self.by_block.needs)
+        spatial = [name for name in SHARES if METRICS[name].needs in self.by_block.needs]
         found = {name: of(*np.array(self.by_block.cases(name), float)) for name in spatial}
         found["accuracy"] = of(cases[HIT].sum(axis=1), cases[OMISSION].sum(axis=1))
         return found | {
@@ -240,7 +263,8 @@ class BlockIntervals(Intervals):
         if self.dependence:  # a class that is too alike for an interval still widens the mean's
             classes = self._rough_estimate(MEANS[metric])
         is_share = METRICS[metric].bounds == (0, 1) and 0 < mean < 1
-        ends = _logit_ends(mean, reach) if is_share else around(mean, reach)
+        is_length = METRICS[metric].unit == "length" and mean > 0
+        ends = _bounded_ends(metric, mean, reach) if is_share or is_length else around(mean, reach)
         distances = np.abs(ends - mean)
         unseen = np.nansum((classes.distances * weights * classes.thin) ** 2, axis=1)
         return around(mean, np.sqrt(distances**2 + unseen))
@@ -263,6 +287,16 @@ def _spread_of(
         return plain
     of_halves = [run.of_halves for run in every if run.of_halves]
     return dependence.widened(plain, combined(of_halves) if of_halves else of_blocks)
+
+
+def _bounded_ends(metric: str, value: Floats, reach: Floats) -> Floats:
+    """Symmetric in the logit of a share, or in the logarithm of the way to a single bound."""
+    least, most = METRICS[metric].bounds
+    if (least, most) == (0, 1):
+        return _logit_ends(value, reach)
+    if most == np.inf:
+        return np.asarray(value * np.exp(around(0 * value, reach / value)))
+    return np.asarray(1 - (1 - value) * np.exp(-around(0 * value, reach / (1 - value))))
 
 
 def _logit_ends(share: Floats, reach: Floats) -> Floats:

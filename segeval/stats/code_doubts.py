@@ -301,6 +301,8 @@ def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
         cause = f"The codes of {predicted.file} seem to be off by {size} from those"
         changes = {code: code + shift for code in {*codes, *(own - shift for own in matches.known)}}
     elif changes := matches.other_order():
+        if crosstab.is_few_scans and 2 * sum(a != b for a, b in changes.items()) < len(classes):
+            return None
         cause = f"The codes of {predicted.file} seem to stand for other classes than those"
     else:
         return _other_legend_doubt(crosstab)

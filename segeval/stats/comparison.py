@@ -298,7 +298,7 @@ def _ranked(
     best = int(np.argsort(-values * facts.better, kind="stable")[0])
     differences = values - values[best]
     is_best = (np.abs(differences) < NO_SPREAD) & bool(facts.better)
-    if models and facts.better and facts.needs in models[0].needs:
+    if models and facts.better and facts.follows_from(models[0].needs):
         for number, model in enumerate(models):
             thin[number] = metric.values({metric.name: model.is_thin(metric.name)})
             if not is_best[number]:
@@ -320,5 +320,6 @@ def _gap(model: Model, best: Model, metric: str) -> Floats:
     if metric in MEANS and np.isnan(gap[_P]):
         common = ~best.is_thin("prevalence")
         rest = model.over(common).less(best.over(common), metric, even_if_thin=True)
-        gap[_P] = 1 if rest[_VALUE] > 0 and np.isfinite(rest[_P]) else rest[_P]
+        is_ahead = rest[_VALUE] * METRICS[metric].better > 0
+        gap[_P] = 1 if is_ahead and np.isfinite(rest[_P]) else rest[_P]
     return gap

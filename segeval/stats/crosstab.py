@@ -12,6 +12,7 @@ import numpy as np
 from segeval.arrays import Floats
 from segeval.doubts import Headline, Reading
 from segeval.model.data import CountData
+from segeval.model.layout import Image
 from segeval.model.legend import WHITES, Legend
 from segeval.model.provenance import IN_MEMORY
 from segeval.paths import shown
@@ -23,6 +24,7 @@ NODATA, IGNORED, OUTSIDE = "nodata", "ignored", "outside"
 
 _OF_SCORES = {"channel_axis", "resize"}  # options that may imply an arg-max
 _IMAGES_WITH_EVERY_CLASS = 50
+_SCANS_THAT_SHOW_A_CODING = 5
 _USUAL_PATCH = 100  # pixels. It is a guess, for counts whose rasters are gone.
 
 
@@ -48,6 +50,10 @@ class Side(NamedTuple):
         return f"--for {self.map} {option}={value}"
 
 
+def are_few_scans(images: Sequence[Image]) -> bool:
+    return bool(images[0].grid.depth) and len(images) < _SCANS_THAT_SHOW_A_CODING
+
+
 @dataclass(frozen=True)
 class Crosstab:
     """Pixels by the labels that occur, with the reference in rows. Codes are as before `binary`.
@@ -60,6 +66,7 @@ class Crosstab:
         is_one_picture: Whether it is of a single image with no CRS, which shows few classes.
         is_of_dates: Whether the two sides are dates, and so the headline is how much changed.
         may_be_untrained: Whether it comes from a loop in which a model may not have learnt yet.
+        is_few_scans: Whether it is of so few volumes that a model may swap two organs in all.
         patch_pixels: About how many pixels a patch of one class has, and so one piece of evidence.
     """
 
@@ -75,6 +82,7 @@ class Crosstab:
     is_one_picture: bool = False
     is_of_dates: bool = False
     may_be_untrained: bool = False
+    is_few_scans: bool = False
     patch_pixels: float = 1.0
 
     @classmethod

@@ -46,6 +46,13 @@ def to_dataset(values: MetricValues, coords: Mapping[str, Any], *dims: str) -> x
     return xr.Dataset(overall | per_class, coords)
 
 
+def with_unions(dataset: xr.Dataset, of_unions: xr.Dataset) -> xr.Dataset:
+    """Add the class metrics of unions along `union`, under names such as `union_f1`."""
+    names = {name: f"union_{name}" for name, own in of_unions.items() if "label" in own.dims}
+    own = of_unions[list(names)].rename(names).swap_dims(label="name").drop_vars("label")
+    return dataset.assign(own.rename(name="union").data_vars)
+
+
 def to_statistics_dataset(
     values: MetricValues, statistics: Sequence[str], coords: Mapping[str, Any], *dims: str
 ) -> xr.Dataset:

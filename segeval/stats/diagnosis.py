@@ -13,7 +13,7 @@ from segeval.model.provenance import IN_MEMORY
 from segeval.notes import Note
 from segeval.options.analysis import Weight
 from segeval.stats.code_doubts import code_doubt
-from segeval.stats.crosstab import Crosstab
+from segeval.stats.crosstab import Crosstab, are_few_scans
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.formulas import Formulas
 from segeval.stats.metrics import Prevalence, ScoredRows
@@ -30,14 +30,15 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
     )
     for map, name in enumerate(data.maps):
         whole = ScoredRows.of(data, map, weight=weight).whole()
-        doubt = None if is_noted else code_doubt(Crosstab.of(data, map))
+        doubt = None if is_noted or data.is_multilabel else code_doubt(Crosstab.of(data, map))
         of_classes = [doubt.as_note()] if doubt else _class_notes(data, whole)
-        for note in (*of_classes, *paradox(whole)):
+        for note in (*of_classes, *(() if data.is_multilabel else paradox(whole))):
             notes.append(note._replace(scope=name) if len(data.maps) > 1 else note)
-    if whole.gini == 0:
+    if whole.gini == 0 and not data.is_multilabel:
         text = "The reference has only one class, so MICE and the class ICEs are undefined."
         notes.append(Note("one class", text))
-    if absent := sorted(data.legend.exclude_from_mean - set(data.classes)):
+    background = {0} if data.layout.has_volumes or data.is_multilabel else set()
+    if absent := sorted(data.legend.exclude_from_mean - set(data.classes) - background):
         text = f"--exclude-from-mean names {listing(absent)}, which no scored pixel has."
         notes.append(Note("excluded class absent", text))
     return notes + background_notes(data) + unweighted_notes(data, weight)
@@ -45,10 +46,11 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
 
 def check_codes(data: CountData) -> None:
     """Raise for a doubt about the codes of arrays, now that all their batches are in."""
-    if not data.needs_check:
+    if not data.needs_check or data.is_multilabel:
         return
+    is_few = are_few_scans(data.layout.images)
     for map in range(len(data.maps)):
-        crosstab = replace(Crosstab.of(data, map), may_be_untrained=True)
+        crosstab = replace(Crosstab.of(data, map), may_be_untrained=True, is_few_scans=is_few)
         settle(filter(None, [code_doubt(crosstab)]), as_is=False)
 
 

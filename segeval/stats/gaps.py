@@ -77,11 +77,13 @@ class Gap:
             readings = (again,) if self._are_misses else (drop, again)
         return Doubt("gap under a gate", f"{evidence}, and that could decide --fail-if.", readings)
 
-    def changes(self, metric: ChosenMetric) -> tuple[float, float]:
+    def changes(self, metric: ChosenMetric, *, of_a_union: bool = False) -> tuple[float, float]:
         """The least and the most by which filling the gap could change any map's score."""
         if not (gap_pixels(self.pixels) or self._are_misses):
             return 0.0, 0.0
         if self.data is None or METRICS[metric.name].needs != "confusion":
+            return _ANY_CHANGE
+        if of_a_union or self.data.is_averaged or self.data.is_multilabel:
             return _ANY_CHANGE
         changes = np.concatenate(
             [self._changes_of(self.data, map, metric) for map in range(len(self.data.maps))]

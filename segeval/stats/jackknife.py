@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from segeval.arrays import Column, Floats
-from segeval.errors import check_choice
+from segeval.errors import InputError, check_choice
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, UNIT_KEYS, Layout, Units
 from segeval.model.table import Table
@@ -24,7 +24,7 @@ from segeval.options.analysis import JackknifeBlock
 from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.metrics import ScoredRows
 from segeval.stats.proportions import NO_SPREAD, are_too_few, effective_number
-from segeval.stats.spatial import SpatialFormulas
+from segeval.stats.sums import SpatialFormulas
 from segeval.text import plural
 
 FEWEST_BLOCKS = 10
@@ -84,6 +84,7 @@ class Blocks:
     number: int
     are_independent: bool
     groups: int
+    keep_images_whole: bool = False
 
     @classmethod
     def choose(cls, data: CountData, block: JackknifeBlock | None = None) -> Blocks:
@@ -98,16 +99,22 @@ class Blocks:
             units = units.apart(places)
             number = len(np.unique(units.of(places)))  # no zone is a block too
             is_given = block is not None or kind == "group"
-            return cls(units, number, is_given, 0 if kind in SUBSETS else groups)
+            in_groups = 0 if kind in SUBSETS else groups
+            return cls(units, number, is_given, in_groups, data.is_averaged or layout.has_volumes)
 
         if block is not None:
+            if data.is_averaged and block not in ("image", "group"):
+                raise InputError(
+                    f"--block {block} cuts images apart, and these scores are means over whole "
+                    "images. Drop it, or give --average pixels."
+                )
             return blocks(block)
         if groups >= FEWEST_BLOCKS:
             return blocks("group")
         chosen = blocks("image")
         # How a raster was cut into files must not bear on its intervals.
         few_rasters = len(layout.images) < FEWEST_BLOCKS
-        if (few_rasters or chosen.number < FEWEST_BLOCKS) and layout.tile:
+        if (few_rasters or chosen.number < FEWEST_BLOCKS) and layout.tile and not data.is_averaged:
             chosen = blocks(layout.tile)
             while (larger := blocks(2 * chosen.units.side)).number >= WANTED_BLOCKS:
                 chosen = larger
@@ -151,7 +158,9 @@ class Blocks:
             return []
         remedy = "A smaller --tile or --block" if self.units.layout.tile else "--tile N"
         text = f"An interval takes {FEWEST_BLOCKS} blocks, and these counts have {blocks}."
-        remedy = "" if self.units.by in SUBSETS else f"{remedy} gives more."
+        remedy = (
+            "" if self.units.by in SUBSETS or self.keep_images_whole else f"{remedy} gives more."
+        )
         if self.units.by == "group":
             remedy = "Without --block, it rests on the images in them."
         return [Note("few blocks", text, remedy)]
@@ -168,7 +177,7 @@ def leave_one_out(scored: ScoredRows, blocks: Units) -> tuple[SpatialFormulas, F
     up, down = (np.bincount(pair, amount)[pair] for amount in (pairs.up, pairs.down))
     lost = np.minimum(up, down) - np.minimum(up - pairs.up, down - pairs.down)
     exchanged = scored.whole().tally.exchanged - by_block.for_both(pairs, lost)
-    sums = scored.spatial.by_unit(blocks, numbers - 1)
+    sums = scored.sums(blocks, numbers - 1)
     # The other blocks are scaled up to stand for all, since numbers of objects are totals.
     scale = len(numbers) / max(len(numbers) - 1, 1)
     rest = {name: (each.sum(axis=0) - each) * scale for name, each in sums.items()}

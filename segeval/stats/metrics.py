@@ -12,6 +12,7 @@ import numpy as np
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError, check_choice
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE, ground_area
+from segeval.geo.voxels import millilitres
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.model.layout import Units
@@ -20,14 +21,15 @@ from segeval.model.table import Table, sum_by
 from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
 from segeval.stats.formulas import Tally, in_mean, ratio
-from segeval.stats.registry import MetricValues
-from segeval.stats.spatial import MEASURE, AllSums, SpatialFormulas, SpatialRows
+from segeval.stats.registry import MetricValues, metric_names
+from segeval.stats.spatial import MEASURE
+from segeval.stats.sums import AllSums, PartsOfImages, SpatialFormulas, SpatialRows
 from segeval.text import listing
 
 Prevalence = Literal["equal"] | Mapping[Any, float] | Counts
 _MOST_EQUAL_AREAS = 1.01
 # Nearly every analysis starts from a map's pooled tally, which takes a sort of all its rows.
-_WHOLE_TALLIES: WeakKeyDictionary[CountData, dict[Any, Tally]] = WeakKeyDictionary()
+_WHOLE_TALLIES: WeakKeyDictionary[CountData, dict[Any, tuple[Tally, AllSums]]] = WeakKeyDictionary()
 
 
 def weight_for(data: CountData, weight: Weight | None) -> Weight:
@@ -162,10 +164,53 @@ class ScoredRows:
         low, high = (self.by_class(side, amount, pairs.unit) for side in (pairs.low, pairs.high))
         return low + high
 
+    def sums(self, units: Units | None = None, numbers: Column | None = None) -> AllSums:
+        """All that formulas need besides a tally: pooled, or in the units of these numbers."""
+        if units is None or numbers is None:
+            return {name: own[0] for name, own in self._sums(None, np.zeros(1, int)).items()}
+        return self._sums(units, numbers)
+
+    def _sums(self, units: Units | None, numbers: Column) -> AllSums:
+        if units is None:
+            sums = {name: own[None] for name, own in self.spatial.total().items()}
+        else:
+            sums = dict(self.spatial.by_unit(units, numbers))
+        if self.data.is_multilabel:
+            at, unit = units.assign(self.rows) if units else (slice(None), self.unit * 0)
+            sums |= self._totals(self.amount[at], unit, numbers)
+        return sums | (self._over_images(units, numbers) if self.data.is_averaged else {})
+
+    def _totals(self, amount: Floats, unit: Column, numbers: Column) -> dict[Any, Floats]:
+        total = _sums_in(numbers, unit, amount)
+        return {("multilabel", "total"): np.repeat(total[:, None], self.size, axis=1)}
+
+    def _over_images(self, units: Units | None, numbers: Column) -> dict[Any, Floats]:
+        """Each class score's sum over the images in which either side has the class."""
+        parts = PartsOfImages(units, self.data.layout.image_count)
+        at, part = parts.assign(self.rows)
+        present, position = np.unique(part, return_inverse=True)
+        rows = replace(self, rows=self.rows.where(at), amount=self.amount[at])
+        sums = dict(self.spatial.by_unit(parts, present))
+        if self.data.is_multilabel:
+            sums |= self._totals(rows.amount, part, present)
+        tally = rows.grouped(position, len(present)).tally(exchange=False)
+        each, found = self.formulas(tally, sums, pooled=False), {}
+        has_class = each.tally.reference + each.tally.predicted > 0
+        for name in metric_names(needs=each.needs, per_class=True, better=1, unit="share"):
+            if each.images_behind(name) is None:
+                is_known = has_class & np.isfinite(each[name])
+                values = np.where(is_known, each[name], 0)
+                found["images", name] = _sums_in(numbers, parts.unit_of(present), values)
+                found["images with", name] = _sums_in(numbers, parts.unit_of(present), is_known)
+        return found
+
     def formulas(
         self, tally: Tally, sums: AllSums | None = None, *, pooled: bool
     ) -> SpatialFormulas:
         """The metrics of a tally and any spatial sums. Absent classes are 0 only if `pooled`."""
+        if sums and ("multilabel", "total") in sums:
+            sides = (sums["multilabel", name].astype(float) for name in ("hits", "truth", "guess"))
+            tally = Tally.of_totals(*sides)
         return SpatialFormulas(
             tally,
             in_mean=_classes_in_mean(self.data),
@@ -179,8 +224,8 @@ class ScoredRows:
         known = _WHOLE_TALLIES.setdefault(self.data, {}) if self.source else {}
         if self.source not in known:
             together = self.grouped(np.zeros_like(self.unit), 1)
-            known[self.source] = Tally(*(amounts[0] for amounts in together.tally()))
-        return self.formulas(known[self.source], self.spatial.total(), pooled=True)
+            known[self.source] = Tally(*(own[0] for own in together.tally())), self.sums()
+        return self.formulas(*known[self.source], pooled=True)
 
     def rescaled(self, prevalence: Prevalence | None, weight: Weight) -> ScoredRows:
         """Rescale the rows so that each unit's reference classes have these shares.
@@ -189,6 +234,10 @@ class ScoredRows:
         """
         if prevalence is None:
             return self
+        if self.data.is_averaged:
+            raise InputError("--prevalence rescales pooled pixels, so it needs --average pixels.")
+        if self.data.is_multilabel or self.data.legend.unions:
+            raise InputError("--prevalence has no meaning for unions, or for classes that overlap.")
         totals = self.by_class(self.rows["reference"], self.amount)
         if isinstance(prevalence, str):
             check_choice("prevalence", prevalence, "equal")
@@ -228,6 +277,13 @@ class ScoredRows:
         return shares
 
 
+def _sums_in(numbers: Column, unit: Column, amounts: Column) -> Floats:
+    """Along the first axis, for each of these ascending numbers of units."""
+    is_wanted, sums = np.isin(unit, numbers), np.zeros((len(numbers), *amounts.shape[1:]))
+    np.add.at(sums, np.searchsorted(numbers, unit[is_wanted]), amounts[is_wanted].astype(float))
+    return sums
+
+
 def _code_of(label: int | str, names: Mapping[int, str]) -> int:
     code = code_for_name(names, label) if isinstance(label, str) else label
     if code is None:
@@ -245,7 +301,7 @@ def metric_values(
     prevalence: Prevalence | None = None,
 ) -> MetricValues:
     """The metrics of one map as plain arrays, with a leading axis if there are units."""
-    scored = ScoredRows.of(data, map, grain, weight)
+    scored = every = ScoredRows.of(data, map, grain, weight)
     if units is not None:
         scored, unit = scored.assigned(units)
         scored = scored.grouped(unit, len(units))
@@ -255,16 +311,14 @@ def metric_values(
         tally = Tally(*(amounts[None] for amounts in whole.tally))
         sums = {name: own[None] for name, own in whole.sums.items()}
     else:
-        tally, sums = weighed.tally(), dict(weighed.spatial.by_unit(units, np.arange(len(units))))
+        tally = weighed.tally()
+        sums = dict(every.sums(units, np.arange(len(units)))) if prevalence is None else {}
     formulas = weighed.formulas(tally, sums, pooled=units is None)
     overall, per_class = MetricValues.of(formulas.__getitem__, formulas.needs)
     overall = {"scored": scored.pixels(), **overall}
     for name in ("iou", "f1", "precision_ice", "recall_ice"):
         overall[f"mean_{name}_classes"] = formulas.averaged(name).sum(axis=-1)
-    if "area" in scored.rows.amounts:
-        hectares = scored.rows["area"] / SQUARE_METRES_PER_HECTARE
-        for side in ("reference", "predicted"):
-            per_class[f"{side}_area_ha"] = scored.by_class(scored.rows[side], hectares)
+    per_class |= _sizes(scored, map, units)
     as_counted = prevalence is None and data.grains[grain] == 1
     of_scores = score_values(data, map if as_counted else None, units)
     values = MetricValues(overall | of_scores.overall, per_class | of_scores.per_class)
@@ -275,6 +329,27 @@ def metric_values(
     if names and len(data.layout.images) > 1:
         _add_means_over_images(values, weighed, names)
     return values
+
+
+def _sizes(scored: ScoredRows, map: int, units: Units | None) -> dict[str, Floats]:
+    """Each class's hectares or millilitres on either side, by unit, if its pixels have a size."""
+    data, rows = scored.data, scored.rows
+    if data.is_multilabel:
+        rows = data.spatial_tables["multilabel"]
+        rows = rows.where((rows["map"] == map) & (rows["reference"] >= 0))
+        at, unit = units.assign(rows) if units else (slice(None), np.zeros(len(rows), np.int64))
+        rows = rows.where(at).where(unit >= 0)
+        sides = {"reference": rows["sides"] != 2, "predicted": rows["sides"] != 1}
+        rows = rows.with_keys(**{k: np.where(own, rows[k], -1) for k, own in sides.items()})
+        scored = replace(scored, unit=unit[unit >= 0])
+    if "area" in rows.amounts:
+        name, sizes = "area_ha", rows["area"] / SQUARE_METRES_PER_HECTARE
+    elif data.layout.has_volumes and all(image.grid.spacing for image in data.layout.images):
+        of_a_voxel = np.array([millilitres(image.grid) for image in data.layout.images])
+        name, sizes = "volume_ml", rows["count"] * of_a_voxel[rows["image"]]
+    else:
+        return {}
+    return {f"{k}_{name}": scored.by_class(rows[k], sizes) for k in ("reference", "predicted")}
 
 
 def _add_means_over_images(values: MetricValues, scored: ScoredRows, names: Sequence[str]) -> None:

@@ -21,6 +21,8 @@ class Metric(NamedTuple):
         group: Which table of class metrics shows it.
         pairwise: Whether it needs each pair of classes, and not just the classes' totals.
         better: 1 if more is better, -1 if less is, and 0 if it ranks no maps.
+        unit: "share" for a score, "count" for a number of things, or "length".
+        also_from: Another measure that gives it too.
     """
 
     title: str
@@ -30,6 +32,11 @@ class Metric(NamedTuple):
     group: str = "main"
     pairwise: bool = False
     better: int = 1
+    unit: str = "share"
+    also_from: str = ""
+
+    def follows_from(self, measurements: Collection[str]) -> bool:
+        return self.needs in measurements or self.also_from in measurements
 
 
 METRICS: dict[str, Metric] = {}
@@ -56,7 +63,7 @@ def metric_names(
 ) -> list[str]:
     """The metrics that have these facts, in order. By default, those that follow from a matrix."""
     known = (needs,) if isinstance(needs, str) else needs
-    found = (name for name in among if name in METRICS and METRICS[name].needs in known)
+    found = (name for name in among if name in METRICS and METRICS[name].follows_from(known))
     return [name for name in found if all(getattr(METRICS[name], k) == v for k, v in facts.items())]
 
 

@@ -17,12 +17,12 @@ from segeval.model.legend import Legend, class_position, code_for_name, folded
 from segeval.stats.formulas import Formulas
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.spatial import MEASURE
-from segeval.text import listing
+from segeval.text import distinct, listing
 
 Record = TypeVar("Record", covariant=True)
 # The few that lead a table, and those whose spread and differences are shown, in their order.
 _SPATIAL = tuple(name for measure in MEASURE.values() for name in measure.headlines)
-SPATIAL_PER_CLASS = tuple(name for measure in MEASURE.values() for name in measure.of_classes)
+SPATIAL_PER_CLASS = distinct(name for measure in MEASURE.values() for name in measure.of_classes)
 HEADLINES = ("mice", "balanced_accuracy", "mean_auprc", "accuracy", "mean_iou", *_SPATIAL)
 MAIN_OVERALL = (
     "mice",

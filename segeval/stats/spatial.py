@@ -6,23 +6,20 @@ All follow from sums by class, so they pool and resample as those of a confusion
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
-from segeval.model.layout import Units
 from segeval.model.legend import folded
 from segeval.model.spatial import IOU_UNIT
-from segeval.model.table import Table, sum_by
+from segeval.model.table import Table
 from segeval.notes import Note
-from segeval.stats.formulas import Formulas, ratio
+from segeval.stats.formulas import ratio
 from segeval.stats.registry import METRICS, Metric
 
 Sums = Mapping[str, Column]  # by class, after any leading axes
-AllSums = Mapping[tuple[str, str], Column]  # those of all measures, by measure and name
 Cases = tuple[Floats, Floats]  # successes and failures
 
 _BACKGROUND_NAMES = ("background", "bg")
@@ -56,6 +53,17 @@ class Count(NamedTuple):
         return sums[self.sum]
 
 
+class OfImages(NamedTuple):
+    """A metric that only whole images have. Their sum is divided by their number, `images`."""
+
+    title: str
+    sum: str
+    is_length: bool = True
+
+    def value(self, sums: Sums) -> Floats:
+        return ratio(sums[self.sum], sums["images"])
+
+
 class Measure(NamedTuple):
     """All that results need to know of a measure.
 
@@ -71,9 +79,10 @@ class Measure(NamedTuple):
             add up by their `reference` class.
         unweighted: What a note calls its scores, if ground area cannot weigh them.
         over_images: The class metrics of which the mean over images is given too.
+        of_whole_images: Whether a part of an image has none of its metrics.
     """
 
-    metrics: Mapping[str, Share | Count]
+    metrics: Mapping[str, Share | Count | OfImages]
     means: Mapping[str, tuple[str, str]]
     headlines: tuple[str, ...]
     of_classes: tuple[str, ...]
@@ -81,6 +90,7 @@ class Measure(NamedTuple):
     amounts: Callable[[Table, CountData, str], list[Table]] = lambda rows, data, weight: [rows]
     unweighted: str = ""
     over_images: tuple[str, ...] = ()
+    of_whole_images: bool = False
 
 
 def _share(cases: Cases) -> Floats:
@@ -179,8 +189,8 @@ def _panoptic_quality(sums: Sums) -> Cases:
 
 
 def _without_background(rows: Table, data: CountData, weight: str) -> list[Table]:
-    is_background = np.isin(data.classes, background_classes(data))
-    return [rows.where(~is_background[rows["reference"]])]
+    is_left_out = np.append(np.isin(data.classes, background_classes(data)), True)  # for a union
+    return [rows.where(~is_left_out[rows["reference"]])]
 
 
 _OBJECTS = Measure(
@@ -206,54 +216,74 @@ _OBJECTS = Measure(
     unweighted="object scores",
 )
 
-MEASURE = {"tolerance": _TOLERANCE, "boundary": _BOUNDARY, "objects": _OBJECTS}
+_OF_DISTANCES = {
+    "hausdorff": OfImages("Hausdorff", "hausdorff"),
+    "hd95": OfImages("HD95", "hd95"),
+    "hd95_pooled": OfImages("pooled HD95", "hd95_pooled"),
+    "assd": OfImages("ASSD", "assd"),
+    "surface_dice": OfImages("surface Dice", "surface_dice", is_length=False),
+}
+_DISTANCES = Measure(
+    metrics={**_OF_DISTANCES, "one_sided": Count("one side only", "one_sided", "hd95", better=-1)},
+    means={f"mean_{name}": (f"mean {own.title}", name) for name, own in _OF_DISTANCES.items()},
+    headlines=("mean_hd95", "mean_surface_dice"),
+    of_classes=("hd95", "surface_dice"),
+    compared=("hd95", "surface_dice"),
+    amounts=_without_background,
+    unweighted="distances",
+    of_whole_images=True,
+)
 
-SPATIAL_METRICS = {name: own for each in MEASURE.values() for name, own in each.metrics.items()}
+
+def _by_side(rows: Table, data: CountData, weight: str) -> list[Table]:
+    rows = rows.where(rows["reference"] >= 0)
+    sides = {"hits": rows["sides"] == 3, "truth": rows["sides"] != 2, "guess": rows["sides"] != 1}
+    return [Table(rows.keys, {name: rows[weight] * own for name, own in sides.items()})]
+
+
+MEASURE = {
+    "tolerance": _TOLERANCE,
+    "boundary": _BOUNDARY,
+    "objects": _OBJECTS,
+    "distances": _DISTANCES,
+    "multilabel": Measure({}, {}, (), (), amounts=_by_side),  # its sums stand for the tally
+}
+
+# A metric that two measures give is the first one's here.
+SPATIAL_METRICS = {
+    name: own for each in reversed(MEASURE.values()) for name, own in each.metrics.items()
+}
 SHARES = {name: own for name, own in SPATIAL_METRICS.items() if isinstance(own, Share)}
 SPATIAL_MEANS = {name: over for own in MEASURE.values() for name, (_, over) in own.means.items()}
 
 
 def _enter_metrics(needs: str, measure: Measure) -> None:
+    found = {}
     for name, own in measure.metrics.items():
-        if isinstance(own, Share):
-            METRICS[name] = Metric(own.title, own.per_class, needs=needs)
+        if isinstance(own, Count):
+            found[name] = Metric(own.title, True, (0, np.inf), better=own.better, unit="count")
+        elif isinstance(own, OfImages) and own.is_length:
+            found[name] = Metric(own.title, True, (0, np.inf), better=-1, unit="length")
         else:
-            METRICS[name] = Metric(own.title, True, (0, np.inf), needs, better=own.better)
-    for name, (title, _) in measure.means.items():
-        METRICS[name] = Metric(title, needs=needs)
+            found[name] = Metric(own.title, not isinstance(own, Share) or own.per_class)
+    for name, (title, over) in measure.means.items():
+        found[name] = found[over]._replace(title=title, per_class=False)
+    for name, facts in found.items():
+        earlier = METRICS.get(name)
+        METRICS[name] = (
+            earlier._replace(also_from=needs) if earlier else facts._replace(needs=needs)
+        )
 
 
 for _name, _measure in MEASURE.items():
     _enter_metrics(_name, _measure)
 
 
-@dataclass(frozen=True)
-class SpatialFormulas(Formulas):
-    """The metrics of a tally, and those of the `measures` whose `sums` go with it."""
-
-    measures: tuple[str, ...] = ()
-    sums: AllSums = field(default_factory=dict)
-    _known: dict[str, Floats] = field(default_factory=dict, init=False)
-
-    def __getitem__(self, metric: str) -> Floats:
-        if metric in SPATIAL_MEANS:
-            return self._mean(SPATIAL_MEANS[metric])
-        if metric not in SPATIAL_METRICS:
-            return super().__getitem__(metric)
-        if metric not in self._known:
-            self._known[metric] = SPATIAL_METRICS[metric].value(self._sums_for(metric))
-        return self._known[metric]
-
-    def cases(self, share: str) -> Cases:
-        return SHARES[share].cases(self._sums_for(share))
-
-    def _sums_for(self, metric: str) -> Sums:
-        needs = METRICS[metric].needs
-        return {name: own for (measure, name), own in self.sums.items() if measure == needs}
-
-    @property
-    def needs(self) -> tuple[str, ...]:
-        return ("confusion", *self.measures)
+def needs_a_matrix(metric: str) -> bool:
+    """Whether it takes more than each class against the rest."""
+    facts = METRICS[metric]
+    is_mean = metric.startswith("mean_") or metric in ("balanced_accuracy", "weighted_iou")
+    return facts.needs == "confusion" and (facts.pairwise or not (facts.per_class or is_mean))
 
 
 def background_classes(data: CountData) -> list[int]:
@@ -262,6 +292,10 @@ def background_classes(data: CountData) -> list[int]:
     It is what the legend or `--background` says. Failing that it is 0, in binary masks or where 0
     has no name. But a land-cover map, which has a CRS, may well number its classes from 0.
     """
+    if data.are_unions:
+        return []
+    if data.layout.has_volumes:
+        return [0] if 0 in data.classes else []
     given = data.option_values("background")
     names = zip(data.classes, map(folded, data.names), strict=True)
     if found := [code for code, name in names if name in _BACKGROUND_NAMES or code in given]:
@@ -273,47 +307,11 @@ def background_classes(data: CountData) -> list[int]:
 
 def background_notes(data: CountData) -> list[Note]:
     """Say what was taken for the background, unless its name says so."""
-    found = background_classes(data) if "objects" in data.spatial.measures else []
+    lacks = [name for name in ("objects", "distances") if name in data.spatial.measures]
+    found = background_classes(data) if lacks and not data.layout.has_volumes else []
     if found != [0] or folded(data.legend.name(0)) in _BACKGROUND_NAMES:
         return []
-    text = f"Class {data.legend.name(0)} is taken for the background, which has no objects."
+    lacking = " or ".join(lacks)
+    text = f"Class {data.legend.name(0)} is taken for the background, which has no {lacking}."
     remedy = "If it is a class like the others, name it in a --legend."
     return [Note("background", text, remedy if len(data.classes) > 2 else "")]
-
-
-@dataclass(frozen=True)
-class SpatialRows:
-    """One map's rows of each measure, with amounts that add up by their `reference` class."""
-
-    classes: int = 0
-    measures: tuple[str, ...] = ()
-    tables: tuple[tuple[str, Table], ...] = ()  # each after its measure
-
-    @classmethod
-    def of(cls, data: CountData, map: int, amount: str = "count") -> SpatialRows:
-        tables = [
-            (name, table)
-            for name, rows in data.spatial_tables.items()
-            for table in MEASURE[name].amounts(rows.where(rows.keys["map"] == map), data, amount)
-        ]
-        return cls(len(data.classes), data.spatial.measures, tuple(tables))
-
-    def total(self) -> AllSums:
-        return {
-            (measure, name): sum_by(rows["reference"], amounts, self.classes)
-            for measure, rows in self.tables
-            for name, amounts in rows.amounts.items()
-        }
-
-    def by_unit(self, units: Units, numbers: Column) -> AllSums:
-        """In the units of these ascending numbers, among which -1 stands for no zone."""
-        sums = {}
-        for measure, rows in self.tables:
-            at, unit = units.assign(rows)
-            is_wanted = np.isin(unit, numbers)
-            rows = rows.where(at).where(is_wanted)
-            cell = np.searchsorted(numbers, unit[is_wanted]) * self.classes + rows["reference"]
-            for name, amounts in rows.amounts.items():
-                total = sum_by(cell, amounts, len(numbers) * self.classes)
-                sums[measure, name] = total.reshape(len(numbers), self.classes)
-        return sums

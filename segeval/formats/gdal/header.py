@@ -127,7 +127,8 @@ def _tiff_images(first: GdalRaster) -> list[Raster]:
         if len(planes) > 1:
             name = f"{first.name} (image {number})" if len(images) > 1 else first.name
             raster = as_channels(planes, name, image.channel_axis_is)
-        rasters.append(upright(raster, by_position[image.planes[0].position].orientation))
+        raster = upright(raster, by_position[image.planes[0].position].orientation)
+        rasters.append(raster if raster.grid.crs else raster.like(stack=image.stack))
     return rasters
 
 

@@ -9,7 +9,7 @@ import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -21,7 +21,8 @@ from segeval.errors import FileError
 from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader
 from segeval.formats.gdal.access import open_bytes, reading, with_retries
 from segeval.formats.gdal.tiff import Directory, read_exactly
-from segeval.geo.grid import Window
+from segeval.geo.grid import Grid, Window
+from segeval.geo.voxels import MILLIMETRES, is_length, length_unit
 
 # How ImageJ, OME and tifffile say that there is more than rows and columns.
 _SEVERAL_AXES = re.compile(rb'images=|Size[CZT]="(?!1")|"truncated"|"axes": "\w*C')
@@ -46,10 +47,15 @@ class Plane(NamedTuple):
 
 
 class TiffImage(NamedTuple):
-    """One image: a plane for each channel, or one plane that has all its bands."""
+    """One image: a plane for each channel, or one plane that has all its bands.
+
+    Attributes:
+        stack: As `Raster` has it. The slices of one volume follow one another.
+    """
 
     planes: Sequence[Plane]
     channel_axis_is: ChannelAxis = None
+    stack: Grid | None = None
 
 
 def may_be_stack(directories: Sequence[Directory]) -> bool:
@@ -72,7 +78,7 @@ def list_images(file: str) -> list[TiffImage]:
         pages = [page.offset for page in tiff.pages]
         try:
             every = tiff.series
-            images = [image for series in every for image in _images_in(series)]
+            images = [image for series in every for image in _as_slices(series)]
             # In strips, a page of half the size may be an image, and not a level of a pyramid.
             levels = (level for series in every for level in series.levels[1:])
             known = {page.offset for level in levels if level.keyframe.is_tiled for page in level}
@@ -98,6 +104,43 @@ def without_copies(
 
     best = max(map(rank, images))
     return [image for image in images if rank(image) == best]
+
+
+def _as_slices(series: Any) -> list[TiffImage]:
+    """The images of a series, marked as slices if it has an axis of depth."""
+    images, shape = _images_in(series), series.shape
+    depth = shape[series.axes.index("Z")] if "Z" in series.axes else 1
+    axes = [at for at, axis in enumerate(series.axes) if axis not in "CYXS"]
+    if depth < 2 or math.prod(shape[at] for at in axes) != len(images):
+        return images
+    order = np.arange(len(images)).reshape([shape[at] for at in axes])
+    order = np.moveaxis(order, axes.index(series.axes.index("Z")), -1).ravel()
+    spacing, unit = _spacing(series)
+    stack = Grid((0, 0), depth=depth)
+    if is_length(unit) and all(0 < step < math.inf for step in spacing):
+        unit, scale = length_unit(unit)
+        stack = replace(stack, spacing=tuple(step * scale for step in spacing), unit=unit)
+    return [images[number]._replace(stack=stack) for number in order]
+
+
+def _spacing(series: Any) -> tuple[list[float], str]:
+    """Along the slices, rows and columns, with its unit. What is not stated is 0."""
+    tiff = series.keyframe.parent
+    if series.kind == "ome":
+        from xml.etree import ElementTree
+
+        pixels = ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Pixels")
+        stated = pixels[min(tiff.series.index(series), len(pixels) - 1)].attrib
+        units = [length_unit(stated.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "ZYX"]
+        sizes = (float(stated.get(f"PhysicalSize{axis}", 0)) for axis in "ZYX")
+        ratios = (scale * MILLIMETRES[unit] / MILLIMETRES[units[2][0]] for unit, scale in units)
+        return [size * ratio for size, ratio in zip(sizes, ratios, strict=True)], units[2][0]
+    stated = tiff.imagej_metadata or {}
+    across, down = series.keyframe.resolution
+    steps = [float(stated.get("spacing", 0)), 1 / (down or math.inf), 1 / (across or math.inf)]
+    unit = str(stated.get("unit", ""))
+    has_one_unit = all(stated.get(key, unit) == unit for key in ("yunit", "zunit"))
+    return steps, unit if has_one_unit else ""
 
 
 def _images_in(series: Any) -> list[TiffImage]:

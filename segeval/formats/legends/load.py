@@ -76,6 +76,10 @@ def load_legend(source: LegendSource, notes: list[Note] | None = None) -> Preset
     notes = [] if notes is None else notes
     if is_sidecar(Path(source)):
         legend = read_sidecar(Path(source), notes)
+    elif Path(source).suffix.lower() == ".json":
+        from segeval.formats.legends.nnunet import read_dataset_json
+
+        legend = read_dataset_json(Path(source))
     else:
         legend = _read_legend(source, notes)
     if not legend.classes:

@@ -20,6 +20,7 @@ from segeval.text import listing
 _CODE = ("code", "value", "class code", "class id", "pixel value", "id")
 _NAME = ("name", "class name", "label", "class", "description")
 _COLOUR = ("colour", "color", "hex", "rgb")
+_TOLERANCE = ("tolerance", "tolerance mm")
 _CHANNELS = (
     ("red", "r", "rot", "rouge", "rojo", "vermelho", "rosso"),
     ("green", "g", "grün", "vert", "verde"),
@@ -83,7 +84,8 @@ def _colour_columns(records: Records, taken: Sequence[int | None] = ()) -> list[
 
 def _find_columns(records: Records) -> _Columns:
     colour, ignore = _colour_columns(records), records.headed("ignore", "ignored")
-    free = [col for col in records.columns if col not in (*colour, ignore)]
+    taken = *colour, ignore, records.headed(*_TOLERANCE)
+    free = [col for col in records.columns if col not in taken]
     numeric = [col for col in records.mostly(is_number) if col in free]
     worded = [col for col in free if col not in numeric]
     if not worded or (len(worded) > 1 and not (numeric or colour or records.headings)):
@@ -155,7 +157,21 @@ def _legend(records: Records, columns: _Columns) -> Legend:
         {code: name for code, (name, _, _) in entries.items()},
         {code: colour for code, (_, colour, _) in entries.items() if colour},
         frozenset(code for code, (_, _, ignored) in entries.items() if ignored),
+        tolerances=_tolerances(records, codes),
     )
+
+
+def _tolerances(records: Records, codes: Sequence[int]) -> dict[int, float]:
+    """An empty cell leaves its class the usual one."""
+    if (col := records.headed(*_TOLERANCE)) is None:
+        return {}
+    rows = [row for row, cell in enumerate(records.cells(col)) if cell]
+    filled = replace(records, lines=[records.lines[row] for row in rows])
+    found: dict[int, float] = {}
+    for row, number in zip(rows, *filled.numbers(col), strict=True):
+        if number < 0 or found.setdefault(codes[row], float(number)) != float(number):
+            raise records.fault(row, "a class takes one tolerance, of 0 or more.")
+    return found
 
 
 def _typed_colours(records: Records, cols: Sequence[int]) -> list[str]:

@@ -124,9 +124,9 @@ def counts_report(analysis: Analysis) -> Report:
             *map(aside, describe_widths_of(evaluation)),
         ],
         "Classes": each_of(entries, classes),
-        "Confusion matrix": each_map(matrix),
+        "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
-    if data.runs and len(data.layout.images) == 1:
+    if data.runs and len(data.layout.images) == 1 and not data.layout.has_volumes:
         sections["Tile map"] = each_map(
             partial(tile_map_blocks, extent=levels[0].extent, lead=evaluation.given_metric)
         )
@@ -191,6 +191,8 @@ def _scope(analysis: Analysis) -> str:
     data = analysis.data
     if not data.runs:
         return f"the matrix's total of {data.pixels['scored']:,.10g}"
+    if data.layout.has_volumes:
+        return plural(len(data.layout.images), "case")
     scored = plural(data.pixels["scored"], f"scored {'pixel' if data.grains[0] == 1 else 'block'}")
     return f"the ground area of {scored}" if analysis.weight == "area" else scored
 
@@ -201,6 +203,12 @@ def _on_intervals(analysis: Analysis, entry: Entry) -> Block:
     if not entry.has_intervals:
         why = as_texts(analysis.jackknife.blocks.notes())
         return Paragraph(["There are no intervals.", *why], "aside")
+    if analysis.data.is_averaged:
+        return aside(
+            f"The {interval_title(entry.method)} of each value is from a jackknife over "
+            f"{entry.method.describe_blocks()}. It says how far the value would move on others "
+            "like them."
+        )
     return aside(
         f"Values are pooled over all scored pixels. The {interval_title(entry.method)} of each is "
         f"from a jackknife over {entry.method.describe_blocks()}. It says how far the value would "

@@ -126,6 +126,9 @@ def _flags(
             for map_name, own in value.items():
                 if _as_argument(path := paths[map_name]) in arguments:
                     words += [word for key in own for word in (flag, path, f"{key}={own[key]}")]
+        elif name == "union":
+            texts = (f"{key}={','.join(map(str, codes))}" for key, codes in value.items())
+            words += [word for text in texts for word in (flag, text)]
         elif name in _WITHOUT_FLAGS:
             continue
         elif value is True:

@@ -24,7 +24,7 @@ from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.inputs.files import Folder, is_folder, list_folder, named_files
 from segeval.inputs.pairing import pair_folders
-from segeval.measures.pictures import ScoredPixels, Thumbnails
+from segeval.measures.pictures import Thumbnail, Thumbnails
 from segeval.model.layout import Layout, Units
 from segeval.model.markers import NO_CLASS, UNCLASSIFIED
 from segeval.output.blocks import Block, Widget, aside, prose
@@ -78,6 +78,10 @@ def worst_units(
     for (unit, caption), picture in zip(captions.items(), pictures, strict=True):
         zoom = max(1, side // max(picture.reference.shape))  # a browser would blur a small one
         height, width = (length * zoom for length in picture.reference.shape)
+        if picture.slice is not None:
+            grid = view.data.layout.images[unit].grid
+            caption += f". Slice {picture.slice + 1} of {grid.depth} has the most wrong voxels"
+            height = round(height * (grid.spacing[1] / grid.spacing[2] if grid.spacing else 1))
         photo = photos and _photo(photos, units, unit, (height, width))
         panels = _panels(picture, colours, zoom)
         own = [] if has_one_key else _classes_in([picture])[:_MOST_IN_A_KEY_OF_ONE_UNIT]
@@ -104,7 +108,7 @@ def worst_units(
 def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
     """A sentence on how they were chosen, and the caption of each unit by its number."""
     units, kind = level.units, describe_units(level)
-    if metric := result.given_metric:
+    if metric := result.lead_metric if result.goes_by_dice else result.given_metric:
         name, lowest = named(result, metric), zip(*level.lowest(WORST, metric), strict=True)
         captions = {n: f"{units.name(n)}: {name} {number(value, 3)}" for n, value in lowest}
         said = f"These {kind} have the worst {name}." if captions else f"No {units.by} has {name}."
@@ -124,9 +128,9 @@ def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
     return aside(f"None of the {kind} falls below what its prevalence predicts."), {}
 
 
-def _classes_in(pictures: Sequence[ScoredPixels]) -> list[int]:
+def _classes_in(pictures: Sequence[Thumbnail]) -> list[int]:
     """The classes on either side, with the largest first."""
-    pixels = np.concatenate([side.ravel() for both in pictures for side in both])
+    pixels = np.concatenate([side.ravel() for both in pictures for side in both[:2]])
     labels, sizes = np.unique(pixels[pixels >= UNCLASSIFIED], return_counts=True)
     return list(labels[np.argsort(-sizes, kind="stable")].tolist())
 
@@ -137,8 +141,8 @@ def _photo(photos: Photos, units: Units, unit: int, shape: tuple[int, int]) -> s
     return None if pixels is None else _address(Image.fromarray(pixels), "jpeg")
 
 
-def _panels(picture: ScoredPixels, colours: Sequence[str], zoom: int) -> dict[str, str]:
-    reference, predicted = picture
+def _panels(picture: Thumbnail, colours: Sequence[str], zoom: int) -> dict[str, str]:
+    reference, predicted, _ = picture
 
     def png(index: Column, palette: Sequence[str]) -> str:
         index = np.where(reference < 0, len(palette), index % len(palette))
@@ -186,6 +190,8 @@ class Photos:
 
     def check(self) -> None:
         """Raise if no image has a photo."""
+        if self.layout.has_volumes:
+            raise InputError("--photos has no meaning for volumes. Drop it.")
         grids = (image.grid for image in self.layout.images)
         if not (self._by_name or any(map(self._by_place, grids))):
             raise InputError(

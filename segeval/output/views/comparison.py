@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from segeval.model.layout import SUBSETS
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
 from segeval.output.verdicts import explain_difference
 from segeval.output.views.leaderboard import (
@@ -23,11 +24,19 @@ from segeval.output.views.parts import (
     value_cell,
 )
 from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics, units_of
-from segeval.output.words import interval_title, named, number, p_value, title, titled
+from segeval.output.words import (
+    capitalised,
+    interval_title,
+    named,
+    number,
+    p_value,
+    phrase_in,
+    titled,
+)
 from segeval.results import Entry, Result
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.scores import COMPARED_PER_CLASS, HEADLINES, MAIN_OVERALL, ChosenMetric, Score
-from segeval.text import plural
+from segeval.text import distinct, plural
 
 
 def layout(result: Result) -> Iterator[Block]:
@@ -42,11 +51,13 @@ def layout(result: Result) -> Iterator[Block]:
         elif entry.units:
             yield Heading(f"{entry.name} against the baseline, {result.base.name}")
             yield from _by_unit(entry, result)
-    majority = number(result.first.value("majority_baseline"))
+    majority = (
+        f"The majority baseline for accuracy is {number(result.first.value('majority_baseline'))}."
+    )
     yield prose(
         *describe_ground(result.first),
         *describe_widths_of(result),
-        f"The majority baseline for accuracy is {majority}.",
+        *([] if result.of_volumes or result.is_multilabel else [majority]),
         *describe_tests(result),
         *([WHERE_THE_DETAILS_ARE] if is_brief else []),
     )
@@ -67,31 +78,51 @@ def describe_tests(result: Result) -> Iterator[str]:
 
 
 def against_baseline(entry: Entry, result: Result) -> Iterator[Block]:
-    kind, base = "model" if entry.runs else "map", result.base
-
-    def cells(metric: ChosenMetric) -> Row:
-        theirs, ours = _score_cell(base, metric), _score_cell(entry, metric)
-        gap = _gap_cells(entry.less(base, metric), result)
-        return {"Baseline": theirs, f"This {kind}": ours, **gap}
-
-    def by_class(name: str) -> Block:
-        labels = enumerate(class_cells(result.classes))
-        rows = ({title(name): label, **cells(ChosenMetric(name, k))} for k, label in labels)
-        return table(rows, sortable=True)
-
-    yield Heading(f"{entry.name} against the baseline, {base.name}")
+    yield Heading(f"{entry.name} against the baseline, {result.base.name}")
     if main := result.shown_metrics(metric_names(MAIN_OVERALL, WITH_INTERVALS)):
-        yield table({"": titled(result, metric), **cells(metric)} for metric in main)
-    yield from map(by_class, result.shown_class_metrics(COMPARED_PER_CLASS))
-    if result.metrics is None:
-        yield Folded("Class ICE", [by_class("recall_ice"), by_class("precision_ice")])
+        yield table(
+            {"": titled(result, metric), **_cells(entry, result, metric)} for metric in main
+        )
+    compared = distinct(result.overlap if name == "iou" else name for name in COMPARED_PER_CLASS)
+    yield from (_by_class(entry, result, name) for name in result.shown_class_metrics(compared))
+    if unions := result.unions:
+        for name in unions.shown_class_metrics(compared):
+            yield _by_class(result.of_unions(entry), unions, name)
+    if result.metrics is None and not result.of_volumes:
+        efficacies = (_by_class(entry, result, name) for name in ("recall_ice", "precision_ice"))
+        yield Folded("Class ICE", list(efficacies))
     if entry.units:
         yield from _by_unit(entry, result)
-    if entry.wins and (places := [*entry.wins.largest_wins, *entry.wins.largest_losses]):
+    if (
+        entry.wins
+        and not result.of_volumes
+        and (places := [*entry.wins.largest_wins, *entry.wins.largest_losses])
+    ):
         yield table(
             {"Largest wins and losses": unit, "Accuracy": value_cell(gain, sign="+")}
             for unit, gain in places
         )
+
+
+def _cells(entry: Entry, result: Result, metric: ChosenMetric) -> Row:
+    kind, base = "model" if entry.runs else "map", result.base
+    theirs, ours = _score_cell(base, metric), _score_cell(entry, metric)
+    return {
+        "Baseline": theirs,
+        f"This {kind}": ours,
+        **_gap_cells(entry.less(base, metric), result),
+    }
+
+
+def _by_class(entry: Entry, result: Result, name: str) -> Block:
+    labels = enumerate(zip(class_cells(result.classes), result.classes.codes, strict=True))
+    header = capitalised(phrase_in(result, name))
+    rows = (
+        {header: label, **_cells(entry, result, ChosenMetric(name, k))}
+        for k, (label, code) in labels
+        if code or not result.of_volumes
+    )
+    return table(rows, sortable=True)
 
 
 def _score_cell(entry: Entry, metric: ChosenMetric) -> Cell:
@@ -112,7 +143,7 @@ def _all_against_baseline(result: Result) -> Block:
 
 def _by_unit(entry: Entry, result: Result) -> Iterator[Block]:
     """A table for each leading metric if the units have tests, and otherwise the worst of them."""
-    if not entry.units[0].matrix:
+    if units_of(entry).units.by not in SUBSETS:
         yield from _largest_losses(entry, result)
         return
     both = zip(entry.units, result.base.units, strict=True)

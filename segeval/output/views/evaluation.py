@@ -7,7 +7,6 @@ import numpy as np
 
 from segeval.model.layout import SUBSETS
 from segeval.model.markers import NO_CLASS, pixel_account
-from segeval.model.spatial import MEASURES
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Row, prose, table
 from segeval.output.views.leaderboard import (
     WHERE_THE_DETAILS_ARE,
@@ -33,6 +32,7 @@ from segeval.output.words import interval_title, number, title, titled
 from segeval.results import Entry, Result, UnitEntries
 from segeval.stats.registry import CRITERIA, METRICS, metric_names
 from segeval.stats.scores import HEADLINES
+from segeval.stats.spatial import MEASURE
 from segeval.text import distinct, percent, plural
 
 _AUPRC_COLUMNS = ("auprc", "baseline", "auprc_efficacy", "precision_ice", "recall_ice")
@@ -51,7 +51,10 @@ def layout(result: Result) -> Iterator[Block]:
         is_summed_up = entry.name in in_models or (is_brief and not in_models)
         if is_summed_up and (is_by_subset or not entry.units):
             continue
-        yield Heading(f"{entry.name}: {plural(entry.account['scored'], 'scored pixel')}{by_area}")
+        scored = plural(
+            entry.account["scored"], f"scored {'voxel' if result.of_volumes else 'pixel'}"
+        )
+        yield Heading(f"{entry.name}: {scored}{by_area}")
         if not is_brief or not is_summed_up:
             yield from headlines([entry], result)
             yield from class_tables(entry, result)
@@ -100,9 +103,10 @@ def headlines(
             cells.append([Cell("Coverage"), *(Cell(coverage) for _ in entries)])
         yield DisplayTable(["", *(entry.name for entry in entries)], cells)
     elif metrics:
+        over = f"over {plural(int(first.value('mean_iou_classes')), 'class')}"
         remarks = {
             "accuracy": f"majority baseline {number(first.value('majority_baseline'))}",
-            "mean_iou": f"pooled, over {plural(int(first.value('mean_iou_classes')), 'class')}",
+            "mean_iou": over if result.average == "images" else f"pooled, {over}",
         }
         rows = []
         for metric in metrics:
@@ -119,6 +123,12 @@ def headlines(
 
 
 def class_tables(entry: Entry, result: Result) -> Iterator[Block]:
+    yield from _class_tables(entry, result)
+    if result.unions:
+        yield from _class_tables(result.of_unions(entry), result.unions)
+
+
+def _class_tables(entry: Entry, result: Result) -> Iterator[Block]:
     if metrics := result.shown_class_metrics(metric_names(per_class=True, group="main")):
         yield class_table(entry, metrics)
     if result.metrics is not None:
@@ -126,10 +136,13 @@ def class_tables(entry: Entry, result: Result) -> Iterator[Block]:
     per_class = entry.scores.per_class
     if len(with_scores := np.flatnonzero(np.isfinite(per_class.get("baseline", np.nan)))):
         yield class_table(entry, _AUPRC_COLUMNS, with_scores)
-    for measure in MEASURES:
-        if names := metric_names(per_class, measure):
+    for name, measure in MEASURE.items():
+        names = metric_names(measure.metrics, name, per_class=True)
+        if names and all(map(per_class.__contains__, names)):
             over_images = (f"{name}_over_images" for name in names)
-            yield class_table(entry, [*names, *filter(per_class.__contains__, over_images)])
+            has_any = np.isfinite([per_class[own] for own in names[:-1]]).any(axis=0)
+            shown = np.flatnonzero(has_any) if measure.of_whole_images else None
+            yield class_table(entry, [*names, *filter(per_class.__contains__, over_images)], shown)
     yield from area_table(entry)
 
 

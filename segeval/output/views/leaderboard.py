@@ -18,7 +18,7 @@ from segeval.output.words import (
     named,
     number,
     p_value,
-    phrase,
+    phrase_in,
     title,
     titled,
 )
@@ -27,7 +27,7 @@ from segeval.results.of_counts import MOST_CLASSES_UNASKED, ranked_class_metrics
 from segeval.stats.comparison import Standing
 from segeval.stats.jackknife import FEWEST_BLOCKS
 from segeval.stats.proportions import MEANS
-from segeval.stats.registry import WITH_INTERVALS, metric_names
+from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.scores import HEADLINES, MAIN_OVERALL, ChosenMetric, Score
 from segeval.text import and_listing, listing, percent, plural
 
@@ -74,6 +74,8 @@ def leaderboard_table(ranks: Ranks, result: Result) -> Iterator[Block]:
         for row in rows.values():
             row.append(Cell(percent(coverage), coverage))
     yield DisplayTable(headers, list(rows.values()), sortable=True)
+    if result.unions and result.unions.ranks:
+        yield next(leaderboard_table(result.unions.ranks, result.unions))
     yield aside(" ".join(_remarks(ranks, result, by_class)))
 
 
@@ -121,11 +123,11 @@ def explain_ranking(ranks: Ranks, result: Result) -> list[str]:
 def _disagreement(result: Result, best: str) -> list[str]:
     """It asks every headline metric, whether or not the table shows it."""
     rivals: dict[str, list[str]] = {}
-    for name in HEADLINES:
-        values = {own.name: own.value(name) for own in result.contenders}
+    for name in result.headlines:
+        values = {own.name: own.value(name) * METRICS[name].better for own in result.contenders}
         ahead = {rival: value for rival, value in values.items() if value > values[best] + 1e-12}
         if ahead:
-            rivals.setdefault(max(ahead, key=ahead.__getitem__), []).append(phrase(name))
+            rivals.setdefault(max(ahead, key=ahead.__getitem__), []).append(phrase_in(result, name))
     others = (f"by {and_listing(names)} the best is {rival}" for rival, names in rivals.items())
     return [f"The metrics disagree: {'; '.join(others)}."] if rivals else []
 
@@ -133,7 +135,7 @@ def _disagreement(result: Result, best: str) -> list[str]:
 def _remarks(ranks: Ranks, result: Result, by_class: list[str]) -> Iterator[str]:
     classes = len(result.classes.codes)
     if len(by_class) == 1:
-        yield f"A class's column has its {phrase(by_class[0])}."
+        yield f"A class's column has its {phrase_in(result, by_class[0])}."
     elif classes > MOST_CLASSES_UNASKED and result.metrics is None:
         yield f"--metrics mice,mean_iou,iou adds a column for each of the {classes:,} classes."
     scores = (each for row in ranks.rows.values() for each in zip(ranks.metrics, row, strict=True))
@@ -185,7 +187,9 @@ def model_tables(result: Result) -> Iterator[Block]:
         yield Heading(f"{model.name}: {plural(len(model.runs), 'run')}")
         if shown := [m for m in result.shown_metrics(MAIN_OVERALL) if m.name in model.scores]:
             yield table({"": titled(result, m), **cells(model.scores[m])} for m in shown)
-        for name in metric_names(result.shown_class_metrics(["iou"]), WITH_INTERVALS):
+        for name in metric_names(
+            result.shown_class_metrics([result.overlap, "hd95"]), WITH_INTERVALS
+        ):
             by_class = zip(class_cells(result.classes), model.scores.of_classes(name), strict=True)
             yield table(({title(name): k, **cells(own)} for k, own in by_class), sortable=True)
         yield table(map(row_of_run, model.runs))

@@ -7,7 +7,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.model.markers import pixel_account
-from segeval.model.spatial import describe_widths
+from segeval.model.spatial import describe_span, describe_widths
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, aside, cells_in, prose, table
 from segeval.output.words import (
     THIN_MARK,
@@ -80,6 +80,8 @@ def area_cell(area: Score | float, total: float, sign: str = "") -> Cell:
 
 def class_cells(classes: Classes) -> list[Cell]:
     """Each class's code, and its name if that says more."""
+    if classes.kind == "union":
+        return list(map(Cell, classes.names))
     return [
         Cell(name, code=code)
         if name in (str(code), f"#{code:06x}")
@@ -100,7 +102,7 @@ def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = Non
             return [area_cell(score, total) for score in scores]
         return list(map(score_cell, scores))
 
-    columns = {"Class": class_cells(entry.classes)}
+    columns = {title(entry.classes.kind): class_cells(entry.classes)}
     for metric in metrics:
         header = "F1 (Dice)" if metric == "f1" else title(metric)
         columns[on_two_lines(header)] = cells(metric)
@@ -110,7 +112,12 @@ def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = Non
 
 
 def area_table(entry: Entry) -> Iterator[Block]:
-    """Each class's hectares in the reference and in the map, if there is a CRS."""
+    """Each class's hectares or millilitres in the reference and in the map, if those are known."""
+    if (reference := entry.scores.per_class.get("reference_volume_ml")) is not None:
+        sizes = zip(reference, entry.scores.per_class["predicted_volume_ml"], strict=True)
+        by_class = zip(class_cells(entry.classes), entry.classes.codes, sizes, strict=True)
+        cells = [[label, *map(_volume_cell, own)] for label, code, own in by_class if code]
+        yield DisplayTable(["Total volume, mL", "Reference", "Predicted"], cells, sortable=True)
     if (reference := entry.scores.per_class.get("reference_area_ha")) is None:
         return
     sides = reference, entry.scores.per_class["predicted_area_ha"]
@@ -119,6 +126,11 @@ def area_table(entry: Entry) -> Iterator[Block]:
         for k, label in enumerate(class_cells(entry.classes))
     ]
     yield DisplayTable(["Area, ha", "Reference", "Predicted"], rows, sortable=True)
+
+
+def _volume_cell(millilitres: float) -> Cell:
+    """Organs and cells differ by twelve powers of ten."""
+    return Cell(f"{millilitres:,.0f}" if millilitres >= 1000 else f"{millilitres:.4g}", millilitres)
 
 
 def on_two_lines(header: str) -> str:
@@ -155,7 +167,22 @@ def matrix_blocks(
 
 
 def describe_widths_of(result: Result) -> list[str]:
-    return [f"Widths, in pixels: {describe_widths(result.widths)}."] if result.widths else []
+    """How the scores were taken, where that is not simply from the pooled pixels."""
+    widths, lines = dict(result.widths), []
+    image = "case" if result.of_volumes else "image"
+    if result.average == "images":
+        lines.append(f"A class's score is its mean over the {image}s in which either side has it.")
+    if result.is_multilabel:
+        lines.append("Classes may overlap, so each is scored against the rest.")
+    if unit := result.distance_unit:
+        within = describe_span(widths.pop("boundary_tolerance"))
+        own = ", or the legend's own" if result.has_own_tolerances else ""
+        lines.append(
+            f"Distances are in {unit}, and are means over {image}s. A class on one side only "
+            f"counts as the {image}'s diagonal. Surface Dice has a tolerance of {within}{own}."
+        )
+    pixels = "voxels" if result.of_volumes else "pixels"
+    return lines + ([f"Widths, in {pixels}: {describe_widths(widths)}."] if widths else [])
 
 
 def describe_ground(entry: Entry) -> Iterator[str]:

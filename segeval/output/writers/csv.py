@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import TextIO
 
 from segeval.output.tables import Number, Part, numbers, of_scores
@@ -18,6 +19,8 @@ Rows = Iterator[Sequence[object]]
 def write(result: Result, stream: TextIO) -> None:
     """A row for each value: of each unit or level if there are any, and otherwise of the whole."""
     rows = _change_rows(result) if result.kind == "change" else _rows(result)
+    if result.unions:  # their rows have the word "union" as their class
+        rows = chain(rows, (row for row in _rows(result.unions) if row[-4] == "union"))
     csv.writer(stream, lineterminator="\n").writerows(rows)
 
 
@@ -96,7 +99,8 @@ def _change_rows(result: Result) -> Rows:
 
 
 def _labels(entry: Entry) -> list[tuple[object, object]]:
-    return list(zip(entry.classes.codes, map(as_text, entry.classes.names), strict=True))
+    codes, names, kind = entry.classes.codes, entry.classes.names, entry.classes.kind
+    return [(kind if kind == "union" else c, as_text(n)) for c, n in zip(codes, names, strict=True)]
 
 
 def as_text(cell: object) -> object:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
+from segeval.model.layout import SUBSETS
 from segeval.results import Entry, Matrix, Ranks, Result
 from segeval.stats.registry import metric_names
 from segeval.stats.scores import Scores
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 Members = Iterator[tuple[str, object]]  # those of a JSON object
 
 SCHEMA = 1
+_OF_UNIONS = ("per_class", "intervals", "class_difference")
 
 
 def write(result: Result | Inspection, stream: TextIO) -> None:
@@ -41,7 +44,7 @@ def _result(result: Result) -> Members:
         return
     yield "maps", [dict(_map(entry, result)) for entry in result.entries]
     if result.models:
-        yield "models", [dict(_model(model)) for model in result.models]
+        yield "models", [dict(_model(model, result)) for model in result.models]
     if result.checks:
         yield "fail_if", result.checks
     if result.ranks:
@@ -62,6 +65,10 @@ def _map(entry: Entry, result: Result) -> Members:
         yield "present", entry.classes.present
         yield "unscored_classes", entry.unscored_classes
     yield from _entry(entry)
+    if result.is_multilabel:
+        yield "matrix", None
+    if result.unions:
+        yield "unions", _unions(_entry(result.of_unions(entry)), result.unions)
     if result.why_no_intervals is not None:
         yield "intervals", None
         yield "why_no_intervals", result.why_no_intervals
@@ -73,13 +80,25 @@ def _map(entry: Entry, result: Result) -> Members:
         yield "matrix", None
         yield "curves", entry.curves
     if entry.units:
-        yield "units", (dict(_unit(unit)) for unit in entry.units)
+        of_unions = result.of_unions(entry).units if result.unions else repeat(None)
+        both = zip(entry.units, of_unions, strict=False)
+        yield "units", (dict(_unit(unit, own, result)) for unit, own in both)
 
 
-def _unit(unit: Entry) -> Members:
+def _unions(members: Members, unions: Result) -> dict[str, object]:
+    """What a map or a model has for each class, for each union."""
+    found: dict[str, Any] = {k: own for k, own in members if k in _OF_UNIONS}
+    if "intervals" in found:
+        found["intervals"] = {"per_class": found["intervals"]["per_class"]}
+    return {"names": unions.classes.names, **found}
+
+
+def _unit(unit: Entry, of_unions: Entry | None, result: Result) -> Members:
     yield from {**unit.place, "scored": unit.scored}.items()
     yield from _entry(unit)
-    if unit.matrix and not unit.has_intervals:  # a zone or a group with too few blocks
+    if of_unions and result.unions:
+        yield "unions", _unions(_entry(of_unions), result.unions)
+    if unit.place.keys() & SUBSETS and not unit.has_intervals and result.kind != "curves":
         yield "intervals", None
 
 
@@ -104,11 +123,13 @@ def _entry(entry: Entry) -> Members:
         yield "change", dict([("names", entry.change.covers), per_class])
 
 
-def _model(model: Entry) -> Members:
+def _model(model: Entry, result: Result) -> Members:
     yield from {"name": model.name, "runs": model.runs}.items()
     yield from _by_metric(model.scores)
     if model.differences:
         yield from _by_metric(model.differences, "difference", "class_difference")
+    if result.unions:
+        yield "unions", _unions(_model(result.of_unions(model), result.unions), result.unions)
     if model.deviations:
         yield "levels", [dict(_at_level(level)) for level in model.deviations]
 

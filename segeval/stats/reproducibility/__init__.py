@@ -255,7 +255,7 @@ class Reproducibility(NamedTuple):
         if self.deviations:
             by_grain = list(map(self._of_models, range(len(data.grains))))
             result = result.assign(stack_along("grain", data.grains, by_grain).data_vars)
-        settings = {"weight": view.weight, "confidence": view.confidence, **data.widths}
+        settings = {"weight": view.weight, "confidence": view.confidence, **data.settings}
         return noted(result.set_xindex("extent"), data.all_notes, self.notes, **settings)
 
     def _of_map(self, spreads: Sequence[LevelSpread], of_worst: Sequence[str]) -> xr.Dataset:
@@ -380,8 +380,8 @@ def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tu
     for name in more:
         if METRICS[name].pairwise:
             raise InputError(f"The spread of {name} is not given. segeval.metrics has it by unit.")
-        if (needs := METRICS[name].needs) not in measured:
-            raise InputError(f"This result has no {name}. It needs {as_flag(needs)}.")
+        if not METRICS[name].follows_from(measured):
+            raise InputError(f"This result has no {name}. It needs {as_flag(METRICS[name].needs)}.")
     return [
         distinct([*main, *(name for name in more if METRICS[name].per_class == per_class)])
         for main, per_class in ((MAIN_OVERALL, False), (MAIN_PER_CLASS, True))

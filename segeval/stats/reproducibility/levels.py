@@ -26,7 +26,7 @@ from segeval.stats.reproducibility.variance import (
     split_variances,
 )
 from segeval.stats.scores import ChosenMetric, Score
-from segeval.stats.spatial import SpatialFormulas
+from segeval.stats.sums import SpatialFormulas
 
 LEAST_GINI = 0.1
 LEAST_SCORED = 0.25
@@ -74,7 +74,7 @@ class MapView:
     def of(cls, data: CountData, options: SpreadOptions) -> MapView:
         """The first map."""
         return cls(
-            data,
+            data.averaged(options["average"]),
             weight=weight_for(data, options["weight"]),
             min_gini=options["min_gini"],
             min_scored=options["min_scored"],
@@ -132,7 +132,7 @@ class Level:
     def occupied(self) -> Occupied:
         rows, unit = self.assigned
         grouped, numbers = rows.occupied(unit)
-        sums = grouped.spatial.by_unit(self.units, numbers)
+        sums = self.scored.sums(self.units, numbers)
         formulas = grouped.formulas(grouped.tally(exchange=False), sums, pooled=False)
         return Occupied(numbers, grouped.pixels(), formulas)
 
@@ -232,7 +232,7 @@ class Level:
         return blockings
 
     def has(self, name: str) -> bool:
-        return METRICS[name].needs in self.whole.needs or name in self._of_scores[0]
+        return METRICS[name].follows_from(self.whole.needs) or name in self._of_scores[0]
 
     def values(self, metric: ChosenMetric) -> tuple[Floats, Floats, Column]:
         """A metric pooled, in each used unit, and where it can be judged."""
@@ -274,7 +274,7 @@ class Level:
         """Summarise a metric across the units, and split its variance if it has an expectation."""
         pooled, observed, used = self._columns(name, classes)
         split = Split(*np.full((len(Split._fields), len(pooled)), np.nan))
-        if METRICS[name].needs == "confusion":
+        if METRICS[name].needs == "confusion" and not self.view.data.is_multilabel:
             expected = _as_columns(self.expected[name], name, classes)
             # Shares are set beside one another, so all are of the units that MICE can use.
             common = self._class_used[:, classes] if METRICS[name].per_class else True

@@ -1,0 +1,230 @@
+"""The edges of all classes in a volume, and the exact distances between two sets of voxels.
+
+Distances come from a separable transform (Felzenszwalb and Huttenlocher 2012) that is worked out
+only along the lines where either set has a voxel. So its cost follows the shapes, and not the space
+between them, and is at most that of one whole transform.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from segeval.arrays import Column, Floats
+from segeval.kernels.compiler import flat, kernel, u64
+
+
+def edge_voxels(values: Column, is_wanted: Column) -> Column:
+    """The flat places of the voxels with a face on the frame or on another value, in order.
+
+    `is_wanted` has an entry for each value. An axis of length 1 has no faces.
+    """
+    places = np.empty(values.size + 1, np.int32)  # only the pages that are written take memory
+    differs = np.empty(values.shape[2], np.uint8)
+    depth, height, width = values.shape
+    found = _edge_voxels(flat(values), depth, height, width, is_wanted, differs, places)
+    return places[:found].copy()
+
+
+def faces_outside(values: Column, places: Column, is_outside: Column) -> Column:
+    """Whether each of these voxels has a face on the frame, or on a value that `is_outside`."""
+    found, stored = np.zeros(len(places), bool), values.reshape(-1)
+    steps = values[0].size, values.shape[2], 1
+    for at, length, step in zip(
+        np.unravel_index(places, values.shape), values.shape, steps, strict=True
+    ):
+        if length > 1:
+            found |= (at == 0) | (at == length - 1)
+            for neighbours in (places - step, places + step):
+                found |= is_outside[stored.take(neighbours, mode="clip")]
+    return found
+
+
+def fill_gaps(values: Column, depth: int) -> Column:
+    """Give each 0 the highest value among its face neighbours, this many times over."""
+    spare = np.empty_like(values)
+    for _ in range(depth):
+        if not _fill_gaps(values, spare):
+            break
+        values, spare = spare, values
+    return values
+
+
+def nearest_distances(
+    sources: Column, targets: Column, shape: Sequence[int], spacing: Sequence[float]
+) -> Floats:
+    """From each source to its nearest target. Both are ascending flat places, and not empty."""
+    depth, height, width = shape
+    z, y, x = _coordinates(targets, height, width)
+    across, down, along = _coordinates(np.sort((x * height + y) * depth + z), height, depth)
+    columns = np.flatnonzero(np.diff(across * height + down, prepend=-1, append=-1))
+    sheets = np.flatnonzero(np.diff(across[columns[:-1]], prepend=-1, append=-1))
+    z, y, x = _coordinates(sources, height, width)
+    rows = np.flatnonzero(np.diff(z * height + y, prepend=-1, append=-1))
+    planes = np.flatnonzero(np.diff(z[rows[:-1]], prepend=-1, append=-1))
+
+    squares = np.empty(len(sources))
+    _nearest_squares(
+        (z[rows[planes[:-1]]] * spacing[0], y[rows[:-1]] * spacing[1], x * spacing[2]),
+        planes,
+        rows,
+        (
+            across[columns[sheets[:-1]]] * spacing[2],
+            down[columns[:-1]] * spacing[1],
+            along * spacing[0],
+        ),
+        sheets,
+        columns,
+        columns[:-1].copy(),
+        np.empty(len(columns) - 1),
+        np.empty((np.diff(planes).max(), len(sheets) - 1)),
+        np.empty((2, max(height, width))),
+        squares,
+    )
+    return np.sqrt(squares, out=squares)
+
+
+def _coordinates(places: Column, height: int, width: int) -> tuple[Column, Column, Column]:
+    rows = places // width
+    slices = rows // height
+    return slices, rows - slices * height, places - rows * width
+
+
+@kernel
+def _edge_voxels(
+    values: Column,
+    depth: int,
+    height: int,
+    width: int,
+    is_wanted: Column,
+    differs: Column,
+    places: Column,
+) -> int:
+    found, one, length = 0, u64(1), u64(width)
+    down, across = u64(width if height > 1 else 0), u64(height * width if depth > 1 else 0)
+    for z in range(depth):
+        for y in range(height):
+            start = u64((z * height + y) * width)
+            mixed = values[start] ^ values[start]
+            for x in range(length):
+                mixed |= values[start + x] ^ values[start]
+            if not mixed and not is_wanted[values[start]]:  # as in most rows of a scan
+                continue
+            if (depth > 1 and z in (0, depth - 1)) or (height > 1 and y in (0, height - 1)):
+                differs[:] = 1
+            else:
+                for x in range(length):
+                    at = start + x
+                    own = values[at]
+                    in_plane = (own != values[at - down]) | (own != values[at + down])
+                    differs[x] = (
+                        in_plane | (own != values[at - across]) | (own != values[at + across])
+                    )
+                for x in range(one, length - one):
+                    at = start + x
+                    differs[x] |= (values[at] != values[at - one]) | (
+                        values[at] != values[at + one]
+                    )
+                if width > 1:
+                    differs[0] = differs[width - 1] = 1
+            for x in range(length):
+                if differs[x] and is_wanted[values[start + x]]:
+                    places[found] = start + x
+                    found += 1
+    return found
+
+
+@kernel
+def _fill_gaps(values: Column, filled: Column) -> bool:
+    depth, height, width = values.shape
+    has_changed = False
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                own = values[z, y, x]
+                if own == 0:
+                    own = max(
+                        max(values[max(z - 1, 0), y, x], values[min(z + 1, depth - 1), y, x]),
+                        max(values[z, max(y - 1, 0), x], values[z, min(y + 1, height - 1), x]),
+                        max(values[z, y, max(x - 1, 0)], values[z, y, min(x + 1, width - 1)]),
+                    )
+                    has_changed |= own != 0
+                filled[z, y, x] = own
+    return has_changed
+
+
+@kernel
+def _nearest_squares(
+    sources: tuple[Floats, Floats, Floats],
+    planes: Column,
+    rows: Column,
+    targets: tuple[Floats, Floats, Floats],
+    sheets: Column,
+    columns: Column,
+    nearest_in_column: Column,
+    to_column: Floats,
+    to_sheet: Floats,
+    envelope: Floats,
+    squares: Floats,
+) -> None:
+    """Sources lie in planes of one z and rows of one y. Targets lie in sheets of one x and columns
+    of one y. Each of the four arrays of those names says where its groups start.
+    """
+    (plane_z, row_y, source_x), (sheet_x, column_y, target_z) = sources, targets
+    for plane in range(plane_z.size):
+        z, first_row, last_row = plane_z[plane], planes[plane], planes[plane + 1]
+        for column in range(column_y.size):
+            at = nearest_in_column[column]
+            while at + 1 < columns[column + 1] and target_z[at + 1] - z <= z - target_z[at]:
+                at += 1
+            nearest_in_column[column] = at
+            to_column[column] = (target_z[at] - z) ** 2
+        for sheet in range(sheet_x.size):
+            first, last = sheets[sheet], sheets[sheet + 1]
+            _lowest_of_parabolas(
+                column_y[first:last],
+                to_column[first:last],
+                row_y[first_row:last_row],
+                envelope,
+                to_sheet[:, sheet],
+            )
+        for row in range(first_row, last_row):
+            first, last = rows[row], rows[row + 1]
+            _lowest_of_parabolas(
+                sheet_x,
+                to_sheet[row - first_row],
+                source_x[first:last],
+                envelope,
+                squares[first:last],
+            )
+
+
+@kernel
+def _lowest_of_parabolas(
+    centres: Floats, heights: Floats, places: Floats, envelope: Floats, lowest: Floats
+) -> None:
+    """At each place, the least of height + (place − centre)². Centres and places ascend."""
+    size, one, two = u64(0), u64(1), u64(2)
+    for number in range(u64(centres.size)):
+        centre, height = centres[number], heights[number]
+        while size >= two:
+            before, last = envelope[0, size - two], envelope[0, size - one]
+            rise, next_rise = (
+                envelope[1, size - one] - envelope[1, size - two],
+                height - envelope[1, size - one],
+            )
+            gap, next_gap = last - before, centre - last
+            # The last stays only if the new one overtakes it after it has overtaken the one before.
+            if rise * next_gap - next_rise * gap < gap * next_gap * (centre - before):
+                break
+            size -= one
+        envelope[0, size], envelope[1, size] = centre, height
+        size += one
+    at = u64(0)
+    for number in range(u64(places.size)):
+        least = envelope[1, at] + (places[number] - envelope[0, at]) ** 2
+        while at + one < size:
+            other = envelope[1, at + one] + (places[number] - envelope[0, at + one]) ** 2
+            if other > least:
+                break
+            least, at = other, at + one
+        lowest[number] = least

@@ -1,0 +1,190 @@
+"""How far each class's edge lies from the other side's, in each image or volume as a whole."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from segeval.arrays import Column, Floats
+from segeval.errors import InputError
+from segeval.geo.grid import Grid
+from segeval.geo.voxels import distance_spacing, distance_unit
+from segeval.inputs.decoder import Codebook
+from segeval.inputs.plan import ScanPlan
+from segeval.kernels.distances import edge_voxels, faces_outside, fill_gaps, nearest_distances
+from segeval.measures.class_sets import ClassSet, ScoredPairs, Unions, class_sets, scored_pairs
+from segeval.measures.rows import Rows, concat_rows
+from segeval.model.markers import NO_ZONE
+from segeval.model.spatial import Spatial
+from segeval.model.table import Table
+from segeval.scan.labels import LabelWindow
+from segeval.scan.scene_window import Measurement, SceneWindow
+
+_FILLED_DEPTH = 8
+_SLACK = 1 + 1e-6  # headers hold a spacing in 32 bits, so a distance of T may come out just over it
+
+
+class ImageDistances(NamedTuple):
+    """The amounts of one set's row. They are summed over images, and divided by `images`."""
+
+    hausdorff: float
+    hd95: float
+    hd95_pooled: float
+    assd: float
+    surface_dice: float
+    one_sided: int = 0
+    images: int = 1
+
+    @classmethod
+    def between(cls, there: Floats, back: Floats, tolerance: float) -> ImageDistances:
+        both = np.concatenate([there, back])
+        within = np.count_nonzero(both <= tolerance * _SLACK) / len(both)
+        directed = max(_percentile_95(there), _percentile_95(back))
+        return cls(both.max(), directed, _percentile_95(both), both.mean(), float(within))
+
+
+def _percentile_95(distances: Floats) -> float:
+    """As `np.percentile` gives it, in a fraction of the time where most values are equal."""
+    ordered, (below, share) = np.sort(distances), divmod(0.95 * (len(distances) - 1), 1)
+    low, high = ordered[[int(below), math.ceil(below + share)]]
+    return float(low + (high - low) * share)
+
+
+class _Edges:
+    """The voxels of one side that lie on the edge of any of some sets."""
+
+    def __init__(
+        self, labels: LabelWindow, grid: Grid, sets: Sequence[ClassSet], unscored: Column | None
+    ) -> None:
+        self._book, values = labels.book, labels.index
+        self._index_of = np.arange(len(labels.book))  # in the codebook, of each value
+        self._is_known = np.ones(len(labels.book), bool)
+        if unscored is not None:
+            values = self._number_from_1(labels) * ~unscored
+        self._values = np.ascontiguousarray(values).reshape(_shape_of(grid))
+        if unscored is not None:
+            self._values = fill_gaps(self._values, _FILLED_DEPTH)
+        every = ClassSet(frozenset().union(*(own.codes for own in sets)))
+        places = edge_voxels(self._values, self._holds(every))
+        found = self._values.ravel()[places]
+        order = np.argsort(found, kind="stable")
+        self._places = places[order]
+        self._starts = np.searchsorted(found[order], np.arange(len(self._index_of) + 1))
+
+    def _number_from_1(self, labels: LabelWindow) -> Column:
+        """Values in the order of the classes, so that 0 can stand for a gap."""
+        order = np.argsort(labels.book.labels, kind="stable")
+        self._index_of, self._is_known = np.append(0, order), np.append(False, self._is_known)
+        return labels.look_up((np.argsort(order) + 1).astype(np.min_scalar_type(len(order))))
+
+    def _holds(self, wanted: ClassSet) -> Column:
+        return np.asarray(wanted.holds(self._book)[self._index_of] & self._is_known)
+
+    def of(self, wanted: ClassSet) -> Column:
+        """The ascending places of one set's edge."""
+        is_inside = self._holds(wanted)
+        parts = [
+            self._places[self._starts[v] : self._starts[v + 1]] for v in is_inside.nonzero()[0]
+        ]
+        if len(parts) == 1 and self._is_known.all():
+            return np.asarray(parts[0])
+        places = np.sort(np.concatenate([self._places[:0], *parts]))
+        return np.asarray(places[faces_outside(self._values, places, self._is_known & ~is_inside)])
+
+
+def _shape_of(grid: Grid) -> tuple[int, int, int]:
+    """An image's rows stand as slices, since the kernel holds a table as large as one slice."""
+    depth, height, width = grid.voxels
+    return (depth, height, width) if depth > 1 else (height, 1, width)
+
+
+@dataclass(frozen=True)
+class Distances(Measurement[Rows]):
+    """A row for each image and each class or union that either side has in it."""
+
+    tile: int | None
+    spatial: Spatial
+    unions: Unions
+    tolerances: Mapping[int, float]
+
+    @property
+    def needs_whole_images(self) -> bool:
+        return True
+
+    def measure(self, window: SceneWindow) -> Rows:
+        grid, by_map = window.scene.image.grid, list(scored_pairs(window, self.tile))
+        present = {code for pairs in by_map for code in pairs.classes}
+        classes = tuple(sorted(present - {0} if grid.depth else present))
+        sets = class_sets(classes, self.unions)
+        unscored = window.reasons < 0 if by_map[0].has_unscored else None
+        reference = _Edges(window.reference, grid, sets, unscored)
+        keys: list[tuple[int, int, int]] = []
+        found: list[ImageDistances] = []
+        for map, (pairs, labels) in enumerate(zip(by_map, window.predicted, strict=True)):
+            predicted = _Edges(labels, grid, sets, unscored)
+            for own in sets:
+                if distances := self._of_set(own, pairs, reference, predicted, grid):
+                    keys.append((map, own.label, own.union))
+                    found.append(distances)
+        maps, label, union = np.array(keys, np.int64).reshape(-1, 3).T
+        amounts = {
+            name: np.array(
+                [getattr(own, name) for own in found],
+                type(ImageDistances._field_defaults.get(name, 0.0)),
+            )
+            for name in ImageDistances._fields
+        }
+        place = {"image": window.image, "row": 0, "col": 0, "zone": NO_ZONE}
+        table = Table({"map": maps}, amounts).with_keys(grain=0, **place)
+        return Rows(table.with_keys(reference=label, predicted=label, union=union), classes)
+
+    def merge(self, parts: Sequence[Rows]) -> Rows:
+        return concat_rows(parts).summed()
+
+    def _of_set(
+        self, wanted: ClassSet, pairs: ScoredPairs, reference: _Edges, predicted: _Edges, grid: Grid
+    ) -> ImageDistances | None:
+        def has_it(book: Codebook, side: int) -> bool:
+            return bool(wanted.holds(book)[pairs.joint.indices[side]].any())
+
+        sides = has_it(pairs.books.reference, 0) + has_it(pairs.books.predicted, -1)
+        spacing = distance_spacing(grid)
+        if sides == 1:  # to leave it out would reward a model for missing an organ
+            diagonal = math.hypot(*np.multiply(grid.voxels[-len(spacing) :], spacing))
+            return ImageDistances(diagonal, diagonal, diagonal, diagonal, 0.0, one_sided=1)
+        ours, theirs = reference.of(wanted), predicted.of(wanted)
+        if not (sides and len(ours) and len(theirs)):  # gaps may hide all of an edge
+            return None
+        steps = spacing if grid.depth > 1 else (spacing[-2], 1.0, spacing[-1])
+        there = nearest_distances(ours, theirs, _shape_of(grid), steps)
+        back = nearest_distances(theirs, ours, _shape_of(grid), steps)
+        return ImageDistances.between(there, back, self._tolerance(wanted, grid))
+
+    def _tolerance(self, wanted: ClassSet, grid: Grid) -> float:
+        """A union has its classes' own tolerance only if they all have the same."""
+        own, *others = {self.tolerances.get(code) for code in wanted.codes}
+        return self.spatial.width("boundary_tolerance", grid) if own is None or others else own
+
+
+def measurement(tile: int | None, plan: ScanPlan) -> Distances:
+    spatial, first = plan.request.rules.spatial, plan.scenes[0]
+    if first.zones:
+        raise InputError("--distances are of whole images, so they have no meaning with --zones.")
+    for scene in plan.scenes:
+        grid = scene.image.grid
+        distance_spacing(grid, scene.name)
+        if distance_unit(grid) != distance_unit(first.image.grid):
+            raise InputError(
+                f"Distances would be in {distance_unit(first.image.grid)} in {first.name}, and in "
+                f"{distance_unit(grid)} in {scene.name}. Score them apart."
+            )
+        if "boundary" in spatial.measures and distance_unit(grid) != "pixels":
+            raise InputError(
+                f"--boundary measures in pixels, and --distances here in {distance_unit(grid)}, so "
+                "one tolerance cannot serve both. Run them one after the other."
+            )
+    return Distances(tile, spatial, tuple(plan.legend.unions.values()), plan.legend.tolerances)
