@@ -89,10 +89,10 @@ def _scan(
     images: Any,
     group: Any,
 ) -> tuple[tuple[CountData, ScanPlan], Iterator[Doubt]]:
+    if grains != (1,):
+        request.rules.spatial.refuse("coarser --grains, as it is measured on reference pixels")
     plan = plan_scenes(request)
     spatial, tile = plan.request.rules.spatial, plan.choose_tile(tile, grains)
-    if grains != (1,):
-        spatial.refuse("coarser --grains, as it is measured on reference pixels")
     layout = described(Layout(plan.images, tile), images, group, plan.notes)
     measurements = _measurements(plan, tile, grains)
     results, findings = run_scan(plan.scenes, list(measurements.values()), execution)

@@ -186,8 +186,8 @@ class Decoder:
                 labels[index] = markers[0]
             else:
                 codes[index] = max(classes, default=0)
-                if len(classes) != 1:
-                    overlapping[index] = classes - {0}
+                if len(classes) != 1:  # a class that is recoded to the background hides none
+                    overlapping[index] = classes if 0 in own else classes - {0}
         return _with_codes(labels, codes, unknown, {}, overlapping)
 
     def _decode(self, value: int) -> int | str | None:

@@ -20,7 +20,7 @@ from segeval.inputs.spec import (
     own_options,
     recorded_path,
 )
-from segeval.model.legend import Legend, legend_to_json
+from segeval.model.legend import Legend, check_unions, legend_to_json
 from segeval.model.spatial import Spatial
 from segeval.notes import Note
 from segeval.options import OptionError, changed, filled
@@ -120,9 +120,9 @@ def _unions(given: Any, names: Names) -> dict[str, list[int]]:
     unions: dict[str, list[int]] = {}
     for name, codes in ((str(name).strip(), parse_codes(own, names)) for name, own in named):
         if not (name and codes):
-            raise OptionError("--union takes NAME=CODES, as in tumour=1,2,3.")
+            raise InputError("--union takes NAME=CODES, as in tumour=1,2,3.")
         if name in unions:
-            raise OptionError(f"--union names '{name}' twice.")
+            raise InputError(f"--union names '{name}' twice.")
         unions[name] = codes
     return unions
 
@@ -200,10 +200,7 @@ def _rules(
         exclude_from_mean=preset.legend.exclude_from_mean.union(options["exclude_from_mean"] or ()),
         unions={**preset.legend.unions, **(options["union"] or {})},
     )
-    classes = (0, 1) if options["binary"] else legend.classes
-    for name, codes in (options["union"] or {}).items():
-        if odd := [c for c in codes if c in legend.ignore or (classes and c not in classes)]:
-            raise InputError(f"The union '{name}' has {listing(odd)}, which is no class here.")
+    check_unions(options["union"] or {}, legend, is_binary=options["binary"])
     return Rules(filled(RequestOptions, options), legend, preset, spatial, binary_is_stated)
 
 

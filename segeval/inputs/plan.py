@@ -165,7 +165,7 @@ def plan_scenes(request: Request) -> ScanPlan:
     many = lead.many and not scenes[0].image.files
     has_mosaic = any(each.is_mosaic for each in opened) or any(scene.later for scene in scenes)
     if len(rules.options["spacing"] or ()) == 2:
-        scenes = _with_pixel_spacing(scenes, scored[0], rules)
+        scenes = _with_pixel_spacing(scenes, scored, rules)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
     if rules.spatial.options and sum(bool(scene.image.grid.crs) for scene in scenes) > 1:
@@ -198,11 +198,15 @@ def _has_blank_background(scored: Sequence[SourceImages]) -> bool:
     return 0 in layered[0].blank
 
 
-def _with_pixel_spacing(scenes: Sequence[Scene], first: SourceImages, rules: Rules) -> list[Scene]:
+def _with_pixel_spacing(
+    scenes: Sequence[Scene], scored: Sequence[SourceImages], rules: Rules
+) -> list[Scene]:
     if any(scene.image.grid.crs for scene in scenes):
-        raise InputError(f"{first.label} has a CRS, and --spacing is for images that have none.")
+        raise InputError(
+            f"{scored[0].label} has a CRS, and --spacing is for images that have none."
+        )
     if "distances" not in rules.spatial.measures:
-        if not first.rasters[0].stack:
+        if not any(images.rasters[0].stack for images in scored):
             raise InputError("--spacing Y,X would change nothing here without --distances.")
         return list(scenes)  # it only says that the slices are images
     spacing = tuple(rules.options["spacing"] or ())

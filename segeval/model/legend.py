@@ -77,6 +77,13 @@ def merge_legends(first: Legend, second: Legend, classes: Iterable[int]) -> Lege
     return replace(first, names=names, colours=colours)
 
 
+def check_unions(unions: Mapping[str, Sequence[int]], legend: Legend, *, is_binary: bool) -> None:
+    classes = (0, 1) if is_binary else legend.classes
+    for name, codes in unions.items():
+        if odd := [c for c in codes if c in legend.ignore or (classes and c not in classes)]:
+            raise InputError(f"The union '{name}' has {listing(odd)}, which is no class here.")
+
+
 def folded(name: str) -> str:
     """A class name without the case and spacing that people vary."""
     return " ".join(name.replace("_", " ").casefold().split())

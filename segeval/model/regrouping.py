@@ -11,7 +11,7 @@ from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.model.data import CountData, Part
 from segeval.model.layout import Layout, Units, key_of, split_keys, zones_in
-from segeval.model.legend import Legend
+from segeval.model.legend import Legend, check_unions
 from segeval.model.markers import IGNORED, UNCLASSIFIED
 from segeval.model.table import Table, translation, used
 from segeval.notes import Note
@@ -177,6 +177,8 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
         tolerances=given.tolerances or old.tolerances,
     )
     _check_sets_were_measured(data, legend)
+    known = legend if data.has_legend or given.names else replace(legend, names={})
+    check_unions(options.get("union", {}), known, is_binary=True in data.option_values("binary"))
     rules = {"ignore": sorted(legend.ignore), "exclude_from_mean": sorted(legend.exclude_from_mean)}
     changes = {name: rules.get(name, value) for name, value in options.items()}
     return replace(

@@ -48,7 +48,7 @@ class _EdgeTolerance(TypedDict, total=False):
     ]
 
 
-class Boundary(_EdgeTolerance, total=False):
+class _Bands(TypedDict, total=False):
     boundary: Annotated[
         bool, Option(Section.MEASURES, "Add Boundary IoU, boundary F1 and surface Dice.")
     ]
@@ -62,6 +62,9 @@ class Boundary(_EdgeTolerance, total=False):
             by_default="3 with a CRS, or 2% of the diagonal",
         ),
     ]
+
+
+class Boundary(_Bands, _EdgeTolerance): ...
 
 
 class Objects(TypedDict, total=False):
@@ -79,7 +82,7 @@ class Objects(TypedDict, total=False):
     ]
 
 
-class Distances(_EdgeTolerance, total=False):
+class _DistancesSwitch(TypedDict, total=False):
     distances: Annotated[
         bool,
         Option(
@@ -88,6 +91,9 @@ class Distances(_EdgeTolerance, total=False):
             more="They are found for each image or volume as a whole, and then averaged.",
         ),
     ]
+
+
+class Distances(_DistancesSwitch, _EdgeTolerance): ...
 
 
 class Multilabel(TypedDict, total=False):

@@ -423,9 +423,10 @@ class Result:
     @property
     def headlines(self) -> list[str]:
         """The overall metrics that lead this result's tables by default."""
-        return self._suited(HEADLINES)
+        return self.suited(HEADLINES)
 
-    def _suited(self, usual: Iterable[str]) -> list[str]:
+    def suited(self, usual: Iterable[str]) -> list[str]:
+        """Those of these overall metrics that it has, with Dice first if it goes by that."""
         names = [name for name in usual if name in self.first.scores.overall]
         if not (self.goes_by_dice and "mean_iou" in names):
             return names
@@ -437,7 +438,7 @@ class Result:
     def shown_metrics(self, usual: Iterable[str]) -> list[ChosenMetric]:
         """The single numbers that a table shows: the `usual` ones, unless the user chose others."""
         if self.metrics is None:
-            present = map(ChosenMetric, self._suited(usual))
+            present = map(ChosenMetric, self.suited(usual))
             rest = [*self._foreground_metrics, *present]
         else:
             rest = [own for own in map(self.parse, self.metrics) if not own.is_of_each_class]

@@ -135,6 +135,7 @@ class Analysis:
         ]
         method = Method(self.options["confidence"], interval=self.options["interval"])
         result = replace(self._pooled, kind="reproducibility", entries=entries, method=method)
+        result = replace(result, metric=self._metric_of_places)
         result = self._with_models(result.with_notes(found.notes))
         models = [
             replace(own, deviations=[each for n in at for each in found.deviations[own.name, n]])
@@ -172,7 +173,16 @@ class Analysis:
     def reproducibility(self) -> Reproducibility:
         from segeval.stats.reproducibility import analyse
 
-        return analyse(self.data, self.options)
+        options = self.options.copy()
+        options["metric"] = self._metric_of_places
+        return analyse(self.data, options)
+
+    @property
+    def _metric_of_places(self) -> str | None:
+        """The user's. Without one, places are judged by MICE, unless the result goes by Dice."""
+        pooled = self._pooled
+        by_dice = pooled.lead_metric.label(self.data.classes) if pooled.goes_by_dice else None
+        return self.options["metric"] or by_dice
 
     def _comparison_of_maps(self) -> Comparison:
         baseline = self.options["baseline"]

@@ -71,6 +71,14 @@ class SpatialFormulas(Formulas):
             return np.asarray(self.sums["multilabel", "total"][..., 0], float)
         return np.asarray(self.tally.reference.sum(axis=-1))
 
+    @cached_property
+    def accuracy(self) -> Floats:
+        return self.total * np.nan if self.is_multilabel else super().accuracy
+
+    @cached_property
+    def error_rate(self) -> Floats:
+        return self.total * np.nan if self.is_multilabel else super().error_rate
+
     def images_behind(self, metric: str) -> Column | None:
         """How many images each class's score is the mean of, unless it is a pooled one."""
         if ("images", metric) in self.sums:

@@ -41,6 +41,7 @@ LINES = {
 FILES = {name: f"{name}.tif" for name in "pqrs"} | {"samples": "samples.csv"}
 FOLDERS = {"r": "r", "p": "p", "q": "q", "s": "s"}
 STACKS = {name: f"{name}-stack.tif" for name in "pqrs"}
+PLAIN = {name: f"{name}.npy" for name in "pqrs"}
 SIZES = "--strata-sizes 400,300,200,100"
 # Each option's value, then the other words and files with which it has to matter.
 EXAMPLES = {
@@ -93,6 +94,11 @@ EXAMPLES = {
     "boundary_tolerance": ("1", "--boundary"),
     "objects": ("",),
     "min_object": ("5", "--objects"),
+    "distances": ("", "", PLAIN),
+    "spacing": ("1,2", "--distances", PLAIN),
+    "union": ("u=1,2",),
+    "multilabel": ("", "--as-is", {name: f"{name}-masks.npy" for name in "pqr"}),
+    "average": ("images", "", FOLDERS),
     "metric": ("iou:1",),
     "metrics": ("kappa,f1",),
     "fail_if": ("accuracy>2",),
@@ -161,6 +167,8 @@ BY_VERB = {
     ("reproducibility", "block"): ("32", "--model m=p.tif"),
     ("reproducibility", "interval"): ("wald", "--model m=p.tif"),
     ("reproducibility", "by"): ("tile", "--zones r.tif --layer out/layer.gpkg"),
+    ("reproducibility", "union"): ("u=1,2", WITH_A_REPORT),
+    ("curves", "spacing"): ("1,1,1", "--positive 1 --by image", dict.fromkeys("rs", "r-masks.npy")),
     ("report", "by"): ("tile", "--tables out/tables"),
     ("report", "fail_if"): ("accuracy<2",),
     ("report", "output"): ("out/other.html",),
@@ -215,6 +223,7 @@ def options_of(verb):
     if verb == "report":  # it is slow, and gets its counts as `evaluate` does
         names -= options_of("evaluate") - {
             "weight",
+            "average",
             "block",
             "confidence",
             "interval",
@@ -243,6 +252,8 @@ def folder(tmp_path_factory):
             for path in (f"{name}.tif", f"{name}/a.tif", f"{name}/b.tif"):
                 tif(path, array, **DEGREES)
             first = array if array.ndim == 2 else array[0]
+            np.save(PLAIN[name], array)
+            np.save(f"{name}-masks.npy", [first > 0, first > 1])
             tif(STACKS[name], [first[::-1], first], **DEGREES)
         np.save("small.npy", truth[::2, ::2])
         np.save("small-scores.npy", scores[:, ::2, ::2])
@@ -366,9 +377,10 @@ def test_an_option_changes_the_result_or_is_refused(verb, option):
 # The options that choose what is read or measured. The others only act on the counts.
 COMBINED = {
     "evaluate": "mask zones group pairs tile by block model erode tolerance boundary objects "
-    "scores weight prevalence align missing binary metric error_map tile_map layer save",
+    "distances union average scores weight prevalence align missing binary metric "
+    "error_map tile_map layer save",
     "reproducibility": "mask zones group pairs model grains extents erode tolerance boundary "
-    "objects scores weight metric tables",
+    "objects distances average scores weight metric tables",
     "estimate": "mask zones strata design drawn cluster_field weight_field alternate_field fpc "
     "strata_sizes baseline weight ignore layer",
 }

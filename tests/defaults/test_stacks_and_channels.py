@@ -111,8 +111,10 @@ def test_channels_on_the_command_line_and_in_an_error_map():
 def test_each_slice_of_a_hyperstack_has_its_channels(axes, kind):
     hot = np.moveaxis(one_hot(FOUND), 1, axes.index("C"))
     predicted = stack("p.tif", hot, axes, **CHANNELS[kind])
-    counts = count(reference=VOLUME, predicted=predicted)
+    counts = count(reference=VOLUME, predicted=predicted, spacing=(1, 1))
     assert metrics(counts, "image").accuracy.values.tolist() == [1, 0, 0, 0, 0]
+    whole = count(reference=VOLUME, predicted=predicted, as_is=True)
+    assert metrics(whole, "image").accuracy.values.tolist() == [0.2]
 
 
 def test_channels_of_scores_are_bands():
@@ -165,16 +167,22 @@ SLICES = {
 }
 
 
+VOLUMES = ("imagej", "one directory", "depth", "depth in strips", "depth in tiles")
+
+
 @pytest.mark.usefixtures("small_windows")
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
 @pytest.mark.parametrize("kind", SLICES)
-def test_every_slice_is_an_image(kind, dtype):
+def test_every_slice_is_read_as_an_image_or_in_its_volume(kind, dtype):
     reference = stack("r.tif", VOLUME.astype(dtype), **SLICES[kind])
     predicted = stack("p.tif", FOUND.astype(dtype), **SLICES[kind])
     for truth in (reference, VOLUME):
-        counts = count(reference=truth, predicted=predicted)
+        inputs = {"reference": truth, "predicted": predicted}
+        counts = count(**inputs, **({"spacing": (1, 1)} if kind in VOLUMES else {}))
         assert pairs(counts) == naive_pairs(VOLUME, FOUND)
         assert metrics(counts, "image").accuracy.values.tolist() == [1, 0, 0, 0, 0]
+        whole = count(**inputs, as_is=True)
+        assert (pairs(whole), len(whole.images)) == (pairs(counts), 1 if kind in VOLUMES else 5)
 
 
 def test_a_stack_of_one_directory_on_the_command_line_and_on_a_server():

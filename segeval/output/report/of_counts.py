@@ -126,7 +126,11 @@ def counts_report(analysis: Analysis) -> Report:
         "Classes": each_of(entries, classes),
         "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
-    if data.runs and len(data.layout.images) == 1 and not data.layout.has_volumes:
+    if (
+        data.runs
+        and len(data.layout.images) == 1
+        and not (data.layout.has_volumes or data.is_multilabel)
+    ):
         sections["Tile map"] = each_map(
             partial(tile_map_blocks, extent=levels[0].extent, lead=evaluation.given_metric)
         )

@@ -69,7 +69,7 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
     numbers, pixels, _ = level.occupied
     shown = unit_metrics(result, metric_names(MAIN_OVERALL, WITH_INTERVALS))
     listed = shown[0].worst_first(level.in_occupied(shown[0]), pixels)[:MOST_UNITS_LISTED]
-    mixed = level.numbers[level.mixed]
+    mixed = numbers if result.is_multilabel else level.numbers[level.mixed]
     names = (
         Cell(name := units.name(n), lines=(name, "" if n in mixed else "not used for MICE"))
         for n in numbers[listed]
@@ -239,16 +239,17 @@ def spread_blocks(
 ) -> Iterator[Block]:
     entry = result.entries[view.map]
     yield prose(*explain_spread(entry, result))
-    if all(level.scores["accuracy"].used < 2 for level in entry.spreads):
+    always = "mean_f1" if result.is_multilabel else "accuracy"
+    if all(level.scores[always].used < 2 for level in entry.spreads):
         return
     yield from spread_tables(entry, result)
     yield aside(
-        "Pooled values are of all scored pixels. The prevalence share is the part of the variance "
+        "Pooled values are those of the whole. The prevalence share is the part of the variance "
         "that is associated with class prevalence, which need not be its cause. For every metric "
         "it is of the places that MICE uses, which have a mix of classes."
     )
     yield from other_levels(entry, result)
-    if not with_charts:
+    if not with_charts or result.is_multilabel:
         return
     first, metrics = Level(view, levels[0]), main_metrics(view.data)
     if first.units.by == "tile":

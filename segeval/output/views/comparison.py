@@ -143,7 +143,7 @@ def _all_against_baseline(result: Result) -> Block:
 
 def _by_unit(entry: Entry, result: Result) -> Iterator[Block]:
     """A table for each leading metric if the units have tests, and otherwise the worst of them."""
-    if units_of(entry).units.by not in SUBSETS:
+    if entry.units[0].place.keys().isdisjoint(SUBSETS):
         yield from _largest_losses(entry, result)
         return
     both = zip(entry.units, result.base.units, strict=True)

@@ -146,7 +146,8 @@ def _level(entry: Entry, level: LevelSpread, result: Result) -> Iterator[Block]:
         titles.setdefault(level.scores[metric].used, []).append(named(result, metric))
     titles.pop(level.used, None)
     used = [f"The spread of {and_listing(own)} is over {n:,}." for n, own in titles.items()]
-    yield Heading(f"{entry.name} across {describe_level(level)}", [describe_left_out(level), *used])
+    left_out = [] if result.is_multilabel else [describe_left_out(level)]
+    yield Heading(f"{entry.name} across {describe_level(level)}", [*left_out, *used])
     yield table(
         {"": titled(result, m), **_cells(m.name, level.scores[m])} for m in spread_metrics(result)
     )
@@ -158,7 +159,8 @@ def _cells(metric: str, spread: Spread, headers: Sequence[str] = _COLUMNS) -> di
 
 
 def _classes(level: LevelSpread, result: Result) -> Iterator[Block]:
-    for metric in result.shown_class_metrics(("recall_ice", "precision_ice", "auprc")):
+    usual = ("f1", "hd95") if result.goes_by_dice else ("recall_ice", "precision_ice")
+    for metric in result.shown_class_metrics((*usual, "auprc")):
         labels = enumerate(class_cells(result.classes))
         spreads = ((label, level.scores[ChosenMetric(metric, k)]) for k, label in labels)
         rows: list[Row] = [
@@ -192,10 +194,10 @@ def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
         {level.across.capitalize(): unit.unit}
         | ({"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {})
         | {header: number(value, 3) for header, value in scores(unit).items()}
-        | {"Largest error": unit.largest_confusion}
+        | ({} if result.is_multilabel else {"Largest error": unit.largest_confusion})
         for unit in level.worst
     ]
-    yield table(rows, words=(0, len(rows[0]) - 1))
+    yield table(rows, words=(0,) if result.is_multilabel else (0, len(rows[0]) - 1))
 
 
 def leading_level(levels: Sequence[Level]) -> Level:
@@ -216,7 +218,7 @@ def spread_metrics(result: Result) -> list[ChosenMetric]:
     """The metrics whose spread is shown. The first is the one that the verdict is about."""
     if result.metrics is not None:
         return result.shown_metrics(()) or [_MICE]
-    usual = (ChosenMetric(name) for name in MAIN_OVERALL if name in result.first.scores)
+    usual = map(ChosenMetric, result.suited(MAIN_OVERALL))
     return list(distinct([result.given_metric or _MICE, *usual]))
 
 

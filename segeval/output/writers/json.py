@@ -98,7 +98,8 @@ def _unit(unit: Entry, of_unions: Entry | None, result: Result) -> Members:
     yield from _entry(unit)
     if of_unions and result.unions:
         yield "unions", _unions(_entry(of_unions), result.unions)
-    if unit.place.keys() & SUBSETS and not unit.has_intervals and result.kind != "curves":
+    may_have_intervals = unit.matrix or (result.is_multilabel and unit.place.keys() & SUBSETS)
+    if may_have_intervals and not unit.has_intervals:  # a zone or a group with too few blocks
         yield "intervals", None
 
 

@@ -131,6 +131,8 @@ def _errors_in_no_used_unit(level: Level, used: Column) -> float:
 
 def _largest_confusions(level: Level, numbers: Column) -> list[str]:
     """For each of these units, words such as 'Forest predicted as Cropland', or none."""
+    if level.view.data.is_multilabel:
+        return [""] * len(numbers)
     names, found = [*level.view.data.names, NO_CLASS], []
     scored, unit = level.assigned
     is_wanted = np.isin(unit, numbers)

@@ -199,6 +199,8 @@ class Level:
         pooled = by_reference.by_class(rows["predicted"], self.scored.amount)
         rates = np.nan_to_num(ratio(pooled, self.whole.tally.reference[:, None]))
         reference = self.observed.tally.reference
+        if self.view.data.is_multilabel:  # with no matrix, there are no rates
+            reference = reference * np.nan
         tally = Tally.of_totals(reference * rates.diagonal(), reference, reference @ rates)
         return self.scored.formulas(tally, pooled=False)
 
