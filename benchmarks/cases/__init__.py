@@ -10,6 +10,7 @@ from benchmarks.cases import (
     mosaics,
     sampling,
     spatial,
+    volumes,
     whole_scenes,
 )
 
@@ -42,6 +43,9 @@ CASES = {
     "boundaries": spatial.boundaries,
     "worldcover-objects": spatial.worldcover_objects,
     "tenfold-objects": spatial.tenfold_objects,
+    "spine": volumes.spine,
+    "distances": volumes.distances,
+    "cases": volumes.cases,
     "saved": whole_scenes.saved,
     "curves": in_process.curves,
     "start-up": layouts.start_up,

@@ -1,16 +1,22 @@
 """The edges of all classes in a volume, and the exact distances between two sets of voxels.
 
-Distances come from a separable transform (Felzenszwalb and Huttenlocher 2012) that is worked out
+Most voxels of an edge lie near the other side's, so each first tries its neighbours, the nearest
+first. The rest take a separable transform (Felzenszwalb and Huttenlocher 2012) that is worked out
 only along the lines where either set has a voxel. So its cost follows the shapes, and not the space
 between them, and is at most that of one whole transform.
 """
 
+import math
 from collections.abc import Sequence
+from statistics import geometric_mean
 
 import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.kernels.compiler import flat, kernel, u64
+
+_REACH, _MOST_STEPS = 5, 32  # of the neighbours that are tried, in typical and in shortest steps
+_MOST_SKIPPED = 256
 
 
 def edge_voxels(values: Column, is_wanted: Column) -> Column:
@@ -49,10 +55,41 @@ def fill_gaps(values: Column, depth: int) -> Column:
     return values
 
 
-def nearest_distances(
+class NearestVoxels:
+    """Finds distances within volumes of one shape and spacing."""
+
+    def __init__(self, shape: tuple[int, int, int], spacing: Sequence[float]) -> None:
+        self._shape, self._spacing = shape, spacing
+        steps = np.array(spacing)
+        typical = geometric_mean(steps[np.array(shape) > 1].tolist() or [1])
+        reach = min(_REACH * typical, _MOST_STEPS * steps.min())
+        most = np.minimum(reach // steps, np.subtract(shape, 1)).astype(np.int64)
+        moves = np.indices(2 * most + 1).reshape(3, -1).T - most
+        squares = ((moves * steps) ** 2).sum(axis=1)
+        order = np.argsort(squares, kind="stable")[: np.count_nonzero(squares <= reach**2)]
+        self._moves, self._squares = moves[order], squares[order]
+        offsets = self._moves @ [shape[1] * shape[2], shape[2], 1]
+        # A margin at each end keeps every offset within the marks.
+        self._margin = int(offsets.max())
+        self._offsets = (offsets + self._margin).astype(np.uint64)
+        self._marks = np.zeros(math.prod(shape) + 2 * self._margin, bool)
+
+    def distances(self, sources: Column, targets: Column) -> Floats:
+        """From each source to its nearest target. Both are ascending flat places, and not empty."""
+        squares, marks = np.empty(len(sources)), self._marks[self._margin :]
+        marks[targets] = True
+        neighbours = self._offsets, self._moves, self._squares
+        _try_neighbours(sources, self._shape, self._marks, *neighbours, squares)
+        marks[targets] = False
+        if len(far := np.flatnonzero(squares < 0)):
+            squares[far] = _transformed(sources[far], targets, self._shape, self._spacing)
+        return np.sqrt(squares, out=squares)
+
+
+def _transformed(
     sources: Column, targets: Column, shape: Sequence[int], spacing: Sequence[float]
 ) -> Floats:
-    """From each source to its nearest target. Both are ascending flat places, and not empty."""
+    """The squares of the distances."""
     depth, height, width = shape
     z, y, x = _coordinates(targets, height, width)
     across, down, along = _coordinates(np.sort((x * height + y) * depth + z), height, depth)
@@ -80,7 +117,7 @@ def nearest_distances(
         np.empty((2, max(height, width))),
         squares,
     )
-    return np.sqrt(squares, out=squares)
+    return squares
 
 
 def _coordinates(places: Column, height: int, width: int) -> tuple[Column, Column, Column]:
@@ -150,6 +187,40 @@ def _fill_gaps(values: Column, filled: Column) -> bool:
                     has_changed |= own != 0
                 filled[z, y, x] = own
     return has_changed
+
+
+@kernel
+def _try_neighbours(
+    sources: Column,
+    shape: tuple[int, int, int],
+    marks: Column,
+    offsets: Column,
+    moves: Column,
+    of_moves: Floats,
+    squares: Floats,
+) -> None:
+    """A source gets -1 if it finds none. Then the next few do not try, as they lie beside it."""
+    (depth, height, width), skip, skipped = shape, 0, 0
+    for number in range(sources.size):
+        squares[number] = -1
+        if skipped < skip:
+            skipped += 1
+            continue
+        place = np.uint32(sources[number])
+        rows = place // np.uint32(width)
+        z = np.int64(np.uint32(rows) // np.uint32(height))
+        y, x = np.int64(rows) - z * height, np.int64(place) - np.int64(rows) * width
+        skip, skipped = min(2 * skip + 1, _MOST_SKIPPED), 0
+        for move in range(u64(offsets.size)):
+            if marks[u64(place) + offsets[move]]:
+                is_in_row = 0 <= x + moves[move, 2] < width
+                if (
+                    is_in_row
+                    and 0 <= y + moves[move, 1] < height
+                    and 0 <= z + moves[move, 0] < depth
+                ):
+                    squares[number], skip = of_moves[move], 0
+                    break
 
 
 @kernel

@@ -33,6 +33,11 @@ class ScoredPairs(NamedTuple):
         occurring = ((book, np.unique(self.joint.indices[at]).tolist()) for book, at in sides)
         return tuple(sorted({c for book, own in occurring for i in own for c in book.members[i]}))
 
+    def sides_with(self, wanted: "ClassSet") -> int:
+        """On how many of the two sides the set has a pixel."""
+        sides = (self.books.reference, 0), (self.books.predicted, -1)
+        return sum(bool(wanted.holds(book)[self.joint.indices[at]].any()) for book, at in sides)
+
 
 def scored_pairs(window: SceneWindow, tile: int | None) -> Iterator[ScoredPairs]:
     """For each map. They come from the count of the confusion, so no pixel is visited again."""

@@ -13,10 +13,9 @@ from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.geo.grid import Grid
 from segeval.geo.voxels import distance_spacing, distance_unit
-from segeval.inputs.decoder import Codebook
 from segeval.inputs.plan import ScanPlan
-from segeval.kernels.distances import edge_voxels, faces_outside, fill_gaps, nearest_distances
-from segeval.measures.class_sets import ClassSet, ScoredPairs, Unions, class_sets, scored_pairs
+from segeval.kernels.distances import NearestVoxels, edge_voxels, faces_outside, fill_gaps
+from segeval.measures.class_sets import ClassSet, Unions, class_sets, scored_pairs
 from segeval.measures.rows import Rows, concat_rows
 from segeval.model.markers import NO_ZONE
 from segeval.model.spatial import Spatial
@@ -38,6 +37,10 @@ class ImageDistances(NamedTuple):
     surface_dice: float
     one_sided: int = 0
     images: int = 1
+
+    @classmethod
+    def of_one_side(cls, diagonal: float) -> ImageDistances:
+        return cls(diagonal, diagonal, diagonal, diagonal, surface_dice=0, one_sided=1)
 
     @classmethod
     def between(cls, there: Floats, back: Floats, tolerance: float) -> ImageDistances:
@@ -119,55 +122,43 @@ class Distances(Measurement[Rows]):
         grid, by_map = window.scene.image.grid, list(scored_pairs(window, self.tile))
         present = {code for pairs in by_map for code in pairs.classes}
         classes = tuple(sorted(present - {0} if grid.depth else present))
-        sets = class_sets(classes, self.unions)
+        sets, spacing = class_sets(classes, self.unions), distance_spacing(grid)
+        diagonal = math.hypot(*np.multiply(grid.voxels[-len(spacing) :], spacing))
+        steps = spacing if grid.depth > 1 else (spacing[-2], spacing[-2], spacing[-1])
+        nearest = NearestVoxels(_shape_of(grid), steps)
         unscored = window.reasons < 0 if by_map[0].has_unscored else None
         reference = _Edges(window.reference, grid, sets, unscored)
-        keys: list[tuple[int, int, int]] = []
-        found: list[ImageDistances] = []
+        found: dict[tuple[int, int, int], ImageDistances] = {}
         for map, (pairs, labels) in enumerate(zip(by_map, window.predicted, strict=True)):
             predicted = _Edges(labels, grid, sets, unscored)
             for own in sets:
-                if distances := self._of_set(own, pairs, reference, predicted, grid):
-                    keys.append((map, own.label, own.union))
-                    found.append(distances)
-        maps, label, union = np.array(keys, np.int64).reshape(-1, 3).T
-        amounts = {
-            name: np.array(
-                [getattr(own, name) for own in found],
-                type(ImageDistances._field_defaults.get(name, 0.0)),
-            )
-            for name in ImageDistances._fields
-        }
-        place = {"image": window.image, "row": 0, "col": 0, "zone": NO_ZONE}
-        table = Table({"map": maps}, amounts).with_keys(grain=0, **place)
-        return Rows(table.with_keys(reference=label, predicted=label, union=union), classes)
+                key, sides = (map, own.label, own.union), pairs.sides_with(own)
+                ours, theirs = reference.of(own), predicted.of(own)
+                if sides == 1:  # to leave it out would reward a model for missing an organ
+                    found[key] = ImageDistances.of_one_side(diagonal)
+                elif sides and len(ours) and len(theirs):  # gaps may hide all of an edge
+                    both = nearest.distances(ours, theirs), nearest.distances(theirs, ours)
+                    found[key] = ImageDistances.between(*both, self._tolerance(own, grid))
+        return Rows(_as_table(found, window.image), classes)
 
     def merge(self, parts: Sequence[Rows]) -> Rows:
         return concat_rows(parts).summed()
-
-    def _of_set(
-        self, wanted: ClassSet, pairs: ScoredPairs, reference: _Edges, predicted: _Edges, grid: Grid
-    ) -> ImageDistances | None:
-        def has_it(book: Codebook, side: int) -> bool:
-            return bool(wanted.holds(book)[pairs.joint.indices[side]].any())
-
-        sides = has_it(pairs.books.reference, 0) + has_it(pairs.books.predicted, -1)
-        spacing = distance_spacing(grid)
-        if sides == 1:  # to leave it out would reward a model for missing an organ
-            diagonal = math.hypot(*np.multiply(grid.voxels[-len(spacing) :], spacing))
-            return ImageDistances(diagonal, diagonal, diagonal, diagonal, 0.0, one_sided=1)
-        ours, theirs = reference.of(wanted), predicted.of(wanted)
-        if not (sides and len(ours) and len(theirs)):  # gaps may hide all of an edge
-            return None
-        steps = spacing if grid.depth > 1 else (spacing[-2], 1.0, spacing[-1])
-        there = nearest_distances(ours, theirs, _shape_of(grid), steps)
-        back = nearest_distances(theirs, ours, _shape_of(grid), steps)
-        return ImageDistances.between(there, back, self._tolerance(wanted, grid))
 
     def _tolerance(self, wanted: ClassSet, grid: Grid) -> float:
         """A union has its classes' own tolerance only if they all have the same."""
         own, *others = {self.tolerances.get(code) for code in wanted.codes}
         return self.spatial.width("boundary_tolerance", grid) if own is None or others else own
+
+
+def _as_table(found: Mapping[tuple[int, int, int], ImageDistances], image: int) -> Table:
+    """From the distances by map, class and union."""
+    map, label, union = np.array(list(found), np.int64).reshape(-1, 3).T
+    columns = np.array(list(found.values()), float).reshape(-1, len(ImageDistances._fields)).T
+    amounts = dict(zip(ImageDistances._fields, columns, strict=True))
+    amounts |= {name: amounts[name].astype(np.int64) for name in ("one_sided", "images")}
+    place = {"grain": 0, "image": image, "row": 0, "col": 0, "zone": NO_ZONE}
+    keys = {"reference": label, "predicted": label, "union": union}
+    return Table({"map": map}, amounts).with_keys(**place, **keys)
 
 
 def measurement(tile: int | None, plan: ScanPlan) -> Distances:

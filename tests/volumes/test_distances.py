@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 @given(
     st.integers(0, 2**32),
-    st.lists(st.integers(2, 13), min_size=2, max_size=3),
+    st.lists(st.integers(2, 24), min_size=2, max_size=3),
     st.sampled_from(["patches", "speckle", "specks", "full"]),
     st.sampled_from([np.uint8, np.int16, np.int64]),
 )
