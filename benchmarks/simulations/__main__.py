@@ -14,6 +14,7 @@ import segeval
 from benchmarks.landscapes import WORLDCOVER
 from benchmarks.markdown import table_head, table_row, verdict
 from benchmarks.simulations import blocks, coverage, loop, prevalence, recipes, sequences, survey
+from benchmarks.simulations.cases import cases_table
 from benchmarks.simulations.populations import populations
 
 SEED = 0
@@ -293,6 +294,7 @@ TABLES = {
     "serial": serial_table,
     "independent": independent_table,
     "leaderboard": leaderboard_table,
+    "cases": cases_table,
     "share": share_table,
     "loss": loss_table,
 }
