@@ -41,7 +41,7 @@ _SINCE_VERSION_2 = {
     "renamed",
 }
 _SINCE_VERSION_3 = {"erode", "tolerance", "boundary", "objects"}
-_SINCE_VERSION_4 = {"spacing", "union", "distances", "multilabel"}
+_SINCE_VERSION_4 = {"spacing", "union", "distances", "multilabel", "class_files"}
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # HDF5 can hang on a damaged file, so a checksum of all its bytes is appended to it.
 _SEAL = b"segeval-sha256:"
@@ -65,9 +65,9 @@ def _oldest_version(data: CountData | ScoreData) -> int:
     parts = [data, *(data.scores.values() if isinstance(data, CountData) else ())]
     has_files = any(image.files for part in parts for image in part.layout.images)
     options = {name for part in parts for run in part.runs for name in run.options}
-    has_sets = any(part.legend.unions or part.legend.tolerances for part in parts)
+    has_new_rules = any(part.legend.unions or part.legend.tolerances for part in parts)
     has_more = any(part.layout.overlaps or part.layout.has_volumes for part in parts)
-    if has_sets or has_more or options & _SINCE_VERSION_4:
+    if has_new_rules or has_more or options & _SINCE_VERSION_4:
         return 4
     if options & _SINCE_VERSION_3:
         return 3

@@ -113,6 +113,7 @@ def with_scores(counts: Counts, options: ScoringOptions) -> Counts:
         if has_bands:
             raise OptionError("--positive, --classes and --logits go with --scores.")
         return counts
+    data_of(counts).spatial.refuse("--scores", ["multilabel"])
     if isinstance(sources, Mapping) and sources.keys() == set(counts.maps):
         sources = [sources[name] for name in counts.maps]
     elif not isinstance(sources, list | tuple):

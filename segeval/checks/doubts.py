@@ -42,6 +42,11 @@ def doubts_about_counts(
 ) -> Iterator[Doubt]:
     """With no `pairs` the counts are of plain arrays."""
     if data.is_multilabel:  # the other doubts take each pixel to have one class
+        if data.pixels["ignored"] and set(data.reference_classes) <= {0} and len(data.classes) < 2:
+            evidence = (
+                "The reference has no class left, as its masks are marked by an ignored code."
+            )
+            yield Doubt("ignored masks", evidence, (Reading("it marks them", "no --ignore"),))
         yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
         return
     if findings.overlaps:

@@ -87,6 +87,8 @@ def as_array(source: Any, name: str) -> Any:
     """Make something with a shape, a NumPy dtype and slicing, without loading it."""
     if is_tensor(source):
         source = to_numpy(source)
+    if hasattr(source, "GetSpacing") or hasattr(source, "dataobj"):  # SimpleITK's, or nibabel's
+        raise InputError(f"{name} is a scan's image. Pass its file, or its array with spacing=.")
     if hasattr(source, "data_vars"):
         raise InputError(f"{name} is a Dataset. Pass one of its variables: {listing(source)}.")
     lazy = isinstance(getattr(source, "dtype", None), np.dtype) and hasattr(source, "chunks")
@@ -159,7 +161,7 @@ def describe_array(
         source = source[None]
     batch_axes = 4 if banded else 3
     if source.ndim > batch_axes:
-        advice = "Pass each volume alone, and its slices are the images."
+        advice = "For a batch of volumes, pass spacing=(Z, Y, X)."
         if source.ndim == 4 and not holds_labels(
             describe_array(source, name, role, banded=True)[1]
         ):

@@ -188,6 +188,7 @@ class Raster(ABC):
         stack: For a slice, the depth and the spacing of the volume that its file says it is in.
         segments: Its classes, if they go by their names and not by its values.
         has_sets: Whether its values stand for the `sets` of its reader.
+        blank: If so, the classes of a pixel that no mask marks.
         is_rounded: Whether a volume's values are rounded if all are nearly whole.
     """
 
@@ -222,6 +223,7 @@ class Raster(ABC):
     stack: Grid | None = None
     segments: tuple[Segment, ...] = ()
     has_sets: bool = False
+    blank: frozenset[int] = frozenset([0])
     is_rounded: bool = True
 
     @property

@@ -14,7 +14,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.errors import NotAClassMapError
-from segeval.formats.base import Mask, Pixels, Raster, Reader, either, missing_in
+from segeval.formats.base import Mask, Pixels, Raster, Reader, either, is_nodata, missing_in
 from segeval.geo.grid import Window
 from segeval.model.legend import Legend
 from segeval.notes import Note
@@ -35,16 +35,16 @@ class LayeredRaster(Raster):
     """Its reader's `sets` say what its values stand for.
 
     Attributes:
-        blank: The classes of a pixel that nothing marks.
         threshold: From which value a mask marks a pixel. Without one it must hold 0 and one other.
         void: Values that are themselves codes, in any mask.
+        no_label: The value that the user gave as the masks' nodata.
     """
 
     parts: Sequence[Masks]
     classes: Legend
-    blank: frozenset[int] = frozenset([0])
     threshold: float | None = None
     void: frozenset[int] = frozenset()
+    no_label: float | None = None
 
     def open(self) -> Reader:
         return _LayeredReader(self)
@@ -59,6 +59,7 @@ class _LayeredReader(Reader):
         self._numbers = {frozenset[int](): 0}
         self._marks: dict[tuple[int, int], float] = {}  # the value that each plain mask has shown
         self._merged: Pixels | None = None
+        self.sets = [raster.blank]
 
     def read(self, window: Window) -> Pixels:
         if not self._raster.sequential:
@@ -77,6 +78,8 @@ class _LayeredReader(Reader):
                 bands, masked, *_ = reader.read(window)
             # A mask's background is often tagged as nodata, or saved as transparent.
             hidden = either(hidden, masked, missing_in(bands, raster.nodata or None))
+            if self._raster.no_label is not None:
+                hidden = either(hidden, *is_nodata(bands, self._raster.no_label))
             for band, values in enumerate(bands.reshape(len(bands), -1)):
                 if raster.scales:
                     scale, offset = raster.scales[raster.bands[band] - 1]
@@ -93,7 +96,9 @@ class _LayeredReader(Reader):
         from segeval.kernels.counting import to_indices
 
         stretch, least = slice(start, start + _PIXELS_AT_ONCE), self._raster.threshold
-        values = values[stretch] if least is None else (values[stretch] >= least).view(np.uint8)
+        values = values[stretch]
+        if least is not None:
+            values = np.where(np.isin(values, list(self._raster.void)), values, values >= least)
         is_marked = values != 0 if hidden is None else (values != 0) & ~hidden.ravel()[stretch]
         if not len(places := np.flatnonzero(is_marked)):
             return index
@@ -105,7 +110,9 @@ class _LayeredReader(Reader):
         assert found is not None
         distinct, pair = found
         before = list(self._numbers)
-        after = (before[own // len(codes)] | {codes[own % len(codes)]} for own in distinct.tolist())
+        # A segment that is not scored has the code 0, and adds nothing.
+        added = [{code} if code or not self._raster.blank else set() for code in codes]
+        after = (before[own // len(codes)] | added[own % len(codes)] for own in distinct.tolist())
         numbers = [self._numbers.setdefault(own, len(self._numbers)) for own in after]
         if len(self._numbers) > _MOST_SETS:
             raise NotAClassMapError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import product
 from typing import NamedTuple
 
@@ -14,10 +15,17 @@ from segeval.geo.crs import crs_name, is_geographic
 from segeval.geo.grid import Grid
 
 MOST_VOXELS = 2**29  # of an image or a volume that is held whole
-MILLIMETRES = {"mm": 1.0, "µm": 1e-3, "nm": 1e-6, "": 1.0}  # the last is that of --spacing
+MILLIMETRES = {"mm": 1.0, "µm": 1e-3, "": 1.0}  # the last is that of --spacing
 
-_LARGER = {"m": 1000.0, "meter": 1000.0, "cm": 10.0, "inch": 25.4}
-_MICROMETRES = ("µm", "μm", "um", "micron", "microns", "micrometer", "\\u00b5m")
+# Each unit's spellings, and what it is in the unit of scans or in that of microscopes.
+_UNITS = {
+    r"mm|millimet(er|re)s?": ("mm", 1.0),
+    r"cm|centimet(er|re)s?": ("mm", 10.0),
+    r"m|met(er|re)s?": ("mm", 1000.0),
+    r"inch(es)?": ("mm", 25.4),
+    r"(µ|μ|u|\\u00b5)m|microns?|micromet(er|re)s?": ("µm", 1.0),
+    r"nm|nanomet(er|re)s?": ("µm", 1e-3),
+}
 _ROUNDING = 0.1  # voxels by which two grids may differ and be the same
 _MOST_COSINE = 0.01  # between axes that count as square to one another
 _MOST_SCALE_ERROR = 0.01
@@ -25,27 +33,21 @@ _PROBES = 48  # along each axis
 
 
 def length_unit(stated: str) -> tuple[str, float]:
-    """The unit that a file's lengths are given in, and what turns them into it."""
-    stated = stated.strip().lower()
-    if stated in _MICROMETRES:
-        return "µm", 1
-    return ("nm", 1) if stated in ("nm", "nanometer") else ("mm", _LARGER.get(stated, 1))
-
-
-def is_length(stated: str) -> bool:
-    return stated.strip().lower() in ("mm", "nm", "nanometer", *_MICROMETRES, *_LARGER)
+    """The unit that a file's lengths are given in, and what turns them into it, or else NaN."""
+    found = (own for spelt, own in _UNITS.items() if re.fullmatch(spelt, stated.strip().lower()))
+    return next(found, ("", np.nan))
 
 
 def millilitres(grid: Grid) -> float:
-    """Those of one voxel, or NaN if that is not known."""
-    if not (grid.depth and grid.spacing):
+    """Those of one voxel, or NaN if that is not known, as for a single slice."""
+    if grid.depth < 2 or not grid.spacing:
         return np.nan
     return float(np.prod(grid.spacing)) * MILLIMETRES[grid.unit] ** 3 / 1000
 
 
 def distance_unit(grid: Grid) -> str:
     if grid.spacing:
-        return grid.unit or "the units of --spacing"
+        return grid.unit or "units of --spacing"
     return "m" if grid.crs else "pixels"
 
 

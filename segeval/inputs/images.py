@@ -65,7 +65,7 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
     # Edges and objects go on across a seam, even between tiles that pair by name.
     may_join = rules.joins_tiles and type(folders[0]) is Folder and folders[0] not in mosaics
     are_joined = may_join and are_one_raster(
-        paired, grids_of, if_they_abut=bool(rules.spatial.options)
+        paired, grids_of, if_they_abut=bool(rules.spatial.options.keys() - {"multilabel"})
     )
 
     opened: list[SourceImages] = []
@@ -129,10 +129,12 @@ def _stems(folder: Folder) -> list[str]:
 
 
 def _channel_axis(source: Source, role: Role, request: Request) -> int | None:
-    """It is for the maps, and for any other source that has a band chosen."""
+    """It is for the maps, and for any other source that is said to have channels."""
     return (
         request.rules.options["channel_axis"]
-        if role == "predicted" or source.band is not None
+        if role == "predicted"
+        or source.band is not None
+        or (role == "reference" and request.rules.options["multilabel"])
         else None
     )
 
@@ -215,8 +217,10 @@ def _images_of(
         return [plane for raster in stored for plane in raster.slices()]
     if isinstance(first, NpyRaster):
         return first.images(channel_axis, banded=banded)
-    if source.band == "argmax" and can_be_channels(stored) and not (first.stack or is_volume):
-        return [as_channels(stored, first.name.rpartition(" (page ")[0], "assumed")]
+    if source.band == "argmax" and can_be_channels(stored) and not is_volume:
+        return [
+            as_channels(stored, first.name.rpartition(" (page ")[0], "assumed").like(stack=None)
+        ]
     return stored
 
 
@@ -231,8 +235,9 @@ def _folder_of(source: Source, role: Role, rules: Rules) -> Folder | None:
     if role == "reference" and preset.reference_glob and not is_picked:
         official = tuple(file for file in folder.files if fnmatch(file, preset.reference_glob))
         return replace(folder, files=official or folder.files)
+    is_of_scans = folder.files[0].lower().endswith((".nii", ".nii.gz", ".nrrd", ".mha"))
     may_be_classes = rules.options["multilabel"] or rules.legend.names or "/" in folder.files[0]
-    if may_be_classes and role in SCORED_ROLES:
+    if (may_be_classes or is_of_scans) and role in SCORED_ROLES and rules.joins_planes:
         from segeval.inputs.segments import by_case
 
         return by_case(folder, rules.legend, are_masks=rules.options["multilabel"])

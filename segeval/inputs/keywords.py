@@ -200,7 +200,11 @@ def _rules(
         exclude_from_mean=preset.legend.exclude_from_mean.union(options["exclude_from_mean"] or ()),
         unions={**preset.legend.unions, **(options["union"] or {})},
     )
-    check_unions(options["union"] or {}, legend, is_binary=options["binary"])
+    check_unions(
+        legend.unions if binary_is_stated else options["union"] or {},
+        legend,
+        is_binary=binary_is_stated,
+    )
     return Rules(filled(RequestOptions, options), legend, preset, spatial, binary_is_stated)
 
 

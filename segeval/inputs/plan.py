@@ -77,6 +77,8 @@ class ScanPlan:
             options["mosaic"] = True
         if LEGEND_BANDS in noted:
             options[LEGEND_BANDS] = True
+        if "class files" in noted:
+            options["class_files"] = True
         if "partial cover" in noted:
             options["uncovered"] = True
         if any(layer.placement.resample == "majority" for s in self.scenes for layer in s.layers):
@@ -132,7 +134,7 @@ def plan_scenes(request: Request) -> ScanPlan:
             raise InputError(f"Polygons have no meaning for a volume, as {opened[0].label} is.")
         request = for_volumes(request, notes)
     if has_volumes or any(images.rasters[0].has_sets for images in opened):
-        request = _with_background(request)
+        request = _with_background(_unless_merged(request, opened))
     rules = request.rules
     layers = {images: _layers_of(images, request, notes) for images in opened}
     scored = [images for images in opened if images.role in SCORED_ROLES]
@@ -168,12 +170,24 @@ def plan_scenes(request: Request) -> ScanPlan:
         scenes = _with_pixel_spacing(scenes, scored, rules)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
-    if rules.spatial.options and sum(bool(scene.image.grid.crs) for scene in scenes) > 1:
+    if (
+        rules.spatial.options.keys() - {"multilabel"}
+        and sum(bool(scene.image.grid.crs) for scene in scenes) > 1
+    ):
         text = (
             "These tiles are not read as one raster, so edges and objects end at each one's frame."
         )
         notes.append(Note("images apart", text))
     return ScanPlan(request, scenes, many, legend, zone_names, notes, has_mosaic)
+
+
+def _unless_merged(request: Request, opened: Sequence[SourceImages]) -> Request:
+    """A threshold implies --binary, but not one that applies to the mask of each class."""
+    rules, has_threshold = request.rules, any(own.source.threshold is not None for own in opened)
+    if has_threshold or rules.binary_is_stated or "binary" in request.recorded.get("chosen", ()):
+        return request
+    recorded = {name: value for name, value in request.recorded.items() if name != "binary"}
+    return replace(request, rules=rules.choosing(binary=False), recorded=recorded)
 
 
 def _with_background(request: Request) -> Request:
@@ -187,15 +201,12 @@ def _with_background(request: Request) -> Request:
 
 def _has_blank_background(scored: Sequence[SourceImages]) -> bool:
     """Whether 0 is only what no mask marks. Raise if no source has masks at all."""
-    from segeval.formats.layered import LayeredRaster
-
-    rasters = (raster for images in scored for raster in images.rasters)
-    if not (layered := [raster for raster in rasters if isinstance(raster, LayeredRaster)]):
+    if not (layered := [r for images in scored for r in images.rasters if r.has_sets]):
         raise InputError(
             f"--multilabel needs a channel, a layer or a file for each class, and "
             f"{scored[0].label} has one class for each pixel. --union scores classes together."
         )
-    return 0 in layered[0].blank
+    return all(0 in raster.blank for raster in layered)
 
 
 def _with_pixel_spacing(

@@ -111,6 +111,9 @@ def reopen(data: CountData, run: Run) -> ScanPlan:
     rules = replace(
         request.rules,
         joins_tiles="mosaic" in options,
+        joins_planes=not any("/" in (own.name or "") for own in data.layout.images)
+        or data.layout.has_volumes
+        or "class_files" in options,
         bands_follow_legend=LEGEND_BANDS in options,
         misses_outside=not data.pixels["outside"],
     )

@@ -114,6 +114,10 @@ class _ResizedReader(Reader):
     raster: ResizedRaster
     stored: Reader
 
+    @property
+    def sets(self) -> Sequence[frozenset[int]]:  # type: ignore[override]
+        return self.stored.sets
+
     def read(self, window: Window) -> Pixels:
         raster, stored = self.raster, self.raster.stored
         axes = zip(window.slices, raster.grid.shape, stored.grid.shape, strict=True)

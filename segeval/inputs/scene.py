@@ -253,6 +253,11 @@ def with_layers(
 ) -> list[Scene]:
     """Add a source to each scene. One raster serves in all of them, and so does a mosaic."""
     mosaic = None
+    if images.is_mosaic and layers[0].raster.has_sets:
+        raise InputError(
+            f"The tiles in {images.label} have a mask for each class, and cannot be read as one "
+            "mosaic. Join them in a VRT, or give both sides the same tiles."
+        )
     if images.is_mosaic:
         from segeval.inputs.mosaic import Mosaic
 

@@ -16,19 +16,21 @@ from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.formats import open_rasters
 from segeval.formats.base import Raster, Segment
-from segeval.formats.channels import as_channels, can_be_channels
+from segeval.formats.channels import as_channels, can_be_channels, rule_out_labels
 from segeval.formats.layered import LayeredRaster, Masks
 from segeval.geo.grid import Window
-from segeval.inputs.files import Folder, is_folder, list_folder
+from segeval.geo.voxels import MOST_VOXELS
+from segeval.inputs.files import Folder, is_folder, list_folder, named_files
 from segeval.inputs.scene import SourceImages
-from segeval.inputs.spec import SCORED_ROLES, Request, Rules, Source
+from segeval.inputs.spec import SCORED_ROLES, Request, Rules, Source, nodata_value
 from segeval.model.legend import Legend, folded
 from segeval.notes import Note
 from segeval.paths import is_path, without_suffix
 from segeval.text import listing
 
 _OF_CLASSES = "segmentations"  # the folder that TotalSegmentator's data has beside each scan
-_MOST_PROBED, _MOST_PIXELS_PROBED = 6, 2**29
+_WORD = re.compile(r"\D{4,}")
+_MOST_PROBED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,54 +75,56 @@ def by_case(folder: Folder, legend: Legend, *, are_masks: bool) -> Folder:
     if not _are_classes(folder, members, legend, are_masks=are_masks):
         return folder
     names = (case.removesuffix(_OF_CLASSES).rstrip("/") or "case" for case in members)
-    cases = dict(zip((f"{name}.x" for name in names), members.values(), strict=True))
+    cases = dict(zip(named_files("", names).files, members.values(), strict=True))
     return CaseFolders(folder.path, tuple(cases), folder.inner, folder.key, cases)
 
 
 def _are_classes(
     folder: Folder, members: Mapping[str, Sequence[str]], legend: Legend, *, are_masks: bool
 ) -> bool:
-    """Whether the files have the names of classes, and the first of them are masks of one each."""
-    if "" in members and not (are_masks or legend.names):
-        return False
+    """Whether the files are named as classes are, and the first of them are masks of one each."""
     stems = Counter(without_suffix(basename(file)) for own in members.values() for file in own)
-    known = {folded(name) for name in legend.names.values() if not name.isdigit()}
-    are_known = all(folded(stem) in known for stem in stems)
-    recur = "" not in members and len(stems) > 1 and 2 * max(stems.values()) > len(members)
-    if not (are_known or (recur and (are_masks or len(max(members.values(), key=len)) > 1))):
+    names = {folded(name) for name in legend.names.values() if not name.isdigit()}
+    known = sum(folded(stem) in names for stem in stems)
+    # The frames of a video, or the scans of a study, differ only in their numbers.
+    is_series = 2 * len({re.sub(r"\d+", "", stem) for stem in stems}) <= len(stems)
+    if len(members) > 1:
+        are_named = 2 * max(stems.values()) > len(members)
+    else:
+        are_named = not is_series and 2 * sum(bool(_WORD.fullmatch(s)) for s in stems) > len(stems)
+    fullest = max(members.values(), key=len)
+    if not (known or (are_named and len(fullest) > 1 and not names)):
         return False
-    first = folder.open(next(iter(members.values()))[0])[0]
-    if are_known:
-        return True
-    is_volume = first.grid.depth or first.stack
-    # The frames of a video, or the tiles of a town, have the same names in every folder too.
-    is_series = len({re.sub(r"\d+", "", stem) for stem in stems}) == 1
-    is_series |= any(re.search(r"\d{3}", stem) for stem in stems)
-    if first.grid.crs or first.segments or (is_series and not (is_volume or are_masks)):
+    first = folder.open(fullest[0])[0]
+    is_volume, is_stated = first.grid.depth or first.stack, known or are_masks
+    is_unlikely = first.grid.crs or (not is_volume and (is_series or len(members) == 1))
+    if first.segments or (is_unlikely and not is_stated):
         return False
-    if len(members) == 1 and not (is_volume or are_masks):
+    if (masks := _probed(folder, fullest)) is None:
         return False
-    masks = _probed(folder, max(members.values(), key=len))
-    if masks is None or are_masks or not is_series:
-        return masks is not None
-    return len(masks) < 2 or not (masks[0] & masks[1]).any()
+    # Views or dates of one thing overlap, and classes seldom do.
+    is_plain = is_volume and len(members) > 1 and not is_series
+    return bool(is_stated or is_plain or len(masks) < 2 or not (masks[0] & masks[1]).any())
 
 
 def _probed(folder: Folder, files: Sequence[str]) -> list[Column] | None:
     """The first two masks that are not empty, or None if the files hold anything but masks."""
     masks: list[Column] = []
     for file in files[:_MOST_PROBED]:
-        pages = folder.open(file)
-        is_plain = len(pages[0].bands) == 1 or pages[0].colour_interpretation == "rgb"
-        if not is_plain or pages[0].grid.size > _MOST_PIXELS_PROBED:
+        first, *others = pages = folder.open(file)
+        is_plain = len(first.bands) == 1 or first.colour_interpretation == "rgb"
+        if not is_plain or (others and not first.stack) or first.grid.size > MOST_VOXELS:
             return None
         values = np.concatenate([_first_band(page) for page in pages])
         is_marked = values != 0
-        if np.count_nonzero(values == values.max()) < np.count_nonzero(is_marked):
+        has_labels = np.count_nonzero(values == values.max()) < np.count_nonzero(is_marked)
+        if has_labels and not rule_out_labels(
+            values[is_marked]
+        ):  # fractions are one class's scores
             return None
         if masks and masks[0].shape != is_marked.shape:
             return None
-        masks += [is_marked] if is_marked.any() else []
+        masks += [values > values.max() / 2] if is_marked.any() else []
         if len(masks) == 2:
             break
     return masks
@@ -183,9 +187,11 @@ def with_class_codes(
     codes = {folded(name): code for code, name in legend.names.items()}
     for images, segments in named.items():
         if unknown := sorted({own.name for own in segments if folded(own.name) not in codes}):
-            raise InputError(
-                f"{images.label} has classes that the legend lacks: {listing(unknown)}."
-            )
+            lacking = f"{images.label} has classes that the legend lacks"
+            if not any(folded(own.name) in codes for own in segments):
+                raise InputError(f"{lacking}, and no others: {listing(unknown)}.")
+            text = f"{lacking}, which are taken as background: {listing(unknown, 12)}."
+            notes.append(Note("classes not in the legend", text))
         _check_shared_names(first, named[first], images, segments)
         if isinstance(images.rasters[0], LayeredRaster):
             text = "has a file for each class, which are read together as one case."
@@ -221,13 +227,14 @@ def _coded(
         parts = [
             Masks(_beside(part.raster, raster, request.rules, notes), [codes[folded(own.name)]])
             for part, own in zip(raster.parts, raster.segments, strict=True)
+            if folded(own.name) in codes
         ]
         return raster.like(parts=parts, classes=legend)
     if not raster.segments:  # an empty segmentation
         return raster
     by_band: list[int | dict[int, int]] = []
     for band in raster.bands:
-        own = {s.value: codes[folded(s.name)] for s in raster.segments if s.band == band}
+        own = {s.value: codes.get(folded(s.name), 0) for s in raster.segments if s.band == band}
         by_band.append(
             own[None] if None in own else {v: c for v, c in own.items() if v is not None}
         )
@@ -256,10 +263,14 @@ def _layered(like: Raster, parts: Sequence[Masks], classes: Legend) -> LayeredRa
 
 
 def _with_masks(images: SourceImages, rasters: Sequence[Raster], request: Request) -> SourceImages:
-    """A threshold then applies to each mask, and not to the band that they are merged into."""
-    rules = {"threshold": images.source.threshold, "void": request.rules.legend.ignore}
+    """A threshold and nodata then apply to each mask, and not to the band that they become."""
+    source, legend, no_label = images.source, request.rules.legend, nodata_value(images.source)
+    # An ignored class has a mask of its own, and 1 is what masks are marked with.
+    void = legend.ignore - {1} - set(request.rules.preset.legend.classes)
+    rules = {"threshold": source.threshold, "void": void, "no_label": no_label}
     masks = [own.like(**rules) if isinstance(own, LayeredRaster) else own for own in rasters]
-    return replace(images.with_rasters(masks), source=replace(images.source, threshold=None))
+    source = replace(source, threshold=None, nodata=source.nodata if no_label is None else None)
+    return replace(images.with_rasters(masks), source=source)
 
 
 def with_channels_as_masks(
@@ -275,7 +286,9 @@ def with_channels_as_masks(
         first = images.rasters[0]
         holds_colours = first.colour_interpretation == "rgb" and legend.colours
         if len(first.bands) > 1 and not (first.segments or holds_colours):
-            images = _with_masks(images, _of_channels(images, legend, notes), request)
+            images = _with_masks(
+                images, _of_channels(images, request.rules.preset.legend, notes), request
+            )
         read.append(images)
     return read
 
@@ -301,6 +314,11 @@ def _of_channels(images: SourceImages, legend: Legend, notes: list[Note]) -> lis
     if odd := [own for own in rasters if len(own.bands) != channels]:
         raise InputError(
             f"{rasters[0].name} has {channels} channels and {odd[0].name} has {len(odd[0].bands)}."
+        )
+    if legend.unions:
+        raise InputError(
+            f"The channels of {images.label} may be the legend's regions or its labels. Give a "
+            "legend with just a class for each channel, or the label maps without --multilabel."
         )
     codes = legend.classes or range(1, channels + 1)
     if len(codes) == channels + 1 and codes[0] == 0:

@@ -80,6 +80,7 @@ class Rules:
     spatial: Spatial
     binary_is_stated: bool
     joins_tiles: bool = True  # false only to read again a run that kept them apart
+    joins_planes: bool = True  # likewise, for one that took slices or masks of classes as images
     bands_follow_legend: bool = True  # likewise, for a run that numbered an arg-max from 0
     misses_outside: bool = True  # likewise, for one that left out the ground beyond a map
 

@@ -27,7 +27,12 @@ def as_volumes(opened: Sequence[SourceImages], request: Request) -> list[SourceI
     axes = len(request.rules.options["spacing"] or ())
     rasters = [raster for each in opened if each.role in SCORED_ROLES for raster in each.rasters]
     # With no reference, as in a change analysis, the pages of a stack are dates.
-    are_stacks = axes != 2 and request.reference is not None and any(r.stack for r in rasters)
+    are_stacks = (
+        axes != 2
+        and request.reference
+        and request.rules.joins_planes
+        and any(r.stack for r in rasters)
+    )
     if not (axes == 3 or are_stacks or any(raster.grid.depth for raster in rasters)):
         return list(opened)
     if axes == 2:
@@ -172,7 +177,11 @@ def _described(grid: Grid) -> str:
 def _has_lost_its_place(raster: Raster, reference: Raster, rules: Rules, notes: list[Note]) -> bool:
     """A script that saves an array often gives it the identity as its affine."""
     ours, theirs = (Space.of(own.grid, own.space or ()) for own in (reference, raster))
-    is_identity = (theirs.affine == _REVERSED).all() and theirs.shape == ours.shape
+    # ITK's identity is in other axes than nibabel's.
+    identities = _REVERSED, np.diag([-1, -1, 1, 1]) @ _REVERSED
+    is_identity = (
+        any((theirs.affine == own).all() for own in identities) and theirs.shape == ours.shape
+    )
     if not is_identity or np.allclose(ours.affine[:3, :3], theirs.affine[:3, :3], atol=1e-4):
         return False
     if ours.lattice_onto(theirs) is not None and ours.share_in(theirs) == 1:
@@ -222,6 +231,7 @@ def _in_one_frame(raster: Raster, reference: Raster) -> tuple[Space, Space]:
         f"{raster.name} is {raster.grid.describe_size()} and {reference.name} is "
         f"{reference.grid.describe_size()}. Unless both have a place in space, they must be the "
         "same size."
+        + (" --spacing Y,X keeps a stack's slices as images." if raster.grid.depth == 1 else "")
     )
 
 

@@ -17,6 +17,9 @@ from segeval.kernels.compiler import flat, kernel, u64
 
 _REACH, _MOST_STEPS = 5, 32  # of the neighbours that are tried, in typical and in shortest steps
 _MOST_SKIPPED = 256
+_WIDEST_NARROW_GAP = 16
+
+INSIDE, GAP, OUTSIDE = range(3)
 
 
 def edge_voxels(values: Column, is_wanted: Column) -> Column:
@@ -31,28 +34,15 @@ def edge_voxels(values: Column, is_wanted: Column) -> Column:
     return places[:found].copy()
 
 
-def faces_outside(values: Column, places: Column, is_outside: Column) -> Column:
-    """Whether each of these voxels has a face on the frame, or on a value that `is_outside`."""
-    found, stored = np.zeros(len(places), bool), values.reshape(-1)
-    steps = values[0].size, values.shape[2], 1
-    for at, length, step in zip(
-        np.unravel_index(places, values.shape), values.shape, steps, strict=True
-    ):
-        if length > 1:
-            found |= (at == 0) | (at == length - 1)
-            for neighbours in (places - step, places + step):
-                found |= is_outside[stored.take(neighbours, mode="clip")]
+def classify_faces(values: Column, places: Column, kinds: Column) -> Column:
+    """For each of these voxels, the highest kind among what lies beyond its six faces.
+
+    `kinds` has `INSIDE`, `GAP` or `OUTSIDE` for each value, and the frame is outside. A narrow gap
+    counts as what lies beyond it, so `GAP` is left only for a wide one.
+    """
+    found = np.empty(len(places), np.uint8)
+    _classify_faces(flat(values), values.shape, places, kinds, found)
     return found
-
-
-def fill_gaps(values: Column, depth: int) -> Column:
-    """Give each 0 the highest value among its face neighbours, this many times over."""
-    spare = np.empty_like(values)
-    for _ in range(depth):
-        if not _fill_gaps(values, spare):
-            break
-        values, spare = spare, values
-    return values
 
 
 class NearestVoxels:
@@ -75,7 +65,7 @@ class NearestVoxels:
         self._marks = np.zeros(math.prod(shape) + 2 * self._margin, bool)
 
     def distances(self, sources: Column, targets: Column) -> Floats:
-        """From each source to its nearest target. Both are ascending flat places, and not empty."""
+        """From each source to the nearest of one or more targets. Both are ascending places."""
         squares, marks = np.empty(len(sources)), self._marks[self._margin :]
         marks[targets] = True
         neighbours = self._offsets, self._moves, self._squares
@@ -171,22 +161,23 @@ def _edge_voxels(
 
 
 @kernel
-def _fill_gaps(values: Column, filled: Column) -> bool:
-    depth, height, width = values.shape
-    has_changed = False
-    for z in range(depth):
-        for y in range(height):
-            for x in range(width):
-                own = values[z, y, x]
-                if own == 0:
-                    own = max(
-                        max(values[max(z - 1, 0), y, x], values[min(z + 1, depth - 1), y, x]),
-                        max(values[z, max(y - 1, 0), x], values[z, min(y + 1, height - 1), x]),
-                        max(values[z, y, max(x - 1, 0)], values[z, y, min(x + 1, width - 1)]),
-                    )
-                    has_changed |= own != 0
-                filled[z, y, x] = own
-    return has_changed
+def _classify_faces(
+    values: Column, shape: tuple[int, int, int], places: Column, kinds: Column, found: Column
+) -> None:
+    steps = shape[1] * shape[2], shape[2], 1
+    for number in range(places.size):
+        place, highest = np.int64(places[number]), INSIDE
+        for axis in range(3):
+            at, length = place // steps[axis] % shape[axis], shape[axis]
+            for way in (-1, 1):
+                kind, moved = OUTSIDE if length > 1 else INSIDE, way
+                while 0 <= at + moved < length and abs(moved) <= _WIDEST_NARROW_GAP + 1:
+                    kind = kinds[values[place + moved * steps[axis]]]
+                    if kind != GAP:
+                        break
+                    moved += way
+                highest = max(highest, kind)
+        found[number] = highest
 
 
 @kernel

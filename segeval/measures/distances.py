@@ -14,16 +14,22 @@ from segeval.errors import InputError
 from segeval.geo.grid import Grid
 from segeval.geo.voxels import distance_spacing, distance_unit
 from segeval.inputs.plan import ScanPlan
-from segeval.kernels.distances import NearestVoxels, edge_voxels, faces_outside, fill_gaps
+from segeval.kernels.distances import (
+    GAP,
+    INSIDE,
+    OUTSIDE,
+    NearestVoxels,
+    classify_faces,
+    edge_voxels,
+)
 from segeval.measures.class_sets import ClassSet, Unions, class_sets, scored_pairs
 from segeval.measures.rows import Rows, concat_rows
-from segeval.model.markers import NO_ZONE
+from segeval.model.markers import IGNORED, NO_ZONE
 from segeval.model.spatial import Spatial
 from segeval.model.table import Table
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import Measurement, SceneWindow
 
-_FILLED_DEPTH = 8
 _SLACK = 1 + 1e-6  # headers hold a spacing in 32 bits, so a distance of T may come out just over it
 
 
@@ -43,10 +49,10 @@ class ImageDistances(NamedTuple):
         return cls(diagonal, diagonal, diagonal, diagonal, surface_dice=0, one_sided=1)
 
     @classmethod
-    def between(cls, there: Floats, back: Floats, tolerance: float) -> ImageDistances:
-        both = np.concatenate([there, back])
+    def between(cls, directions: Sequence[Floats], tolerance: float) -> ImageDistances:
+        both = np.concatenate(directions)
         within = np.count_nonzero(both <= tolerance * _SLACK) / len(both)
-        directed = max(_percentile_95(there), _percentile_95(back))
+        directed = max(_percentile_95(own) for own in directions if len(own))
         return cls(both.max(), directed, _percentile_95(both), both.mean(), float(within))
 
 
@@ -57,46 +63,43 @@ def _percentile_95(distances: Floats) -> float:
     return float(low + (high - low) * share)
 
 
+class _Edge(NamedTuple):
+    """The ascending places of a set's edge, and of all voxels at which it may have one.
+
+    A wide gap may hide an edge. Nothing is measured from there, but the other side may match it.
+    """
+
+    seen: Column
+    possible: Column
+
+
 class _Edges:
     """The voxels of one side that lie on the edge of any of some sets."""
 
     def __init__(
         self, labels: LabelWindow, grid: Grid, sets: Sequence[ClassSet], unscored: Column | None
     ) -> None:
-        self._book, values = labels.book, labels.index
-        self._index_of = np.arange(len(labels.book))  # in the codebook, of each value
-        self._is_known = np.ones(len(labels.book), bool)
-        if unscored is not None:
-            values = self._number_from_1(labels) * ~unscored
-        self._values = np.ascontiguousarray(values).reshape(_shape_of(grid))
-        if unscored is not None:
-            self._values = fill_gaps(self._values, _FILLED_DEPTH)
+        self._book, self._has_gaps = labels.book, unscored is not None
+        gap = len(labels.book)  # the index that marking adds
+        self._values = np.ascontiguousarray(labels.marked(unscored, IGNORED).index)
+        self._values = self._values.reshape(_shape_of(grid))
         every = ClassSet(frozenset().union(*(own.codes for own in sets)))
-        places = edge_voxels(self._values, self._holds(every))
+        places = edge_voxels(self._values, np.append(every.holds(self._book), False))
         found = self._values.ravel()[places]
         order = np.argsort(found, kind="stable")
-        self._places = places[order]
-        self._starts = np.searchsorted(found[order], np.arange(len(self._index_of) + 1))
+        self._places, self._starts = places[order], np.searchsorted(found[order], range(gap + 1))
 
-    def _number_from_1(self, labels: LabelWindow) -> Column:
-        """Values in the order of the classes, so that 0 can stand for a gap."""
-        order = np.argsort(labels.book.labels, kind="stable")
-        self._index_of, self._is_known = np.append(0, order), np.append(False, self._is_known)
-        return labels.look_up((np.argsort(order) + 1).astype(np.min_scalar_type(len(order))))
-
-    def _holds(self, wanted: ClassSet) -> Column:
-        return np.asarray(wanted.holds(self._book)[self._index_of] & self._is_known)
-
-    def of(self, wanted: ClassSet) -> Column:
-        """The ascending places of one set's edge."""
-        is_inside = self._holds(wanted)
+    def of(self, wanted: ClassSet) -> _Edge:
+        is_inside = wanted.holds(self._book)
         parts = [
-            self._places[self._starts[v] : self._starts[v + 1]] for v in is_inside.nonzero()[0]
+            self._places[self._starts[n] : self._starts[n + 1]] for n in is_inside.nonzero()[0]
         ]
-        if len(parts) == 1 and self._is_known.all():
-            return np.asarray(parts[0])
+        if len(parts) == 1 and not self._has_gaps:
+            return _Edge(parts[0], parts[0])
         places = np.sort(np.concatenate([self._places[:0], *parts]))
-        return np.asarray(places[faces_outside(self._values, places, self._is_known & ~is_inside)])
+        kinds = np.append(np.where(is_inside, INSIDE, OUTSIDE), GAP)
+        beyond = classify_faces(self._values, places, kinds)
+        return _Edge(places[beyond == OUTSIDE], places[beyond != INSIDE])
 
 
 def _shape_of(grid: Grid) -> tuple[int, int, int]:
@@ -136,9 +139,16 @@ class Distances(Measurement[Rows]):
                 ours, theirs = reference.of(own), predicted.of(own)
                 if sides == 1:  # to leave it out would reward a model for missing an organ
                     found[key] = ImageDistances.of_one_side(diagonal)
-                elif sides and len(ours) and len(theirs):  # gaps may hide all of an edge
-                    both = nearest.distances(ours, theirs), nearest.distances(theirs, ours)
-                    found[key] = ImageDistances.between(*both, self._tolerance(own, grid))
+                elif (
+                    len(ours.possible)
+                    and len(theirs.possible)
+                    and len(ours.seen) + len(theirs.seen)
+                ):
+                    both = (
+                        nearest.distances(start.seen, end.possible)
+                        for start, end in ((ours, theirs), (theirs, ours))
+                    )
+                    found[key] = ImageDistances.between(list(both), self._tolerance(own, grid))
         return Rows(_as_table(found, window.image), classes)
 
     def merge(self, parts: Sequence[Rows]) -> Rows:

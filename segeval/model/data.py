@@ -310,6 +310,7 @@ class CountData:
         return self.rekeyed(chosen, maps=maps, grains=grains, scores=scores)
 
     def with_scores(self, scores: ScoreData, map: str | None) -> CountData:
+        self.spatial.refuse("scores", ["multilabel"])
         name = self.maps[self.map_position(map)]
         return replace(self, scores={**self.scores, name: scores.under(self.legend)})
 

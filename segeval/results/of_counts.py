@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from segeval.errors import positive_integers
+from segeval.errors import InputError, positive_integers
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import coverage
@@ -43,7 +43,9 @@ from segeval.stats.scores import (
     Score,
     Scores,
     has_foreground,
+    split_metric,
 )
+from segeval.stats.spatial import needs_a_matrix
 from segeval.text import distinct
 
 if TYPE_CHECKING:
@@ -145,13 +147,18 @@ class Analysis:
 
     @cached_property
     def _of_unions(self) -> Analysis | None:
-        """Of the user's choice of metrics, only those of each class apply to unions too."""
+        """Of the user's choice of metrics, those of no one class apply to unions too."""
         if (data := of_unions(self.data)) is None:
             return None
-        chosen = self._pooled.shown_class_metrics(()) if self.options["metrics"] else []
-        metrics = (
-            metric_names(chosen, ("confusion", *data.spatial.measures), pairwise=False) or None
-        )
+        metrics = None
+        if self._pooled.metrics is not None:
+            chosen = (
+                own.name
+                for own in map(self._pooled.parse, self._pooled.metrics)
+                if own.position is None
+            )
+            known = metric_names(chosen, ("confusion", *data.spatial.measures))
+            metrics = [name for name in known if not needs_a_matrix(name)] or ["mean_f1"]
         return Analysis.of(
             data, {**self.options, "metric": None, "metrics": metrics, "weight": self.weight}
         )
@@ -215,6 +222,12 @@ class Analysis:
             of_volumes=data.layout.has_volumes,
             is_multilabel=data.is_multilabel,
         )
+        label = split_metric(self.options["metric"] or "mice")[1]
+        if label in data.legend.unions and label not in data.names:
+            raise InputError(
+                f"--metric takes a class, and '{label}' is a union. Unions are ranked and tested "
+                "in tables of their own, and --fail-if takes them."
+            )
         return result.with_choice(self.options["metric"], self.options["metrics"])
 
     def _pooled_entry(self, map: int) -> Entry:
@@ -401,7 +414,7 @@ def _leaderboard_columns(result: Result) -> tuple[ChosenMetric, ...]:
     positions = [k for k, code in enumerate(result.classes.codes) if code or not result.of_volumes]
     by_class = (ChosenMetric(name, k) for name in ranked_class_metrics(result) for k in positions)
     if result.classes.kind == "union":
-        return tuple(by_class)
+        return distinct([ChosenMetric("mean_f1"), *by_class])
     return distinct([result.lead_metric, *result.shown_metrics(HEADLINES), *by_class])
 
 

@@ -287,7 +287,7 @@ class LayerReader:
         return LabelWindow(self.layer, index, book)
 
     def _codebook_of_sets(self, nodata: float | None) -> Codebook:
-        book = self.layer.decoder.codebook_of_sets(self.reader.sets or [frozenset([0])], nodata)
+        book = self.layer.decoder.codebook_of_sets(self.reader.sets, nodata)
         if shared := [sorted(codes) for codes in book.overlapping.values() if len(codes) > 1]:
             self.findings.overlaps.setdefault(self.layer.raster.name, min(shared))
         return book

@@ -41,6 +41,11 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
     if absent := sorted(data.legend.exclude_from_mean - set(data.classes) - background):
         text = f"--exclude-from-mean names {listing(absent)}, which no scored pixel has."
         notes.append(Note("excluded class absent", text))
+    in_unions = {code for codes in data.legend.unions.values() for code in codes}
+    if absent := sorted(in_unions - set(data.classes)):
+        notes.append(
+            Note("union absent", f"A union has {listing(absent)}, which no scored pixel has.")
+        )
     return notes + background_notes(data) + unweighted_notes(data, weight)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
@@ -344,7 +345,7 @@ def _sizes(scored: ScoredRows, map: int, units: Units | None) -> dict[str, Float
         scored = replace(scored, unit=unit[unit >= 0])
     if "area" in rows.amounts:
         name, sizes = "area_ha", rows["area"] / SQUARE_METRES_PER_HECTARE
-    elif data.layout.has_volumes and all(image.grid.spacing for image in data.layout.images):
+    elif all(math.isfinite(millilitres(image.grid)) for image in data.layout.images):
         of_a_voxel = np.array([millilitres(image.grid) for image in data.layout.images])
         name, sizes = "volume_ml", rows["count"] * of_a_voxel[rows["image"]]
     else:

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from rasterio.transform import Affine
 from scipy import ndimage, stats
 
 import segeval
 from segeval import InputError, count, metrics
 from tests.helpers import (
+    cut,
     has_note,
     naive_pairs,
     pairs,
@@ -138,6 +141,7 @@ def test_unions_reach_every_output_and_the_gate(saved):
     ) == pytest.approx(core)
     gate = run("evaluate", saved, "--fail-if", f"dice:core<{core + 1e-6}", code=3).stderr
     assert ("far meets" in gate, "near meets" in gate) == (True, False)
+    assert "is a union" in refusal("evaluate", saved, "--metric", "dice:core")
     units = run_json("evaluate", saved, "--by", "image")["maps"][0]["units"]
     assert [own["unions"]["per_class"]["f1"][1] for own in units] == pytest.approx(
         by_case(dice, FAR, [[2, 3]])[:, 0]
@@ -262,8 +266,6 @@ def test_masks_are_averaged_over_images_and_zones_as_asked():
 
 
 def test_a_union_of_a_saved_run_is_a_recoded_class_and_follows_the_ground():
-    from rasterio.transform import Affine
-
     place = {"crs": "EPSG:4326", "transform": Affine(1, 0, 0, 0, -0.5, 80)}
     truth, guess = (own[3].reshape(-1, 18) for own in (TRUTH, NEAR))
     line = "evaluate", tif("p.tif", guess, **place), "--reference", tif("r.tif", truth, **place)
@@ -399,8 +401,15 @@ def test_a_folder_for_each_case_with_a_file_for_each_class_is_one_image(suffix):
     assert has_note(counts, "a file for each class")
     assert pairs(count(reference="r", predicted="labels", legend=NAMES)) == pairs(counts)
     assert "Give a --legend" in refusal("evaluate", "labels", "--reference", "r")
-    with pytest.raises(InputError, match="legend lacks: liver"):
-        count(reference="r", predicted="p", legend={1: "aorta", 2: "kidney left"})
+    fewer = count(reference="r", predicted="p", legend={1: "aorta", 2: "kidney left"})
+    assert pairs(fewer) == naive_pairs(truth % 3, guess % 3)
+    assert has_note(fewer, "taken as background: liver")
+    ignored = count(reference="r", predicted="p", ignore="aorta")
+    assert pairs(ignored) == pairs(count(reference="r", predicted="labels", legend=NAMES, ignore=1))
+    assert pairs(count(reference="r", predicted="p", predicted_threshold=0.5)) == pairs(counts)
+    if suffix == ".nii.gz":
+        alone = count(reference="r/s2/segmentations", predicted="p/s2")
+        assert pairs(alone) == naive_pairs(truth[2], guess[2])
 
     write(f"p/s2/aorta{suffix}", np.isin(guess[2], [1, 2]).astype("u1"))
     counts = count(reference="r", predicted="p")
@@ -411,9 +420,56 @@ def test_a_folder_for_each_case_with_a_file_for_each_class_is_one_image(suffix):
     )
 
 
-@pytest.mark.parametrize("names", [("frame1", "frame2"), ("00000", "00001"), ("left", "right")])
-def test_frames_and_label_maps_in_sub_folders_stay_images(names):
+@pytest.mark.parametrize(
+    ("names", "are_masks"),
+    [("frame1 frame2", True), ("00000 00001", True), ("pre post", True), ("left right", False)],
+)
+def test_frames_dates_and_label_maps_in_sub_folders_stay_images(names, are_masks):
     for clip in range(2):
-        for name, labels in zip(names, TRUTH[3 + clip], strict=False):
-            png(f"r/clip{clip}/{name}.png", labels if name in ("left", "right") else labels > 1)
+        for name, labels in zip(names.split(), TRUTH[3 + clip], strict=False):
+            png(f"r/clip{clip}/{name}.png", labels > 1 if are_masks else labels)
     assert len(count(reference="r", predicted="r").images) == 4
+    if not are_masks:
+        legend = dict(enumerate(["other", *names.split(), "more"]))
+        assert len(count(reference="r", predicted="r", legend=legend).images) == 4
+
+
+def test_masks_of_classes_follow_the_options_of_reading():
+    truth, guess = (own.astype(np.uint8) for own in overlapping(0, (20, 40)))
+    void = np.zeros((20, 40), bool)
+    void[:5] = True
+    holed, legend = np.where(void, 255, truth), dict(enumerate(["background", "a", "b", "c"]))
+
+    def dices(reference, predicted=guess, **options):
+        counts = count(reference=reference, predicted=predicted, multilabel=True, **options)
+        return metrics(counts).f1.to_series()[1:].to_dict()
+
+    def wanted(kept):
+        both = enumerate(zip(truth > 0, guess > 0, strict=True), 1)
+        return {code: dice(ours[kept], theirs[kept]) for code, (ours, theirs) in both}
+
+    for options in ({"reference_nodata": 255}, {"ignore": 255, "reference_threshold": 0.5}):
+        assert dices(holed, **options) == pytest.approx(wanted(~void))
+    assert dices(truth, legend=legend, ignore="a") == pytest.approx(
+        {k: v for k, v in wanted(truth[0] == 0).items() if k > 1}
+    )
+    last = (np.moveaxis(own, 0, -1) for own in (truth, guess))
+    assert dices(*last, channel_axis=-1) == pytest.approx(wanted(...))
+    doubled = truth.repeat(2, 1).repeat(2, 2)
+    assert dices(doubled, resize="nearest") == pytest.approx(wanted(...))
+    counts = count(reference=truth, predicted=guess, multilabel=True)
+    for refused, words in (
+        (lambda: dices(truth * 255, guess * 255, ignore=255), "marked by an ignored code"),
+        (lambda: dices(truth, legend=segeval.Legend(legend, unions={"u": [1, 2]})), "regions or"),
+        (lambda: segeval.plot.confusion(counts), "no meaning with a confusion matrix"),
+        (lambda: segeval.evaluate(counts, scores=guess), "no meaning with --scores"),
+    ):
+        with pytest.raises(InputError, match=words):
+            refused()
+    cut("tiles", truth[0], [], [20])
+    for file in Path("tiles").iterdir():
+        with rasterio.open(file) as tile:
+            tif(file, [tile.read(1)] * 2, transform=tile.transform)
+    assert "cannot be read as one mosaic" in refusal(
+        "evaluate", tif("p.tif", guess[:2]), "--reference", "tiles", "--multilabel"
+    )

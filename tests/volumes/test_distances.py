@@ -2,15 +2,18 @@
 
 import numpy as np
 import pytest
+import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from rasterio.transform import Affine
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 import segeval
 from segeval import InputError, Legend, count, metrics
-from tests.helpers import png, refusal, run, run_json, text, tif
+from segeval.kernels.distances import NearestVoxels
+from tests.helpers import UTM, png, refusal, run, run_json, text, tif
 from tests.volumes.helpers import (
     DISTANCES,
     SPACING,
@@ -163,10 +166,6 @@ def test_degrees_and_zones_are_refused():
 
 
 def test_a_raster_past_the_limit_is_refused_before_it_is_read():
-    import rasterio
-
-    from tests.helpers import UTM
-
     size = {"height": 24_000, "width": 24_000, "count": 1, "dtype": "uint8"}
     with rasterio.open("r.tif", "w", **size, **UTM, tiled=True, sparse_ok=True):
         pass
@@ -203,6 +202,33 @@ def test_a_voxel_that_is_not_scored_makes_no_edge():
     gappy[np.random.default_rng(1).random(truth.shape) < 0.3] = 255
     right = np.where(gappy == 255, 1 - truth, truth)  # wherever it is scored
     assert metrics(count(reference=gappy, predicted=right, **options)).mean_hausdorff == 0
+
+
+def test_a_wide_gap_adds_no_distance_and_a_rim_of_void_forgives_what_lies_under_it():
+    truth, guess = np.zeros((2, 24, 30, 30), np.uint8)
+    truth[9:20, 5:25, 5:25], guess[11:20, 5:25, 5:25] = 1, 1
+    truth[:10] = 255
+    options = {"distances": True, "ignore": 255}
+    assert (
+        metrics(
+            count(reference=truth, predicted=guess, spacing=(5, 1, 1), **options)
+        ).mean_hausdorff
+        == 5
+    )
+
+    truth, guess = np.zeros((2, 40, 40), np.uint8)
+    truth[8:32, 8:32], truth[12:28, 12:28], guess[9:29, 11:31] = 255, 1, 1
+    assert metrics(count(reference=truth, predicted=guess, **options)).mean_hausdorff == 0
+
+
+@given(st.integers(0, 2**32))
+def test_far_points_are_as_far_as_a_search_of_all_pairs_finds(seed):
+    random = np.random.default_rng(seed)
+    shape, spacing = tuple(random.integers(1, 90, 3).tolist()), random.uniform(0.1, 4, 3)
+    sides = [np.unique(random.integers(np.prod(shape), size=random.integers(1, 400))) for _ in "ab"]
+    places = (np.transpose(np.unravel_index(own, shape)) * spacing for own in sides)
+    found = NearestVoxels(shape, spacing).distances(*(own.astype(np.int32) for own in sides))
+    assert_allclose(found, cdist(*places).min(axis=1), atol=1e-9)
 
 
 def test_less_is_better_in_ranks_gates_and_verdicts():

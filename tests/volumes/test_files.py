@@ -181,6 +181,35 @@ def test_volumes_that_barely_overlap_or_lost_their_affine_stop():
     assert "barely overlap" in refusal("evaluate", far, *line)
     assert "identity as its affine" in refusal("evaluate", nifti("p.nii", GUESS, np.eye(4)), *line)
     assert_right("p.nii", as_is=True)
+    sitk.WriteImage(sitk.GetImageFromArray(GUESS), "p.mha")
+    assert "identity as its affine" in refusal("evaluate", "p.mha", *line)
+    with pytest.raises(InputError, match="Pass its file"):
+        count(reference=sitk.ReadImage("r.nii"), predicted=GUESS)
+
+
+def test_an_unknown_unit_is_no_spacing_and_one_slice_has_no_millilitres():
+    image = sitk.ReadImage(nifti("r.nii", TRUTH))
+    sitk.WriteImage(image, "r.nrrd")
+    content = Path("r.nrrd").read_bytes()
+    for unit in ("nanometres", "pixel"):
+        units = f'space units: "{unit}" "{unit}" "{unit}"\nkinds:'
+        Path(f"{unit}.nrrd").write_bytes(content.replace(b"kinds:", units.encode()))
+    assert "0.00075 × 0.0015 × 0.003 µm" in run("inspect", "nanometres.nrrd").stdout
+    assert "no spacing" in refusal(
+        "evaluate", "pixel.nrrd", "--reference", "pixel.nrrd", "--distances"
+    )
+    files = {"reference": nifti("a.nii", TRUTH[4]), "predicted": nifti("b.nii", GUESS[4])}
+    found = metrics(count(**files, distances=True))
+    assert "reference_volume_ml" not in found
+    assert_allclose(
+        distances_of(found)[1], naive_distances(TRUTH[4] == 1, GUESS[4] == 1, SPACING[1:])
+    )
+
+
+def test_scores_that_imagej_saved_as_slices_are_still_channels():
+    scores = stack("p.tif", ONE_HOT[:, 4].astype("f4"), "imagej")
+    counts = count(reference=TRUTH[4], predicted=scores, predicted_band="argmax")
+    assert pairs(counts) == naive_pairs(TRUTH[4], GUESS[4])
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha", ".mhd"])
@@ -334,6 +363,12 @@ def test_what_lies_beyond_a_cropped_segmentation_is_false():
     guess[7] = 1
     counts = count(reference=cropped, predicted=seg_nrrd("p.seg.nrrd", [guess], [("organ", 0, 1)]))
     assert pairs(counts) == naive_pairs(organ, guess)
+    layers, segments = np.array(lesion_in_organ()), [("organ", 0, 1), ("lesion", 1, 1)]
+    files = {
+        "reference": seg_nrrd("r.seg.nrrd", layers[:, 1:], segments, (0, 0, 2)),
+        "predicted": seg_nrrd("p.seg.nrrd", layers[:, :-1], segments),
+    }
+    assert metrics(count(**files)).f1.values.tolist() == [1, 1, 1]
 
 
 def test_slicers_own_files(data):

@@ -22,7 +22,7 @@ from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader
 from segeval.formats.gdal.access import open_bytes, reading, with_retries
 from segeval.formats.gdal.tiff import Directory, read_exactly
 from segeval.geo.grid import Grid, Window
-from segeval.geo.voxels import MILLIMETRES, is_length, length_unit
+from segeval.geo.voxels import MILLIMETRES, length_unit
 
 # How ImageJ, OME and tifffile say that there is more than rows and columns.
 _SEVERAL_AXES = re.compile(rb'images=|Size[CZT]="(?!1")|"truncated"|"axes": "\w*C')
@@ -117,8 +117,8 @@ def _as_slices(series: Any) -> list[TiffImage]:
     order = np.moveaxis(order, axes.index(series.axes.index("Z")), -1).ravel()
     spacing, unit = _spacing(series)
     stack = Grid((0, 0), depth=depth)
-    if is_length(unit) and all(0 < step < math.inf for step in spacing):
-        unit, scale = length_unit(unit)
+    unit, scale = length_unit(unit)
+    if all(0 < step * scale < math.inf for step in spacing):
         stack = replace(stack, spacing=tuple(step * scale for step in spacing), unit=unit)
     return [images[number]._replace(stack=stack) for number in order]
 

@@ -163,7 +163,8 @@ def _legend(records: Records, columns: _Columns) -> Legend:
 
 def _tolerances(records: Records, codes: Sequence[int]) -> dict[int, float]:
     """An empty cell leaves its class the usual one."""
-    if (col := records.headed(*_TOLERANCE)) is None:
+    col = records.headed(*_TOLERANCE)
+    if col is None or not any(map(is_number, records.cells(col))):  # words mean something else
         return {}
     rows = [row for row, cell in enumerate(records.cells(col)) if cell]
     filled = replace(records, lines=[records.lines[row] for row in rows])

@@ -152,7 +152,7 @@ def describing(describe: Callable[[str], Raster], kind: str) -> Callable[[str], 
             return [describe(source)]
         except (InputError, FileError):
             raise
-        except (ValueError, LookupError, TypeError, StopIteration) as error:
+        except (ValueError, LookupError, TypeError, OverflowError, StopIteration) as error:
             fault = f"it is no {kind} file, or its header is damaged ({error})"
             raise FileError(f"Cannot read {shown(source)}: {fault}.") from None
 
@@ -185,7 +185,7 @@ def volume(
         )
     spacing = space = None
     unit, scale = length_unit(unit)
-    if steps is not None and np.isfinite(steps).all():
+    if steps is not None and np.isfinite(steps * scale).all():
         full = np.eye(3)  # a single slice may state two axes
         full[: steps.shape[0], : steps.shape[1]] = steps
         if steps.shape == (3, 2):

@@ -19,7 +19,7 @@ _COMPRESSIONS: dict[str, Compression] = {
     **dict.fromkeys(["bzip2", "bz2"], "bzip2"),
 }
 _BITS = {"char": 8, "short": 16, "long": 64, "int": 32}  # in the order to look for them
-_OF_SPACE = ("domain", "space")
+_OF_SPACE = ("domain", "space", "???", "none")
 
 
 def _describe(source: str) -> Raster:
@@ -40,7 +40,7 @@ def _describe(source: str) -> Raster:
         )
     sizes, axes = header["sizes"].tolist(), _axes_of_space(header)
     others = [axis for axis in range(len(sizes)) if axis not in axes and sizes[axis] > 1]
-    if len(axes) > 3 or len(others) > 1 or any(min(axes) < axis < max(axes) for axis in others):
+    if len(others) > 1 or any(min(axes) < axis < max(axes) for axis in others):
         raise InputError(
             f"{name} has the shape {tuple(sizes)}. A volume has three axes, and at most one more "
             "for its classes, which comes first or last."
@@ -58,9 +58,12 @@ def _describe(source: str) -> Raster:
     )
     steps = origin = None
     if "spacedirections" in header:
-        steps = np.array([header["spacedirections"][axis] for axis in axes], float).T
+        steps = np.array([header["spacedirections"][axis] for axis in axes], float).T[:3]
         signs = _toward_ras(header.get("space", "LPS"))[: len(steps)]
-        steps, origin = steps * signs[:, None], header.get("spaceorigin", 0) * signs
+        steps, origin = (
+            steps * signs[:, None],
+            np.resize(header.get("spaceorigin", 0), len(signs)) * signs,
+        )
     elif "spacings" in header:
         steps = np.diag(header["spacings"][axes])
     return volume(
@@ -82,9 +85,9 @@ def _skip(header: Mapping[str, Any]) -> int:
 def _axes_of_space(header: Mapping[str, Any]) -> list[int]:
     if "spacedirections" in header:
         ways = enumerate(header["spacedirections"])
-        return [axis for axis, way in ways if way is not None and np.isfinite(way).all()]
+        return [axis for axis, way in ways if way is not None and np.isfinite(way).all()][:3]
     kinds = header.get("kinds") or ["domain"] * len(header["sizes"])
-    return [axis for axis, kind in enumerate(kinds) if kind in _OF_SPACE]
+    return [axis for axis, kind in enumerate(kinds) if kind in _OF_SPACE][:3]
 
 
 def _type(header: Mapping[str, Any]) -> np.dtype[Any]:

@@ -52,6 +52,7 @@ def confusion(
         return chart.show(ax, path, result.sources)
     view = view_of(counts, map)  # type: ignore[arg-type]
     data, title = view.data, view.name
+    data.spatial.refuse("a confusion matrix", ["multilabel"])
     if zone is not None:
         check_choice("zone", zone, *data.layout.zones or [None])
         data, title = data.within("zone", data.layout.zones.index(zone)), f"{title} in {zone}"

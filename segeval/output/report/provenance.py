@@ -20,7 +20,16 @@ from segeval.results import Result
 from segeval.stats.block_intervals import find_runs
 from segeval.text import as_flag
 
-_WITHOUT_FLAGS = ("mosaic", "legend_bands", "selected", "renamed", "chosen", "gaps", "uncovered")
+_WITHOUT_FLAGS = (
+    "class_files",
+    "mosaic",
+    "legend_bands",
+    "selected",
+    "renamed",
+    "chosen",
+    "gaps",
+    "uncovered",
+)
 _MOST_COMMANDS = 10
 _SCORE_OPTIONS = ("positive", "classes", "logits")
 

@@ -91,7 +91,7 @@ def headlines(
 ) -> Iterator[Block]:
     """The leading metrics of one map beside their intervals, or of several maps side by side."""
     first, baseline = entries[0], ["majority_baseline"] if len(entries) > 1 else []
-    over_images = (f"{name}_over_images" for name in HEADLINES)
+    over_images = (f"{name}_over_images" for name in HEADLINES if result.average != "images")
     metrics = result.shown_metrics((*HEADLINES, *over_images, *more, *baseline))
     coverage = percent(1 - first.uncovered)
     if metrics and len(entries) > 1:
@@ -125,7 +125,8 @@ def headlines(
 def class_tables(entry: Entry, result: Result) -> Iterator[Block]:
     yield from _class_tables(entry, result)
     if result.unions:
-        yield from _class_tables(result.of_unions(entry), result.unions)
+        yield from _class_tables(own := result.of_unions(entry), result.unions)
+        yield prose(f"Over the unions, the mean Dice is {number(own.value('mean_f1'))}.")
 
 
 def _class_tables(entry: Entry, result: Result) -> Iterator[Block]:

@@ -75,6 +75,7 @@ def leaderboard_table(ranks: Ranks, result: Result) -> Iterator[Block]:
             row.append(Cell(percent(coverage), coverage))
     yield DisplayTable(headers, list(rows.values()), sortable=True)
     if result.unions and result.unions.ranks:
+        yield Heading("Unions of classes")
         yield next(leaderboard_table(result.unions.ranks, result.unions))
     yield aside(" ".join(_remarks(ranks, result, by_class)))
 

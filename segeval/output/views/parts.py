@@ -179,7 +179,8 @@ def describe_widths_of(result: Result) -> list[str]:
         own = ", or the legend's own" if result.has_own_tolerances else ""
         lines.append(
             f"Distances are in {unit}, and are means over {image}s. A class on one side only "
-            f"counts as the {image}'s diagonal. Surface Dice has a tolerance of {within}{own}."
+            f"counts as the {image}'s diagonal. "
+            f"Surface Dice has a tolerance of {within} {unit}{own}."
         )
     pixels = "voxels" if result.of_volumes else "pixels"
     return lines + ([f"Widths, in {pixels}: {describe_widths(widths)}."] if widths else [])

@@ -56,7 +56,8 @@ def layout(result: Result) -> Iterator[Block]:
             yield from spread_tables(entry, result)
     for model in result.models:
         yield from deviation_tables(model, result)
-    yield prose(*describe_widths_of(result), WHERE_THE_DETAILS_ARE)
+    pooled = ["The column Pooled has means over all images."] if result.average == "images" else []
+    yield prose(*describe_widths_of(result), *pooled, WHERE_THE_DETAILS_ARE)
 
 
 def side_by_side(entries: Sequence[Entry], result: Result) -> Iterator[Block]:

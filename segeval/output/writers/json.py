@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Members = Iterator[tuple[str, object]]  # those of a JSON object
 
 SCHEMA = 1
-_OF_UNIONS = ("per_class", "intervals", "class_difference")
+_OF_UNIONS = ("overall", "per_class", "intervals", "class_difference")
 
 
 def write(result: Result | Inspection, stream: TextIO) -> None:
@@ -88,6 +88,7 @@ def _map(entry: Entry, result: Result) -> Members:
 def _unions(members: Members, unions: Result) -> dict[str, object]:
     """What a map or a model has for each class, for each union."""
     found: dict[str, Any] = {k: own for k, own in members if k in _OF_UNIONS}
+    found["overall"] = {k: own for k, own in found["overall"].items() if k.startswith("mean_")}
     if "intervals" in found:
         found["intervals"] = {"per_class": found["intervals"]["per_class"]}
     return {"names": unions.classes.names, **found}
