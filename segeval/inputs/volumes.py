@@ -11,7 +11,7 @@ from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.volumes.assembled import moved_volume, stacked_slices
 from segeval.geo.grid import Grid
-from segeval.geo.voxels import MILLIMETRES, Space, are_square
+from segeval.geo.voxels import MILLIMETRES, MOST_VOXELS, Space, are_square
 from segeval.inputs.scene import SourceImages
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules
 from segeval.notes import Note, one_of_each_kind
@@ -104,10 +104,19 @@ def _covering(reference: Raster, maps: Sequence[Raster]) -> Raster:
     """Slicer may crop a segmentation to its segments. What the maps have beyond those is false."""
     if not (reference.segments and (ours := _space_of(reference))):
         return reference
-    spaces = (own for own in map(_space_of, maps) if own and _overlap(ours, own) >= _LEAST_OVERLAP)
+    spaces = [
+        theirs
+        for raster in maps
+        if (theirs := _space_of(raster))
+        # Two cropped segmentations of one scan may lie anywhere in it.
+        if (raster.segments and ours.lattice_onto(theirs) is not None)
+        or _overlap(ours, theirs) >= _LEAST_OVERLAP
+    ]
     corners = np.hstack([ours.corners, *(own.onto(ours) @ own.corners for own in spaces)])
     start, stop = (np.round(end[:3]) for end in (corners.min(axis=1), corners.max(axis=1)))
     (depth, height, width), matrix = map(int, stop - start + 1), np.eye(4)
+    if depth * height * width > MOST_VOXELS:  # then they are of different scans
+        return reference
     matrix[:3, 3] = start
     grid = replace(reference.grid, shape=(depth * height, width), depth=depth)
     return moved_volume(reference, grid, tuple((ours.affine @ matrix)[:3].ravel().tolist()), matrix)

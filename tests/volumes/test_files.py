@@ -221,6 +221,8 @@ def test_a_truncated_or_damaged_volume_is_named(suffix, compress):
     faults = [whole[:length] for length in (0, 30, len(whole) // 2, len(whole) - 2)]
     if suffix == ".nii.gz" or (compress and suffix != ".nii"):
         faults += [whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :] for at in (-200, -60)]
+    else:
+        faults.append(whole + TRUTH[0].tobytes())
     for content in faults:
         file.write_bytes(content)
         message = refusal("evaluate", f"p{suffix}", "--reference", "r.nii")
@@ -363,6 +365,8 @@ def test_what_lies_beyond_a_cropped_segmentation_is_false():
     guess[7] = 1
     counts = count(reference=cropped, predicted=seg_nrrd("p.seg.nrrd", [guess], [("organ", 0, 1)]))
     assert pairs(counts) == naive_pairs(organ, guess)
+    apart = seg_nrrd("p.seg.nrrd", [np.ones((1, 2, 2))], [("organ", 0, 1)], (-2, -2, 14))
+    assert metrics(count(reference=cropped, predicted=apart, as_is=True)).mean_f1 == 0
     layers, segments = np.array(lesion_in_organ()), [("organ", 0, 1), ("lesion", 1, 1)]
     files = {
         "reference": seg_nrrd("r.seg.nrrd", layers[:, 1:], segments, (0, 0, 2)),

@@ -32,6 +32,7 @@ Compression = Literal["gzip", "zlib", "bzip2"] | None
 
 FROM_LPS = np.array([[-1], [-1], [1]])
 _VALUES_AT_ONCE = 2**21
+_TOO_LONG = "it is damaged, as it holds more voxels than its header says"
 _ROUNDING = 1e-3  # by which a stored float may miss a whole number
 
 
@@ -110,7 +111,7 @@ class VolumeRaster(Raster):
                             yield self.bands.index(band), place, own
             # Only at its end does a compressed stream test its checksum.
             if storage.compression and stream.read(_VALUES_AT_ONCE).strip(b"\0"):
-                raise OSError("it is damaged, as it holds more voxels than its header says")
+                raise OSError(_TOO_LONG)
 
 
 @contextmanager
@@ -198,7 +199,7 @@ def volume(
     is_scaled = storage.scaling != (1, 0)
     path = absolute(source)
     files = distinct(own if is_remote(own) else on_disk(own) for own in (path, storage.path))
-    _check_length(storage, values, name)
+    _check_length(storage, values, name, slack=width * height)
     return VolumeRaster(
         name=name,
         format=format,
@@ -214,10 +215,11 @@ def volume(
     )
 
 
-def _check_length(storage: Storage, values: int, name: str) -> None:
-    """Refuse a short file before the scan. A compressed one shows that only when it is read."""
+def _check_length(storage: Storage, values: int, name: str, *, slack: int) -> None:
+    """Refuse a file of the wrong length. A compressed one shows that only when it is read."""
     with reading(storage.path, shown(storage.path)), open_bytes(vsi_name(storage.path)) as file:
         length = file.seek(0, io.SEEK_END)
     needed = storage.start + storage.skipped + values * storage.dtype.itemsize
-    if length < needed and not storage.compression:
-        raise FileError(f"Cannot read {name}: it is truncated.")
+    if not (storage.compression or needed <= length < needed + slack):
+        fault = "it is truncated" if length < needed else _TOO_LONG
+        raise FileError(f"Cannot read {name}: {fault}.")
