@@ -41,7 +41,7 @@ $(VENV)/.demo: pyproject.toml
 	touch $@
 
 $(VENV)/.test: $(VENV)/.demo
-	$(INSTALL) --editable ".[vector,cluster,volumes]" --group test
+	$(INSTALL) --editable ".[vector,cluster,volumes,annotations]" --group test
 	touch $@
 
 $(VENV)/.check: $(VENV)/.test

@@ -4,7 +4,10 @@ import re
 import subprocess
 import sys
 
-PEERS = tuple("script read pillow sklearn gval otb grass pyproj opencv monai torchmetrics".split())
+PEERS = (
+    *"script read pillow sklearn gval otb grass pyproj opencv".split(),
+    *"monai torchmetrics stardist pycocotools".split(),
+)
 _NEED_NOTHING_MORE = {"script", "read"}
 
 
@@ -17,6 +20,8 @@ def find_peers(wanted, gval_python):
         "opencv": ("OpenCV", _package_version(sys.executable, "opencv-python-headless")),
         "monai": ("MONAI", _package_version(sys.executable, "monai")),
         "torchmetrics": ("torchmetrics", _package_version(sys.executable, "torchmetrics")),
+        "stardist": ("StarDist", _package_version(sys.executable, "stardist")),
+        "pycocotools": ("pycocotools", _package_version(sys.executable, "pycocotools")),
         "gval": ("gval", _package_version(gval_python, "gval")),
         "otb": ("Orfeo ToolBox", ["otbcli_ComputeConfusionMatrix", "-version"]),
         "grass": ("GRASS", ["grass", "--config", "version"]),

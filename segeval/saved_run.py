@@ -41,7 +41,15 @@ _SINCE_VERSION_2 = {
     "renamed",
 }
 _SINCE_VERSION_3 = {"erode", "tolerance", "boundary", "objects"}
-_SINCE_VERSION_4 = {"spacing", "union", "distances", "multilabel", "class_files"}
+_SINCE_VERSION_4 = {
+    "spacing",
+    "union",
+    "distances",
+    "multilabel",
+    "class_files",
+    "instances",
+    "object_iou",
+}
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # HDF5 can hang on a damaged file, so a checksum of all its bytes is appended to it.
 _SEAL = b"segeval-sha256:"

@@ -94,7 +94,9 @@ def test_the_readme_shows_what_the_demo_prints():
     assert demo.stdout == shown
 
 
-@pytest.mark.parametrize("name", ["compare-models.md", "place-to-place.md", "score-scans.md"])
+@pytest.mark.parametrize(
+    "name", ["compare-models.md", "place-to-place.md", "score-scans.md", "count-objects.md"]
+)
 def test_a_task_page_shows_what_its_first_command_prints(name, here):
     page = ROOT / "docs" / name
     (here / "fixtures").symlink_to(ROOT / "fixtures")

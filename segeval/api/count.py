@@ -34,7 +34,7 @@ from segeval.scan.scene_window import Measurement
 from segeval.text import distinct
 
 if TYPE_CHECKING:
-    from segeval.measures.objects import Patches
+    from segeval.measures.objects.joining import Pending
 
 _MOST_CHECKSUM_PIXELS = 2**24
 
@@ -48,8 +48,7 @@ def count(*, predicted: Any = None, **options: Unpack[CountOptions]) -> Counts:
     name may stand wherever its code can.
 
     Args:
-        predicted: A map of any of the reference's kinds but polygons, a list of paths, or a dict
-            of maps.
+        predicted: A map of any of the reference's kinds, a list of paths, or a dict of maps.
 
     Raises:
         SegevalError: If an input is unreadable or ambiguous. A file with nothing to score is an
@@ -102,7 +101,9 @@ def _scan(
     keyed = [replace(own, table=own.table.with_keys(grain=n)) if n else own for n, own in by_grain]
     rows, zones = name_zones(concat_rows(keyed), plan)
     # A class may lie wholly under others.
-    overlapped = found["multilabel"].classes if "multilabel" in found else ()
+    measured = {name: _rows_of(found[name]) for name in spatial.measures}
+    of_all = (measured[name] for name in measured.keys() & {"multilabel", "objects"})
+    overlapped = {code for own in of_all for code in used(own.classes, own.table.keys["reference"])}
     maps, classes = tuple(request.maps), tuple(sorted({*rows.classes, *overlapped, *plan.declared}))
     rows = (
         rows.relabelled(tuple(sorted({*rows.classes, *overlapped})), rows.zones)
@@ -112,7 +113,7 @@ def _scan(
     checksums = found.get("checksums", {})
     checked = (image._replace(checksum=checksums.get(n)) for n, image in enumerate(layout.images))
     layout = replace(layout.with_zones(zones), images=tuple(checked))
-    further = {name: _scored_rows(found[name], like=rows) for name in spatial.measures}
+    further = {name: _scored_rows(own, like=rows) for name, own in measured.items()}
     part = Part(rows.table, rows.classes, maps, layout, further)
     crosstabs = found.get("crosstabs")
     pairs = [
@@ -158,8 +159,15 @@ def _measurements(
     return found
 
 
-def _scored_rows(result: "Rows | Patches", like: Rows) -> Table:
-    rows = result if isinstance(result, Rows) else result.counts[0]
+def _rows_of(result: "Rows | Pending") -> Rows:
+    if isinstance(result, Rows):
+        return result
+    from segeval.measures.objects.matching import counted
+
+    return counted(result)
+
+
+def _scored_rows(rows: Rows, like: Rows) -> Table:
     if "union" not in rows.table.keys:
         rows = replace(rows, table=rows.table.where(rows.table.keys["reference"] >= 0))
     return rows.relabelled(like.classes, like.zones).table

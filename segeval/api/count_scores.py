@@ -135,6 +135,10 @@ def scores_beside(data: CountData, scores: Any, options: ScoringOptions) -> Scor
         shared["reference_nodata"] = next(iter(data.option_values("reference_nodata")), None)
     shared["background"] = next(iter(data.option_values("background")), None)
     shared["binary"] = True in data.option_values("binary")
+    if data.spatial.of_instances:
+        if options["id_divisor"]:
+            raise InputError("--scores needs a reference of classes, so it takes no --id-divisor.")
+        shared["binary"] |= set(data.classes) <= {0, 1}
     shapes = [image.grid.shape for image in data.layout.images]
     shared["tile"] = shared["tile"] or coarse_tile(data.layout.tile, shapes)
     return count_scores(scores=scores, **shared)

@@ -100,6 +100,7 @@ def _check_was_counted(source: str, data: CountData, given: Mapping[str, object]
             f"{source} counts its gaps as errors, so --missing drop would need the rasters."
         )
     counted = data.spatial.options | data.widths
+    counted |= {"object_iou": data.spatial.object_iou} if "objects" in counted else {}
     if others := [as_flag(k) for k in SPATIAL_OPTIONS if k in given and counted.get(k) != given[k]]:
         raise InputError(
             f"{source} was not counted with that {listing(others)}, which would need the rasters."

@@ -135,6 +135,7 @@ class Evaluation:
         Several maps add ``map``. With `by`, the variables are those of the units, and the whole
         map's stand beside them, as in ``mice_whole``. Tiles and images have values alone. With
         `models`, variables such as ``mice_of_model`` lie along ``model`` and ``model_statistic``.
+        With `objects`, ``matching_found`` and its like lie along ``threshold``.
         """
         import xarray as xr
 
@@ -157,6 +158,12 @@ class Evaluation:
 
         def of_map(entry: Entry) -> xr.Dataset:
             whole = with_amounts(entry.scores, coords)
+            if matching := entry.matching:
+                named = zip(matching._fields[1:], matching[1:], strict=True)
+                whole = whole.assign(
+                    {f"matching_{name}": ("threshold", own) for name, own in named}
+                )
+                whole = whole.assign_coords(threshold=list(matching.thresholds))
             if not isinstance(entry.units, UnitEntries):
                 return whole
             units, scores = entry.units.units, entry.units.scores

@@ -35,7 +35,7 @@ _ONE_BIT = b"\0\0\0\xff\xff\xff"  # GDAL gives a plain 1-bit TIFF this palette
 _LOOKS = 4
 # A picture of a few things may well have a class for each, so few ids need more evidence.
 _FEW_IDS, _MANY_IDS = 3, 8
-_BY_ID = "Matching objects by their ids takes --instances, which this version does not have yet."
+_BY_ID = Reading("they are", "--instances")
 
 
 def lossy_doubts(pair: Pair) -> Iterator[Doubt]:
@@ -292,7 +292,7 @@ def _hides_greys(layer: Layer) -> bool:
 
 def instance_doubt(pair: Pair) -> Doubt | None:
     crosstab, rules = pair.crosstab, pair.plan.request.rules
-    if crosstab.legend.names or crosstab.is_of_dates:
+    if crosstab.legend.names or crosstab.is_of_dates or rules.spatial.of_instances:
         return None
     if crosstab.is_binary:
         is_suspect = "objects" in rules.spatial.measures
@@ -315,11 +315,11 @@ def instance_doubt(pair: Pair) -> Doubt | None:
         if crosstab.is_binary:
             reading = Reading("only the pixels matter", "--binary without --objects")
             evidence += " Under --binary, objects that touch become one."
-            return Doubt("instance ids", f"{evidence} {_BY_ID}", (reading,))
+            return Doubt("instance ids", evidence, (_BY_ID, reading))
         readings = [replace(crosstab, is_binary=True).reading("only the pixels matter", "--binary")]
         if ids < _MANY_IDS and (doubt := miscoding_doubt(crosstab)):
             readings += doubt.readings
-        return Doubt("instance ids", f"{evidence} {_BY_ID}", tuple(readings), crosstab.headline)
+        return Doubt("instance ids", evidence, (_BY_ID, *readings), crosstab.headline)
     return None
 
 

@@ -41,6 +41,10 @@ def doubts_about_counts(
     plan: ScanPlan, pairs: Sequence[Pair], data: CountData, findings: Findings
 ) -> Iterator[Doubt]:
     """With no `pairs` the counts are of plain arrays."""
+    if findings.ids or any(layer.raster.is_drawn for layer in plan.scenes[0].layers):
+        from segeval.checks.instances import instance_doubts
+
+        yield from instance_doubts(plan, data, findings)
     if data.is_multilabel:  # the other doubts take each pixel to have one class
         if data.pixels["ignored"] and set(data.reference_classes) <= {0} and len(data.classes) < 2:
             evidence = (

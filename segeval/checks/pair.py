@@ -112,6 +112,7 @@ def _member(plan: ScanPlan, position: int) -> Member:
         role,
         map if len(maps) > 1 else None,
         is_recoded=bool(layer.decoder.recoding.pairs)
+        or layer.decoder.holds_ids
         or (source.recode, source.threshold) != (None, None),
         is_argmax=layer.decoder.band_mode == "argmax",
     )

@@ -4,7 +4,7 @@ import os
 from functools import cache, lru_cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from segeval.errors import FileError, InputError
 from segeval.formats.base import Raster
@@ -54,9 +54,15 @@ def open_rasters(path: str) -> list[Raster]:
         raise
 
 
-def open_features(source: object) -> Features | None:
+def open_features(source: object, *, may_be_empty: bool = False) -> Features | None:
     """Read a vector file, or return None if the source is something else."""
-    return _describe(os.fspath(source), "features") if is_path(source) else None
+    is_file = is_path(source) and not getattr(source, "is_drawn", False)
+    found: Features | None = (
+        _describe(os.fspath(cast(str, source)), "features") if is_file else None
+    )
+    if found and not (may_be_empty or len(found.geometries)):
+        raise InputError(f"{found.name} has no features.")
+    return found
 
 
 def _describe(path: str, holds: str) -> Any:

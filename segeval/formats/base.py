@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,9 @@ from segeval.geo.grid import Grid, Window
 from segeval.model.legend import Legend
 from segeval.notes import Note
 from segeval.paths import is_remote, shown
+
+if TYPE_CHECKING:
+    from segeval.formats.drawn import Drawing
 
 _HEAD_BYTES = 2**14  # what GDAL fetches to open a file. A COG lists its blocks' sizes there.
 _ASKED_AGAIN, _PAUSE = 6, 0.2  # over a second in all, which is the step of Last-Modified
@@ -120,9 +123,11 @@ class Reader(ABC):
 
     Attributes:
         sets: If classes may overlap, those that each value read so far stands for.
+        drawing: If it is drawn from shapes, what the last read found.
     """
 
     sets: Sequence[frozenset[int]] = ()
+    drawing: Drawing | None = None
 
     @abstractmethod
     def read(self, window: Window) -> Pixels: ...
@@ -177,6 +182,7 @@ class Raster(ABC):
         colour_interpretation: What its bands hold: 'rgb', 'palette', or 'grey'.
         transparent_colour: Whether its nodata is a colour that was saved as transparent.
         burnt: Whether it is drawn from polygons, so that its nodata is no tag of a file.
+        is_drawn: Whether it is a `DrawnRaster`, whose shapes may overlap and may be objects.
         overlaps: Whether it is of zones that overlap, so that a pixel may have several values.
         is_ranked: Whether it is read as the arg-max of its bands, their highest and their lowest.
         channel_axis_is: 'stated' if the file calls its bands channels, and 'assumed' if they are an
@@ -213,6 +219,7 @@ class Raster(ABC):
     transparent_colour: bool = False
     lossy: bool = False
     burnt: bool = False
+    is_drawn: bool = False
     overlaps: bool = False
     is_ranked: bool = False
     channel_axis_is: ChannelAxis = None

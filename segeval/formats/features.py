@@ -60,7 +60,7 @@ class Features:
                 f"{listing(self.fields, 20) or 'no fields'}."
             )
         stored = list(map(_as_object, column.tolist()))
-        values = [_member_of(value, path) for value in stored]
+        values = [member_of(value, path) for value in stored]
         has_objects = any(isinstance(value, dict) for value in values)
         if has_objects or (path and all(value is None for value in values)):
             members = distinct(member for value in stored for member in _members(value))
@@ -74,6 +74,9 @@ class Features:
                 f"The field '{name}' of {self.name} holds lists. Each feature needs one value."
             )
         return [None if _is_null(value) else value for value in values]
+
+    def has_field(self, name: str) -> bool:
+        return self._find(name) is not None or self._find(name.partition(".")[0]) is not None
 
     def _find(self, name: str | None) -> NDArray[Any] | None:
         if name in self.fields:
@@ -90,7 +93,7 @@ def _as_object(value: Any) -> Any:
     return value
 
 
-def _member_of(value: Any, path: Sequence[str]) -> Any:
+def member_of(value: Any, path: Sequence[str]) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     if isinstance(value, dict) and isinstance(value.get("names"), list):
@@ -139,7 +142,7 @@ def describe(source: str) -> Features | None:
     except (RuntimeError, UnicodeError, shapely().errors.ShapelyError) as error:
         raise FileError(f"Cannot read {source}: {error}") from None
     if not (parts := {name: part for name, part in parts.items() if len(part.geometries)}):
-        raise InputError(f"{source} has no features.")
+        return Features(shown(source), np.empty(0, object), None, {})
     if file.lower().endswith(".shp") and _is_cut_short(file):
         raise FileError(f"Cannot read {source}: it is truncated.")
     return replace(_joined(parts, shown(source)), name=shown(source))

@@ -15,7 +15,11 @@ _KINDS = {
     ".npy .npz": ("a NumPy file", ""),
     ".pt .pth .pkl": ("a pickle", "Load it in Python, and pass the array to segeval.count."),
     ".zip .tar .tgz .7z": ("an archive", "Unpack it first."),
-    ".csv .tsv .txt": ("a table", "Points go to segeval estimate, and a matrix to segeval matrix."),
+    ".csv .tsv .txt": (
+        "a table",
+        "Points go to segeval estimate, and a matrix to segeval matrix. A table of runs needs a "
+        "column such as EncodedPixels.",
+    ),
     ".xlsx .xls .ods": ("a workbook", ""),
     ".gpkg .shp .geojson .fgb .kml .kmz": ("a vector file", ""),
     ".tif .tiff .png .jpg .jpeg .jp2 .img .vrt .nc": ("a raster", ""),

@@ -3,7 +3,7 @@
 Its bands first become one value for each pixel. The rest works on the few distinct values.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -11,10 +11,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from segeval.arrays import Column
 from segeval.errors import InputError, NotAClassMapError
 from segeval.formats.base import Mask, Pixels, Raster, either, is_nodata, missing_in
+from segeval.formats.instances import Instances
 from segeval.formats.legends.load import Recoding
 from segeval.inputs.spec import Role
+from segeval.model.legend import WHITES
 from segeval.model.markers import (
     IGNORED,
     OUTSIDE,
@@ -98,7 +101,10 @@ def _with_codes(labels: NDArray[np.int32], codes: Mapping[int, int], *facts: Any
 
 @dataclass(frozen=True, eq=False)
 class Decoder:
-    """From a source's values to classes, in order: band, nodata, recode, ignore, binary, legend."""
+    """From a source's values to classes, in order: band, nodata, recode, ignore, binary, legend.
+
+    If it `holds_ids`, each value becomes the code of its class after the step of nodata.
+    """
 
     role: Role
     band_mode: BandMode = "band"
@@ -111,6 +117,9 @@ class Decoder:
     known: frozenset[int] | None = None
     missing_is_wrong: bool = False
     outside_is_wrong: bool = False
+    holds_ids: bool = False
+    id_divisor: int | None = None
+    crowds: tuple[int, ...] = ()
 
     @property
     def nodata_marker(self) -> int:
@@ -121,7 +130,7 @@ class Decoder:
     @property
     def keeps_colours(self) -> bool:
         """Whether each colour is a class, for want of anything that turns colours into codes."""
-        to_codes = self.palette or self.binary or self.recoding.pairs
+        to_codes = self.palette or self.binary or self.recoding.pairs or self.holds_ids
         return self.band_mode == "colour" and not to_codes
 
     @property
@@ -134,13 +143,29 @@ class Decoder:
 
     def class_of_tag(self, tag: float) -> int | None:
         """The class that a nodata tag would be if it were not nodata."""
-        if not float(tag).is_integer() or self.band_mode == "argmax":
+        if not float(tag).is_integer() or self.band_mode == "argmax" or (self.holds_ids and tag):
             return None
         value, pairs = int(tag) * (GREY if self.band_mode == "colour" else 1), self.recoding.pairs
         if value not in pairs and value in pairs.values() and not self.palette:
             return None  # the code is taken for another class only after the tag has applied
         code = self._decode(value)
         return code if isinstance(code, int) else None
+
+    def instances(self, indices: Column, ids: Column, is_missing: Mask) -> tuple[Instances, Column]:
+        """The objects that these distinct values stand for, and the code of each value."""
+        ids = np.where(is_missing, 0, ids).astype(np.int64)
+        unlabelled: Collection[int]
+        if self.id_divisor:
+            codes, unlabelled = np.where(ids < self.id_divisor, ids, ids // self.id_divisor), WHITES
+        else:
+            codes, unlabelled = (ids != 0).astype(np.int64), self.ignore
+        codes = np.where(np.isin(ids, list(self.ignore.intersection(unlabelled))), ids, codes)
+        is_crowd = (ids == codes) & np.isin(ids, self.crowds)
+        is_object = (ids != 0) & ~is_crowd
+        starts, members = np.append(0, np.cumsum(is_object)), np.arange(is_object.sum())
+        return Instances(
+            indices, starts, members, ids[is_object], codes[is_object], is_crowd
+        ), codes
 
     def codebook(self, values: NDArray[Any], nodata: float | None) -> Codebook:
         """Decode these distinct values, which must have passed `check_whole`."""
@@ -222,7 +247,7 @@ class Decoder:
 def too_many_codes(name: str) -> InputError:
     return NotAClassMapError(
         f"{name} has more than {MOST_CODES:,} distinct values, so it is probably not a class map. "
-        "Scores go to segeval curves."
+        "Scores go to segeval curves, and the ids of objects take --instances."
     )
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from segeval.errors import FileError, InputError, SegevalError
 from segeval.formats import open_rasters, raster_suffixes
@@ -27,13 +27,22 @@ from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.spec import Source, as_source
 from segeval.model.layout import told_apart
 from segeval.notes import Note
-from segeval.paths import StrPath, is_path, is_remote, shown, split_member, without_suffix
+from segeval.paths import (
+    StrPath,
+    is_path,
+    is_remote,
+    shown,
+    split_member,
+    without_query,
+    without_suffix,
+)
 from segeval.text import distinct, listing, plural
 
 if TYPE_CHECKING:
     from segeval.formats.tables.pairs import Pairs
 
-_TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+_OF_ANNOTATIONS = (".json", ".geojson", ".txt")
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 
@@ -50,6 +59,7 @@ class Folder:
     files: tuple[str, ...]
     inner: str | None = None
     key: str = ""
+    is_drawn: ClassVar[bool] = False
 
     def path_of(self, file: str) -> str:
         """What opens a file."""
@@ -57,6 +67,10 @@ class Folder:
         if self.inner is None:
             return os.path.join(self.path, file)
         return member_path(self.path, self.inner + file)
+
+    def stem(self, file: str) -> str:
+        """The name of a file's image."""
+        return without_suffix(file)
 
     def open(self, file: str) -> list[Raster]:
         rasters = open_rasters(self.path_of(file))
@@ -92,7 +106,7 @@ def named_files(label: str, names: Iterable[str]) -> Folder:
 
 def is_folder(source: object) -> bool:
     """Whether this is a folder of rasters, and not a raster that is stored as a folder."""
-    if isinstance(source, FileList):
+    if isinstance(source, Folder):
         return True
     if not is_path(source):
         return False
@@ -106,9 +120,27 @@ def _is_archive(path: str) -> bool:
     return path.lower().endswith(".zip") and os.path.isfile(path)
 
 
+def files_in(path: str) -> Folder:
+    """Every file that is not hidden, whatever it holds."""
+    if _is_archive(path):
+        return Folder(path, tuple(sorted(list_members(path))), inner="")
+    return Folder(path, tuple(sorted(_walk(path))))
+
+
+def may_be_annotations(source: object) -> bool:
+    """What names alone tell, so that other sources never wait for those readers to load."""
+    if not is_path(source) or isinstance(source, Folder):
+        return False
+    path = os.fspath(source)
+    if is_folder(path):
+        return any(file.lower().endswith(_OF_ANNOTATIONS) for file in files_in(path).files)
+    file = without_query(split_member(path)[0]).lower()
+    return file.endswith((*_OF_ANNOTATIONS, *TABLES, ".yaml", ".yml"))
+
+
 def list_folder(source: StrPath, glob: str | None = None) -> Folder:
     """List the masks at any depth. Hidden files, side-cars and documents are passed over."""
-    if isinstance(source, FileList):
+    if isinstance(source, Folder):
         if glob:
             raise InputError(
                 f"{source.path} lists its files, so there are none for a glob to pick."
@@ -116,12 +148,13 @@ def list_folder(source: StrPath, glob: str | None = None) -> Folder:
         return source
     path = os.fspath(source)
     is_archive, suffixes = _is_archive(path), raster_suffixes()
-    found = list(list_members(path) if is_archive else _walk(path))
+    found = files_in(path).files
     glob, key = split_member(glob) if glob else (None, None)
-    files = [f for f in found if (_matches(f, glob) if glob else f.lower().endswith(suffixes))]
+    files = [f for f in found if (matches(f, glob) if glob else f.lower().endswith(suffixes))]
     files = files if glob else _without_probabilities(files, found)
     if not files:
-        raise InputError(f"{path} holds no {f'file that matches {glob}' if glob else 'raster'}.")
+        wanted = f"file that matches {glob}" if glob else "raster"
+        raise InputError(f"{path} holds no {wanted}.")
     inner = posixpath.commonpath(map(posixpath.dirname, files)) if is_archive else ""
     inner = inner and f"{inner}/"
     inside = tuple(sorted(file.removeprefix(inner) for file in files))
@@ -138,14 +171,13 @@ def _without_probabilities(rasters: list[str], every: Sequence[str]) -> list[str
 
 def first_raster(source: StrPath, glob: str | None) -> Raster:
     """The first image of a file, or of a folder's first file."""
-    path = os.fspath(source)
-    if is_folder(source):
-        folder = list_folder(source, glob)
-        path = folder.path_of(folder.files[0])
-    return open_rasters(path)[0]
+    if not is_folder(source):
+        return open_rasters(os.fspath(source))[0]
+    folder = list_folder(source, glob)
+    return folder.open(folder.files[0])[0]
 
 
-def _matches(file: str, glob: str) -> bool:
+def matches(file: str, glob: str) -> bool:
     sidecar = file.lower().endswith((".aux.xml", ".ovr", ".msk", ".dbf", ".qml", ".prj", ".tfw"))
     return not sidecar and (fnmatch(file, glob) or fnmatch(file.rpartition("/")[2], glob))
 
@@ -294,7 +326,7 @@ def _files_behind(source: str) -> Iterator[str]:
         names = [file, *files_read(source)]
         if os.path.isfile(file):
             names += map(str, sidecars_of(Path(file)))
-        if file.lower().endswith(_TABLES):
+        if file.lower().endswith(TABLES):
             with suppress(SegevalError):  # it is some other table
                 pairs = read_pairs(source, [])
                 listed = (path for own in (pairs.reference, *pairs.maps.values()) for path in own)

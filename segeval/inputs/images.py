@@ -49,6 +49,12 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
     rules, open_file = request.rules, cache(lambda folder, file: folder.open(file))
     folders = [_folder_of(source, role, rules) if source else None for source, role, _ in wanted]
 
+    if is_annotated := any(own and own.is_drawn for own in folders):
+        from segeval.inputs.annotations.images import with_empty_images, with_sizes
+
+        sources = [source for source, *_ in wanted[:-2]]
+        folders[:-2] = with_empty_images(folders[:-2], sources, rules, notes)
+
     def grids_of(folder: Folder, file: str) -> list[Grid]:
         return [raster.grid for raster in open_file(folder, file)]
 
@@ -86,12 +92,14 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         files = list(zip(_stems(own) if is_mosaic else stems, pages, strict=True))
         described = zip(own.columns if isinstance(own, FileList) else (), pages, strict=False)
         columns = [cells for cells, rasters in described for _ in rasters]
-        opened.append(
-            SourceImages(
-                source, role, folder.path, *named_images(files), True, is_mosaic, columns, files
-            )
-        )
-    return _as_scored(_with_orientation_checked(opened, rules, notes), request, notes)
+        # One file of one image is scored by tiles, as a raster is.
+        many = not folder.is_drawn or len(files) > 1 or os.path.isdir(folder.path)
+        label, images = shown(folder.path), named_images(files)
+        opened.append(SourceImages(source, role, label, *images, many, is_mosaic, columns, files))
+    opened = _with_orientation_checked(
+        with_sizes(opened, rules, notes) if is_annotated else opened, rules, notes
+    )
+    return _as_scored(opened, request, notes)
 
 
 def _as_scored(
@@ -125,7 +133,7 @@ def _as_scored(
 
 
 def _stems(folder: Folder) -> list[str]:
-    return list(map(without_suffix, folder.files))
+    return list(map(folder.stem, folder.files))
 
 
 def _channel_axis(source: Source, role: Role, request: Request) -> int | None:
@@ -147,6 +155,8 @@ def _open_single(
     before: Sequence[SourceImages],
 ) -> SourceImages:
     """Open a file, a URL or an array. A DataArray is put in the order of the reference."""
+    if isinstance(source.data, Raster):
+        return SourceImages(source, role, source.data.name, [None], [source.data], False)
     if open_features(source.data):
         raise InputError(f"{source.data} holds features, and a map must be a raster.")
     axis = _channel_axis(source, role, request)
@@ -231,6 +241,8 @@ def _folder_of(source: Source, role: Role, rules: Rules) -> Folder | None:
         return None
     folder, preset = list_folder(source.data, source.glob), rules.preset
     # A benchmark keeps several kinds of reference in one folder, and scores one of them.
+    if folder.is_drawn:
+        return folder
     is_picked = source.glob or source.recode or isinstance(folder, FileList)
     if role == "reference" and preset.reference_glob and not is_picked:
         official = tuple(file for file in folder.files if fnmatch(file, preset.reference_glob))
@@ -245,7 +257,7 @@ def _folder_of(source: Source, role: Role, rules: Rules) -> Folder | None:
 
 
 def _check_lengths(opened: Sequence[SourceImages]) -> None:
-    in_folders = [is_folder(images.source.data) for images in opened]
+    in_folders = [images.many and images.is_folder for images in opened]
     batches = [
         images
         for images, folder in zip(opened, in_folders, strict=True)

@@ -1,16 +1,20 @@
 """From the flat keyword arguments of the public functions, and of recorded runs, to a `Request`."""
 
 import math
+import operator
 import os
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
-from segeval.errors import InputError, check_positive
+from segeval.errors import InputError, check_choice, check_positive
 from segeval.formats.legends.codes import Names, as_number, parse_code, parse_codes
 from segeval.formats.legends.load import Preset, load_legend, load_recoding
+from segeval.inputs.files import listed_sources, may_be_annotations
 from segeval.inputs.names import name_maps, stored_names, with_codes
 from segeval.inputs.spec import (
     Request,
@@ -26,7 +30,7 @@ from segeval.notes import Note
 from segeval.options import OptionError, changed, filled
 from segeval.options.measures import SPATIAL_OPTIONS
 from segeval.options.parsers import numbers
-from segeval.options.reading import PER_SOURCE, RequestOptions
+from segeval.options.reading import PER_SOURCE, RequestOptions, Values
 from segeval.text import distinct, listing
 
 _SIDES = ("reference", "predicted")
@@ -44,8 +48,6 @@ def parse_request(
     legend = options["legend"]
     preset = Preset(Legend()) if legend is None else load_legend(legend, notes)
     if (table := options["pairs"]) is not None:
-        from segeval.inputs.files import listed_sources
-
         reference, predicted = listed_sources(
             table, reference, predicted, options["allow_unpaired"], notes
         )
@@ -55,7 +57,10 @@ def parse_request(
     )
     options |= {f"reference_{name}": getattr(reference, name) for name in PER_SOURCE}
     options["field"] = reference.field
-    given_maps = {name: _checked_map(name, map) for name, map in name_maps(predicted).items()}
+    given_maps = {
+        name: _checked_source(as_source(map), "predicted")
+        for name, map in name_maps(predicted).items()
+    }
     shared = _side_options(options, "predicted")
     maps = {name: replace(map, **shared | own_options(map)) for name, map in given_maps.items()}
     for option in shared:
@@ -63,6 +68,12 @@ def parse_request(
             text = f"--predicted-{option} has no effect, as every map has its own."
             notes.append(Note("no effect", text))
     scored = [reference, *maps.values()]
+    _check_options_of_ids(options, scored)
+    if reference.data is not None and any(may_be_annotations(own.data) for own in scored):
+        from segeval.inputs.annotations import with_annotations
+
+        reference, *others = scored = with_annotations(scored, options, preset.legend, notes)
+        maps = dict(zip(maps, others, strict=True))
     has_threshold = any(each.threshold is not None for each in scored)
     options["binary"] = options["binary"] or (has_threshold and not options["multilabel"])
 
@@ -71,6 +82,10 @@ def parse_request(
     class_names = cache(lambda: preset.legend.names or find_names())
     for name in ("ignore", "exclude_from_mean"):
         options[name] = parse_codes(options[name], class_names) or None
+    if (crowds := options["crowds"]) is not None:
+        options["crowds"] = (
+            [] if str(crowds).lower() == "none" else parse_codes(crowds, class_names)
+        )
     if (background := options["background"]) is not None:
         is_none = str(background).lower() == "none"
         options["background"] = "none" if is_none else parse_code(background, class_names)
@@ -137,7 +152,28 @@ def _spacing(given: Any) -> list[float]:
     return steps
 
 
+def _image_size(given: Any) -> list[int]:
+    with suppress(TypeError, ValueError):
+        sides = re.split("[xX×,]", given) if isinstance(given, str) else map(operator.index, given)
+        if len(size := list(map(int, sides))) == 2 and 0 < min(size) <= max(size) < 2**31:
+            return size
+    raise OptionError(f"--image-size takes a height and a width, as in 480x640, and not {given!r}.")
+
+
+def _check_options_of_ids(options: Mapping[str, Any], scored: Sequence[Source]) -> None:
+    if options["crowds"] is not None and not options["id_divisor"]:
+        raise OptionError("--crowds needs --id-divisor.")
+    for position, source in enumerate(scored):
+        flag = f"--{'predicted' if position else 'reference'}-values"
+        check_choice(flag, source.values, None, *get_args(Values))
+        if source.values and not options["instances"]:
+            raise OptionError(f"{flag} needs --instances.")
+
+
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    options["instances"] = options["instances"] or options["id_divisor"] is not None
+    if options["image_size"] is not None:
+        options["image_size"] = _image_size(options["image_size"])
     if options["spacing"] is not None:
         options["spacing"] = _spacing(options["spacing"])
     for side in _SIDES:
@@ -159,12 +195,6 @@ def _with_keywords(data: Any, role: str, options: dict[str, Any], field: str | N
     if twice := sorted(options.keys() & own_options(source)):
         raise InputError(f"The {role} has its {listing(twice)} both in a Source and as a keyword.")
     return replace(source, **options)
-
-
-def _checked_map(name: str, data: Any) -> Source:
-    if (source := as_source(data)).field is not None:
-        raise InputError(f"A field is for polygons or points, and the map '{name}' is a raster.")
-    return _checked_source(source, "predicted")
 
 
 def _checked_source(source: Source, side: str) -> Source:

@@ -37,7 +37,8 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         text = f"Each pixel of {images.label} takes the class of its highest band."
         notes.append(Note("implied arg-max", text))
     mode, rasters = _choose_band_mode(rasters, source, role, legend)
-    palette = _palette_of(legend) if mode == "colour" and legend.colours else None
+    holds_ids = _holds_ids(source, rasters[0], mode, rules)
+    palette = _palette_of(legend) if mode == "colour" and legend.colours and not holds_ids else None
     # Among colours, a nodata value is a code of the legend. Without one it is a grey, or a colour.
     value = nodata_value(source)
     is_code = mode == "colour" and value is not None and (palette is not None or value > 255)
@@ -45,6 +46,7 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     if mode == "argmax" and role == "reference" and source.nodata != "none":  # no band is hot
         rasters = [replace(raster, more_nodata=(*raster.more_nodata, 0)) for raster in rasters]
     by_preset = source.recode is None and role == "predicted" and mode != "colour"
+    by_preset &= not (rasters[0].is_drawn or (holds_ids and not rules.options["id_divisor"]))
     recoding = load_recoding(rules.preset.predicted_recode if by_preset else source.recode)
     if mode == "argmax":
         notes += settle(argmax_doubts(rasters, role), as_is=rules.options["as_is"]).notes
@@ -69,10 +71,40 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         outside_is_wrong=role == "predicted"
         and rules.options["missing"] == "wrong"
         and rules.misses_outside,
+        holds_ids=holds_ids,
+        id_divisor=rules.options["id_divisor"],
+        crowds=rules.crowds if role == "reference" else (),
     )
     rasters = _scale_for_classes(rasters, decoder, notes)
     notes += _format_notes(rasters, source, decoder)
     return [Layer(raster, decoder, source) for raster in rasters]
+
+
+def _holds_ids(source: Source, raster: Raster, mode: BandMode, rules: Rules) -> bool:
+    """Whether a mask's values are objects. What comes from scores has only classes."""
+    if not rules.spatial.of_instances or raster.is_drawn:
+        return False
+    if raster.has_sets:
+        raise InputError(
+            f"{raster.name} has a mask for each class, and no ids, so --instances has no meaning."
+        )
+    is_of_scores = mode == "argmax" or source.threshold is not None
+    if is_of_scores and source.values == "ids":
+        raise InputError(f"{raster.name} is read as scores, which give classes and no ids.")
+    if is_of_scores or source.values == "classes":
+        return False
+    if load_recoding(source.recode).pairs and not rules.options["id_divisor"]:
+        raise InputError(
+            f"A recoding changes classes, and the ids of {raster.name} all have the class 1. "
+            "--ignore leaves out a value, and --id-divisor reads classes with ids."
+        )
+    if rules.options["align"] == "majority":
+        raise InputError("--align majority votes among classes, and not ids. Use --align nearest.")
+    if raster.lossy:
+        raise NotAClassMapError(
+            f"{raster.name} is compressed as JPEG or the like, which invents ids along edges."
+        )
+    return True
 
 
 def _is_said_to_hold_scores(images: SourceImages, rules: Rules) -> bool:
@@ -174,7 +206,8 @@ def complete_legend(legend: Legend, layers: Sequence[Layer], notes: list[Note]) 
     colours: dict[int, str] = {}
     for layer in layers:
         decoder = layer.decoder
-        if decoder.binary or decoder.band_mode != "band" or (legend.names and legend.colours):
+        has_own_codes = decoder.band_mode == "band" and not (decoder.binary or decoder.holds_ids)
+        if not has_own_codes or (legend.names and legend.colours):
             continue
         stored = layer.raster.legend(notes)
         # A recoded class is no longer what its file calls it.

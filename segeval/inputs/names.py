@@ -21,7 +21,7 @@ from segeval.formats.legends.load import load_recoding
 from segeval.formats.legends.sidecars import flag_names
 from segeval.formats.tables.records import no_header, records_under
 from segeval.formats.tables.sheets import Sheet, plain, read_table
-from segeval.inputs.files import first_raster, named_files
+from segeval.inputs.files import Folder, first_raster, named_files
 from segeval.inputs.pairing import pair_folders
 from segeval.inputs.spec import Source, as_source, nodata_value, recorded_path
 from segeval.model.layout import Layout
@@ -192,7 +192,9 @@ def stored_names(sources: Iterable[Source]) -> dict[int, str]:
 def _names_in(source: Source) -> dict[int, str]:
     if is_labelled(source.data):
         return flag_names(source.data.attrs)
-    if not is_path(source.data) or open_features(source.data):
+    if isinstance(source.data, Folder) and not source.data.files:
+        return {}
+    if not is_path(source.data) or open_features(source.data, may_be_empty=True):
         return {}
     raster = first_raster(source.data, source.glob)
     if isinstance(source.band, int) and source.band in raster.bands:

@@ -227,6 +227,10 @@ def _check_pairing(first: Folder, other: Folder, pairing: Pairing, allow: bool) 
     for files, text in ((pairing.missing, missing), (pairing.extra, extra)):
         if files:
             yield Note("unpaired files", f"{text} They are not scored.")
+    yield from doubtful_notes(pairing)
+
+
+def doubtful_notes(pairing: Pairing) -> Iterator[Note]:
     if pairing.doubtful:
         example = " with ".join(next(iter(pairing.pairs.items())))
         yield Note("doubtful pairing", f"Files of different names are paired, such as {example}.")

@@ -20,14 +20,19 @@ from segeval.inputs.layers import (
 )
 from segeval.inputs.scene import Layer, Scene, SourceImages, empty_scenes, with_layers
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules, recorded_path
-from segeval.inputs.vectors import ZoneNames, open_vectors
+from segeval.inputs.vectors import Vector, ZoneNames, open_vectors
 from segeval.model.layout import Image, check_tile, default_tile
 from segeval.model.legend import Legend
 from segeval.model.provenance import Run
 from segeval.notes import Note
 from segeval.paths import is_path
+from segeval.text import as_flag
 
 MOST_GRAIN = 8192
+_OF_A_SOURCE: dict[str, dict[str, Any]] = {
+    "nodata_of": {"nodata": "none"},
+    "values_of": {"values": "classes"},
+}
 
 Outcome = TypeVar("Outcome")
 
@@ -124,32 +129,57 @@ class ScanPlan:
 
 def plan_scenes(request: Request) -> ScanPlan:
     """Check the sources against one another, and place them. Call within `gdal_settings()`."""
-    notes, rules, vectors = list(request.notes), request.rules, open_vectors(request)
-    no_vectors: dict[str, Any] = dict.fromkeys(vectors)
-    opened = open_images(replace(request, **no_vectors), notes)
+    notes, vectors = list(request.notes), open_vectors(request)
+    by_role = {own.role: own for own in vectors.values()}
+    drawn = _drawn_whole(vectors, request.rules)
+    of_rasters = request.without(vectors)
+    if has_frame := not (of_rasters.reference or of_rasters.maps):
+        from segeval.inputs.annotations.features import blank_frame
+
+        of_rasters = replace(
+            of_rasters, reference=blank_frame(list(vectors.values()), request.rules, notes)
+        )
+    opened = open_images(of_rasters, notes)
     if has_volumes := opened[0].rasters[0].grid.depth:
         from segeval.inputs.volumes import for_volumes
 
         if vectors:
             raise InputError(f"Polygons have no meaning for a volume, as {opened[0].label} is.")
         request = for_volumes(request, notes)
-    if has_volumes or any(images.rasters[0].has_sets for images in opened):
+    has_shapes = bool(drawn) or any(images.rasters[0].is_drawn for images in opened)
+    has_sets = any(images.rasters[0].has_sets for images in opened)
+    if has_volumes or has_sets or has_shapes or request.rules.spatial.of_instances:
         request = _with_background(_unless_merged(request, opened))
     rules = request.rules
     layers = {images: _layers_of(images, request, notes) for images in opened}
+    if rules.joins_tiles and (restarting := _with_ids_by_tile(layers)):
+        return _tile_by_tile(request, restarting)
     scored = [images for images in opened if images.role in SCORED_ROLES]
     legend = complete_legend(rules.legend, [layers[images][0] for images in scored], notes)
-    if (rules.options["multilabel"] and _has_blank_background(scored)) or has_volumes:
-        legend = replace(legend, exclude_from_mean=legend.exclude_from_mean | {0})
     lead = next((images for images in scored if images.many), scored[0])
     scenes = empty_scenes(scored[0], lead, rules, notes)
 
-    for role, vector in vectors.items():  # they are burnt on the grids that the rasters gave
-        images = vector.burnt(scenes, scored[0], legend, rules.background, notes)
-        opened.insert(0 if role == "reference" else len(opened), images)
+    # Polygons are laid on the grids that the rasters gave.
+    placed = {}
+    if drawn:
+        from segeval.inputs.annotations.features import drawn_features
+
+        placed = drawn_features(drawn, scenes, scored, legend, rules, notes)
+    opened = opened[has_frame:]
+    for position, vector in vectors.items():
+        images = placed.get(position) or vector.burnt(
+            scenes, scored[0], legend, rules.background, notes
+        )
+        opened.insert(position, images)
         layers[images] = _layers_of(images, request, notes)
-    if "reference" in vectors and not (legend.names or rules.options["binary"]):
-        legend = replace(legend, names=vectors["reference"].class_names())
+    if drawn:
+        scored = [images for images in opened if images.role in SCORED_ROLES]
+        legend = complete_legend(rules.legend, [layers[images][0] for images in scored], [])
+    elif "reference" in by_role and not (legend.names or rules.options["binary"]):
+        legend = replace(legend, names=by_role["reference"].class_names())
+    if (rules.options["multilabel"] and _has_blank_background(scored)) or has_volumes:
+        legend = replace(legend, exclude_from_mean=legend.exclude_from_mean | {0})
+    _refuse_idle_options(rules, layers, has_frame=has_frame)
     layers = {images: layers[images] for images in opened}
     notes += _check_layers(layers, request)
     for images, own in layers.items():
@@ -162,8 +192,8 @@ def plan_scenes(request: Request) -> ScanPlan:
         own[0].raster.legend([]).names for each, own in layers.items() if each.role == "zones"
     ]
     zone_names = ZoneNames(stored[0] if stored else {}, complete=False)
-    if "zones" in vectors:
-        zone_names = vectors["zones"].zone_names()
+    if "zones" in by_role:
+        zone_names = by_role["zones"].zone_names()
     many = lead.many and not scenes[0].image.files
     has_mosaic = any(each.is_mosaic for each in opened) or any(scene.later for scene in scenes)
     if len(rules.options["spacing"] or ()) == 2:
@@ -179,6 +209,65 @@ def plan_scenes(request: Request) -> ScanPlan:
         )
         notes.append(Note("images apart", text))
     return ScanPlan(request, scenes, many, legend, zone_names, notes, has_mosaic)
+
+
+def _drawn_whole(vectors: Mapping[int, Vector], rules: Rules) -> dict[int, Vector]:
+    """A reference of classes is burnt by GDAL. These others may hold objects that overlap."""
+    scored = {n: own for n, own in vectors.items() if own.role in SCORED_ROLES}
+    has_maps = any(own.role == "predicted" for own in scored.values())
+    return scored if has_maps or rules.spatial.of_instances or rules.options["multilabel"] else {}
+
+
+def _with_ids_by_tile(layers: Mapping[SourceImages, Sequence[Layer]]) -> SourceImages | None:
+    mosaics = [each for each, own in layers.items() if each.is_mosaic and own[0].decoder.holds_ids]
+    if not mosaics:
+        return None
+    from segeval.inputs.instances import ids_start_again
+
+    return next((images for images in mosaics if ids_start_again(layers[images])), None)
+
+
+def _tile_by_tile(request: Request, images: SourceImages) -> ScanPlan:
+    text = (
+        f"The ids of {images.label} start again in each tile, so each tile is an image of its own."
+    )
+    try:
+        plan = plan_scenes(replace(request, rules=replace(request.rules, joins_tiles=False)))
+    except InputError as error:
+        raise InputError(f"{text} {error}") from None
+    return replace(
+        plan,
+        request=replace(plan.request, rules=replace(plan.request.rules, joins_tiles=True)),
+        notes=[Note("ids by tile", text), *plan.notes],
+    )
+
+
+def _refuse_idle_options(
+    rules: Rules, layers: Mapping[SourceImages, Sequence[Layer]], *, has_frame: bool
+) -> None:
+    firsts = [own[0] for images, own in layers.items() if images.role in SCORED_ROLES]
+    tools = {layer.raster.format for layer in firsts if layer.raster.is_drawn}
+    are_all_drawn = all(layer.raster.is_drawn for layer in firsts)
+    sizeless = (
+        raster.format in ("YOLO", "QuPath", "table of runs", "COCO results")
+        for raster in (layer.raster for layer in firsts)
+    )
+    applies = {
+        "resolution": (
+            has_frame or (are_all_drawn and tools == {"QuPath"}),
+            "polygons on both sides",
+        ),
+        "run_order": ("table of runs" in tools, "a table of runs"),
+        "image_size": (has_frame or any(sizeless), "annotations that give no size"),
+        "id_divisor": (
+            any(layer.decoder.holds_ids for layer in firsts)
+            or any(layer.source.values for layer in firsts),
+            "masks of ids",
+        ),
+    }
+    for name, (is_used, what) in applies.items():
+        if not is_used and dict(rules.options)[name] is not None and len(firsts) > 1:
+            raise InputError(f"{as_flag(name)} is for {what}, so it would change nothing here.")
 
 
 def _unless_merged(request: Request, opened: Sequence[SourceImages]) -> Request:
@@ -256,6 +345,7 @@ def _with_source(
 
         layers = resized_layers(layers, scenes, rules, notes)
     holds_classes = images.role == "predicted" and layers[0].decoder.band_mode != "scores"
+    holds_classes &= not layers[0].decoder.holds_ids
     align = rules.options["align"]
     if (align == "auto" and not holds_classes) or (align == "majority" and images.role == "mask"):
         align = "nearest"
@@ -291,21 +381,23 @@ def until_settled(
 
 
 def _with_choice(request: Request, choice: Mapping[str, Any]) -> Request:
-    """The request as if the user had given this option too. `nodata_of` names a map or None."""
+    """The request as if the user had given this option too.
+
+    One of `_OF_A_SOURCE` names a map, or None for the reference.
+    """
     ((name, value),) = choice.items()
     recorded = dict(request.recorded)
     recorded["chosen"] = [*recorded.get("chosen", ()), name]
-    if name != "nodata_of":
+    if name not in _OF_A_SOURCE:
         return replace(
             request, rules=request.rules.choosing(**choice), recorded=recorded | {name: value}
         )
+    options = _OF_A_SOURCE[name]
     if value is None:
         assert request.reference is not None
-        reference = replace(request.reference, nodata="none")
-        return replace(
-            request, reference=reference, recorded=recorded | {"reference_nodata": "none"}
-        )
-    maps = {**request.maps, value: replace(request.maps[value], nodata="none")}
+        recorded |= {f"reference_{option}": own for option, own in options.items()}
+        return replace(request, reference=replace(request.reference, **options), recorded=recorded)
+    maps = {**request.maps, value: replace(request.maps[value], **options)}
     own = recorded.get("for", {})
-    recorded["for"] = own | {value: own.get(value, {}) | {"nodata": "none"}}
+    recorded["for"] = own | {value: own.get(value, {}) | options}
     return replace(request, maps=maps, recorded=recorded)

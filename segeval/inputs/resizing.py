@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from segeval.inputs.scene import Layer, Scene
 from segeval.inputs.spec import Rules
 from segeval.notes import Note, one_of_each_kind
 from segeval.options.reading import Resize
+
+if TYPE_CHECKING:
+    from segeval.formats.drawn import Drawing
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -117,6 +120,10 @@ class _ResizedReader(Reader):
     @property
     def sets(self) -> Sequence[frozenset[int]]:  # type: ignore[override]
         return self.stored.sets
+
+    @property
+    def drawing(self) -> Drawing | None:  # type: ignore[override]
+        return self.stored.drawing
 
     def read(self, window: Window) -> Pixels:
         raster, stored = self.raster, self.raster.stored

@@ -66,7 +66,7 @@ class SourceImages:
         of_files = (self.columns[first] for first in firsts) if self.columns else ()
         columns = [cells for (_, own), cells in zip(files, of_files, strict=False) for _ in own]
         names, rasters = named_images(files)
-        many = self.is_folder or len(rasters) > 1
+        many = (self.many and self.is_folder) or len(rasters) > 1
         return replace(self, names=names, rasters=rasters, many=many, columns=columns, files=files)
 
     def mapped(self, change: Callable[[Raster], list[Raster]]) -> "SourceImages":

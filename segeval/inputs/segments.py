@@ -139,6 +139,8 @@ def segment_names(sources: Sequence[Source], *, are_masks: bool) -> dict[int, st
     """The names by their codes, as a scan of these sources with no legend would have them."""
     rasters = []
     for source in filter(lambda own: is_path(own.data), sources):
+        if isinstance(source.data, Folder) and source.data.is_drawn:
+            continue
         if not is_folder(source.data):
             rasters += open_rasters(str(source.data)) if str(source.data).endswith("nrrd") else []
             continue

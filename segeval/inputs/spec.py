@@ -1,7 +1,7 @@
 """What the user asked to have compared: each source, and the rules that all of them share."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from segeval.model.provenance import IN_MEMORY
 from segeval.model.spatial import Spatial
 from segeval.notes import Note
 from segeval.options import filled
-from segeval.options.reading import Band, Nodata, RequestOptions
+from segeval.options.reading import Band, Nodata, RequestOptions, Values
 from segeval.paths import is_path
 
 Role = Literal["reference", "predicted", "zones", "mask"]
@@ -32,6 +32,7 @@ class Source:
         threshold: Values from this one up are 1, and the rest 0.
         glob: Use only the folder's files that match.
         field: The field of polygons or points that holds their class or zone.
+        values: Under ``instances``, ``"ids"``, or ``"classes"`` whose patches are the objects.
     """
 
     data: Any
@@ -42,6 +43,7 @@ class Source:
     threshold: float | None = None
     glob: str | None = None
     field: str | None = None
+    values: Values | None = None
 
 
 def as_source(source: Any) -> Source:
@@ -90,6 +92,16 @@ class Rules:
         return replace(self, options=chosen, spatial=Spatial.of(chosen))
 
     @property
+    def image_size(self) -> tuple[int, int] | None:
+        given = self.options["image_size"]
+        return (int(given[0]), int(given[1])) if given else None
+
+    @property
+    def crowds(self) -> tuple[int, ...]:
+        given = self.options["crowds"]
+        return tuple(map(int, given)) if isinstance(given, list) else ()
+
+    @property
     def background(self) -> int | Literal["none"] | None:
         """The class of the ground outside the reference's polygons."""
         background = self.options["background"]
@@ -118,7 +130,28 @@ class Request:
     zones_are_strata: bool = False
 
     @property
+    def sources(self) -> list[tuple[Role, Source]]:
+        """In the order of a scene's layers."""
+        maps: list[tuple[Role, Source | None]] = [("predicted", own) for own in self.maps.values()]
+        every = [("reference", self.reference), *maps, ("zones", self.zones), ("mask", self.mask)]
+        return [(role, source) for role, source in every if source]
+
+    def without(self, positions: Container[int]) -> "Request":
+        """Without the `sources` at these positions."""
+        first = int(self.reference is not None)
+        maps = {
+            name: own
+            for n, (name, own) in enumerate(self.maps.items(), first)
+            if n not in positions
+        }
+        roles: dict[str, Any] = {
+            role: None
+            for n, (role, _) in enumerate(self.sources)
+            if n in positions and role != "predicted"
+        }
+        return replace(self, maps=maps, **roles)
+
+    @property
     def needs_gdal(self) -> bool:
         """Whether a source is a file or may have a CRS. GDAL's settings cost as much as a batch."""
-        sources = filter(None, (self.reference, *self.maps.values(), self.zones, self.mask))
-        return any(is_path(source.data) or hasattr(source.data, "attrs") for source in sources)
+        return any(is_path(own.data) or hasattr(own.data, "attrs") for _, own in self.sources)

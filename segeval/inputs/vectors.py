@@ -35,12 +35,14 @@ if TYPE_CHECKING:
 
 _NOTABLE_OVERLAP = 0.01
 _OF_RASTERS = {
-    "reference": ("band", "threshold", "glob"),
+    "reference": ("band", "threshold", "glob", "values"),
+    "predicted": ("band", "glob", "values"),
     "zones": ("band", "threshold", "glob", "nodata", "recode"),
     "mask": ("band", "threshold", "glob", "nodata", "recode"),
 }
 _FIELD_ON_A_RASTER = {
     "reference": "--field names the class field of polygons, and the reference is a raster.",
+    "predicted": "A field is for polygons or points, and the map is a raster.",
     "zones": "--zone-field and --strata-field are for polygons, not for a raster.",
 }
 
@@ -97,13 +99,7 @@ class Vector:
             rasters = self._with_inner_polygons_on_top(polygons, rasters, legend, notes)
         elif self.role == "zones" and (overlaps := polygons.overlaps.by_codes()):
             rasters = self._with_overlaps(rasters, overlaps, notes)
-        must_be_covered = self.role != "zones" and len(scenes) == 1
-        if must_be_covered and (beyond := polygons.count_beyond(rasters[0])):
-            text = (
-                f"The map does not cover all of {plural(beyond, 'polygon')} in {name}. "
-                "What lies beyond it is not scored, and is not in the pixel account."
-            )
-            notes.append(Note("partial cover", text))
+        notes += beyond_notes(polygons, rasters) if self.role != "zones" else []
         return SourceImages(
             source, self.role, name, [s.image.name for s in scenes], rasters, len(scenes) > 1
         )
@@ -197,6 +193,16 @@ class Vector:
         return [value if whole or value is None else str(value) for value in values]
 
 
+def beyond_notes(polygons: Polygons, rasters: Sequence[PolygonRaster]) -> list[Note]:
+    if len(rasters) > 1 or not (beyond := polygons.count_beyond(rasters[0])):
+        return []
+    text = (
+        f"The map does not cover all of {plural(beyond, 'polygon')} in {polygons.name}. "
+        "What lies beyond it is not scored, and is not in the pixel account."
+    )
+    return [Note("partial cover", text)]
+
+
 def _overlap_note(name: str, pairs: int) -> Note:
     text = (
         f"polygons with different values overlap ({plural(pairs, 'pair')} of values). "
@@ -205,33 +211,42 @@ def _overlap_note(name: str, pairs: int) -> Note:
     return Note("overlapping polygons", text, scope=name)
 
 
-def open_vectors(request: Request) -> dict[str, Vector]:
-    """The sources that hold features, by their role. Raise if an option suits only another kind."""
-    vectors: dict[str, Vector] = {}
-    sources: dict[Role, Source | None] = {
-        "reference": request.reference,
-        "zones": request.zones,
-        "mask": request.mask,
-    }
-    for role, source in sources.items():
-        if source is None:
-            continue
+def open_vectors(request: Request) -> dict[int, Vector]:
+    """The sources that hold features, by their position among those of the request.
+
+    Raise if an option suits only another kind.
+    """
+    vectors: dict[int, Vector] = {}
+    takes_maps = request.reference is not None and not request.holds_scores
+    for position, (role, source) in enumerate(request.sources):
         if role == "mask" and (source.field is not None or source.recode is not None):
             raise InputError(
                 "A mask takes no field and no recoding. Only its 0 and its nodata matter."
             )
-        if features := open_features(source.data):
+        is_candidate = takes_maps or role != "predicted"
+        if is_candidate and (
+            features := open_features(source.data, may_be_empty=role == "predicted")
+        ):
             if unfit := [option for option in own_options(source) if option in _OF_RASTERS[role]]:
                 raise InputError(
                     f"--{role}-{unfit[0]} is for rasters, and {features.name} holds polygons."
                 )
             are_strata = role == "zones" and request.zones_are_strata
-            vectors[role] = Vector(
+            vectors[position] = Vector(
                 role, source, features, are_strata, request.rules.options["as_is"]
             )
-        elif source.field is not None:
+    has_maps = any(own.role == "predicted" for own in vectors.values())
+    for position, (role, source) in enumerate(request.sources):
+        if (
+            source.field is not None
+            and position not in vectors
+            and not (role == "reference" and has_maps)
+        ):
             raise InputError(_FIELD_ON_A_RASTER[role])
-    if request.rules.background is not None and "reference" not in vectors:
+    is_drawn = request.reference and getattr(request.reference.data, "is_drawn", False)
+    if request.rules.background is not None and not (
+        is_drawn or (request.reference and 0 in vectors)
+    ):
         raise InputError(
             "--background is for a reference of polygons. In a raster, --reference-nodata none "
             "makes a class of the nodata value."

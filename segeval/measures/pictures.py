@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.formats.gdal.access import gdal_settings
-from segeval.geo.grid import Window
+from segeval.geo.grid import Grid, Window
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.records import reopen, run_of
 from segeval.inputs.scene import Scene
@@ -38,11 +38,16 @@ class ScoredPixels(NamedTuple):
 
 
 class Thumbnail(NamedTuple):
-    """Every nth pixel, as `ScoredPixels` has them. A volume shows one `slice`, counted from 0."""
+    """Every nth pixel, as `ScoredPixels` has them. A volume shows one `slice`, counted from 0.
+
+    Attributes:
+        faults: If objects were counted, as `find_faults` has them for the same pixels.
+    """
 
     reference: Column
     predicted: Column
     slice: int | None = None
+    faults: Mapping[str, Column] = {}
 
 
 def _scored_pixels(window: SceneWindow, map: int, classes: tuple[int, ...]) -> ScoredPixels:
@@ -151,6 +156,7 @@ class Thumbnails:
     """Reads the pixels behind some counts again. A scan is planned once for all its maps."""
 
     data: CountData
+    background: Sequence[int] = ()  # the classes that have no objects
     _plans: dict[int, ScanPlan] = field(default_factory=dict)
 
     def read(self, map: int, units: Units, numbers: Sequence[int], side: int) -> list[Thumbnail]:
@@ -172,8 +178,26 @@ class Thumbnails:
                 right = scored["reference"] == scored["predicted"]
                 if tallies != (scored["count"].sum(), scored["count"][right].sum()):
                     raise scene.changed_error()
+                if "objects" in self.data.spatial.measures:
+                    thumbnail = self._with_faults(thumbnail, scene, window, at, side)
                 thumbnails.append(thumbnail)
         return thumbnails
+
+    def _with_faults(
+        self, small: Thumbnail, scene: Scene, window: Window, map: int, side: int
+    ) -> Thumbnail:
+        from segeval.measures.objects.faults import find_faults
+
+        grid, (height, width) = scene.image.grid, small.reference.shape
+        top, step = window.row + (small.slice or 0) * grid.voxels[1], _step(grid, window, side)
+        places = top + step * np.arange(height), window.col + step * np.arange(width)
+        with closing(SceneReader(scene, Findings(), current_tuning())) as reader:
+            faults = find_faults(reader, window, map, self.data.spatial, self.background, places)
+        return small._replace(faults=faults)
+
+
+def _step(grid: Grid, window: Window, side: int) -> int:
+    return -(-max(grid.voxels[1:] if grid.depth else window.shape) // side)
 
 
 def _with_one_map(scene: Scene, position: int) -> Scene:
@@ -186,7 +210,7 @@ def _read_small(
 ) -> tuple[Thumbnail, tuple[int, int]]:
     """A window or a volume's worst slice, and how many of all its pixels are scored and right."""
     tuning, grid = current_tuning(), scene.image.grid
-    step = -(-max(grid.voxels[1:] if grid.depth else window.shape) // side)
+    step = _step(grid, window, side)
     height = (
         grid.voxels[1] if grid.depth else max(1, math.prod(tuning.window_shape) // window.width)
     )

@@ -439,7 +439,12 @@ def _threshold_notes(data: CountData) -> Iterator[Note]:
     """A threshold that suits one map may be above every value of another."""
     for map, name in enumerate(data.maps):
         thresholds = {run.map_option(name, "threshold") for run in data.runs_of(name)}
-        for threshold in thresholds - {None}:
+        # Of annotations, a threshold picks shapes and makes nothing binary.
+        for threshold in (
+            thresholds - {None}
+            if True in data.option_values("binary") or data.is_multilabel
+            else ()
+        ):
             if 1 not in used(data.classes, data.rows(map).keys["predicted"]):
                 text = f"No pixel of {name} reaches its threshold, {threshold:g}, so it is all 0."
                 remedy = f"--for {name} threshold=VALUE gives it its own."

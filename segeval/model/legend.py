@@ -10,6 +10,8 @@ from segeval.text import listing
 
 WHITES = (255, 65_535)  # the foreground of masks of 8 and of 16 bits
 
+BACKGROUND_NAMES = ("background", "bg")
+
 _TO = " to "
 
 

@@ -26,6 +26,7 @@ from segeval.text import as_flag, distinct, listing
 
 MEASURES = tuple(MEASURE_OPTIONS)  # each has a table, beside that of the confusion
 IOU_UNIT = 2**27  # the IoU of matched objects is (iou_high + iou_low / IOU_UNIT) / IOU_UNIT
+THRESHOLDS = tuple(step / 20 for step in range(10, 20))  # of the IoU, at which matches are counted
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,13 @@ class Spatial:
             if own and (measure != idle or own.keys() != {"boundary_tolerance"}):
                 stated = {k: v for k, v in own.items() if DEFAULT_WIDTHS.get(k) != Width(v)}
                 settings |= {measure: True} | stated
+        if settings.get("object_iou") == THRESHOLDS[0]:
+            del settings["object_iou"]
         spatial = cls(tuple(settings.items()))
         if spatial.erode:
             spatial.refuse("--erode, which removes the edges", (*OF_OUTLINES, "multilabel"))
         if "multilabel" in settings:
-            spatial.refuse("--multilabel", OF_ONE_CLASS)
+            spatial.refuse("--multilabel", spatial.of_one_class)
         if "boundary" in settings and "boundary_tolerance" in settings:
             Limits(0, MOST_BOUNDARY_WIDTH).checked(
                 "boundary_tolerance", given["boundary_tolerance"]
@@ -71,6 +74,21 @@ class Spatial:
     @property
     def erode(self) -> float | None:
         return self.options.get("erode")
+
+    @property
+    def of_instances(self) -> bool:
+        return "instances" in self.options
+
+    @property
+    def object_iou(self) -> float:
+        threshold: float = self.options.get("object_iou", THRESHOLDS[0])
+        return threshold
+
+    @property
+    def of_one_class(self) -> list[str]:
+        """Those of its measures that need one class for each pixel. Instances may overlap."""
+        found = [name for name in OF_ONE_CLASS if name in self.options]
+        return [name for name in found if not (name == "objects" and self.of_instances)]
 
     @cached_property
     def measures(self) -> tuple[str, ...]:
@@ -112,7 +130,8 @@ class Spatial:
 
     def describe(self, widths: Mapping[str, Any]) -> str:
         """These widths of it or, for a measure that has none, its flag."""
-        return describe_widths(widths) or listing(map(as_flag, self.measures)) or "none"
+        own = describe_widths(widths) or listing(map(as_flag, self.measures)) or "none"
+        return f"--instances, {own}" if self.of_instances and "min_object" in widths else own
 
     def width(self, name: str, grid: Grid) -> float:
         """An option's value in an image on this grid."""
@@ -137,6 +156,11 @@ class Spatial:
                 f"pixels, and the limit is {MOST_BOUNDARY_WIDTH}. Give a smaller one."
             )
         return width
+
+
+def at_threshold(amount: str, threshold: float) -> str:
+    """The name of a column of the table of objects, such as found_75."""
+    return f"{amount}_{round(threshold * 100)}"
 
 
 def describe_widths(widths: Mapping[str, Any]) -> str:

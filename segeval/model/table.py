@@ -53,6 +53,10 @@ class Table:
         }
         return Table(self.keys | columns, self.amounts)
 
+    def narrowed(self) -> Table:
+        """The same, with each key in the narrowest type that holds it."""
+        return Table(_narrowed_and_packed(self.keys)[0], self.amounts)
+
     def summed(self, *by: str) -> Table:
         """One row for each distinct key, in ascending order. By default all keys are kept."""
         if self.is_summed and by in ((), tuple(self.keys)):

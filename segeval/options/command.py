@@ -12,9 +12,9 @@ OwnOption = tuple[str, tuple[str, object]]  # a map, and one of its options with
 
 def own_option(text: str) -> tuple[str, object]:
     key, _, value = text.partition("=")
-    if key not in PER_SOURCE or not value:
-        raise ValueError(f"'{text}' is not KEY=VALUE with one of the keys {listing(PER_SOURCE)}")
-    parse = PER_SOURCE[key].parse
+    if key not in (keys := [*PER_SOURCE, "field"]) or not value:
+        raise ValueError(f"'{text}' is not KEY=VALUE with one of the keys {listing(keys, 12)}")
+    parse = PER_SOURCE[key].parse if key in PER_SOURCE else None
     return key, parse(value) if callable(parse) else value
 
 
@@ -23,7 +23,7 @@ class EachMap(TypedDict, total=False):
         Sequence[OwnOption] | None,
         Option(
             Section.READING,
-            "Give one map its own recode, nodata, band, threshold or glob, as in "
+            "Give one map its own recode, nodata, band, threshold, glob, values or field, as in "
             "--for esri band=2. It may be repeated.",
             "MAP KEY=VALUE",
             (str, own_option),

@@ -71,6 +71,24 @@ class Objects(TypedDict, total=False):
     objects: Annotated[
         bool, Option(Section.MEASURES, "Add found, missed and false objects, and panoptic quality.")
     ]
+    instances: Annotated[
+        bool,
+        Option(
+            Section.MEASURES,
+            "Each value of a mask, each feature and each annotation is an object, and 0 is the "
+            "background. It implies --objects.",
+        ),
+    ]
+    object_iou: Annotated[
+        float | None,
+        Option(
+            Section.MEASURES,
+            "Two objects match when their IoU is over this. It implies --objects.",
+            "T",
+            limits=Limits(0.5, 0.999),
+            by_default="0.5",
+        ),
+    ]
     min_object: Annotated[
         int | None,
         Option(

@@ -19,6 +19,7 @@ Missing = Literal["drop", "wrong"]
 Nodata = float | Literal["none"]
 Palette = Literal["index", "colour"]
 Resize = Literal["nearest", "bilinear"]
+Values = Literal["ids", "classes"]
 
 # The options of one source. Each is declared for both sides, and "{}" stands for the side.
 PER_SOURCE = {
@@ -45,12 +46,19 @@ PER_SOURCE = {
     ),
     "threshold": Option(
         Section.READING,
-        "Read the {} as 1 from this value up, and 0 below. It implies --binary.",
+        "Read the {} as 1 from this value up, and 0 below. It implies --binary. Of annotations or "
+        "polygons with scores, keep those that reach it.",
         "VALUE",
         float,
     ),
     "glob": Option(
         Section.PAIRING, "In the {}'s folder, use only the files that match.", "PATTERN"
+    ),
+    "values": Option(
+        Section.READING,
+        "Under --instances, whether the {}'s masks hold ids, or classes whose connected patches "
+        "are the objects.",
+        by_default="ids, unless they are plainly binary",
     ),
 }
 _OF_REFERENCE = {name: own.about("reference") for name, own in PER_SOURCE.items()}
@@ -134,15 +142,14 @@ class ReferenceFiles(TypedDict, total=False):
     reference_glob: Annotated[str | None, _OF_REFERENCE["glob"]]
     field: Annotated[
         str | None,
-        Option(
-            Section.READING, "The field that holds the class of each reference polygon.", "NAME"
-        ),
+        Option(Section.READING, "The field that holds the class of each polygon.", "NAME"),
     ]
     background: Annotated[
         int | str | None,
         Option(
             Section.READING,
-            "The class of the ground outside the reference's polygons, or none to leave it out.",
+            "The class of the ground outside the reference's polygons or annotations, or none to "
+            "leave it out.",
             "CODE|none",
         ),
     ]
@@ -167,6 +174,64 @@ class ReferenceFiles(TypedDict, total=False):
             more="'bilinear' is for scores, and comes before the arg-max.",
         ),
     ]
+
+
+class Resolution(TypedDict, total=False):
+    resolution: Annotated[
+        float | None,
+        Option(
+            Section.READING,
+            "The size of a pixel, when both sides are polygons: in the reference's units, or in "
+            "metres if those are degrees.",
+            "SIZE",
+            limits=Limits(0, open=True),
+        ),
+    ]
+
+
+class Annotations(TypedDict, total=False):
+    image_size: Annotated[
+        Sequence[int] | str | None,
+        Option(
+            Section.READING,
+            "The height and width of images whose annotations give none.",
+            "HxW",
+            by_default="the other side's",
+        ),
+    ]
+    run_order: Annotated[
+        Literal["columns", "rows"] | None,
+        Option(
+            Section.READING, "The direction of the runs in a table of runs.", by_default="columns"
+        ),
+    ]
+
+
+class Ids(TypedDict, total=False):
+    """How masks are read under --instances."""
+
+    id_divisor: Annotated[
+        int | None,
+        Option(
+            Section.READING,
+            "Values from N up are class × N + instance, as in Cityscapes, where N is 1000. It "
+            "implies --instances.",
+            "N",
+            limits=Limits(2, 2**62, whole=True),
+        ),
+    ]
+    crowds: Annotated[
+        "Codes | None",
+        Option(
+            Section.READING,
+            "With --id-divisor, the classes whose values below N are crowds in the reference, and "
+            "not one object each. It may be none.",
+            "CODES|none",
+            by_default="those that have instances there",
+        ),
+    ]
+    reference_values: Annotated[Values | None, _OF_REFERENCE["values"]]
+    predicted_values: Annotated[Values | None, _OF_MAPS["values"]]
 
 
 class Alignment(TypedDict, total=False):
@@ -261,7 +326,7 @@ class Images(TypedDict, total=False):
         Any,
         Option(
             Section.READING,
-            "The true classes: a raster, a volume, a folder of those, or polygons.",
+            "The true classes: a raster, a volume, a folder of those, polygons or annotations.",
             "REF",
             more="It may also be a URL, a zip of masks, or an array (NumPy, Dask, xarray, or a "
             "tensor). A 3-D array is a batch of images, first axis first.",
@@ -357,7 +422,7 @@ class Running(TypedDict, total=False):
         int | None,
         Option(
             Section.RUNNING,
-            "Threads to use.",
+            "The most threads to use.",
             "N",
             limits=Limits(1, whole=True),
             by_default="one for each core",
@@ -380,13 +445,13 @@ class Running(TypedDict, total=False):
 class OneMap(Classes, MapClasses, MapFiles): ...
 
 
-class _TwoSides(Classes, ReferenceClasses, MapFiles, ReferenceFiles, Alignment): ...
+class _TwoSides(Classes, ReferenceClasses, MapFiles, ReferenceFiles, Annotations, Alignment): ...
 
 
-class FileOptions(_TwoSides, MapClasses, Gaps): ...
+class FileOptions(_TwoSides, MapClasses, Resolution, Gaps): ...
 
 
-class RequestOptions(FileOptions, Zones, PairsTable, Spacing, Unions, Erosion, MeasureOptions):
+class RequestOptions(FileOptions, Zones, PairsTable, Spacing, Unions, Ids, Erosion, MeasureOptions):
     """All that decides a pixel's class and what is measured of it. A saved run records these."""
 
 

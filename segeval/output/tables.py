@@ -136,6 +136,7 @@ def _of_maps(result: Result) -> Iterator[DataTable]:
     yield _long("Class intervals", ((k, e.scores) for k, e in maps if e.has_intervals), labels)
     yield from _matrices("Matrix", [(keys, own.matrix) for keys, own in maps], result)
     yield from _matrices("Tolerant matrix", [(k, e.tolerant_matrix) for k, e in maps], result)
+    yield DataTable.of_records("Matching", _matching(maps))
     for prefix, keyed in (("", maps), ("Model ", models)):
         differences = [(keys, own.differences) for keys, own in keyed if own.differences]
         yield _long(f"{prefix}differences".capitalize(), differences)
@@ -165,6 +166,12 @@ def _of_maps(result: Result) -> Iterator[DataTable]:
     if first.account:
         noun = _counted(result)
         yield DataTable(f"Account of {noun}", ["reason", noun], first.account.items())
+
+
+def _matching(maps: Keyed) -> Iterator[Record]:
+    for keys, entry in maps:
+        for row in zip(*entry.matching or (), strict=True):
+            yield {**keys, **dict(zip(("threshold", "found", "missed", "false"), row, strict=True))}
 
 
 def _standings(result: Result) -> Iterator[Record]:

@@ -66,7 +66,7 @@ def explain_difference(entry: Entry, result: Result) -> list[str]:
     classes = [
         (name, entry.less(base, ChosenMetric(result.overlap, k)))
         for k, name in names
-        if result.classes.codes[k] or not result.of_volumes
+        if result.classes.codes[k] or not (result.of_volumes or result.of_instances)
     ]
     overlap = phrase_in(result, result.overlap)
     alpha = 1 - result.method.confidence
@@ -102,6 +102,15 @@ def explain_accuracy(entry: Entry, result: Result, scope: str) -> str:
     ]
     if result.of_volumes or result.is_multilabel:
         sentences = [f"{entry.name} is judged on {scope}."]
+    if result.of_instances and "objects_found" in entry.scores:
+        found, missed, false = (
+            int(entry.scores.per_class[f"objects_{kind}"].sum())
+            for kind in ("found", "missed", "false")
+        )
+        sentences = [
+            f"{entry.name} finds {found:,} of {plural(found + missed, 'object')}, and has "
+            f"{plural(false, 'false one')}."
+        ]
     if math.isfinite(mice := entry.value(_MICE)):
         said = f"Its MICE is {_with_interval(entry, _MICE)}"
         guess = "a random guess with the right class shares"

@@ -48,6 +48,7 @@ Kind = Literal[
 Keys = Mapping[str, Zone]  # what tells an entry from the others, such as its zone
 
 _OF_THE_FOREGROUND = ("iou", "f1", "precision", "recall", *SPATIAL_PER_CLASS)
+_OF_INSTANCES = ("panoptic_quality", "object_f1", "object_accuracy_50_95")
 
 
 class Classes(NamedTuple):
@@ -105,6 +106,19 @@ class Matrix(NamedTuple):
 NO_MATRIX = Matrix(np.zeros((0, 0), int))
 
 
+class Matching(NamedTuple):
+    """The objects of all classes that are found, missed and false, at each threshold of IoU."""
+
+    thresholds: Sequence[float]
+    found: Column
+    missed: Column
+    false: Column
+
+    @property
+    def accuracy(self) -> Column:
+        return np.asarray(self.found / np.maximum(self.found + self.missed + self.false, 1))
+
+
 class CoverChange(NamedTuple):
     """The estimated gain, loss and net change of each cover of a change map."""
 
@@ -137,6 +151,7 @@ class Entry:
     coverage: float | None = None
     matrix: Matrix = NO_MATRIX
     tolerant_matrix: Matrix = NO_MATRIX
+    matching: Matching | None = None
     method: Method = Method()
     differences: Scores[Score] | None = None
     wins: Wins | None = None
@@ -299,6 +314,7 @@ class Result:
     distance_unit: str | None = None
     has_own_tolerances: bool = False
     of_volumes: bool = False
+    of_instances: bool = False
     is_multilabel: bool = False
     unions: Result | None = None
 
@@ -346,7 +362,10 @@ class Result:
         settings |= {"baseline": self.baseline, "weight": self.weight, **self.method.facts}
         settings |= {"scope": self.scope, **self.widths, "baseline_model": self.baseline_model}
         settings |= {"average": self.average, "distance_unit": self.distance_unit}
-        settings |= {"multilabel": self.is_multilabel or None}
+        settings |= {
+            "multilabel": self.is_multilabel or None,
+            "instances": self.of_instances or None,
+        }
         settings |= {"metric": self.metric, "metrics": self.metrics}
         return {name: value for name, value in settings.items() if value is not None}
 
@@ -405,10 +424,11 @@ class Result:
         """The user's metric. By default a foreground's IoU, or else MICE where it is defined.
 
         Volumes go by Dice, as their field does, and so does what has no MICE or is not pooled.
+        Instances go by panoptic quality.
         """
         usual = [name for name in ("mice", "accuracy") if math.isfinite(self.first.value(name))]
         usual = ["mean_f1"] if self.goes_by_dice else usual
-        defaults = [*self._foreground_metrics, *map(ChosenMetric, [*usual, "mean_auprc"])]
+        defaults = [*self._leading_metrics, *map(ChosenMetric, [*usual, "mean_auprc"])]
         return self.given_metric or defaults[0]
 
     @property
@@ -418,6 +438,8 @@ class Result:
     @property
     def overlap(self) -> str:
         """The class metric that stands for a class's score where there is room for one."""
+        if self._has_instances:
+            return _OF_INSTANCES[0]
         return "f1" if self.goes_by_dice else "iou"
 
     @property
@@ -428,6 +450,13 @@ class Result:
     def suited(self, usual: Iterable[str]) -> list[str]:
         """Those of these overall metrics that it has, with Dice first if it goes by that."""
         names = [name for name in usual if name in self.first.scores.overall]
+        if "mean_iou" in names and self._has_instances:
+            of_pixels = ("mice",) if has_foreground(self.classes.codes) else ("mean_iou", "mice")
+            others = [
+                name for name in names if name in METRICS and METRICS[name].needs != "confusion"
+            ]
+            defined = (name for name in of_pixels if math.isfinite(self.first.value(name)))
+            return list(distinct([*(f"mean_{name}" for name in _OF_INSTANCES), *others, *defined]))
         if not (self.goes_by_dice and "mean_iou" in names):
             return names
         means = [name for name in names if name.startswith("mean_")]
@@ -439,7 +468,7 @@ class Result:
         """The single numbers that a table shows: the `usual` ones, unless the user chose others."""
         if self.metrics is None:
             present = map(ChosenMetric, self.suited(usual))
-            rest = [*self._foreground_metrics, *present]
+            rest = [*self._leading_metrics, *present]
         else:
             rest = [own for own in map(self.parse, self.metrics) if not own.is_of_each_class]
         return list(distinct(filter(None, [self.given_metric, *rest])))
@@ -455,10 +484,16 @@ class Result:
         return list(distinct(names))
 
     @property
-    def _foreground_metrics(self) -> list[ChosenMetric]:
+    def _has_instances(self) -> bool:
+        return self.of_instances and "objects_found" in self.first.scores
+
+    @property
+    def _leading_metrics(self) -> list[ChosenMetric]:
+        """Those of instances, and those of the foreground of binary masks."""
+        means = [ChosenMetric(f"mean_{name}") for name in _OF_INSTANCES if self._has_instances]
         per_class = self.first.scores.per_class
         are_masks = "iou" in per_class and self.kind != "estimate"
         if not (are_masks and has_foreground(self.classes.codes) and per_class["prevalence"][1]):
-            return []
-        names = distinct([self.overlap, *_OF_THE_FOREGROUND])
-        return [ChosenMetric(name, 1) for name in names if name in per_class]
+            return means
+        names = ["iou"] if means else distinct([self.overlap, *_OF_THE_FOREGROUND])
+        return [*means, *(ChosenMetric(name, 1) for name in names if name in per_class)]

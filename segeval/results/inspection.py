@@ -1,6 +1,7 @@
 """What is in a file, and how two would be paired and aligned."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from segeval.formats.base import Raster
 from segeval.formats.features import Features
 from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.crs import crs_name
-from segeval.inputs.files import is_folder, list_folder
+from segeval.inputs.files import is_folder, list_folder, may_be_annotations
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import stored_names
 from segeval.inputs.plan import plan_scenes
@@ -65,7 +66,12 @@ def describe_inputs(
     notes: list[Note] = []
     entries = []
     with gdal_settings():
-        names = cache(partial(stored_names, [s for s in sources if not is_saved_run(s.data)]))
+        names = cache(
+            partial(
+                stored_names,
+                [s for s in sources if not (is_saved_run(s.data) or may_be_annotations(s.data))],
+            )
+        )
         for index, source in enumerate(sources):
             path, is_map = source.data, index == 1 and len(sources) == 2
             sides = (None, source) if is_map else (source, None)
@@ -88,6 +94,9 @@ def _idle_options(names: Iterable[str], pairing: Pairing | None) -> Iterator[Not
             "allow_unpaired",
             "resize",
             "field",
+            "resolution",
+            "image_size",
+            "run_order",
         )
         if name in ("exclude_from_mean", "missing", "as_is", "background") or (
             is_of_pairs and pairing is None
@@ -98,6 +107,8 @@ def _idle_options(names: Iterable[str], pairing: Pairing | None) -> Iterator[Not
 
 def _describe(path: str, request: Request, execution: Execution, notes: list[Note]) -> Input:
     name = shown(path)
+    if may_be_annotations(path) and (facts := _annotation_facts(request, notes)):
+        return Input(name, facts)
     if features := open_features(path):
         return Input(name, _feature_facts(features))
     if is_saved_run(path):
@@ -106,7 +117,7 @@ def _describe(path: str, request: Request, execution: Execution, notes: list[Not
             for n, run in enumerate(load_data(path).runs[:3], 1)
         }
         return Input(name, {"saved_run": " ".join(repr(load(path)).split()), **inputs})
-    facts: Facts = {}
+    facts = {}
     if is_folder(path):
         folder = list_folder(path, (request.reference or next(iter(request.maps.values()))).glob)
         facts = {"files": len(folder.files), "first_file": folder.files[0]}
@@ -132,6 +143,28 @@ def _describe(path: str, request: Request, execution: Execution, notes: list[Not
     facts["pixels_with_no_class"] = int(rows.table["count"].sum() - per_class["pixels"].sum())
     names = list(map(plan.legend_for(rows.classes).name, rows.classes))
     return Input(name, facts, rows.classes, names, per_class)
+
+
+def _annotation_facts(request: Request, notes: list[Note]) -> Facts:
+    from segeval.inputs.annotations import Annotations, with_annotations
+
+    ((_, source), *_), rules = request.sources, request.rules
+    (read,) = with_annotations([source], rules.options, rules.legend, notes)
+    if not isinstance(found := read.data, Annotations):
+        return {}
+    notes += request.notes
+    every = [own for image in found.images.values() for own in image.annotations]
+    codes = Counter(found.codes[own.label] for own in every if own.label is not None)
+    names = {code: found.classes.names.get(code, "class") for code in codes}
+    return {
+        "format": found.content.tool,
+        "images": len(found.files),
+        "annotations": len(every),
+        "crowds": sum(own.is_crowd for own in every) or None,
+        "classes": listing(
+            (f"{code} {names[code]} ({n:,})" for code, n in sorted(codes.items())), 100
+        ),
+    }
 
 
 def _feature_facts(features: Features) -> Facts:
@@ -185,7 +218,7 @@ def _pairing(request: Request) -> Pairing:
         )
 
     def short_name(layer: Layer) -> str:
-        name, folder = layer.raster.name, layer.source.data
+        name, folder = layer.raster.name, os.fspath(layer.source.data)
         is_inside = name != folder and os.path.exists(folder) and name.startswith(folder)
         return os.path.relpath(name, folder) if is_inside else name
 

@@ -16,11 +16,12 @@ from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import coverage
 from segeval.model.provenance import input_paths
 from segeval.model.scores import ScoreData
+from segeval.model.spatial import THRESHOLDS
 from segeval.model.unions import of_unions
 from segeval.notes import Note, as_texts
 from segeval.options import changed, filled
 from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight
-from segeval.results import NO_MATRIX, Classes, Entry, Matrix, Ranks, Result, UnitEntries
+from segeval.results import NO_MATRIX, Classes, Entry, Matching, Matrix, Ranks, Result, UnitEntries
 from segeval.stats.block_intervals import (
     DIFFERENCE_STATISTICS,
     MODEL_STATISTICS,
@@ -45,7 +46,8 @@ from segeval.stats.scores import (
     has_foreground,
     split_metric,
 )
-from segeval.stats.spatial import needs_a_matrix
+from segeval.stats.spatial import matches_by_threshold, needs_a_matrix
+from segeval.stats.sums import SpatialRows
 from segeval.text import distinct
 
 if TYPE_CHECKING:
@@ -186,10 +188,14 @@ class Analysis:
 
     @property
     def _metric_of_places(self) -> str | None:
-        """The user's. Without one, places are judged by MICE, unless the result goes by Dice."""
+        """The user's. Without one, places go by MICE, unless Dice or objects lead the result."""
         pooled = self._pooled
-        by_dice = pooled.lead_metric.label(self.data.classes) if pooled.goes_by_dice else None
-        return self.options["metric"] or by_dice
+        lead = (
+            pooled.lead_metric.label(self.data.classes)
+            if pooled.goes_by_dice or pooled.of_instances
+            else None
+        )
+        return self.options["metric"] or lead
 
     def _comparison_of_maps(self) -> Comparison:
         baseline = self.options["baseline"]
@@ -220,6 +226,7 @@ class Analysis:
             distance_unit=data.distance_unit,
             has_own_tolerances=bool(data.legend.tolerances),
             of_volumes=data.layout.has_volumes,
+            of_instances=data.spatial.of_instances,
             is_multilabel=data.is_multilabel,
         )
         label = split_metric(self.options["metric"] or "mice")[1]
@@ -243,6 +250,7 @@ class Analysis:
             coverage=coverage(data.pixels),
             matrix=_matrix_of(data, map),
             tolerant_matrix=_matrix_of(data.as_tolerant(), map) if is_tolerant else NO_MATRIX,
+            matching=_matching_of(data, map) if "objects_found" in values.per_class else None,
         )
 
     def _measured(self, map: int, units: Units | None = None) -> MetricValues:
@@ -411,7 +419,11 @@ def ranked_class_metrics(result: Result) -> list[str]:
 
 
 def _leaderboard_columns(result: Result) -> tuple[ChosenMetric, ...]:
-    positions = [k for k, code in enumerate(result.classes.codes) if code or not result.of_volumes]
+    positions = [
+        k
+        for k, code in enumerate(result.classes.codes)
+        if code or not (result.of_volumes or result.of_instances)
+    ]
     by_class = (ChosenMetric(name, k) for name in ranked_class_metrics(result) for k in positions)
     if result.classes.kind == "union":
         return distinct([ChosenMetric("mean_f1"), *by_class])
@@ -451,3 +463,12 @@ def _matrix_of(data: CountData, map: int) -> Matrix:
     if data.is_multilabel:
         return NO_MATRIX
     return Matrix(data.matrix(map), data.matrix(map, in_hectares=True) if data.has_area else None)
+
+
+def _matching_of(data: CountData, map: int) -> Matching | None:
+    sums = SpatialRows.of(data, map).total()
+    by_class = matches_by_threshold(
+        {name: own for (measure, name), own in sums.items() if measure == "objects"}
+    )
+    totals = [own.sum(axis=1) for own in by_class]
+    return Matching(THRESHOLDS, *totals) if totals[0].dtype.kind == "i" else None

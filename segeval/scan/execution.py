@@ -18,6 +18,7 @@ from segeval.formats.base import Raster
 from segeval.formats.gdal.access import GdalSettings, current_settings, gdal_settings
 from segeval.notes import Note
 from segeval.scan.tasks import Task, Tuning, current_tuning
+from segeval.text import plural
 
 Result = TypeVar("Result")
 Work = Callable[[Task, Callable[[], None]], Result]  # calls its second argument at each window
@@ -50,6 +51,7 @@ class Execution:
     progress: Callable[[float, float], None] = lambda done, total: None
     inline: bool = False
     tuning: Tuning = field(default_factory=current_tuning)
+    most_threads: int = sys.maxsize
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -84,7 +86,8 @@ class Execution:
             else:
                 pixels = sum(windows.pixels for task in tasks for windows in task)
                 is_small = pixels <= self.tuning.most_pixels_without_dask
-                run_on_threads(jobs, finished, self.workers, is_small=is_small)
+                threads = self.workers or (os.cpu_count() if is_small else _cores()) or 1
+                run_on_threads(jobs, finished, min(threads, self.most_threads), is_small=is_small)
 
     def notes(self, tasks: Sequence[Task]) -> Iterator[Note]:
         """Say which of the settings these tasks cannot follow."""
@@ -92,6 +95,11 @@ class Execution:
             yield Note("scheduler", "Arrays in memory are counted here, and not on --scheduler.")
         elif self.scheduler is not None and self.workers is not None:
             yield Note("workers", "The cluster's own threads are used, and not --workers.")
+        elif min(self.workers or 1, len(tasks)) > self.most_threads:
+            budget = f"{self.tuning.memory_budget / 2**30:g} GB"
+            threads = f"{plural(self.most_threads, 'thread')}, and not {self.workers}"
+            text = f"Objects are counted on {threads}, to stay within {budget}."
+            yield Note("workers", text)
 
     def _cluster(self, tasks: Sequence[Task]) -> AbstractContextManager[Any]:
         """The client to use, if any. Arrays in memory are counted where they are."""
@@ -129,7 +137,7 @@ def _active_client() -> Any:
 def run_on_threads(
     jobs: Sequence[WorkerTask[Result]],
     finished: Finished[Result],
-    workers: int | None,
+    workers: int,
     *,
     is_small: bool,
 ) -> None:
@@ -144,9 +152,7 @@ def run_on_threads(
         check_stopped()
         return jobs[number].run(check_stopped)
 
-    with ThreadPoolExecutor(
-        workers or (os.cpu_count() if is_small else _cores()), "segeval"
-    ) as pool:
+    with ThreadPoolExecutor(workers, "segeval") as pool:
         try:
             if is_small:
                 for number, result in enumerate(pool.map(run, range(len(jobs)))):

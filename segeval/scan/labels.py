@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import compress
@@ -11,6 +11,7 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.formats.base import Mask
+from segeval.formats.instances import Instances
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.scene import Layer
 from segeval.kernels.counting import look_up, occurring
@@ -20,11 +21,12 @@ from segeval.scan.cells import Axis
 
 @dataclass(frozen=True)
 class LabelWindow:
-    """A layer's pixels as indices into `book`."""
+    """A layer's pixels as indices into `book`, and its objects if it tells them apart."""
 
     layer: Layer
     index: Column
     book: Codebook
+    instances: Instances | None = None
 
     @property
     def axis(self) -> Axis:
@@ -47,7 +49,12 @@ class LabelWindow:
             np.promote_types(self.index.dtype, np.min_scalar_type(len(self.book)))
         )
         np.copyto(index, len(self.book), where=pixels)
-        return LabelWindow(self.layer, index, _with_marker(self.book, marker))
+        return replace(self, index=index, book=_with_marker(self.book, marker))
+
+    def picked(self, pick: Callable[[Column], Column]) -> LabelWindow:
+        """Only some of its pixels."""
+        own = self.instances and self.instances._replace(indices=pick(self.instances.indices))
+        return replace(self, index=pick(self.index), instances=own)
 
     def votes(self) -> Column:
         """Each pixel's label as a vote. Unclassified comes after every class, to lose ties."""

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from segeval.arrays import Column
+from segeval.arrays import Column, narrowest_values
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata
+from segeval.formats.instances import Instances
 from segeval.formats.legends.load import Preset, recoding_names
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.decoder import (
@@ -29,7 +30,7 @@ from segeval.inputs.decoder import (
 from segeval.inputs.layers import transparency_note
 from segeval.inputs.placement import covered_by, locate, read_placed
 from segeval.inputs.scene import Layer, Scene
-from segeval.kernels.counting import to_indices
+from segeval.kernels.counting import look_up, to_indices
 from segeval.model.markers import COUNTED_ELSEWHERE, MARKERS, MASKED, NEAR_EDGE, OUTSIDE, UNKNOWN
 from segeval.model.table import translation
 from segeval.notes import Note, one_of_each_kind
@@ -38,11 +39,13 @@ from segeval.scan.tasks import Tuning
 from segeval.text import listing, plural
 
 if TYPE_CHECKING:
+    from segeval.formats.drawn import Drawing
     from segeval.formats.polygons import OverlappingZones
 
 UnknownCode = tuple[str, str, str]  # file, role, what is wrong with the value
 
 _UNREAD = Codebook((), np.array([OUTSIDE], np.int32))
+_IDS_KEPT, _USUAL_IDS = 2048, 2**14
 _NAN_PATTERNS = 16  # room for nodata, for -0.0 and for NaNs, which differ in their bits
 
 
@@ -58,6 +61,9 @@ class Findings:
         blank: Pixels of scores in which every band is 0.
         eroded: The classes that lost pixels to erosion.
         overlaps: For each raster in which classes overlap, the codes of some that do.
+        ids: For each layer of ids, by its position, the lowest and the highest that it has. With
+            a divisor, one stands for each class.
+        blank_shapes: For each drawn layer, the file and the entry of shapes that cover no pixel.
     """
 
     unknown: Counter[UnknownCode] = field(default_factory=Counter)
@@ -67,6 +73,8 @@ class Findings:
     blank: int = 0
     eroded: set[int] = field(default_factory=set)
     overlaps: dict[str, list[int]] = field(default_factory=dict)
+    ids: dict[int, Column] = field(default_factory=dict)
+    blank_shapes: dict[int, set[tuple[str, str]]] = field(default_factory=dict)
 
     @property
     def name_files(self) -> bool:
@@ -76,6 +84,10 @@ class Findings:
         self.values.setdefault(name, set()).update(values)
         if len(self.values[name]) > MOST_CODES:
             raise too_many_codes(name)
+
+    def add_ids(self, position: int, ids: Column) -> None:
+        every = np.union1d(self.ids.get(position, ids), ids)
+        self.ids[position] = np.delete(every, np.s_[_IDS_KEPT:-_IDS_KEPT])
 
     def add_unknown(self, layer: Layer, book: Codebook, pixels: Column) -> None:
         """Record the values that are no class, given the number of pixels with each index."""
@@ -92,6 +104,10 @@ class Findings:
         self.overlaps = other.overlaps | self.overlaps
         for name, values in other.values.items():
             self.add_values(name, values)
+        for position, ids in other.ids.items():
+            self.add_ids(position, ids)
+        for position, shapes in other.blank_shapes.items():
+            self.blank_shapes.setdefault(position, set()).update(shapes)
 
     def refuse_unknown_codes(self, preset: Preset) -> None:
         """Raise if a pixel that would be scored has a value that is no class."""
@@ -112,6 +128,12 @@ class Findings:
 
     def notes(self) -> Iterator[Note]:
         yield from one_of_each_kind(sorted(self.on_files))
+        for _, shapes in sorted(self.blank_shapes.items()):
+            text = (
+                f"There is no pixel in {plural(len(shapes), 'shape')}, so no score counts those. "
+                f"One is {', '.join(min(shapes))}."
+            )
+            yield Note("shapes with no pixel", text)
         if self.lost:
             text = (
                 "The maps are scored on the pixels valid in all of them. "
@@ -131,8 +153,8 @@ class SceneReader:
         self.scene, self.findings = scene, findings
         grid, most = scene.image.grid, tuning.most_source_pixels
         self.layers = {
-            layer: LayerReader(layer, grid, layer.raster.open(), findings, most)
-            for layer in scene.layers
+            layer: LayerReader(layer, grid, layer.raster.open(), findings, most, position)
+            for position, layer in enumerate(scene.layers)
         }
         self.widest_halo = 0  # that any window was widened to
         self._last_masked: tuple[Window, Mask | None] | None = None
@@ -203,6 +225,7 @@ class LayerReader:
     reader: Reader
     findings: Findings
     most_pixels: int
+    position: int = 0
 
     def fingerprint(self, window: Window) -> Hashable | None:
         wanted = window.moved(*self.layer.placement.offset)
@@ -269,7 +292,12 @@ class LayerReader:
 
     def _to_labels(self, values: BandValues, outside: Mask | None) -> LabelWindow:
         array, nodata, hidden = values
-        unseen = either(hidden, outside)
+        unseen, instances = either(hidden, outside), None
+        if self.layer.decoder.holds_ids:
+            instances, array, hidden = self._of_ids(array, nodata, hidden, unseen)
+            unseen, nodata = either(hidden, outside), None
+        elif self.reader.drawing:
+            instances, array = self._of_drawing(self.reader.drawing, array)
         if self.layer.raster.has_sets:
             book = self._codebook_of_sets(nodata)
             index = array.astype(np.min_scalar_type(len(book)), copy=unseen is not None)
@@ -284,7 +312,50 @@ class LayerReader:
         for mask, marker in ((hidden, book.hidden), (outside, book.outside)):
             if mask is not None:
                 np.copyto(index, marker, where=mask)
-        return LabelWindow(self.layer, index, book)
+        return LabelWindow(self.layer, index, book, instances)
+
+    def _of_ids(
+        self, array: Column, nodata: float | None, hidden: Mask | None, unseen: Mask | None
+    ) -> tuple[Instances, Column, Mask | None]:
+        """The objects, each pixel's class, and the pixels that are hidden or nodata."""
+        decoder = self.layer.decoder
+        array = (
+            array if unseen is None else np.where(unseen, 0, array).astype(array.dtype, copy=False)
+        )
+        found = to_indices(array, _USUAL_IDS) or to_indices(array, array.size)
+        assert found is not None
+        ids, indices = found
+        is_missing = is_nodata(ids, nodata)
+        decoder.check_whole(ids[~is_missing], self.layer.raster.name)
+        instances, codes = decoder.instances(indices, ids, is_missing)
+        seen, divisor = ids[~is_missing].astype(np.int64), decoder.id_divisor
+        self.findings.add_ids(
+            self.position,
+            np.where(seen < divisor, seen, seen // divisor * divisor) if divisor else seen,
+        )
+        if is_missing.any():
+            hidden = either(hidden, look_up(is_missing, indices))
+        return instances, look_up(narrowest_values(codes), indices), hidden
+
+    def _of_drawing(self, drawing: Drawing, array: Column) -> tuple[Instances | None, Column]:
+        """The objects if they are wanted, and each pixel's value."""
+        name = self.layer.raster.name
+        if drawing.blank:
+            blank = self.findings.blank_shapes.setdefault(self.position, set())
+            blank.update((name, entry) for entry in drawing.blank)
+        if drawing.hides_classes and not self.layer.decoder.binary:
+            top = "later" if self.layer.raster.format == "LabelMe" else "smaller"
+            text = f"has shapes of different classes that overlap, where the {top} one counts."
+            note = Note(
+                f"{self.layer.decoder.role} shapes overlap",
+                text,
+                "--multilabel keeps both.",
+                (name,),
+            )
+            self.findings.on_files.add(note)
+        if drawing.instances is None:
+            return None, array
+        return drawing.instances._replace(indices=array), look_up(drawing.values, array)
 
     def _codebook_of_sets(self, nodata: float | None) -> Codebook:
         book = self.layer.decoder.codebook_of_sets(self.reader.sets, nodata)

@@ -18,6 +18,7 @@ from segeval.scan.tasks import Task, Tuning, plan_tasks, stacked
 Outcome = tuple[list[Any], Findings]
 
 _MOST_COMMON_MULTIPLE = 1024
+_FEWEST_THREADS = 4  # for which windows leave room in the budget
 
 
 def run_scan(
@@ -56,8 +57,16 @@ def _run_pass(
 ) -> Outcome:
     tuning = execution.tuning
     are_whole = any(each.needs_whole_images for each in measurements)
+    if appetite := max(each.bytes_a_pixel for each in measurements):
+        most = min(tuning.most_window_pixels, tuning.memory_budget // (_FEWEST_THREADS * appetite))
+        tuning = replace(tuning, most_window_pixels=most)
     tasks = plan_tasks(scenes, tuning, _multiple(measurements), are_whole=are_whole)
     totals, findings = [_Total(each, tuning) for each in measurements], Findings()
+    if appetite:
+        largest = max(min(math.prod(own.shape), own.pixels) for task in tasks for own in task)
+        execution = replace(
+            execution, most_threads=max(tuning.memory_budget // (largest * appetite), 1)
+        )
 
     def collect(outcome: Outcome) -> None:
         findings.absorb(outcome[1])

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from operator import itemgetter
 from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
@@ -58,6 +59,11 @@ class Measurement(Protocol[Partial]):
     def needs_whole_images(self) -> bool:
         """Whether each image or volume must be one window."""
         return False
+
+    @property
+    def bytes_a_pixel(self) -> int:
+        """What it may need for each pixel of a window, if that is enough to limit the threads."""
+        return 0
 
     def measure(self, window: SceneWindow) -> Partial: ...
 
@@ -168,8 +174,7 @@ class SceneWindow:
     def _read_labels(self, layer: Layer) -> LabelWindow:
         if self.wider is None:
             return self.reader.labels(layer, self.padded)
-        labels = self.wider.labels(layer)
-        return replace(labels, index=labels.index[self.padded.slices_in(self.wider.padded)])
+        return self.wider.labels(layer).picked(itemgetter(self.padded.slices_in(self.wider.padded)))
 
     def _fingerprint(self) -> Hashable | None:
         is_whole_image = self.core.shape == self.scene.image.grid.shape

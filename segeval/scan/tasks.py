@@ -22,7 +22,6 @@ from segeval.geo.voxels import MOST_VOXELS
 from segeval.inputs.scene import Layer, Scene
 from segeval.model.layout import Image
 
-_MOST_WINDOW_PIXELS = 2**25
 _TASK_PIXELS = 2**26
 _MOST_TASKS = 4096
 
@@ -36,6 +35,8 @@ class Tuning:
     """Amounts of work are in pixels. The defaults suit real scenes, and tests shrink them."""
 
     window_shape: tuple[int, int] = (1024, 2048)
+    most_window_pixels: int = 2**25
+    memory_budget: int = 2**31  # in bytes, for all the threads of a measure that needs much
     least_task_pixels: int = 2**21
     cost_of_opening: int = 2**18
     fewest_tasks: int = 2 * (os.cpu_count() or 1)
@@ -138,7 +139,7 @@ def _window_shape(scene: Scene, tuning: Tuning, multiple: int) -> tuple[int, int
         return _round_up(height, multiple), _round_up(width, multiple)
     rasters = [layer.raster for layer in scene.layers if not layer.placement.resample]
     block_rows, block_cols = (max(raster.block[axis] for raster in rasters) for axis in (0, 1))
-    most = _MOST_WINDOW_PIXELS // _width_of_a_pixel(scene)
+    most = tuning.most_window_pixels // _width_of_a_pixel(scene)
     if any(raster.dask_array is not None for raster in rasters):
         most = max(most, min(block_rows * block_cols, 2**31))  # a chunk is computed whole anyway
     if any(layer.raster.sequential for layer in scene.layers):
@@ -195,7 +196,7 @@ def _kind(windows: WindowRange) -> Hashable | None:
         raster, (offset, resample, *_) = layer.raster, layer.placement
         if resample or any(offset) or raster.grid.shape != shape or raster.alpha:
             return None
-        if raster.overlaps or raster.has_sets:
+        if raster.overlaps or raster.has_sets or raster.is_drawn:
             return None
         kind += layer.decoder, type(raster), _traits_of(raster)
     return tuple(kind)

@@ -12,8 +12,8 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
-from segeval.model.legend import folded
-from segeval.model.spatial import IOU_UNIT
+from segeval.model.legend import BACKGROUND_NAMES, folded
+from segeval.model.spatial import IOU_UNIT, THRESHOLDS, at_threshold
 from segeval.model.table import Table
 from segeval.notes import Note
 from segeval.stats.formulas import ratio
@@ -21,8 +21,6 @@ from segeval.stats.registry import METRICS, Metric
 
 Sums = Mapping[str, Column]  # by class, after any leading axes
 Cases = tuple[Floats, Floats]  # successes and failures
-
-_BACKGROUND_NAMES = ("background", "bg")
 
 
 class Share(NamedTuple):
@@ -80,6 +78,7 @@ class Measure(NamedTuple):
         unweighted: What a note calls its scores, if ground area cannot weigh them.
         over_images: The class metrics of which the mean over images is given too.
         of_whole_images: Whether a part of an image has none of its metrics.
+        apart: The class metrics that have a second table, as one would be too wide.
     """
 
     metrics: Mapping[str, Share | Count | OfImages]
@@ -91,6 +90,7 @@ class Measure(NamedTuple):
     unweighted: str = ""
     over_images: tuple[str, ...] = ()
     of_whole_images: bool = False
+    apart: tuple[str, ...] = ()
 
 
 def _share(cases: Cases) -> Floats:
@@ -193,6 +193,37 @@ def _without_background(rows: Table, data: CountData, weight: str) -> list[Table
     return [rows.where(~is_left_out[rows["reference"]])]
 
 
+def matches_by_threshold(sums: Sums) -> tuple[Column, Column, Column]:
+    """The objects that are found, missed and false, along a first axis of `THRESHOLDS`."""
+    found, false = (
+        np.array([sums[at_threshold(kind, own)] for own in THRESHOLDS])
+        for kind in ("found", "false")
+    )
+    return found, sums["found"] + sums["missed"] - found, false
+
+
+def _over_thresholds(sums: Sums) -> Cases:
+    found, missed, false = matches_by_threshold(sums)
+    return found.mean(axis=0), (missed + false).mean(axis=0)
+
+
+def _mean_object_accuracy(sums: Sums) -> Floats:
+    """What benchmarks of cells call average precision. Caicedo et al. 2019."""
+    found, missed, false = matches_by_threshold(sums)
+    return np.asarray(_share((found, missed + false)).mean(axis=0))
+
+
+def _object_amounts(rows: Table, data: CountData, weight: str) -> list[Table]:
+    """What segeval 0.2.0 did not count is unknown."""
+    later = [
+        "split",
+        "merged",
+        *(at_threshold(kind, own) for kind in ("found", "false") for own in THRESHOLDS),
+    ]
+    unknown = {name: np.full(len(rows), np.nan) for name in later if name not in rows.amounts}
+    return _without_background(Table(rows.keys, rows.amounts | unknown), data, weight)
+
+
 _OBJECTS = Measure(
     metrics={
         "objects_found": Count("objects found", "found", "object_f1"),
@@ -204,16 +235,27 @@ _OBJECTS = Measure(
             "object F1", lambda sums: (2 * sums["found"], sums["missed"] + sums["false"])
         ),
         "panoptic_quality": Share("panoptic quality", _panoptic_quality),
+        "object_accuracy": Share(
+            "object accuracy", lambda sums: (sums["found"], sums["missed"] + sums["false"])
+        ),
+        "object_accuracy_50_95": Share(
+            "object accuracy 50-95", _over_thresholds, formula=_mean_object_accuracy
+        ),
+        "objects_split": Count("objects split", "split", "object_f1", better=-1),
+        "objects_merged": Count("objects merged", "merged", "object_f1", better=-1),
     },
     means={
         "mean_object_f1": ("mean object F1", "object_f1"),
         "mean_panoptic_quality": ("mean panoptic quality", "panoptic_quality"),
+        "mean_object_accuracy": ("mean object accuracy", "object_accuracy"),
+        "mean_object_accuracy_50_95": ("mean object accuracy 50-95", "object_accuracy_50_95"),
     },
     headlines=("mean_panoptic_quality",),
     of_classes=("object_f1", "panoptic_quality"),
     compared=("panoptic_quality",),
-    amounts=_without_background,
+    amounts=_object_amounts,
     unweighted="object scores",
+    apart=("object_accuracy", "object_accuracy_50_95", "objects_split", "objects_merged"),
 )
 
 _OF_DISTANCES = {
@@ -294,11 +336,11 @@ def background_classes(data: CountData) -> list[int]:
     """
     if data.are_unions:
         return []
-    if data.layout.has_volumes:
-        return [0] if 0 in data.classes else []
     given = data.option_values("background")
+    if data.layout.has_volumes or data.spatial.of_instances:
+        return [code for code in data.classes if code == 0 or code in given]
     names = zip(data.classes, map(folded, data.names), strict=True)
-    if found := [code for code, name in names if name in _BACKGROUND_NAMES or code in given]:
+    if found := [code for code, name in names if name in BACKGROUND_NAMES or code in given]:
         return found
     is_plain_mask = data.legend.name(0) == "0" and not any(i.grid.crs for i in data.layout.images)
     is_binary = len({0, *data.reference_classes, *data.legend.names}) <= 2
@@ -308,8 +350,12 @@ def background_classes(data: CountData) -> list[int]:
 def background_notes(data: CountData) -> list[Note]:
     """Say what was taken for the background, unless its name says so."""
     lacks = [name for name in ("objects", "distances") if name in data.spatial.measures]
-    found = background_classes(data) if lacks and not data.layout.has_volumes else []
-    if found != [0] or folded(data.legend.name(0)) in _BACKGROUND_NAMES:
+    found = (
+        background_classes(data)
+        if lacks and not (data.layout.has_volumes or data.spatial.of_instances)
+        else []
+    )
+    if found != [0] or folded(data.legend.name(0)) in BACKGROUND_NAMES:
         return []
     lacking = " or ".join(lacks)
     text = f"Class {data.legend.name(0)} is taken for the background, which has no {lacking}."

@@ -21,7 +21,8 @@ from rasterio.transform import Affine
 
 import segeval
 from segeval.cli import main
-from tests.helpers import patches, run, spoiled, text, tif, vector
+from tests.helpers import UTM, patches, run, spoiled, text, tif, vector
+from tests.instances.helpers import runs_of
 
 SHAPE = 96, 128
 DEGREES = {"crs": "EPSG:4326", "transform": Affine(0.25, 0, 0, 0, -0.25, 70)}
@@ -42,6 +43,8 @@ FILES = {name: f"{name}.tif" for name in "pqrs"} | {"samples": "samples.csv"}
 FOLDERS = {"r": "r", "p": "p", "q": "q", "s": "s"}
 STACKS = {name: f"{name}-stack.tif" for name in "pqrs"}
 PLAIN = {name: f"{name}.npy" for name in "pqrs"}
+POLYGONS = {"r": "r.gpkg", "p": "p.gpkg", "q": "q.gpkg"}
+RUNS = {name: f"{name}.csv" for name in "pqr"}
 SIZES = "--strata-sizes 400,300,200,100"
 # Each option's value, then the other words and files with which it has to matter.
 EXAMPLES = {
@@ -94,6 +97,15 @@ EXAMPLES = {
     "boundary_tolerance": ("1", "--boundary"),
     "objects": ("",),
     "min_object": ("5", "--objects"),
+    "instances": ("", "--as-is"),
+    "object_iou": ("0.9", "--objects"),
+    "id_divisor": ("3", "--instances --as-is"),
+    "crowds": ("1", "--id-divisor 2 --as-is"),
+    "reference_values": ("classes", "--instances --as-is"),
+    "predicted_values": ("classes", "--instances --as-is"),
+    "resolution": ("0.5", "--field id --resolution 1 --as-is", POLYGONS),
+    "image_size": ("128x96", "--image-size 96x128 --run-order columns --as-is", RUNS),
+    "run_order": ("rows", "--as-is", {"r": "r.csv"}),
     "distances": ("", "", PLAIN),
     "spacing": ("1,2", "--distances", PLAIN),
     "union": ("u=1,2",),
@@ -204,6 +216,13 @@ BY_VERB = {
     ("change", "predicted_band"): ("2", "", STACKS),
     ("change", "predicted_glob"): ("a*", "", FOLDERS),
     ("sample", "predicted_glob"): ("a*", "", FOLDERS),
+    ("curves", "image_size"): (
+        "96x128",
+        "--resize nearest --run-order columns --positive 1",
+        {"r": "r.csv", "s": "tall-band.npy"},
+    ),
+    ("inspect", "image_size"): ("128x96", "", {"r": "r.csv"}),
+    ("inspect", "run_order"): ("rows", "", {"r": "rows.csv"}),
     ("inspect", "field"): ("id", "", {"r": "zones.gpkg"}),
 }
 # Zones imply --by zone on these verbs, and without them it is refused.
@@ -254,9 +273,13 @@ def folder(tmp_path_factory):
             first = array if array.ndim == 2 else array[0]
             np.save(PLAIN[name], array)
             np.save(f"{name}-masks.npy", [first > 0, first > 1])
+            text(f"{name}.csv", f"id,rle\na,{runs_of(first > 1)}\n")
+            vector(f"{name}.gpkg", [shapely.box(0, 0, 30, ord(name) / 7)], UTM["crs"], id=[1])
             tif(STACKS[name], [first[::-1], first], **DEGREES)
         np.save("small.npy", truth[::2, ::2])
         np.save("small-scores.npy", scores[:, ::2, ::2])
+        np.save("tall-band.npy", scores[1].repeat(2, axis=0))
+        text("rows.csv", f"id,rle\na,{runs_of(truth > 1, 'C')}\n")
         np.save("last.npy", np.moveaxis(scores, 0, -1))
         tif("tagged.tif", (truth > 1).astype("u1"), nodata=0, **DEGREES)
         tif("white.tif", (truth > 1).astype("u1") * 255, **DEGREES)
@@ -377,7 +400,7 @@ def test_an_option_changes_the_result_or_is_refused(verb, option):
 # The options that choose what is read or measured. The others only act on the counts.
 COMBINED = {
     "evaluate": "mask zones group pairs tile by block model erode tolerance boundary objects "
-    "distances union average scores weight prevalence align missing binary metric "
+    "instances distances union average scores weight prevalence align missing binary metric "
     "error_map tile_map layer save",
     "reproducibility": "mask zones group pairs model grains extents erode tolerance boundary "
     "objects distances average scores weight metric tables",
@@ -397,6 +420,7 @@ def test_two_options_work_together_or_are_refused_by_name(verb):
         message = result.stderr.rpartition("Error: ")[2]
         # A message may speak of "a tile map", or name the flag that would make the pair work.
         names = [*(name.replace("_", " ") for name in pair), "tile N", "strata sizes"]
+        names += ["georeferencing"] if "align" in pair else []  # which some examples lack
         if result.exit_code and not any(name in message.replace("-", " ") for name in names):
             unnamed.append(f"{shlex.join(arguments)}: {message}")
     assert not unnamed, "".join(unnamed)

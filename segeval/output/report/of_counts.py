@@ -1,6 +1,6 @@
 """The report of counts: which sections it has, and in what order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from segeval.notes import as_texts
 from segeval.options import changed
 from segeval.options.analysis import ReportOptions
 from segeval.output.blocks import Block, Folded, Paragraph, Sections, aside, prose
+from segeval.output.plots.matching import matching_chart
 from segeval.output.plots.matrix import matrix_chart
 from segeval.output.plots.rows import differences_chart
 from segeval.output.plots.style import colours_of
@@ -39,7 +40,12 @@ from segeval.output.report.provenance import reproduce_counts
 from segeval.output.report.worst_units import Photos, worst_units
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
 from segeval.output.views.comparison import against_baseline, describe_tests
-from segeval.output.views.evaluation import class_tables, headlines, largest_confusions
+from segeval.output.views.evaluation import (
+    class_tables,
+    headlines,
+    largest_confusions,
+    matching_table,
+)
 from segeval.output.views.leaderboard import (
     MOST_SHOWN_IN_FULL,
     explain_ranking,
@@ -53,6 +59,7 @@ from segeval.results import Entry, Result
 from segeval.results.of_counts import Analysis, curves_result
 from segeval.stats.registry import METRICS
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.spatial import background_classes
 from segeval.text import listing, plural
 
 
@@ -123,6 +130,7 @@ def counts_report(analysis: Analysis) -> Report:
             _on_intervals(analysis, evaluation.first),
             *map(aside, describe_widths_of(evaluation)),
         ],
+        "Objects": list(_objects(entries, charted)),
         "Classes": each_of(entries, classes),
         "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
@@ -150,7 +158,7 @@ def counts_report(analysis: Analysis) -> Report:
                 lambda view: spread_blocks(view, levels, spread, with_charts=view.name in charted)
             ),
         ]
-        thumbnails = Thumbnails(data)
+        thumbnails = Thumbnails(data, background_classes(data))
         sections[f"Worst {levels[0].by}s"] = each_map(
             lambda view: worst_units(
                 Level(view, levels[0]), evaluation, colours, thumbnails, photos
@@ -163,6 +171,13 @@ def counts_report(analysis: Analysis) -> Report:
         sections["Classes"].append(aside(f"Only the best maps have charts: {listing(charted)}."))
     sections["Reproduce"] = list(reproduce_counts(data, settings))
     return Report(f"Evaluation of {listing(data.maps, 3)}", sections, evaluation.classes)
+
+
+def _objects(entries: Sequence[Entry], charted: Sequence[str]) -> Iterator[Block]:
+    if shown := [entry for entry in entries if entry.matching and entry.name in charted]:
+        yield figure("Object accuracy against the threshold", matching_chart, shown)
+        yield aside("The objects of all classes are counted together.")
+        yield from each_of(entries, matching_table)
 
 
 def _verdicts(

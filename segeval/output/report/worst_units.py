@@ -17,6 +17,7 @@ from PIL import Image
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.transform import Affine
 from rasterio.warp import reproject
+from scipy.ndimage import maximum_filter, minimum_filter
 
 from segeval.arrays import Column
 from segeval.errors import InputError, SegevalError, ignoring
@@ -39,6 +40,8 @@ from segeval.stats.reproducibility.levels import Level
 from segeval.text import distinct, listing
 
 _RIGHT, _WRONG, _NO_CLASS = "#dedede", "#d55e00", "#3d3d3d"
+_FAULTS = {"false": "#cc79a7", "missed": "#0072b2", "split": "#e69f00", "merged": "#009e73"}
+_GROUND, _TINT, _LINE = "#f6f6f6", 0.25, 2
 _MOST_IN_ONE_KEY, _MOST_IN_A_KEY_OF_ONE_UNIT = 20, 8
 _SIDE, _SIDE_AMONG_MANY_MAPS = 512, 256
 _MOST_IN_A_PALETTE = 256
@@ -98,7 +101,14 @@ def worst_units(
         )
     key = [label for k, label in labels.items() if has_one_key and k in seen]
     key += [("Right", _RIGHT), ("Wrong", _WRONG)]
+    if has_faults := any(picture.faults for picture in pictures):
+        key += [(f"{name.capitalize()} object", colour) for name, colour in _FAULTS.items()]
     yield Widget("thumbnails", {"units": figures, "key": key})
+    if has_faults:
+        yield aside(
+            "Missed, split and merged objects are the reference's, and false ones are the map's. "
+            "One that is split or merged is outlined as that, though it may be missed too."
+        )
     if not has_one_key:
         yield aside(f"Each key has the {_MOST_IN_A_KEY_OF_ONE_UNIT} largest classes at most.")
     if any((picture.reference < 0).any() for picture in pictures):
@@ -108,7 +118,11 @@ def worst_units(
 def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
     """A sentence on how they were chosen, and the caption of each unit by its number."""
     units, kind = level.units, describe_units(level)
-    if metric := result.lead_metric if result.goes_by_dice else result.given_metric:
+    if (
+        metric := result.lead_metric
+        if result.goes_by_dice or result.of_instances
+        else result.given_metric
+    ):
         name, lowest = named(result, metric), zip(*level.lowest(WORST, metric), strict=True)
         captions = {n: f"{units.name(n)}: {name} {number(value, 3)}" for n, value in lowest}
         said = f"These {kind} have the worst {name}." if captions else f"No {units.by} has {name}."
@@ -142,7 +156,7 @@ def _photo(photos: Photos, units: Units, unit: int, shape: tuple[int, int]) -> s
 
 
 def _panels(picture: Thumbnail, colours: Sequence[str], zoom: int) -> dict[str, str]:
-    reference, predicted, _ = picture
+    reference, predicted = picture[:2]
 
     def png(index: Column, palette: Sequence[str]) -> str:
         index = np.where(reference < 0, len(palette), index % len(palette))
@@ -156,11 +170,34 @@ def _panels(picture: Thumbnail, colours: Sequence[str], zoom: int) -> dict[str, 
         size = image.width * zoom, image.height * zoom
         return _address(image.resize(size, Image.Resampling.NEAREST), "png")
 
-    return {
+    panels = {
         "Reference": png(np.maximum(reference, 0), colours),
         "Prediction": png(np.maximum(predicted, -1), [*colours, _NO_CLASS]),
         "Error": png((reference != predicted).astype(np.uint8), [_RIGHT, _WRONG]),
     }
+    return panels | ({"Objects": _outlined(picture, zoom)} if picture.faults else {})
+
+
+def _outlined(picture: Thumbnail, zoom: int) -> str:
+    """The objects at fault, each tinted and with a line inside its edge."""
+
+    def zoomed(pixels: Column) -> Column:
+        return pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)
+
+    index = np.where(zoomed(picture.reference) < 0, 0, 1).astype(np.uint8)
+    numbers = [zoomed(picture.faults[name]) for name in _FAULTS]
+    for kind, own in enumerate(numbers):
+        index[own > 0] = 2 + kind
+    for kind, own in enumerate(numbers):
+        lowest, highest = (
+            way(own, _LINE * 2 + 1, mode="constant") for way in (minimum_filter, maximum_filter)
+        )
+        index[(own > 0) & (lowest != highest)] = 2 + len(numbers) + kind
+    lines = to_rgba_array(list(_FAULTS.values()))
+    table = np.vstack([to_rgba_array(["none", _GROUND]), lines * _TINT + 1 - _TINT, lines])
+    image = Image.fromarray(index)
+    image.putpalette((table * 255).round().astype(np.uint8).tobytes(), "RGBA")
+    return _address(image, "png")
 
 
 def _address(image: Image.Image, form: str) -> str:

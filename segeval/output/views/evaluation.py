@@ -58,6 +58,7 @@ def layout(result: Result) -> Iterator[Block]:
         if not is_brief or not is_summed_up:
             yield from headlines([entry], result)
             yield from class_tables(entry, result)
+            yield from matching_table(entry) if result.of_instances and not result.metrics else ()
         yield from all_units(entry, result)
         yield prose(*_footer(entry, result), *describe_widths_of(result))
     if in_models and not is_brief:
@@ -139,12 +140,30 @@ def _class_tables(entry: Entry, result: Result) -> Iterator[Block]:
         yield class_table(entry, _AUPRC_COLUMNS, with_scores)
     for name, measure in MEASURE.items():
         names = metric_names(measure.metrics, name, per_class=True)
+        names = [own for own in names if own not in measure.apart]
         if names and all(map(per_class.__contains__, names)):
             over_images = (f"{name}_over_images" for name in names)
             has_any = np.isfinite([per_class[own] for own in names[:-1]]).any(axis=0)
             shown = np.flatnonzero(has_any) if measure.of_whole_images else None
+            shown = (
+                np.flatnonzero(entry.classes.codes)
+                if name == "objects" and result.of_instances
+                else shown
+            )
             yield class_table(entry, [*names, *filter(per_class.__contains__, over_images)], shown)
+            yield from [class_table(entry, measure.apart, shown)] if measure.apart else []
     yield from area_table(entry)
+
+
+def matching_table(entry: Entry) -> Iterator[Block]:
+    if entry.matching is None:
+        return
+    thresholds, counts = entry.matching.thresholds, entry.matching[1:]
+    rows = [
+        [Cell(name), *map(amount_cell, own.tolist())]
+        for name, own in zip(("Found", "Missed", "False"), counts, strict=True)
+    ]
+    yield DisplayTable(["IoU over", *(f"{own:.2f}" for own in thresholds)], rows)
 
 
 def largest_confusions(entry: Entry) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """The cells and tables that several results share."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -67,6 +68,8 @@ def value_and_interval(score: Score, sign: str = "") -> tuple[Cell, Cell]:
 
 
 def amount_cell(value: Any) -> Cell:
+    if math.isnan(value):
+        return Cell("-", value)
     return Cell(f"{value:,.0f}" if value == round(value) else f"{value:,.6g}", float(value))
 
 
@@ -182,6 +185,8 @@ def describe_widths_of(result: Result) -> list[str]:
             f"counts as the {image}'s diagonal. "
             f"Surface Dice has a tolerance of {within} {unit}{own}."
         )
+    if threshold := widths.pop("object_iou", None):
+        lines.append(f"Objects match when their IoU is over {threshold:g}.")
     pixels = "voxels" if result.of_volumes else "pixels"
     return lines + ([f"Widths, in {pixels}: {describe_widths(widths)}."] if widths else [])
 

@@ -65,6 +65,8 @@ def _map(entry: Entry, result: Result) -> Members:
         yield "present", entry.classes.present
         yield "unscored_classes", entry.unscored_classes
     yield from _entry(entry)
+    if entry.matching:
+        yield "matching", entry.matching
     if result.is_multilabel:
         yield "matrix", None
     if result.unions:

@@ -1,0 +1,187 @@
+"""COCO's files of instances and of results. Polygons get the pixels that pycocotools gives them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from segeval.arrays import Column
+from segeval.errors import InputError, require
+from segeval.formats.annotations import (
+    AnnotatedImage,
+    Annotation,
+    AnnotationSet,
+    Size,
+    check_drawable,
+    checked_size,
+    describe_fault,
+    fault,
+    file_name,
+    no_area_notes,
+)
+from segeval.formats.drawn import WholeShapes, spans_of_runs
+from segeval.kernels.overlays import Spans, unpacked_counts
+
+DATASET, RESULTS = "COCO", "COCO results"
+_FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+
+
+def is_coco(document: Any) -> bool:
+    if isinstance(document, list):
+        return not document or (isinstance(document[0], dict) and "image_id" in document[0])
+    return isinstance(document, dict) and ("annotations" in document or "images" in document)
+
+
+def read_coco(document: Any, path: str) -> AnnotationSet:
+    lists = {"annotations": document} if isinstance(document, list) else document
+    for key in ("images", "categories", "annotations"):
+        if not isinstance(lists.get(key, []), list):
+            raise InputError(f"In {path}, '{key}' is no list, as it is in a COCO file.")
+    if "annotations" not in lists:
+        raise InputError(f"{path} lists images, but has no annotations, as for a test set.")
+    is_dataset = "images" in lists
+    listed, names = (
+        _images(lists.get("images", []), path),
+        _categories(lists.get("categories", []), path),
+    )
+    by_image: dict[str, list[Annotation]] = {image: [] for image in listed}
+    no_area = []
+    for position, item in enumerate(lists["annotations"], 1):
+        has_id = isinstance(item, dict) and "id" in item
+        entry = f"annotation {item['id']}" if has_id else f"entry {position}"
+        try:
+            image, annotation = _key(item["image_id"]), _annotation(item, entry)
+            if is_dataset and image not in listed:
+                raise InputError(f"it is of the image {image}, which the file does not list.")
+            if names and annotation.label not in names:
+                raise InputError(f"it has the category {annotation.label}, which the file lacks.")
+        except _FAULTS as error:
+            raise fault(path, entry, describe_fault(error)) from None
+        own = by_image.setdefault(image, [])
+        own += [annotation] if annotation.shape else []
+        no_area += [] if annotation.shape else [entry]
+    images, ids = {}, {}
+    for image, own in by_image.items():
+        name, size = listed.get(image, (image, None))
+        if (file := file_name(name)) in images:
+            raise InputError(f"{path} lists the image {name} twice.")
+        size = size or _size_of_runs(own)
+        images[file], ids[file] = AnnotatedImage(f"{path}, image {name}", own, size), image
+    tool, notes = DATASET if is_dataset else RESULTS, no_area_notes(path, no_area)
+    return AnnotationSet(path, tool, images, _Masks, is_dataset, names, image_ids=ids, notes=notes)
+
+
+def _key(image_id: Any) -> str:
+    return str(int(image_id) if isinstance(image_id, float) else image_id)
+
+
+def _images(items: list[Any], path: str) -> dict[str, tuple[str, Size | None]]:
+    """The name and the size of each, by its id."""
+    found = {}
+    for position, item in enumerate(items, 1):
+        try:
+            if (image := _key(item["id"])) in found:
+                raise InputError(f"it has the id {image}, as an earlier image has.")
+            size = checked_size(item["height"], item["width"]) if item.get("height") else None
+            name = item.get("file_name") or item.get("coco_url", image).rpartition("/")[2]
+            found[image] = str(name), size
+        except _FAULTS as error:
+            raise fault(path, f"image {position} of its list", describe_fault(error)) from None
+    return found
+
+
+def _categories(items: list[Any], path: str) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for position, item in enumerate(items, 1):
+        try:
+            label, name = _label(item["id"]), str(item.get("name", item["id"]))
+            if names.setdefault(label, name) != name:
+                raise InputError(f"it has the id {label}, as {names[label]} has.")
+        except _FAULTS as error:
+            raise fault(path, f"category {position} of its list", describe_fault(error)) from None
+    return names
+
+
+def _label(category_id: Any) -> int:
+    if not 0 <= float(category_id) == int(category_id) < 2**31:
+        raise InputError(f"its category, {category_id}, is no whole number from 0.")
+    return int(category_id)
+
+
+def _annotation(item: dict[str, Any], entry: str) -> Annotation:
+    """Its shape is an RLE, or a list of polygons, which is empty if none has an area."""
+    shape = item.get("segmentation")
+    if "segments_info" in item:
+        raise InputError("it is of COCO's panoptic format, whose masks are PNG files beside it.")
+    if not shape and item.get("bbox") and min(item["bbox"][2:]) > 0 and "keypoints" not in item:
+        raise InputError(
+            "it has a box and no mask. Export the annotations with their segmentation."
+        )
+    if isinstance(shape, dict):
+        shape = {"size": checked_size(*shape["size"]), "counts": shape["counts"]}
+    elif shape:
+        polygons = shape if isinstance(shape[0], list) else [shape]
+        if any(len(own) % 2 for own in polygons):
+            raise InputError("a polygon has an odd number of coordinates.")
+        shape = [own for own in polygons if len(own) >= 6]
+    score = None if item.get("score") is None else float(item["score"])
+    if score is not None and math.isnan(score):
+        raise InputError("its score is no number.")
+    return Annotation(
+        entry, _label(item["category_id"]), shape, score, bool(int(item.get("iscrowd") or 0))
+    )
+
+
+def _size_of_runs(annotations: list[Annotation]) -> Size | None:
+    return next((own.shape["size"] for own in annotations if isinstance(own.shape, dict)), None)
+
+
+@dataclass(frozen=True)
+class _Masks(WholeShapes):
+    image: AnnotatedImage
+
+    @property
+    def by_columns(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return len(self.image.annotations)
+
+    def trace(self, size: Size) -> Spans:
+        check_drawable(size, self.image.name)
+        ends = [np.empty(0, np.int64)]
+        for annotation in self.image.annotations:
+            try:
+                edges = np.cumsum(_counts(annotation.shape, size))
+            except _FAULTS as error:
+                raise fault(self.image.name, annotation.entry, describe_fault(error)) from None
+            ends.append(edges[: len(edges) // 2 * 2])
+        owners = np.repeat(np.arange(len(self)), np.array([len(own) // 2 for own in ends[1:]], int))
+        starts, stops = np.concatenate(ends).reshape(-1, 2).T
+        return spans_of_runs(starts, stops, owners, size[0])
+
+
+def _counts(shape: Any, size: Size) -> Column:
+    """The lengths of the runs down the columns, which start outside the mask."""
+    if isinstance(shape, list):
+        masks = require("pycocotools.mask", extra="annotations", purpose="Drawing COCO's polygons")
+        # pycocotools walks along each edge, so a wild vertex would take all the memory.
+        if not all(
+            abs(sum(own)) < math.inf and max(max(own), -min(own)) < 10 * max(size) for own in shape
+        ):
+            raise InputError("a polygon has a vertex far outside the image.")
+        shape = masks.merge(masks.frPyObjects(shape, *size))
+    if tuple(shape["size"]) != size:
+        raise InputError(
+            "its mask is {1:,} × {0:,} pixels, and the image is {3:,} × {2:,}.".format(
+                *shape["size"], *size
+            )
+        )
+    text = shape["counts"].encode() if isinstance(shape["counts"], str) else shape["counts"]
+    counts = unpacked_counts(text) if isinstance(text, bytes) else np.array(text, np.int64, ndmin=1)
+    if counts is None or counts.ndim > 1 or counts.sum() != size[0] * size[1] or counts.min() < 0:
+        raise InputError("its runs are damaged, as they do not add up to the image.")
+    return counts

@@ -1,0 +1,201 @@
+"""Annotations or features as a raster that draws itself. Shapes that overlap are all kept whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from segeval.arrays import Column, narrowest_values, ranges
+from segeval.formats.base import Pixels, Raster, Reader
+from segeval.formats.instances import Instances
+from segeval.geo.grid import Window
+from segeval.kernels.counting import look_up, occurring
+from segeval.kernels.overlays import Overlay, Spans, overlay
+from segeval.model.legend import Legend
+from segeval.notes import Note
+
+NO_SIZE = (0, 0)
+NO_SPANS = Spans(*np.empty((4, 0), np.int64))
+
+
+class Traced(NamedTuple):
+    """The spans in or around a window, in the order of drawing. `blank` shapes have no pixel."""
+
+    spans: Spans
+    blank: Column
+
+
+class Entries(Protocol):
+    def __getitem__(self, position: int, /) -> str: ...
+
+
+class Shapes(Protocol):
+    """The shapes of one image."""
+
+    @property
+    def by_columns(self) -> bool:
+        """Whether the lines of its spans are columns, and not rows."""
+        return False
+
+    def tracer(self, size: tuple[int, int]) -> Callable[[Window], Traced]:
+        """What traces windows of an image of this height and width, for one reader."""
+
+
+class WholeShapes(Shapes):
+    """Shapes that are all traced at once, whatever the window."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def trace(self, size: tuple[int, int]) -> Spans:
+        raise NotImplementedError
+
+    def tracer(self, size: tuple[int, int]) -> Callable[[Window], Traced]:
+        spans = self.trace(size)
+        blank = np.flatnonzero(np.bincount(spans.owner, minlength=len(self)) == 0)
+        return lambda window: Traced(spans, blank)
+
+
+def spans_of_runs(starts: Column, stops: Column, owners: Column, length: int) -> Spans:
+    """From runs through lines of this length, with the smallest shape last, to lie on top."""
+    areas = np.bincount(owners, stops - starts)
+    order = np.lexsort((owners, -areas[owners]))
+    order = order[(stops > starts)[order]]
+    starts, stops, first = starts[order], stops[order], starts[order] // length
+    run, line = ranges(first, (stops - 1) // length - first + 1)
+    start, stop = (np.clip(ends[run] - line * length, 0, length) for ends in (starts, stops))
+    return Spans(line, start, stop, owners[order][run])
+
+
+class Drawing(NamedTuple):
+    """What a read found besides the pixels.
+
+    Attributes:
+        values: If the pixels are the indices of `instances`, the value that each stands for.
+        blank: What messages call each shape that covers no pixel.
+        hides_classes: Whether one class lay over another, and only the top one was kept.
+    """
+
+    instances: Instances | None
+    values: Column
+    blank: list[str]
+    hides_classes: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DrawnRaster(Raster):
+    """A shape of the class 0 erases what lies beneath it.
+
+    Attributes:
+        codes: The class of each shape.
+        is_void: For each, whether it marks pixels that have no label.
+        is_crowd: For each, whether it holds many objects that nobody told apart.
+        entries: What messages call each.
+        has_classes: Whether its file gives the classes, and they are not all 1 for want of that.
+        photo: A file that has its size, if nothing else tells.
+        background: The class where there is no shape, or None if that has no label.
+        keeps_objects: Whether its values are the indices of `Instances`, and not classes.
+    """
+
+    shapes: Shapes
+    codes: Column
+    is_void: Column
+    is_crowd: Column
+    entries: Entries
+    classes: Legend
+    has_classes: bool = True
+    photo: str | None = None
+    background: int | None = 0
+    keeps_objects: bool = False
+    is_drawn: bool = True
+
+    def open(self) -> Reader:
+        return _DrawingReader(self)
+
+    def legend(self, notes: list[Note]) -> Legend:
+        return self.classes
+
+
+class _DrawingReader(Reader):
+    def __init__(self, raster: DrawnRaster) -> None:
+        self._raster, self._trace = raster, raster.shapes.tracer(raster.grid.shape)
+        self._numbers: dict[frozenset[int], int] = {}
+        self._last: tuple[Window, Traced] | None = None
+
+    def fingerprint(self, window: Window) -> tuple[object, ...] | None:
+        spans, blank = self._traced(window)
+        is_empty = not (len(spans.line) or len(blank))
+        return (self._raster.name, window.shape) if is_empty else None
+
+    def read(self, window: Window) -> Pixels:
+        raster, (spans, blank) = self._raster, self._traced(window)
+        by_columns = raster.shapes.by_columns
+        owners, local = np.unique(spans.owner, return_inverse=True)
+        erases = (raster.codes[owners] == 0) | raster.is_void[owners]
+        shape = (window.width, window.height) if by_columns else window.shape
+        drawn = overlay(spans._replace(owner=local), shape, erases)
+        top = owners[drawn.top[1:]]
+        values = np.append(raster.background or 0, raster.codes[top])
+        is_void = np.append(raster.background is None, raster.is_void[top])
+        is_hiding = (
+            (drawn.beneath > 0) & (values[drawn.beneath] != values) & (values[drawn.beneath] != 0)
+        )
+        if raster.has_sets:
+            values = self._numbered_sets(values, drawn.beneath)
+        values = narrowest_values(values)
+
+        def pixels(by_stack: Column | None) -> Column:
+            own = drawn.stacks if by_stack is None else look_up(by_stack, drawn.stacks)
+            return np.ascontiguousarray(own.T) if by_columns else own
+
+        instances = self._instances(drawn, owners) if raster.keeps_objects else None
+        hides_classes = bool(is_hiding.any()) and not raster.has_sets
+        self.drawing = Drawing(instances, values, [raster.entries[n] for n in blank], hides_classes)
+        bands = pixels(None if instances else values)[None]
+        return Pixels(bands, pixels(is_void) if is_void.any() else None)
+
+    def _traced(self, window: Window) -> Traced:
+        """The spans within the window, by its own lines and places."""
+        if self._last is None or self._last[0] != window:
+            (line, start, stop, owner), blank = self._trace(window)
+            lines, places = window.slices[:: -1 if self._raster.shapes.by_columns else 1]
+            start, stop = (
+                np.clip(own, places.start, places.stop) - places.start for own in (start, stop)
+            )
+            is_within = (line >= lines.start) & (line < lines.stop) & (start < stop)
+            spans = Spans(line - lines.start, start, stop, owner).where(is_within)
+            self._last = window, Traced(spans, blank)
+        return self._last[1]
+
+    def _numbered_sets(self, codes: Column, beneath: Column) -> Column:
+        """For each stack, the number of the set of its classes."""
+        sets = [frozenset([int(codes[0])])]
+        for code, under in zip(codes[1:].tolist(), beneath[1:].tolist(), strict=True):
+            sets.append((sets[under] - {0} if under else frozenset()) | {code})
+        numbers = [self._numbers.setdefault(own, len(self._numbers)) for own in sets]
+        self.sets = list(self._numbers)
+        return np.array(numbers)
+
+    def _instances(self, drawn: Overlay, owners: Column) -> Instances:
+        raster, total = self._raster, len(drawn.top)
+        holder = layer = np.flatnonzero(occurring(drawn.stacks, total)[1:]) + 1
+        found = [np.empty((2, 0), np.int64)]
+        while len(layer):
+            found.append(np.array([holder, drawn.top[layer]]))
+            layer = drawn.beneath[layer]
+            holder, layer = holder[layer > 0], layer[layer > 0]
+        # A shape in several parts may lie twice in one stack.
+        stack, member = np.divmod(np.unique([len(owners), 1] @ np.hstack(found)), len(owners) or 1)
+        is_crowd = raster.is_crowd[owners[member]]
+        is_object = (
+            ~is_crowd & ~raster.is_void[owners[member]] & (raster.codes[owners[member]] != 0)
+        )
+        objects = np.bincount(stack[is_object], minlength=total)
+        in_crowd = (np.bincount(stack[is_crowd], minlength=total) > 0) & (objects == 0)
+        starts = np.append(0, np.cumsum(objects))
+        return Instances(
+            drawn.stacks, starts, member[is_object], owners, raster.codes[owners], in_crowd
+        )

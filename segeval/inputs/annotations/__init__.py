@@ -1,0 +1,188 @@
+"""Annotations as a source: a folder of images that draw themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from segeval.errors import InputError
+from segeval.formats.annotations import AnnotatedImage, AnnotationSet, Label, coco, fault, yolo
+from segeval.formats.base import Raster
+from segeval.formats.drawn import NO_SIZE, DrawnRaster
+from segeval.formats.gdal.access import gdal_settings
+from segeval.geo.grid import Grid
+from segeval.inputs.annotations.codes import ClassCodes
+from segeval.inputs.annotations.opening import open_annotations
+from segeval.inputs.files import Folder, is_folder, matches, may_be_annotations
+from segeval.inputs.names import stored_names
+from segeval.inputs.spec import Role, Source
+from segeval.model.legend import Legend
+from segeval.notes import Note
+from segeval.text import plural
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Annotations(Folder):
+    """Each of `files` is one of the `images`. It stands for its path wherever one is recorded."""
+
+    content: AnnotationSet
+    images: Mapping[str, AnnotatedImage]
+    codes: Mapping[Label, int]
+    classes: Legend
+    stems: Mapping[str, str] = field(default_factory=dict)
+    is_drawn: ClassVar[bool] = True
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def stem(self, file: str) -> str:
+        return self.stems.get(file) or super().stem(file)
+
+    def open(self, file: str) -> list[Raster]:
+        image = self.images[file]
+        labels = [own.label for own in image.annotations]
+        raster = DrawnRaster(
+            name=image.name,
+            format=self.content.tool,
+            grid=Grid(image.size or NO_SIZE),
+            dtype=np.dtype(np.int64),
+            shapes=self.content.shapes(image),
+            codes=np.array([self.codes.get(label, 0) for label in labels], np.int64),
+            is_void=np.array([label is None for label in labels], bool),
+            is_crowd=np.array([own.is_crowd for own in image.annotations], bool),
+            entries=[own.entry for own in image.annotations],
+            classes=self.classes,
+            has_classes=self.content.has_classes,
+            photo=image.photo,
+        )
+        return [raster]
+
+
+def with_annotations(
+    sources: Sequence[Source], options: Mapping[str, Any], legend: Legend, notes: list[Note]
+) -> list[Source]:
+    """The reference and the maps, of which those that hold annotations are read."""
+    by_columns, found = options["run_order"] != "rows", list[AnnotationSet | None]()
+    with gdal_settings():
+        for source in sources:
+            is_candidate, column = may_be_annotations(source.data), source.field or options["field"]
+            own = open_annotations(source, column, by_columns=by_columns) if is_candidate else None
+            found.append(own and _like_the_reference(own, found[0] if found else None, source))
+    others = [source for source, own in zip(sources, found, strict=True) if own is None]
+    if len(others) == len(sources):
+        return others
+    plain = (own for own in others if own.recode is None and not options["instances"])
+    known = ClassCodes(dict(legend.names or stored_names(plain)), bool(legend.names))
+    read = [
+        _as_source(source, own, "predicted" if position else "reference", known) if own else source
+        for position, (source, own) in enumerate(zip(sources, found, strict=True))
+    ]
+    notes += [*(note for own in filter(None, found) for note in own.notes), *known.notes]
+    return read
+
+
+def _like_the_reference(
+    own: AnnotationSet, reference: AnnotationSet | None, source: Source
+) -> AnnotationSet:
+    """Predictions name neither their classes nor, in COCO, their images."""
+    if reference is None:
+        return own
+    if own.tool == coco.RESULTS and reference.tool == coco.DATASET:
+        own = _with_listed_images(own, reference)
+    if own.names or not reference.names or own.tool not in (coco.RESULTS, yolo.TOOL):
+        return own
+    if (own.tool == yolo.TOOL) != (reference.tool == yolo.TOOL):
+        has_gaps = len(reference.names) <= max(reference.names) - min(reference.names)
+        if has_gaps and source.recode is None:
+            raise InputError(
+                f"The classes of {own.path} have no names, and are not numbered as those of "
+                f"{reference.path} are. Put a data.yaml with their names beside the labels."
+            )
+        return own
+    for image in own.images.values():
+        for each in image.annotations:
+            if each.label not in reference.names:
+                text = f"it has the class {each.label}, which {reference.path} does not list."
+                raise fault(image.name, each.entry, text)
+    return replace(own, names=reference.names)
+
+
+def _with_listed_images(results: AnnotationSet, reference: AnnotationSet) -> AnnotationSet:
+    """If no id is the reference's, they are names, as Ultralytics writes them."""
+    file_of = {image: file for file, image in reference.image_ids.items()}
+    if not any(image in file_of for image in results.image_ids.values()):
+        return results
+    for image in results.image_ids.values():
+        if image not in file_of:
+            raise InputError(
+                f"{results.path} has results for the image {image}, which {reference.path} lacks."
+            )
+    return replace(
+        results, images={file_of[results.image_ids[f]]: own for f, own in results.images.items()}
+    )
+
+
+def _as_source(source: Source, content: AnnotationSet, role: Role, known: ClassCodes) -> Source:
+    for option in ("band", "nodata", "values"):
+        if getattr(source, option) is not None:
+            raise InputError(
+                f"--{role}-{option} is for rasters, and {content.path} holds annotations."
+            )
+    if source.field is not None and content.tool != "QuPath":
+        raise InputError(f"--field is for polygons, and {content.path} names its classes itself.")
+    labels, is_recoded = (own.label for own in content.annotations), source.recode is not None
+    codes = known.of(
+        labels, content.path, content.names, content.first_label, is_recoded=is_recoded
+    )
+    images = _reaching(source.threshold, content, role, known.notes)
+    if source.glob and not (is_folder(source.data) or content.tool == yolo.TOOL):
+        images = {file: own for file, own in images.items() if matches(file, source.glob)}
+        if not images:
+            raise InputError(f"{content.path} has no image that matches {source.glob}.")
+    if content.lists_every_image and not images:
+        raise InputError(f"{content.path} lists no image.")
+    names = {code: known.names[code] for code in codes.values() if code in known.names}
+    colours = {codes[label]: own for label, own in content.colours.items() if label in codes}
+    classes = Legend({0: "background", **names} if names else {}, colours)
+    data = Annotations(
+        str(source.data),
+        tuple(sorted(images)),
+        content=content,
+        images=images,
+        codes=codes,
+        classes=classes,
+    )
+    return replace(source, data=data, glob=None, threshold=None, field=None)
+
+
+def _reaching(
+    least: float | None, content: AnnotationSet, role: Role, notes: list[Note]
+) -> Mapping[str, AnnotatedImage]:
+    """The images, with only the annotations whose scores reach a threshold."""
+    scores = [own.score for own in content.annotations if own.score is not None]
+    if least is None:
+        if role == "predicted" and scores and min(scores) < 0.5:
+            text = f"All of {content.path} is scored, down to a score of {min(scores):.3g}."
+            notes.append(
+                Note("all scores", text, "--predicted-threshold keeps only the surer ones.")
+            )
+        return content.images
+    for image in content.images.values():
+        for own in image.annotations:
+            if own.score is None:
+                raise fault(image.name, own.entry, f"it has no score for --{role}-threshold.")
+    notes.append(
+        threshold_note(content.path, sum(own >= least for own in scores), len(scores), least)
+    )
+    return {
+        file: image._replace(annotations=[a for a in image.annotations if (a.score or 0) >= least])
+        for file, image in content.images.items()
+    }
+
+
+def threshold_note(source: str, kept: int, every: int, least: float) -> Note:
+    text = f"Of {plural(every, 'shape')} in {source}, {kept:,} reach a score of {least:g}."
+    return Note("scores filtered", text)
