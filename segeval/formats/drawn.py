@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from segeval.arrays import Column, narrowest_values, ranges
+from segeval.arrays import Column, narrowest_values
 from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.instances import Instances
 from segeval.geo.grid import Window
@@ -18,13 +19,19 @@ from segeval.model.legend import Legend
 from segeval.notes import Note
 
 NO_SIZE = (0, 0)
-NO_SPANS = Spans(*np.empty((4, 0), np.int64))
+NO_SPANS = Spans(*np.empty((3, 0), np.int64))
 
 
 class Traced(NamedTuple):
-    """The spans in or around a window, in the order of drawing. `blank` shapes have no pixel."""
+    """The spans in or around a window, in the order of drawing.
+
+    Attributes:
+        shapes: The position among all the image's shapes of each that the spans count as owners.
+        blank: The positions of shapes that have no pixel.
+    """
 
     spans: Spans
+    shapes: Column
     blank: Column
 
 
@@ -55,19 +62,16 @@ class WholeShapes(Shapes):
 
     def tracer(self, size: tuple[int, int]) -> Callable[[Window], Traced]:
         spans = self.trace(size)
-        blank = np.flatnonzero(np.bincount(spans.owner, minlength=len(self)) == 0)
-        return lambda window: Traced(spans, blank)
+        blank = np.flatnonzero(np.bincount(spans.owners, minlength=len(self)) == 0)
+        return lambda window: Traced(spans, np.arange(len(self)), blank)
 
 
-def spans_of_runs(starts: Column, stops: Column, owners: Column, length: int) -> Spans:
-    """From runs through lines of this length, with the smallest shape last, to lie on top."""
-    areas = np.bincount(owners, stops - starts)
-    order = np.lexsort((owners, -areas[owners]))
-    order = order[(stops > starts)[order]]
-    starts, stops, first = starts[order], stops[order], starts[order] // length
-    run, line = ranges(first, (stops - 1) // length - first + 1)
-    start, stop = (np.clip(ends[run] - line * length, 0, length) for ends in (starts, stops))
-    return Spans(line, start, stop, owners[order][run])
+def smallest_last(shapes: Sequence[Column]) -> Spans:
+    """The spans of these shapes, so that the smaller lies on top. Each has a row for each run."""
+    areas = [int((runs[:, 1] - runs[:, 0]).sum()) for runs in shapes]
+    order = sorted(filter(areas.__getitem__, range(len(shapes))), key=lambda n: -areas[n])
+    starts, stops = np.concatenate([np.empty((0, 2), np.int64), *(shapes[n] for n in order)]).T
+    return Spans(starts, stops, np.repeat(np.array(order, int), [len(shapes[n]) for n in order]))
 
 
 class Drawing(NamedTuple):
@@ -121,22 +125,23 @@ class DrawnRaster(Raster):
 
 class _DrawingReader(Reader):
     def __init__(self, raster: DrawnRaster) -> None:
-        self._raster, self._trace = raster, raster.shapes.tracer(raster.grid.shape)
+        self._raster = raster
+        self._trace = lru_cache(maxsize=1)(raster.shapes.tracer(raster.grid.shape))
         self._numbers: dict[frozenset[int], int] = {}
-        self._last: tuple[Window, Traced] | None = None
 
     def fingerprint(self, window: Window) -> tuple[object, ...] | None:
-        spans, blank = self._traced(window)
-        is_empty = not (len(spans.line) or len(blank))
-        return (self._raster.name, window.shape) if is_empty else None
+        _, shapes, blank = self._trace(window)
+        return None if len(shapes) or len(blank) else (self._raster.name, window.shape)
 
     def read(self, window: Window) -> Pixels:
-        raster, (spans, blank) = self._raster, self._traced(window)
-        by_columns = raster.shapes.by_columns
-        owners, local = np.unique(spans.owner, return_inverse=True)
+        raster, (spans, owners, blank) = self._raster, self._trace(window)
+        by_columns, (height, width) = raster.shapes.by_columns, raster.grid.shape
         erases = (raster.codes[owners] == 0) | raster.is_void[owners]
-        shape = (window.width, window.height) if by_columns else window.shape
-        drawn = overlay(spans._replace(owner=local), shape, erases)
+        if by_columns:
+            turned = Window(window.col, window.row, window.width, window.height)
+            drawn = overlay(spans, height, turned, erases)
+        else:
+            drawn = overlay(spans, width, window, erases)
         top = owners[drawn.top[1:]]
         values = np.append(raster.background or 0, raster.codes[top])
         is_void = np.append(raster.background is None, raster.is_void[top])
@@ -156,19 +161,6 @@ class _DrawingReader(Reader):
         self.drawing = Drawing(instances, values, [raster.entries[n] for n in blank], hides_classes)
         bands = pixels(None if instances else values)[None]
         return Pixels(bands, pixels(is_void) if is_void.any() else None)
-
-    def _traced(self, window: Window) -> Traced:
-        """The spans within the window, by its own lines and places."""
-        if self._last is None or self._last[0] != window:
-            (line, start, stop, owner), blank = self._trace(window)
-            lines, places = window.slices[:: -1 if self._raster.shapes.by_columns else 1]
-            start, stop = (
-                np.clip(own, places.start, places.stop) - places.start for own in (start, stop)
-            )
-            is_within = (line >= lines.start) & (line < lines.stop) & (start < stop)
-            spans = Spans(line - lines.start, start, stop, owner).where(is_within)
-            self._last = window, Traced(spans, blank)
-        return self._last[1]
 
     def _numbered_sets(self, codes: Column, beneath: Column) -> Column:
         """For each stack, the number of the set of its classes."""

@@ -91,14 +91,17 @@ class Outlines(Shapes):
             near = in_rows(rows.start, rows.stop)
             near = near[(left[near] <= cols.stop) & (right[near] >= cols.start)]
             around = window.padded(_SMALL).within(size)
-            spans = self._spans(near, around) if len(near) else NO_SPANS
+            starts, stops, drawn = self._spans(near, around, size[1]) if len(near) else NO_SPANS
+            shapes, local = np.unique(drawn, return_inverse=True)
             rows, cols = around.slices
             boxes, owners = self.boxes[near], self.owners[near]
             is_within = (boxes >= (cols.start, rows.start) * 2) & (
                 boxes <= (cols.stop, rows.stop) * 2
             )
             is_whole = is_within.all(axis=1) & self._is_only_part(near)
-            return Traced(spans, np.setdiff1d(owners[is_whole], spans.owner))
+            return Traced(
+                Spans(starts, stops, local), shapes, np.setdiff1d(owners[is_whole], shapes)
+            )
 
         return trace
 
@@ -108,7 +111,7 @@ class Outlines(Shapes):
         is_same = self.owners.take(beside, mode="clip") == self.owners[polygons]
         return np.asarray(~(is_same & (beside >= 0) & (beside < len(self.owners))).any(axis=0))
 
-    def _spans(self, polygons: Column, window: Window) -> Spans:
+    def _spans(self, polygons: Column, window: Window, length: int) -> Spans:
         """Each edge crosses the middles of some rows. A row is inside from one to the next."""
         (top, left, height, width), starts = window, self.starts[polygons]
         polygon, point = ranges(starts, self.stops[polygons] - starts)
@@ -124,8 +127,7 @@ class Outlines(Shapes):
         lines, cols = np.divmod(
             np.sort((polygon[edge] * height + row - top) * (width + 1) + col - left), width + 1
         )
-        polygon, row = np.divmod(lines[::2], height)
-        spans = Spans(
-            row + top, cols[::2] + left, cols[1::2] + left, self.owners[polygons[polygon]]
-        )
-        return spans.where(spans.start < spans.stop)
+        has_pixels = cols[::2] < cols[1::2]
+        polygon, row = np.divmod(lines[::2][has_pixels], height)
+        starts, stops = ((row + top) * length + left + cols[end::2][has_pixels] for end in (0, 1))
+        return Spans(starts, stops, self.owners[polygons[polygon]])

@@ -5,21 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.kernels.compiler import kernel
+from segeval.geo.grid import Window
+from segeval.kernels.compiler import flat, kernel, u64
 
 _FIRST_ROOM = 1024
 
 
 class Spans(NamedTuple):
-    """Stretches of pixels within lines, each with the position of the shape that it belongs to."""
+    """Stretches of pixels, each with the position of the shape that it belongs to.
 
-    line: Column
-    start: Column
-    stop: Column
-    owner: Column
+    Places count through the lines of an image, which are its rows or else its columns.
+    """
 
-    def where(self, chosen: Column) -> "Spans":
-        return Spans(*(column[chosen] for column in self))
+    starts: Column
+    stops: Column
+    owners: Column
 
 
 class Overlay(NamedTuple):
@@ -35,71 +35,79 @@ class Overlay(NamedTuple):
     beneath: Column
 
 
-def overlay(spans: Spans, shape: tuple[int, int], erases: Column) -> Overlay:
-    """Draw in order, with each shape's spans together. One that `erases` keeps nothing beneath."""
-    lines, starts, stops, owners = (np.ascontiguousarray(own, np.int32) for own in spans)
+def overlay(spans: Spans, length: int, window: Window, erases: Column) -> Overlay:
+    """Draw in order, within a window of lines of this length. One that `erases` hides all."""
+    starts, stops, owners = (flat(own, np.dtype(np.int64)) for own in spans)
     room = max(_FIRST_ROOM, 2 * len(erases))
     while True:
-        stacks, (top, beneath, above) = np.zeros(shape, np.int32), np.zeros((3, room), np.int32)
-        top[0] = -1
-        if found := _overlay(lines, starts, stops, owners, erases, stacks, top, beneath, above):
-            return Overlay(stacks, top[:found], beneath[:found])
+        stacks, sets = np.zeros(window.shape, np.int32), np.zeros((3, room), np.int32)
+        sets[0, 0] = -1
+        place = length, int(window.row), int(window.col)
+        if found := _overlay(starts, stops, owners, *place, erases, stacks, sets):
+            return Overlay(stacks, *sets[:2, :found])
         room *= 8
 
 
 @kernel
 def _overlay(
-    lines: Column,
     starts: Column,
     stops: Column,
     owners: Column,
+    length: int,
+    first_line: int,
+    first_place: int,
     erases: Column,
     stacks: Column,
-    top: Column,
-    beneath: Column,
-    above: Column,
+    sets: Column,
 ) -> int:
     """The number of stacks, or 0 if there is no room for them."""
-    found = 1
-    for span in range(lines.size):
-        owner, line, before, after = owners[span], stacks[lines[span]], -1, 0
-        for pixel in range(np.uint64(starts[span]), np.uint64(stops[span])):
-            if line[pixel] != before:
-                before = line[pixel]
-                under = 0 if erases[owner] else before
-                if top[before] == owner:  # the parts of one shape may overlap
-                    after = before
-                elif top[above[under]] == owner:
-                    after = above[under]
-                elif found == top.size:
-                    return 0
-                else:
-                    top[found], beneath[found], above[under], after = owner, under, found, found
-                    found += 1
-            line[pixel] = after
+    top, beneath, above = sets[0], sets[1], sets[2]
+    found, (lines, places) = 1, stacks.shape
+    for span in range(starts.size):
+        owner, before, after = owners[span], -1, 0
+        last_line = min((stops[span] - 1) // length + 1, first_line + lines)
+        for line in range(max(starts[span] // length, first_line), last_line):
+            origin, pixels = line * length + first_place, stacks[line - first_line]
+            for pixel in range(max(starts[span] - origin, 0), min(stops[span] - origin, places)):
+                if pixels[u64(pixel)] != before:
+                    before = pixels[pixel]
+                    under = 0 if erases[owner] else before
+                    if top[before] == owner:  # the parts of one shape may overlap
+                        after = before
+                    elif top[above[under]] == owner:
+                        after = above[under]
+                    elif found == top.size:
+                        return 0
+                    else:
+                        top[found], beneath[found], above[under], after = owner, under, found, found
+                        found += 1
+                pixels[u64(pixel)] = after
     return found
 
 
-def unpacked_counts(text: bytes) -> Column | None:
-    """The lengths in one of COCO's compressed RLEs, or None if the text is no such thing."""
-    counts = np.empty(len(text), np.int64)
-    found = _unpack(np.frombuffer(text, np.uint8), counts)
-    return None if found < 0 else counts[:found]
+def unpacked_ends(text: bytes) -> Column:
+    """Where each run of one of COCO's packed RLEs ends. There are none if it is no such text."""
+    ends = np.empty(len(text), np.int64)
+    return ends[: _unpack(np.frombuffer(text, np.uint8), ends)]
 
 
 @kernel
-def _unpack(text: Column, counts: Column) -> int:
+def _unpack(text: Column, ends: Column) -> int:
     """A character has five bits of a number, and one that says whether more follow."""
-    found = number = shift = 0
+    found = number = shift = end = last = before_last = 0
     for character in text:
         bits = int(character) - 48
         if not (0 <= bits < 64 and shift < 40):
-            return -1
+            return 0
         number |= (bits & 31) << shift
         shift += 5
         if bits < 32:
             number -= (bits >> 4) << shift  # the last bit is the sign
             # From the fourth on, each is a difference from the last run of its own kind.
-            counts[found] = number + (counts[found - 2] if found > 2 else 0)
+            before_last, last = last, number + (before_last if found > 2 else 0)
+            if last < 0:
+                return 0
+            end += last
+            ends[found] = end
             found, number, shift = found + 1, 0, 0
-    return -1 if shift else found
+    return 0 if shift else found

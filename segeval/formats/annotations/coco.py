@@ -22,8 +22,8 @@ from segeval.formats.annotations import (
     file_name,
     no_area_notes,
 )
-from segeval.formats.drawn import WholeShapes, spans_of_runs
-from segeval.kernels.overlays import Spans, unpacked_counts
+from segeval.formats.drawn import WholeShapes, smallest_last
+from segeval.kernels.overlays import Spans, unpacked_ends
 
 DATASET, RESULTS = "COCO", "COCO results"
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
@@ -152,20 +152,17 @@ class _Masks(WholeShapes):
 
     def trace(self, size: Size) -> Spans:
         check_drawable(size, self.image.name)
-        ends = [np.empty(0, np.int64)]
+        shapes = []
         for annotation in self.image.annotations:
             try:
-                edges = np.cumsum(_counts(annotation.shape, size))
+                shapes.append(_runs(annotation.shape, size))
             except _FAULTS as error:
                 raise fault(self.image.name, annotation.entry, describe_fault(error)) from None
-            ends.append(edges[: len(edges) // 2 * 2])
-        owners = np.repeat(np.arange(len(self)), np.array([len(own) // 2 for own in ends[1:]], int))
-        starts, stops = np.concatenate(ends).reshape(-1, 2).T
-        return spans_of_runs(starts, stops, owners, size[0])
+        return smallest_last(shapes)
 
 
-def _counts(shape: Any, size: Size) -> Column:
-    """The lengths of the runs down the columns, which start outside the mask."""
+def _runs(shape: Any, size: Size) -> Column:
+    """The start and the stop of each run down the columns."""
     if isinstance(shape, list):
         masks = require("pycocotools.mask", extra="annotations", purpose="Drawing COCO's polygons")
         # pycocotools walks along each edge, so a wild vertex would take all the memory.
@@ -180,8 +177,9 @@ def _counts(shape: Any, size: Size) -> Column:
                 *shape["size"], *size
             )
         )
-    text = shape["counts"].encode() if isinstance(shape["counts"], str) else shape["counts"]
-    counts = unpacked_counts(text) if isinstance(text, bytes) else np.array(text, np.int64, ndmin=1)
-    if counts is None or counts.ndim > 1 or counts.sum() != size[0] * size[1] or counts.min() < 0:
+    counts = shape["counts"].encode() if isinstance(shape["counts"], str) else shape["counts"]
+    is_sound = isinstance(counts, bytes) or min(counts, default=0) >= 0
+    ends = unpacked_ends(counts) if isinstance(counts, bytes) else np.cumsum(counts, dtype=np.int64)
+    if not (is_sound and len(ends) and ends[-1] == size[0] * size[1]):
         raise InputError("its runs are damaged, as they do not add up to the image.")
-    return counts
+    return ends[: len(ends) // 2 * 2].reshape(-1, 2)  # the first run lies outside the mask

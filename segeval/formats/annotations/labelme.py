@@ -129,8 +129,8 @@ class _Shapes(WholeShapes):
                 ) from None
             starts, stops, *_, stride = find_runs(pixels)
             row, col = np.divmod(starts, stride)
-            ends = col + left, col + left + stops - starts
-            found.append(Spans(row + top, *ends, np.full(len(row), owner)))
+            first = (row.astype(np.int64) + top) * size[1] + col + left
+            found.append(Spans(first, first + stops - starts, np.full(len(row), owner)))
         return Spans(*map(np.concatenate, zip(*found, strict=True)))
 
 

@@ -22,7 +22,7 @@ from segeval.formats.annotations import (
     fault,
     file_name,
 )
-from segeval.formats.drawn import WholeShapes, spans_of_runs
+from segeval.formats.drawn import WholeShapes, smallest_last
 from segeval.formats.legends.codes import is_no_label
 from segeval.formats.tables.records import Records, records_under
 from segeval.formats.tables.sheets import Sheet, plain, read_table
@@ -113,7 +113,7 @@ def _size(records: Records, row: int, sides: list[str]) -> Size | None:
 
 
 def _runs(records: Records, row: int, text: str) -> Column:
-    """Two rows: where each run starts and where it stops, counted from 0."""
+    """The start and the stop of each run, counted from 0."""
     try:
         starts, lengths = np.array(re.sub(r"[][,]", " ", text).split(), np.int64).reshape(-1, 2).T
     except (ValueError, OverflowError):
@@ -128,7 +128,7 @@ def _runs(records: Records, row: int, text: str) -> Column:
             "its runs overlap or are out of order. Each start must count from the image's first "
             "pixel, and not from the last run.",
         )
-    return np.array([starts - 1, starts - 1 + lengths])
+    return np.column_stack([starts - 1, starts - 1 + lengths])
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,4 @@ class RunShapes(WholeShapes):
             if own.shape.max(initial=0) > size[0] * size[1]:
                 text = f"its runs go past the end of an image of {size[1]:,} × {size[0]:,} pixels."
                 raise fault(self.image.name, own.entry, text)
-        runs = [own.shape for own in self.image.annotations]
-        owners = np.repeat(np.arange(len(runs)), np.array([own.shape[1] for own in runs], int))
-        starts, stops = np.hstack([np.empty((2, 0), np.int64), *runs])
-        return spans_of_runs(starts, stops, owners, size[0 if self.down_columns else 1])
+        return smallest_last([own.shape for own in self.image.annotations])
