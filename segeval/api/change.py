@@ -17,9 +17,10 @@ from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.gdal.access import gdal_settings
+from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import name_dates
-from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
+from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.records import record_run
 from segeval.inputs.spec import Request
 from segeval.inputs.vectors import zones_source

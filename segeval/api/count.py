@@ -15,9 +15,10 @@ from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError, positive_integers
 from segeval.formats.gdal.access import gdal_settings
+from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import described, recorded_group
-from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
+from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.spec import Request
 from segeval.measures.confusion import Confusion, Crosstabs, ReferenceChecksums
 from segeval.measures.rows import Rows, check_scored, concat_rows, name_zones, suspect_class_notes

@@ -14,9 +14,10 @@ from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Codes, Names, parse_code, parse_codes
+from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import described, recorded_group
-from segeval.inputs.plan import ScanPlan, plan_scenes, until_settled
+from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.spec import Request, as_source
 from segeval.measures.confusion import ClassSizes
 from segeval.measures.rows import check_scored, name_zones, suspect_class_notes

@@ -9,8 +9,9 @@ from segeval.api import running
 from segeval.checks.map_alone import MapScan, plan_one_map
 from segeval.doubts import Doubt
 from segeval.formats.gdal.access import gdal_settings
+from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.plan import ScanPlan, until_settled
+from segeval.inputs.plan import ScanPlan
 from segeval.inputs.spec import Request
 from segeval.model.provenance import input_paths
 from segeval.options import takes

@@ -22,7 +22,7 @@ from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES
 from segeval.options.measures import OF_ONE_CLASS
-from segeval.scan.readers import Findings
+from segeval.scan.findings import Findings
 from segeval.stats.code_doubts import (
     binary_doubt,
     code_doubt,

@@ -14,7 +14,7 @@ from segeval.model.data import CountData
 from segeval.model.legend import WHITES
 from segeval.model.table import used
 from segeval.paths import is_path, shown
-from segeval.scan.readers import Findings
+from segeval.scan.findings import Findings
 from segeval.text import listing, percent
 
 _LOOKS, _FEWEST_PATCHES = 4, 3

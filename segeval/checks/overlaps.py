@@ -15,12 +15,13 @@ from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.formats.base import Raster
 from segeval.geo.grid import Window
 from segeval.inputs.scene import Layer
-from segeval.scan.readers import Findings, LayerReader
+from segeval.scan.findings import Findings
+from segeval.scan.readers import LayerReader
 from segeval.scan.tasks import current_tuning
 from segeval.text import percent
 
 if TYPE_CHECKING:
-    from segeval.inputs.mosaic import MosaicRaster
+    from segeval.inputs.placement.mosaic import MosaicRaster
 
 _TILES_LOOKED_AT, _SIDE_OF_A_LOOK = 8, 256
 _FEWEST_PIXELS = 10
@@ -37,7 +38,7 @@ def overlap_doubts(pair: Pair) -> Iterator[Doubt]:
 
 
 def _mosaics_in(raster: Raster) -> Iterator[MosaicRaster]:
-    from segeval.inputs.mosaic import MosaicRaster
+    from segeval.inputs.placement.mosaic import MosaicRaster
 
     if isinstance(raster, MosaicRaster):
         yield raster

@@ -18,7 +18,8 @@ from segeval.model import markers
 from segeval.model.data import CountData
 from segeval.model.table import Table
 from segeval.paths import is_path, shown
-from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.findings import Findings
+from segeval.scan.readers import SceneReader
 from segeval.scan.scene_window import SceneWindow
 from segeval.scan.tasks import current_tuning
 from segeval.stats.crosstab import IGNORED, NODATA, OUTSIDE, Crosstab, Label, Side, are_few_scans

@@ -1,12 +1,10 @@
-"""Planning a scan from the files' headers, and again for each reading that a doubt chooses."""
+"""Planning a scan from the files' headers."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import segeval
-from segeval.doubts import Doubt, settle
 from segeval.errors import InputError
 from segeval.formats.as_shown import ColourRaster
 from segeval.inputs.images import open_images
@@ -29,12 +27,6 @@ from segeval.paths import is_path
 from segeval.text import as_flag
 
 MOST_GRAIN = 8192
-_OF_A_SOURCE: dict[str, dict[str, Any]] = {
-    "nodata_of": {"nodata": "none"},
-    "values_of": {"values": "classes"},
-}
-
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -222,7 +214,7 @@ def _with_ids_by_tile(layers: Mapping[SourceImages, Sequence[Layer]]) -> SourceI
     mosaics = [each for each, own in layers.items() if each.is_mosaic and own[0].decoder.holds_ids]
     if not mosaics:
         return None
-    from segeval.inputs.instances import ids_start_again
+    from segeval.inputs.placement.tile_ids import ids_start_again
 
     return next((images for images in mosaics if ids_start_again(layers[images])), None)
 
@@ -341,7 +333,7 @@ def _with_source(
     is_paired = images.role == "predicted" and scenes[0].layers and not images.is_mosaic
     shapes = zip(images.rasters, scenes, strict=False)
     if is_paired and any(raster.grid.shape != scene.image.grid.shape for raster, scene in shapes):
-        from segeval.inputs.resizing import resized_layers
+        from segeval.inputs.placement.resizing import resized_layers
 
         layers = resized_layers(layers, scenes, rules, notes)
     holds_classes = images.role == "predicted" and layers[0].decoder.band_mode != "scores"
@@ -364,40 +356,3 @@ def _has_channel_axis(images: SourceImages) -> bool:
     return any(
         raster.format in ("", "NumPy") and len(raster.bands) > 1 for raster in images.rasters
     )
-
-
-def until_settled(
-    request: Request, attempt: Callable[[Request], tuple[Outcome, Iterable[Doubt]]]
-) -> tuple[Outcome, list[Note]]:
-    """The result of the first attempt that leaves no doubt, and the notes on what was chosen."""
-    notes: list[Note] = []
-    while True:
-        result, doubts = attempt(request)
-        options, said = settle(doubts, as_is=request.rules.options["as_is"], after=notes)
-        notes += said
-        if not options:
-            return result, notes
-        request = _with_choice(request, options)
-
-
-def _with_choice(request: Request, choice: Mapping[str, Any]) -> Request:
-    """The request as if the user had given this option too.
-
-    One of `_OF_A_SOURCE` names a map, or None for the reference.
-    """
-    ((name, value),) = choice.items()
-    recorded = dict(request.recorded)
-    recorded["chosen"] = [*recorded.get("chosen", ()), name]
-    if name not in _OF_A_SOURCE:
-        return replace(
-            request, rules=request.rules.choosing(**choice), recorded=recorded | {name: value}
-        )
-    options = _OF_A_SOURCE[name]
-    if value is None:
-        assert request.reference is not None
-        recorded |= {f"reference_{option}": own for option, own in options.items()}
-        return replace(request, reference=replace(request.reference, **options), recorded=recorded)
-    maps = {**request.maps, value: replace(request.maps[value], **options)}
-    own = recorded.get("for", {})
-    recorded["for"] = own | {value: own.get(value, {}) | options}
-    return replace(request, maps=maps, recorded=recorded)

@@ -21,7 +21,7 @@ from segeval.options.reading import Align
 from segeval.text import percent, plural
 
 if TYPE_CHECKING:
-    from segeval.inputs.mosaic import Mosaic
+    from segeval.inputs.placement.mosaic import Mosaic
 
 
 # Tiles that cover less of their grid are scattered, and what lies between them is not read.
@@ -259,7 +259,7 @@ def with_layers(
             "mosaic. Join them in a VRT, or give both sides the same tiles."
         )
     if images.is_mosaic:
-        from segeval.inputs.mosaic import Mosaic
+        from segeval.inputs.placement.mosaic import Mosaic
 
         mosaic = Mosaic(
             images.label, [layer.raster for layer in layers], layers[0].decoder.ignored_values

@@ -21,8 +21,9 @@ from segeval.model.layout import Units
 from segeval.model.markers import MISSING, UNCLASSIFIED
 from segeval.model.table import translation
 from segeval.scan.cells import count_jointly, one_cell
+from segeval.scan.findings import Findings
 from segeval.scan.labels import LabelWindow
-from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.readers import SceneReader
 from segeval.scan.scene_window import Measurement, SceneWindow
 from segeval.scan.tasks import current_tuning
 

@@ -21,8 +21,9 @@ from segeval.kernels.resampling import EDGE_NUDGE
 from segeval.model.markers import OUTSIDE
 from segeval.model.table import sum_by
 from segeval.scan.cells import count_jointly, one_cell
+from segeval.scan.findings import Findings
 from segeval.scan.labels import LabelWindow
-from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.readers import SceneReader
 from segeval.scan.scene_window import Measurement, SceneWindow
 from segeval.scan.tasks import current_tuning
 

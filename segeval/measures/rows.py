@@ -33,7 +33,7 @@ from segeval.model.markers import (
 from segeval.model.table import Table, concat, sum_by, translation, used
 from segeval.notes import Note
 from segeval.scan.cells import Cells, JointCounts
-from segeval.scan.readers import Findings
+from segeval.scan.findings import Findings
 from segeval.scan.scene_window import SceneWindow
 from segeval.text import listing
 

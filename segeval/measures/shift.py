@@ -12,7 +12,8 @@ from segeval.arrays import Column
 from segeval.geo.grid import Window, footprint
 from segeval.inputs.scene import Scene
 from segeval.measures.classes import classes_of, predicted_anywhere
-from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.findings import Findings
+from segeval.scan.readers import SceneReader
 from segeval.scan.scene_window import SceneWindow
 from segeval.scan.tasks import current_tuning
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from segeval.options import Limits, Option, Section, parsers
+from segeval.options.instances import Annotations, Ids, Resolution
 from segeval.options.measures import Erosion, MeasureOptions
 from segeval.paths import StrPath
 
@@ -176,60 +177,7 @@ class ReferenceFiles(TypedDict, total=False):
     ]
 
 
-class Resolution(TypedDict, total=False):
-    resolution: Annotated[
-        float | None,
-        Option(
-            Section.READING,
-            "The size of a pixel, when both sides are polygons: in the reference's units, or in "
-            "metres if those are degrees.",
-            "SIZE",
-            limits=Limits(0, open=True),
-        ),
-    ]
-
-
-class Annotations(TypedDict, total=False):
-    image_size: Annotated[
-        Sequence[int] | str | None,
-        Option(
-            Section.READING,
-            "The height and width of images whose annotations give none.",
-            "HxW",
-            by_default="the other side's",
-        ),
-    ]
-    run_order: Annotated[
-        Literal["columns", "rows"] | None,
-        Option(
-            Section.READING, "The direction of the runs in a table of runs.", by_default="columns"
-        ),
-    ]
-
-
-class Ids(TypedDict, total=False):
-    """How masks are read under --instances."""
-
-    id_divisor: Annotated[
-        int | None,
-        Option(
-            Section.READING,
-            "Values from N up are class × N + instance, as in Cityscapes, where N is 1000. It "
-            "implies --instances.",
-            "N",
-            limits=Limits(2, 2**62, whole=True),
-        ),
-    ]
-    crowds: Annotated[
-        "Codes | None",
-        Option(
-            Section.READING,
-            "With --id-divisor, the classes whose values below N are crowds in the reference, and "
-            "not one object each. It may be none.",
-            "CODES|none",
-            by_default="those that have instances there",
-        ),
-    ]
+class MaskValues(TypedDict, total=False):
     reference_values: Annotated[Values | None, _OF_REFERENCE["values"]]
     predicted_values: Annotated[Values | None, _OF_MAPS["values"]]
 
@@ -451,7 +399,9 @@ class _TwoSides(Classes, ReferenceClasses, MapFiles, ReferenceFiles, Annotations
 class FileOptions(_TwoSides, MapClasses, Resolution, Gaps): ...
 
 
-class RequestOptions(FileOptions, Zones, PairsTable, Spacing, Unions, Ids, Erosion, MeasureOptions):
+class RequestOptions(
+    FileOptions, Zones, PairsTable, Spacing, Unions, Ids, MaskValues, Erosion, MeasureOptions
+):
     """All that decides a pixel's class and what is measured of it. A saved run records these."""
 
 

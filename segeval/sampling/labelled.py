@@ -25,8 +25,9 @@ from segeval.formats.legends.load import load_recoding
 from segeval.formats.tables.points import Samples
 from segeval.geo.crs import crs_name
 from segeval.geo.grid import Grid
+from segeval.inputs.choices import until_settled
 from segeval.inputs.names import typed_codes
-from segeval.inputs.plan import ScanPlan, until_settled
+from segeval.inputs.plan import ScanPlan
 from segeval.inputs.spec import Request, Rules, Source
 from segeval.measures.points import Places, PointClasses, are_enclosed, classes_at, place_points
 from segeval.model.layout import ZoneKey

@@ -11,7 +11,8 @@ from segeval.errors import FileError, SegevalError
 from segeval.formats.base import check_unchanged
 from segeval.inputs.scene import Scene
 from segeval.scan.execution import Execution
-from segeval.scan.readers import Findings, SceneReader
+from segeval.scan.findings import Findings
+from segeval.scan.readers import SceneReader
 from segeval.scan.scene_window import Measurement, Partial, SceneWindow
 from segeval.scan.tasks import Task, Tuning, plan_tasks, stacked
 
