@@ -11,6 +11,7 @@ from segeval.api import running
 from segeval.checks.doubts import doubts_about_scores
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
+from segeval.formats import open_features
 from segeval.formats.base import Raster
 from segeval.formats.gdal.access import gdal_settings
 from segeval.formats.legends.codes import Codes, Names, parse_code, parse_codes
@@ -140,6 +141,8 @@ def scores_beside(data: CountData, scores: Any, options: ScoringOptions) -> Scor
         if options["id_divisor"]:
             raise InputError("--scores needs a reference of classes, so it takes no --id-divisor.")
         shared["binary"] |= set(data.classes) <= {0, 1}
+        if shared["background"] is None and open_features(as_source(shared["reference"]).data):
+            shared["background"] = 0
     shapes = [image.grid.shape for image in data.layout.images]
     shared["tile"] = shared["tile"] or coarse_tile(data.layout.tile, shapes)
     return count_scores(scores=scores, **shared)

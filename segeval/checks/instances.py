@@ -1,6 +1,8 @@
-"""Doubts that a mask holds what --instances takes it for, and about shapes that draw nothing."""
+"""Doubts that a mask holds what --instances takes it for, and about shapes and their classes."""
 
 from collections.abc import Iterator
+from itertools import accumulate, permutations, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,195 +19,199 @@ from segeval.paths import is_path, shown
 from segeval.scan.findings import Findings
 from segeval.text import listing, percent
 
-_LOOKS, _FEWEST_PATCHES = 4, 3
+_SCENES_LOOKED_AT, _LOOKS_ACROSS = 32, 4
 _USUAL_DIVISOR = 1000
-_MOST_BLANK = 0.2
+_FEWEST_LEVELS = 32  # of a photo or of scores
+_FEWEST_BLANK, _MOST_BLANK = 3, 0.2
+
+
+class _Side(NamedTuple):
+    """The reference or a map, by the position of its layer."""
+
+    plan: ScanPlan
+    position: int
+
+    @property
+    def layer(self) -> Layer:
+        return self.plan.scenes[0].layers[self.position]
+
+    @property
+    def map(self) -> str | None:
+        return list(self.plan.request.maps)[self.position - 1] if self.position else None
+
+    @property
+    def name(self) -> str:
+        data = self.layer.source.data
+        return shown(data) if is_path(data) else "the prediction" if self.map else "the reference"
+
+    @property
+    def has_one_class(self) -> bool:
+        """Whether its objects have the class 1 for want of any other."""
+        raster, decoder = self.layer.raster, self.layer.decoder
+        if isinstance(raster, DrawnRaster):
+            return not (raster.has_classes or decoder.recoding.pairs)
+        return decoder.holds_ids and not decoder.id_divisor
+
+    def reading(self, meaning: str, values: str) -> Reading:
+        flags = f"--{self.layer.decoder.role}-values {values}"
+        if self.map and len(self.plan.request.maps) > 1:
+            flags = f"--for {self.map} values={values}"
+        return Reading(meaning, flags, options={"values_of": self.map})
 
 
 def instance_doubts(plan: ScanPlan, data: CountData, findings: Findings) -> Iterator[Doubt]:
-    masks = [_Mask(plan, position, ids[ids != 0]) for position, ids in sorted(findings.ids.items())]
-    plain = [mask for mask in masks if not mask.decoder.id_divisor]
     yield from _blank_doubts(plan, findings)
-    for mask in masks:
-        yield from mask.crowd_doubts() if mask.decoder.id_divisor else mask.divisor_doubts()
+    masks = []
+    for position, found in sorted(findings.ids.items()):
+        side = _Side(plan, position)
+        ids = found[~np.isin(found, [0, *side.layer.decoder.ignore])]
+        if side.layer.decoder.id_divisor:
+            yield from _crowd_doubts(side, ids)
+        elif side.layer.source.values is None:
+            masks.append((side, ids))
+    # A batch of arrays is too little evidence to end a loop with.
+    for side, ids in masks if plan.request.needs_gdal else ():
+        yield from (
+            *_photo_doubts(side, ids),
+            *_divisor_doubts(side, ids),
+            *_void_doubts(side, ids),
+        )
     yield from _class_doubts(plan, data)
-    for mask in plain:
-        yield from mask.binary_doubts()
-        yield from mask.void_doubts()
+    for side, ids in masks:
+        yield from _binary_doubts(side, ids)
+
+
+def _crowd_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
+    divisor = side.layer.decoder.id_divisor or 1
+    crowds = np.intersect1d(ids[ids >= divisor] // divisor, ids[ids < divisor]).tolist()
+    if crowds and side.map is None and side.plan.request.rules.options["crowds"] is None:
+        evidence = f"{side.name} has the classes {listing(crowds)} both with instances and without."
+        flags = f"--crowds {','.join(map(str, crowds))}"
+        readings = (
+            Reading("those without are crowds", flags, options={"crowds": crowds}),
+            Reading("each is one object", "--crowds none"),
+        )
+        yield Doubt("crowds", evidence, readings, is_certain=True)
+
+
+def _photo_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
+    """Neighbours in an object have one id. In a photo they differ, and mostly by little."""
+    if len(ids) < _FEWEST_LEVELS:
+        return
+    scene = side.plan.scenes[len(side.plan.scenes) // 2]
+    with look_at(scene) as window:
+        values = window.values(scene.layers[side.position])[0].array.astype(float)
+    left, right = values[:, :-1], values[:, 1:]
+    is_marked = (left > 0) & (right > 0)
+    steps, marked = np.abs(left - right)[is_marked], left[is_marked]
+    if len(steps) < _FEWEST_LEVELS**2 or np.mean(steps > 0) <= 0.6:
+        return
+    is_smooth = np.median(steps) < marked.std() / 2 and 8 * len(np.unique(marked)) < len(marked)
+    if is_smooth or side.layer.decoder.band_mode == "colour":
+        evidence = (
+            f"In {scene.layers[side.position].raster.name}, {percent(np.mean(steps > 0))} of the "
+            "pixels differ from the next, as in a photo or in scores, and unlike ids."
+        )
+        role = side.layer.decoder.role
+        readings = (
+            Reading("the masks lie beside it", f"--{role}-glob PATTERN"),
+            Reading("it holds scores", f"--{role}-threshold VALUE"),
+        )
+        yield Doubt("photo as ids", evidence, readings)
+
+
+def _divisor_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
+    """Values such as 7, 26000 and 26001."""
+    bare, numbered = ids[ids < _USUAL_DIVISOR], ids[ids >= _USUAL_DIVISOR]
+    classes, numbers = np.divmod(numbered, _USUAL_DIVISOR)
+    counts_up = np.isin(numbered - 1, ids)[numbers > 1].all()
+    leaves_gaps = max(bare.max(initial=0), numbers.max(initial=0)) < 256
+    if (
+        counts_up
+        and leaves_gaps
+        and len(set(classes)) < len(classes)
+        and len({*classes, *bare}) > 1
+    ):
+        evidence = (
+            f"The values of {side.name}, such as {listing(ids[-3:])}, look like "
+            f"class × {_USUAL_DIVISOR} + instance."
+        )
+        with_classes = Reading("they are", f"--id-divisor {_USUAL_DIVISOR}")
+        yield Doubt(
+            "classes with ids", evidence, (with_classes, side.reading("they are plain ids", "ids"))
+        )
+
+
+def _void_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
+    """A value such as 255 in the reference, far from ids that count up from 1."""
+    for void in (own for own in (-1, *WHITES) if own in ids and side.map is None):
+        others = ids[ids != void]
+        counts_up = len(others) > 0 and others.min() == 1 and others.max() == len(others)
+        if counts_up and (void < 0 or others.max() < void // 2):
+            evidence = f"{side.name} has the value {void} beside the ids 1 to {others.max()}."
+            unlabelled = Reading("it marks unlabelled pixels", f"--ignore={void}")
+            yield Doubt(
+                "void as an id", evidence, (unlabelled, side.reading("it is an object", "ids"))
+            )
 
 
 def _class_doubts(plan: ScanPlan, data: CountData) -> Iterator[Doubt]:
-    """Ids, and shapes that name no class, have the class 1. So they match nothing of another."""
-    layers = plan.scenes[0].layers[: 1 + len(data.maps)]
-    codes = [
-        {*used(data.classes, data.rows(max(n - 1, 0)).keys["predicted" if n else "reference"])}
-        - {0}
-        for n in range(len(layers))
-    ]
-    for map in range(1, len(layers)):
-        for bare, other in ((0, map), (map, 0)):
-            if not (_has_one_class(layers[bare]) and codes[bare] and codes[other] - {1}):
+    """Ids, and shapes that name no class, match nothing of another class than 1."""
+    for number in range(len(data.maps)):
+        keys, sides = data.rows(number).keys, (_Side(plan, 0), _Side(plan, 1 + number))
+        codes = [
+            sorted({*used(data.classes, keys[own])} - {0}) for own in ("reference", "predicted")
+        ]
+        for (bare, ours), (other, theirs) in permutations(zip(sides, codes, strict=True)):
+            if not (bare.has_one_class and ours and set(theirs) - {1}):
                 continue
-            names = listing((plan.legend.name(code) for code in sorted(codes[other])), 3)
             evidence = (
-                f"{_name_of(layers[other])} has the classes {names}, and all objects of "
-                f"{_name_of(layers[bare])} have the class 1."
+                f"{other.name} has the classes {listing(map(plan.legend.name, theirs), 3)}, and "
+                f"all objects of {bare.name} have the class 1."
             )
             readings = [Reading("all are of one class", "--binary", options={"binary": True})]
-            if layers[bare].decoder.holds_ids:
-                readings.append(
-                    Reading("its values are classes", _values_flag(plan, bare, "classes"))
-                )
+            is_certain = len(theirs) == 1 and not plan.declared
+            if bare.layer.decoder.holds_ids and not is_certain:
+                readings.append(bare.reading("its values are classes", "classes"))
                 readings.append(Reading("they are class × N + instance", "--id-divisor N"))
-            elif not layers[bare].raster.format:
+            elif not (bare.layer.raster.format or is_certain):
                 readings.append(Reading("a field has the polygons' classes", "--field NAME"))
-            is_certain = len(codes[other]) == 1 and not plan.declared
-            yield Doubt(
-                "one class",
-                evidence,
-                tuple(readings[: 1 if is_certain else None]),
-                is_certain=is_certain,
-            )
+            yield Doubt("one class", evidence, tuple(readings), is_certain=is_certain)
 
 
-def _has_one_class(layer: Layer) -> bool:
-    if isinstance(layer.raster, DrawnRaster):
-        return not (layer.raster.has_classes or layer.decoder.recoding.pairs)
-    return layer.decoder.holds_ids and not layer.decoder.id_divisor
-
-
-def _values_flag(plan: ScanPlan, position: int, values: str) -> str:
-    if position and len(plan.request.maps) > 1:
-        return f"--for {list(plan.request.maps)[position - 1]} values={values}"
-    return f"--{'predicted' if position else 'reference'}-values {values}"
-
-
-class _Mask:
-    """One source of ids, with the lowest and the highest that it has."""
-
-    def __init__(self, plan: ScanPlan, position: int, ids: Column) -> None:
-        layer = plan.scenes[0].layers[position]
-        self.plan, self.position, self.source, self.decoder = (
-            plan,
-            position,
-            layer.source,
-            layer.decoder,
+def _binary_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
+    """One object may well be in two pieces, so it takes more than that."""
+    is_binary = len(ids) == 1 and ids[0] in (1, *WHITES)
+    if is_binary and any(more > 1 for more in accumulate(_further_patches(side))):
+        evidence = f"{side.name} has only the value {ids[0]}, in several patches."
+        readings = (
+            side.reading("each patch is an object", "classes"),
+            side.reading("they are parts of one object", "ids"),
         )
-        self.map = list(plan.request.maps)[position - 1] if position else None
-        self.ids = ids[~np.isin(ids, list(layer.decoder.ignore))]
-        self.name = _name_of(layer)
+        yield Doubt("binary mask", evidence, readings, is_certain=True)
 
-    def _flag(self, values: str) -> str:
-        return _values_flag(self.plan, self.position, values)
 
-    def crowd_doubts(self) -> Iterator[Doubt]:
-        divisor = self.decoder.id_divisor or 1
-        things = np.unique(self.ids[self.ids >= divisor] // divisor)
-        crowds = np.intersect1d(things, self.ids[self.ids < divisor]).tolist()
-        if crowds and self.map is None and self.plan.request.rules.options["crowds"] is None:
-            evidence = (
-                f"{self.name} has the classes {listing(crowds)} both with instances and without."
-            )
-            flag = f"--crowds {','.join(map(str, crowds))}"
-            readings = (
-                Reading("those without are crowds", flag, options={"crowds": crowds}),
-                Reading("each is one object", "--crowds none"),
-            )
-            yield Doubt("crowds", evidence, readings, is_certain=True)
+def _further_patches(side: _Side) -> Iterator[int]:
+    """For each of some windows, how many patches it has beyond one."""
+    from scipy import ndimage
 
-    def divisor_doubts(self) -> Iterator[Doubt]:
-        """Values such as 7, 26000 and 26001."""
-        classes, numbers = np.divmod(self.ids[self.ids >= _USUAL_DIVISOR], _USUAL_DIVISOR)
-        counts_up = (
-            len(numbers)
-            and np.isin(classes * _USUAL_DIVISOR + numbers - 1, self.ids)[numbers > 1].all()
-        )
-        has_gap = (
-            not ((self.ids > 256) & (self.ids < _USUAL_DIVISOR)).any()
-            and numbers.max(initial=0) < 256
-        )
-        is_plain = (
-            counts_up
-            and has_gap
-            and len(set(classes)) < len(classes)
-            and len({*classes, *self.ids[self.ids < 256]}) > 1
-        )
-        if is_plain and self.source.values is None and self.plan.request.needs_gdal:
-            evidence = (
-                f"The values of {self.name}, such as {listing(self.ids[-3:])}, look like "
-                f"class × {_USUAL_DIVISOR} + instance."
-            )
-            readings = (
-                Reading("they are", f"--id-divisor {_USUAL_DIVISOR}"),
-                Reading("they are plain ids", self._flag("ids")),
-            )
-            yield Doubt("classes with ids", evidence, readings)
-
-    def binary_doubts(self) -> Iterator[Doubt]:
-        if (
-            self.source.values is None
-            and len(self.ids) == 1
-            and self.ids[0] in (1, *WHITES)
-            and self._most_patches() >= _FEWEST_PATCHES
-        ):
-            evidence = f"{self.name} has only the value {self.ids[0]}, in several patches."
-            readings = (
-                Reading(
-                    "each patch is an object",
-                    self._flag("classes"),
-                    options={"values_of": self.map},
-                ),
-                Reading("they are parts of one object", self._flag("ids")),
-            )
-            yield Doubt("binary mask", evidence, readings, is_certain=True)
-
-    def _most_patches(self) -> int:
-        from scipy import ndimage
-
-        most = 0
-        for scene in (self.plan.scenes[n] for n in evenly(len(self.plan.scenes), 8 * _LOOKS)):
-            for centre in _centres(scene.image.grid.shape):
-                with look_at(scene, centre) as window:
-                    labels = window.labels(scene.layers[self.position])
-                is_marked = labels.look_up(
-                    labels.book.by_index(map(bool, labels.book.classes), False)
+    scenes = side.plan.scenes
+    for scene in (scenes[n] for n in evenly(len(scenes), _SCENES_LOOKED_AT)):
+        grid, seen = scene.image.grid, set()
+        for centre in product(*(evenly(length, _LOOKS_ACROSS) for length in grid.shape)):
+            with look_at(scene, centre) as window:
+                if window.core in seen:
+                    continue
+                seen.add(window.core)
+                labels = window.labels(scene.layers[side.position])
+            is_marked = labels.look_up(labels.book.by_index(map(bool, labels.book.classes), False))
+            if grid.depth:  # its slices lie one below the other
+                before = window.core.row % grid.voxels[1]
+                rows = before, -(before + len(is_marked)) % grid.voxels[1]
+                is_marked = np.pad(is_marked, (rows, (0, 0))).reshape(
+                    -1, grid.voxels[1], window.core.width
                 )
-                if scene.image.grid.depth and len(is_marked) == scene.image.grid.shape[0]:
-                    is_marked = is_marked.reshape(*scene.image.grid.voxels[:2], -1)
-                most = max(most, ndimage.label(is_marked, np.ones((3,) * is_marked.ndim))[1])
-                if most >= _FEWEST_PATCHES:
-                    return most
-        return most
-
-    def void_doubts(self) -> Iterator[Doubt]:
-        """A value such as 255, far above ids that count up from 1."""
-        if (
-            self.map is not None
-            or self.source.values is not None
-            or not self.plan.request.needs_gdal
-        ):
-            return
-        for void in (own for own in (-1, *WHITES) if own in self.ids):
-            others = self.ids[self.ids != void]
-            counts_up = len(others) > 0 and others.min() == 1 and others.max() == len(others)
-            if counts_up and (void < 0 or others.max() < void // 2):
-                evidence = f"{self.name} has the value {void} beside the ids 1 to {others.max()}."
-                readings = (
-                    Reading("it marks unlabelled pixels", f"--ignore={void}"),
-                    Reading("it is an object", self._flag("ids")),
-                )
-                yield Doubt("void as an id", evidence, readings)
-
-
-def _name_of(layer: Layer) -> str:
-    noun = "the reference" if layer.decoder.role == "reference" else "the prediction"
-    return shown(layer.source.data) if is_path(layer.source.data) else noun
-
-
-def _centres(shape: tuple[int, int]) -> list[tuple[int, ...] | None]:
-    if max(shape) <= 1024:
-        return [None]
-    return [(row, col) for row in evenly(shape[0], _LOOKS) for col in evenly(shape[1], _LOOKS)]
+            yield max(ndimage.label(is_marked, np.ones((3,) * is_marked.ndim))[1] - 1, 0)
 
 
 def _blank_doubts(plan: ScanPlan, findings: Findings) -> Iterator[Doubt]:
@@ -214,15 +220,10 @@ def _blank_doubts(plan: ScanPlan, findings: Findings) -> Iterator[Doubt]:
         rasters = (scene.layers[position].raster for scene in plan.scenes)
         shapes = {own.name: len(own.codes) for own in rasters if isinstance(own, DrawnRaster)}
         share = len(blank) / max(sum(shapes.values()), len(blank))
-        if shapes and share > _MOST_BLANK and len(blank) >= _FEWEST_PATCHES:
+        if shapes and share > _MOST_BLANK and len(blank) >= _FEWEST_BLANK:
             evidence = (
                 f"{percent(share)} of the shapes cover no pixel, such as {', '.join(min(blank))}."
             )
-            remedy = (
-                "a finer --resolution"
-                if plan.request.rules.options["resolution"]
-                else "a finer raster"
-            )
-            yield Doubt(
-                "blank shapes", evidence, (Reading("they are smaller than a pixel", remedy),)
-            )
+            finer = "--resolution" if plan.request.rules.options["resolution"] else "raster"
+            reading = Reading("they are smaller than a pixel", f"a finer {finer}")
+            yield Doubt("blank shapes", evidence, (reading,))

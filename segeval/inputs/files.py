@@ -68,6 +68,11 @@ class Folder:
             return os.path.join(self.path, file)
         return member_path(self.path, self.inner + file)
 
+    @property
+    def is_one_image(self) -> bool:
+        """Whether it is the file of one image, which pairs as a single raster does."""
+        return False
+
     def stem(self, file: str) -> str:
         """The name of a file's image."""
         return without_suffix(file)
@@ -107,7 +112,7 @@ def named_files(label: str, names: Iterable[str]) -> Folder:
 def is_folder(source: object) -> bool:
     """Whether this is a folder of rasters, and not a raster that is stored as a folder."""
     if isinstance(source, Folder):
-        return True
+        return not source.is_one_image
     if not is_path(source):
         return False
     if not os.path.isdir(source):
@@ -125,6 +130,10 @@ def files_in(path: str) -> Folder:
     if _is_archive(path):
         return Folder(path, tuple(sorted(list_members(path))), inner="")
     return Folder(path, tuple(sorted(_walk(path))))
+
+
+def holds_annotations(source: object) -> bool:
+    return isinstance(source, Folder) and source.is_drawn
 
 
 def may_be_annotations(source: object) -> bool:
@@ -171,7 +180,7 @@ def _without_probabilities(rasters: list[str], every: Sequence[str]) -> list[str
 
 def first_raster(source: StrPath, glob: str | None) -> Raster:
     """The first image of a file, or of a folder's first file."""
-    if not is_folder(source):
+    if not (isinstance(source, Folder) or is_folder(source)):
         return open_rasters(os.fspath(source))[0]
     folder = list_folder(source, glob)
     return folder.open(folder.files[0])[0]

@@ -23,7 +23,7 @@ from segeval.formats.npy import NpyRaster
 from segeval.formats.suffixes import listing_folders
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.axes import are_slices, batch_doubts, with_channels_read
-from segeval.inputs.files import FileList, Folder, is_folder, list_folder
+from segeval.inputs.files import FileList, Folder, holds_annotations, is_folder, list_folder
 from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
 from segeval.inputs.scene import SourceImages, named_images
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
@@ -32,6 +32,11 @@ from segeval.paths import is_path, shown, without_suffix
 from segeval.text import listing, plural
 
 _MOST_PAIRS, _MOST_PIXELS, _SAMPLE = 4, 2**25, 2**16
+# Cellpose and Cityscapes keep these beside photos and other masks.
+_MASKS_OF_IDS = {
+    "reference": ("*_instanceIds.*", "*[!p]_masks.*", "*_cp_masks.*"),
+    "predicted": ("*_cp_masks.*", "*_instanceIds.*", "*_masks.*"),
+}
 _CLEARLY_MORE = 0.2  # of the reference's entropy
 
 
@@ -47,10 +52,13 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         )
     wanted += [(request.zones, "zones", "the zones"), (request.mask, "mask", "the mask")]
     rules, open_file = request.rules, cache(lambda folder, file: folder.open(file))
-    folders = [_folder_of(source, role, rules) if source else None for source, role, _ in wanted]
+    folders = [
+        _folder_of(source, role, rules, notes) if source else None for source, role, _ in wanted
+    ]
 
-    if is_annotated := any(own and own.is_drawn for own in folders):
-        from segeval.inputs.annotations.images import with_empty_images, with_sizes
+    if is_annotated := any(holds_annotations(own.data) for _, own in request.sources):
+        from segeval.inputs.annotations.images import with_empty_images
+        from segeval.inputs.annotations.sizes import with_sizes
 
         sources = [source for source, *_ in wanted[:-2]]
         folders[:-2] = with_empty_images(folders[:-2], sources, rules, notes)
@@ -157,6 +165,11 @@ def _open_single(
     """Open a file, a URL or an array. A DataArray is put in the order of the reference."""
     if isinstance(source.data, Raster):
         return SourceImages(source, role, source.data.name, [None], [source.data], False)
+    if isinstance(folder := source.data, Folder):  # one file of one image's annotations
+        files = [(folder.stem(folder.files[0]), folder.open(folder.files[0]))]
+        return SourceImages(
+            source, role, shown(folder.path), *named_images(files), False, files=files
+        )
     if open_features(source.data):
         raise InputError(f"{source.data} holds features, and a map must be a raster.")
     axis = _channel_axis(source, role, request)
@@ -234,16 +247,24 @@ def _images_of(
     return stored
 
 
-def _folder_of(source: Source, role: Role, rules: Rules) -> Folder | None:
+def _folder_of(source: Source, role: Role, rules: Rules, notes: list[Note]) -> Folder | None:
     if not is_folder(source.data):
         if source.glob:
             raise InputError(f"--{role}-glob picks files from a folder, and was not given one.")
         return None
     folder, preset = list_folder(source.data, source.glob), rules.preset
-    # A benchmark keeps several kinds of reference in one folder, and scores one of them.
     if folder.is_drawn:
         return folder
-    is_picked = source.glob or source.recode or isinstance(folder, FileList)
+    is_listed = source.glob or isinstance(folder, FileList)
+    if rules.spatial.of_instances and role in SCORED_ROLES and not is_listed:
+        for pattern in _MASKS_OF_IDS[role]:
+            masks = tuple(file for file in folder.files if fnmatch(file, pattern))
+            if 0 < len(masks) < len(folder.files):
+                text = f"Of the files in {folder.path}, only those named {pattern} are read."
+                notes.append(Note("masks of ids", text, f"--{role}-glob picks others."))
+                return replace(folder, files=masks)
+    # A benchmark keeps several kinds of reference in one folder, and scores one of them.
+    is_picked = is_listed or source.recode
     if role == "reference" and preset.reference_glob and not is_picked:
         official = tuple(file for file in folder.files if fnmatch(file, preset.reference_glob))
         return replace(folder, files=official or folder.files)

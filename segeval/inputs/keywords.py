@@ -162,7 +162,12 @@ def _image_size(given: Any) -> list[int]:
 
 def _check_options_of_ids(options: Mapping[str, Any], scored: Sequence[Source]) -> None:
     if options["crowds"] is not None and not options["id_divisor"]:
-        raise OptionError("--crowds needs --id-divisor.")
+        is_none = options["crowds"] == [] or str(options["crowds"]).lower() == "none"
+        has_annotations = any(may_be_annotations(own.data) for own in scored)
+        if not (is_none and has_annotations and "objects" in Spatial.of(options).measures):
+            raise OptionError(
+                "--crowds needs --id-divisor. For the objects of COCO, it may be none."
+            )
     for position, source in enumerate(scored):
         flag = f"--{'predicted' if position else 'reference'}-values"
         check_choice(flag, source.values, None, *get_args(Values))

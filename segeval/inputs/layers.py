@@ -46,7 +46,8 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     if mode == "argmax" and role == "reference" and source.nodata != "none":  # no band is hot
         rasters = [replace(raster, more_nodata=(*raster.more_nodata, 0)) for raster in rasters]
     by_preset = source.recode is None and role == "predicted" and mode != "colour"
-    by_preset &= not (rasters[0].is_drawn or (holds_ids and not rules.options["id_divisor"]))
+    has_plain_ids = holds_ids and not rules.options["id_divisor"]
+    by_preset &= not (rasters[0].is_drawn or has_plain_ids)
     recoding = load_recoding(rules.preset.predicted_recode if by_preset else source.recode)
     if mode == "argmax":
         notes += settle(argmax_doubts(rasters, role), as_is=rules.options["as_is"]).notes
@@ -64,7 +65,8 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
         palette=palette,
         nodata_code=value if is_code else None,
         recoding=recoding,
-        ignore=legend.ignore,
+        # A map's ids are all objects, whichever of them the reference has for void.
+        ignore=legend.ignore & {0} if has_plain_ids and role == "predicted" else legend.ignore,
         binary=rules.options["binary"],
         known=frozenset(legend.classes) if legend.names else None,
         missing_is_wrong=rules.options["missing"] == "wrong",
@@ -98,6 +100,11 @@ def _holds_ids(source: Source, raster: Raster, mode: BandMode, rules: Rules) -> 
             f"A recoding changes classes, and the ids of {raster.name} all have the class 1. "
             "--ignore leaves out a value, and --id-divisor reads classes with ids."
         )
+    if 1 in rules.legend.ignore and not rules.options["id_divisor"]:
+        raise InputError(
+            f"All the ids of {raster.name} have the class 1, which is ignored. --id-divisor reads "
+            "classes with ids, and --reference-nodata 1 leaves out the one id."
+        )
     if rules.options["align"] == "majority":
         raise InputError("--align majority votes among classes, and not ids. Use --align nearest.")
     if raster.lossy:
@@ -122,6 +129,11 @@ def _is_said_to_hold_scores(images: SourceImages, rules: Rules) -> bool:
 def score_layers(images: SourceImages, notes: list[Note]) -> list[Layer]:
     """Layers of scores as they are stored: a band for each class, or the one that was chosen."""
     source, decoder = images.source, Decoder("predicted", "scores")
+    if images.rasters[0].is_drawn:
+        raise InputError(
+            f"{images.label} holds annotations, and curves need a score for each pixel. "
+            "segeval evaluate --predicted-threshold scores them, and pycocotools ranks them."
+        )
     if source.band is None:
         rasters = _with_all_bands(images.rasters)
     else:

@@ -27,6 +27,10 @@ _SIDE_NUMBER = re.compile(
     r"(?<!\d)(19|20)\d\d(?!\d)|\d(st|nd|rd|th)|(?<![a-z])(v|obs|observer|rater|manual|model|run)_?\d+"
 )
 _SIDE_WORD = re.compile(r"^\*$|gt|truth|true|ref|label|mask|ann|seg|target|manual|(?<![a-z])1st")
+# Leading zeros, and the hashes that Roboflow and Label Studio add to a photo's name.
+_PADDING = re.compile(
+    r"_[a-zA-Z]{3,4}\.rf\.[0-9a-f]{32}|(?<![^/])[0-9a-f]{8}-(?![0-9a-f]{4}-)|(?<!\d)0+(?=\d)"
+)
 _SAMPLE = 50
 _Key = tuple[tuple[str, ...], str]
 
@@ -60,9 +64,7 @@ class _Names:
     """A folder's files, each as the folders that tell it apart and its stem."""
 
     def __init__(self, folder: Folder, *, unpadded: bool) -> None:
-        files = (
-            re.sub(r"(?<!\d)0+(?=\d)", "", file) if unpadded else file for file in folder.files
-        )
+        files = (_PADDING.sub("", file) if unpadded else file for file in folder.files)
         paths = [unicodedata.normalize("NFC", file).casefold().rpartition("/") for file in files]
         parts = {folder: PurePosixPath(folder).parts for folder in {path[0] for path in paths}}
         everywhere = set.intersection(*map(set, parts.values()))

@@ -23,10 +23,15 @@ from segeval.model.layout import Image, check_tile, default_tile
 from segeval.model.legend import Legend
 from segeval.model.provenance import Run
 from segeval.notes import Note
+from segeval.options import changed
+from segeval.options.instances import Annotations, Ids, Resolution
 from segeval.paths import is_path
 from segeval.text import as_flag
 
 MOST_GRAIN = 8192
+
+
+class _OfSomeSources(Resolution, Annotations, Ids): ...
 
 
 @dataclass(frozen=True)
@@ -123,9 +128,10 @@ def plan_scenes(request: Request) -> ScanPlan:
     """Check the sources against one another, and place them. Call within `gdal_settings()`."""
     notes, vectors = list(request.notes), open_vectors(request)
     by_role = {own.role: own for own in vectors.values()}
-    drawn = _drawn_whole(vectors, request.rules)
     of_rasters = request.without(vectors)
-    if has_frame := not (of_rasters.reference or of_rasters.maps):
+    has_frame = not (of_rasters.reference or of_rasters.maps)
+    drawn = _drawn_whole(vectors, request.rules, has_frame=has_frame)
+    if has_frame:
         from segeval.inputs.annotations.features import blank_frame
 
         of_rasters = replace(
@@ -156,7 +162,7 @@ def plan_scenes(request: Request) -> ScanPlan:
     if drawn:
         from segeval.inputs.annotations.features import drawn_features
 
-        placed = drawn_features(drawn, scenes, scored, legend, rules, notes)
+        placed = drawn_features(drawn, scenes, scored[0].label, legend, rules, notes)
     opened = opened[has_frame:]
     for position, vector in vectors.items():
         images = placed.get(position) or vector.burnt(
@@ -167,11 +173,13 @@ def plan_scenes(request: Request) -> ScanPlan:
     if drawn:
         scored = [images for images in opened if images.role in SCORED_ROLES]
         legend = complete_legend(rules.legend, [layers[images][0] for images in scored], [])
-    elif "reference" in by_role and not (legend.names or rules.options["binary"]):
+    if "reference" in by_role and 0 not in drawn and not (legend.names or rules.options["binary"]):
         legend = replace(legend, names=by_role["reference"].class_names())
     if (rules.options["multilabel"] and _has_blank_background(scored)) or has_volumes:
         legend = replace(legend, exclude_from_mean=legend.exclude_from_mean | {0})
-    _refuse_idle_options(rules, layers, has_frame=has_frame)
+    _refuse_idle_options(
+        rules, [layers[own][0] for own in opened if own.role in SCORED_ROLES], has_frame=has_frame
+    )
     layers = {images: layers[images] for images in opened}
     notes += _check_layers(layers, request)
     for images, own in layers.items():
@@ -203,11 +211,13 @@ def plan_scenes(request: Request) -> ScanPlan:
     return ScanPlan(request, scenes, many, legend, zone_names, notes, has_mosaic)
 
 
-def _drawn_whole(vectors: Mapping[int, Vector], rules: Rules) -> dict[int, Vector]:
-    """A reference of classes is burnt by GDAL. These others may hold objects that overlap."""
-    scored = {n: own for n, own in vectors.items() if own.role in SCORED_ROLES}
-    has_maps = any(own.role == "predicted" for own in scored.values())
-    return scored if has_maps or rules.spatial.of_instances or rules.options["multilabel"] else {}
+def _drawn_whole(
+    vectors: Mapping[int, Vector], rules: Rules, *, has_frame: bool
+) -> dict[int, Vector]:
+    """Those whose shapes may overlap. GDAL burns the rest, a reference of classes on a raster."""
+    has_objects = has_frame or rules.spatial.of_instances or rules.options["multilabel"]
+    roles = SCORED_ROLES if has_objects else ("predicted",)
+    return {position: own for position, own in vectors.items() if own.role in roles}
 
 
 def _with_ids_by_tile(layers: Mapping[SourceImages, Sequence[Layer]]) -> SourceImages | None:
@@ -227,38 +237,25 @@ def _tile_by_tile(request: Request, images: SourceImages) -> ScanPlan:
         plan = plan_scenes(replace(request, rules=replace(request.rules, joins_tiles=False)))
     except InputError as error:
         raise InputError(f"{text} {error}") from None
-    return replace(
-        plan,
-        request=replace(plan.request, rules=replace(plan.request.rules, joins_tiles=True)),
-        notes=[Note("ids by tile", text), *plan.notes],
-    )
+    return replace(plan, notes=[Note("ids by tile", text), *plan.notes])
 
 
-def _refuse_idle_options(
-    rules: Rules, layers: Mapping[SourceImages, Sequence[Layer]], *, has_frame: bool
-) -> None:
-    firsts = [own[0] for images, own in layers.items() if images.role in SCORED_ROLES]
-    tools = {layer.raster.format for layer in firsts if layer.raster.is_drawn}
-    are_all_drawn = all(layer.raster.is_drawn for layer in firsts)
-    sizeless = (
-        raster.format in ("YOLO", "QuPath", "table of runs", "COCO results")
-        for raster in (layer.raster for layer in firsts)
-    )
-    applies = {
-        "resolution": (
-            has_frame or (are_all_drawn and tools == {"QuPath"}),
-            "polygons on both sides",
-        ),
-        "run_order": ("table of runs" in tools, "a table of runs"),
-        "image_size": (has_frame or any(sizeless), "annotations that give no size"),
-        "id_divisor": (
-            any(layer.decoder.holds_ids for layer in firsts)
-            or any(layer.source.values for layer in firsts),
-            "masks of ids",
-        ),
-    }
-    for name, (is_used, what) in applies.items():
-        if not is_used and dict(rules.options)[name] is not None and len(firsts) > 1:
+def _refuse_idle_options(rules: Rules, layers: Sequence[Layer], *, has_frame: bool) -> None:
+    """`layers` are those of the reference and of the maps."""
+    if len(layers) < 2 or not changed(_OfSomeSources, rules.options):
+        return
+    from segeval.formats.annotations import qupath, run_tables
+
+    formats = {layer.raster.format for layer in layers}
+    has_annotations = any(layer.raster.is_drawn and layer.raster.format for layer in layers)
+    has_masks = any(layer.decoder.holds_ids or layer.source.values for layer in layers)
+    for name, is_used, what in (
+        ("resolution", has_frame or formats == {qupath.TOOL}, "polygons on both sides"),
+        ("run_order", run_tables.TOOL in formats, "a table of runs"),
+        ("image_size", has_frame or has_annotations, "annotations that give no size"),
+        ("id_divisor", has_masks, "masks of ids"),
+    ):
+        if not is_used and dict(rules.options)[name] is not None:
             raise InputError(f"{as_flag(name)} is for {what}, so it would change nothing here.")
 
 

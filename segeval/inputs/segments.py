@@ -20,7 +20,7 @@ from segeval.formats.channels import as_channels, can_be_channels, rule_out_labe
 from segeval.formats.layered import LayeredRaster, Masks
 from segeval.geo.grid import Window
 from segeval.geo.voxels import MOST_VOXELS
-from segeval.inputs.files import Folder, is_folder, list_folder, named_files
+from segeval.inputs.files import Folder, holds_annotations, is_folder, list_folder, named_files
 from segeval.inputs.scene import SourceImages
 from segeval.inputs.spec import SCORED_ROLES, Request, Rules, Source, nodata_value
 from segeval.model.legend import Legend, folded
@@ -139,7 +139,7 @@ def segment_names(sources: Sequence[Source], *, are_masks: bool) -> dict[int, st
     """The names by their codes, as a scan of these sources with no legend would have them."""
     rasters = []
     for source in filter(lambda own: is_path(own.data), sources):
-        if isinstance(source.data, Folder) and source.data.is_drawn:
+        if holds_annotations(source.data):
             continue
         if not is_folder(source.data):
             rasters += open_rasters(str(source.data)) if str(source.data).endswith("nrrd") else []

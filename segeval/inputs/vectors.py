@@ -18,7 +18,7 @@ from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.formats.legends.codes import names_beside_codes
 from segeval.formats.legends.load import load_recoding
 from segeval.geo.shapes import Shapes, shapely
-from segeval.inputs.files import is_folder
+from segeval.inputs.files import holds_annotations, is_folder
 from segeval.inputs.names import typed_codes
 from segeval.inputs.scene import Scene, SourceImages
 from segeval.inputs.spec import Request, Role, Source, as_source, own_options
@@ -223,10 +223,11 @@ def open_vectors(request: Request) -> dict[int, Vector]:
             raise InputError(
                 "A mask takes no field and no recoding. Only its 0 and its nodata matter."
             )
+        may_be_empty = role == "predicted" or (
+            role == "reference" and request.rules.spatial.of_instances
+        )
         is_candidate = takes_maps or role != "predicted"
-        if is_candidate and (
-            features := open_features(source.data, may_be_empty=role == "predicted")
-        ):
+        if is_candidate and (features := open_features(source.data, may_be_empty=may_be_empty)):
             if unfit := [option for option in own_options(source) if option in _OF_RASTERS[role]]:
                 raise InputError(
                     f"--{role}-{unfit[0]} is for rasters, and {features.name} holds polygons."
@@ -243,7 +244,7 @@ def open_vectors(request: Request) -> dict[int, Vector]:
             and not (role == "reference" and has_maps)
         ):
             raise InputError(_FIELD_ON_A_RASTER[role])
-    is_drawn = request.reference and getattr(request.reference.data, "is_drawn", False)
+    is_drawn = request.reference and holds_annotations(request.reference.data)
     if request.rules.background is not None and not (
         is_drawn or (request.reference and 0 in vectors)
     ):

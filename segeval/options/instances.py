@@ -58,7 +58,7 @@ class Ids(TypedDict, total=False):
         Option(
             Section.READING,
             "With --id-divisor, the classes whose values below N are crowds in the reference, and "
-            "not one object each. It may be none.",
+            "not one object each. With none, COCO's crowds are objects too.",
             "CODES|none",
             by_default="those that have instances there",
         ),

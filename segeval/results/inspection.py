@@ -155,14 +155,14 @@ def _annotation_facts(request: Request, notes: list[Note]) -> Facts:
     notes += request.notes
     every = [own for image in found.images.values() for own in image.annotations]
     codes = Counter(found.codes[own.label] for own in every if own.label is not None)
-    names = {code: found.classes.names.get(code, "class") for code in codes}
+    names = {code: f"{code} {found.classes.names.get(code, '')}".strip() for code in codes}
     return {
         "format": found.content.tool,
         "images": len(found.files),
         "annotations": len(every),
         "crowds": sum(own.is_crowd for own in every) or None,
         "classes": listing(
-            (f"{code} {names[code]} ({n:,})" for code, n in sorted(codes.items())), 100
+            (f"{names[code]} ({plural(n, 'shape')})" for code, n in sorted(codes.items())), 100
         ),
     }
 

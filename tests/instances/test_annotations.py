@@ -495,3 +495,100 @@ def test_real_coco_classes_have_the_pixels_of_pycocotools(data):
     for k, code in enumerate(found["classes"][1:], 1):
         assert round(found["per_class"]["prevalence"][k] * sums["pixels"]) == sums["truth", code]
         assert found["per_class"]["iou"][k] == sums["hits", code] / sums["either", code]
+
+
+def test_a_class_keeps_its_code_in_a_source_that_lacks_the_class_0():
+    rows = [f"a,{label},{runs_of(box(*own))}\n" for label, own in enumerate((A, B))]
+    reference, predicted = (text(f"{n}.csv", "id,class,rle\n" + "".join(rows[n:])) for n in (0, 1))
+    for pair in ((predicted, reference), (reference, predicted)):
+        assert entry(*pair, "--image-size", "20x30")["per_class"]["iou"][1:] == [0, 1]
+
+
+def test_files_of_one_image_pair_whatever_their_names():
+    files = [qupath(f"{name}.geojson", qupath_feature(A, "bush")) for name in ("found", "truth")]
+    assert is_perfect(*files)
+    assert is_perfect(
+        yolo("found.txt", (0, A)), labelme("a.json", ("bush", "polygon", corners(2, 3, 7, 12)))
+    )
+
+
+def test_crowds_are_counted_and_may_be_objects():
+    painted = [(1, box(*own), {"iscrowd": 1}) for own in (A, B)]
+    pair = masks(a=BOTH), coco("r.json", {"a": painted})
+    assert "--crowds none" in refusal("evaluate", pair[0], "--reference", pair[1], "--instances")
+    assert objects_of(entry(*pair, "--instances", "--crowds", "none", "--report", "r.html")) == (
+        2,
+        0,
+        0,
+    )
+    coco("r.json", {"a": [painted[0], (1, box(*B))]})
+    assert noted(result(*pair, "--instances"), "1 marked as a crowd")
+
+
+@pytest.mark.parametrize("more", [{"image_id": 1, "file_name": "0001.jpg"}, {"image_id": 0}])
+def test_results_may_name_files_in_place_of_ids(more):
+    name = more.get("file_name", "0000.jpg")[:4]
+    reference = coco("r.json", {"0002": [], name: [(1, box(*A))]})
+    assert is_perfect(coco("p.json", {"any": [(1, packed(box(*A)), more)]}, None), reference)
+
+
+@pytest.mark.parametrize("name", ["a_jpg.rf." + "0f" * 16, "0a1b2c3d-a"])
+def test_the_hashes_that_tools_add_to_names_are_no_part_of_them(name):
+    other = name.replace("0", "7")[:-1] + "b" if "-" in name else "b" + name[1:].replace("0", "7")
+    assert is_perfect(
+        masks(a=box(*A), b=0 * BOTH), coco("r.json", {name: [(1, box(*A))], other: []})
+    )
+
+
+def test_a_wrong_size_is_never_taken_in_silence():
+    table = text("runs.csv", f"id,rle\na,{runs_of(box(*B))}\n")
+    larger = masks(a=np.kron(box(*B), np.ones((2, 2))))
+    assert "lines of about 20" in refusal("evaluate", larger, "--reference", table)
+    assert "--image-size" in refusal(
+        "evaluate", larger, "--reference", table, "--resize", "nearest"
+    )
+    assert is_perfect(larger, table, "--resize", "nearest", "--image-size", "20x30")
+    stated = coco("r.json", {"a": []})
+    assert "states its size" in refusal(
+        "evaluate", table, "--reference", stated, "--image-size", "5x5"
+    )
+
+
+def test_annotations_have_no_curves():
+    path = coco("r.json", {"a": [(1, box(*A), {"score": 0.9})]})
+    assert "a score for each pixel" in refusal("curves", path, "--reference", path)
+
+
+def test_an_annotation_around_cells_is_no_cell():
+    cells = [qupath_feature(own, kind="cell") for own in (A, B)]
+    path = qupath("a.geojson", qupath_feature((0, 0, 20, 30), "Tumor"), *cells)
+    assert objects_of(entry(png("p.png", BOTH), path, "--instances")) == (2, 0, 0)
+
+
+def test_a_yolo_dataset_stands_for_its_validation_and_a_run_for_its_labels():
+    yolo("set/labels/train/b.txt", (0, B)), yolo("set/labels/val/test.txt", (0, A))
+    text("set/data.yaml", "val: images/val\nnames: [bush]\n")
+    yolo("run/labels/test.txt", (0, A, 0.9)), png("run/test.jpg", np.zeros((20, 30, 3)))
+    assert entry("run", "set")["matrix"]["counts"] == [[540, 0], [0, 60]]
+
+
+def test_other_text_beside_rasters_is_no_yolo():
+    masks("r", a=BOTH), text("r/data.yaml", "names: [a]"), text("r/notes.txt", "Made by a script")
+    grid = "ncols 2\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n1 2\n"
+    Path("grids").mkdir(), text("grids/a.txt", grid)
+    assert is_perfect("r", "r")
+    assert is_perfect("grids", "grids", "--reference-glob", "*.txt", "--predicted-glob", "*.txt")
+
+
+def test_labelme_s_photos_are_known_by_a_stale_path():
+    labelme("r/a.json", ("bush", "polygon", corners(2, 3, 7, 12)), photo="..\\photos\\a.png")
+    png("r/a.png", 0 * BOTH + 200)
+    assert is_perfect(masks(a=box(*A)), "r")
+
+
+def test_two_organs_half_a_line_apart_are_no_sign_of_a_wrong_size():
+    rows, columns = np.indices((64, 64))
+    lungs = (np.hypot(rows - 16, (columns - 32) / 2) < 12) | (
+        np.hypot(rows - 49, (columns - 30) / 2) < 10
+    )
+    assert is_perfect(masks(a=lungs), text("runs.csv", f"id,rle\na,{runs_of(lungs)}\n"))

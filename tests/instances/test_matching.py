@@ -417,7 +417,7 @@ def test_the_report_outlines_each_kind_of_fault_where_it_lies():
         name: bytes(picture.getpixel((left * zoom, top * zoom))).hex()
         for name, (top, left) in places.items()
     }
-    assert corner == {"missed": "0072b2", "split": "e69f00", "merged": "009e73", "false": "cc79a7"}
+    assert corner == {"missed": "222222", "split": "7b3294", "merged": "009e73", "false": "e7298a"}
     assert picture.getpixel((11 * zoom, 11 * zoom)) == picture.getpixel((0, 0))
 
 
@@ -443,3 +443,54 @@ def test_real_nuclei_have_the_counts_of_stardist(data):
 def test_real_footprints_have_the_counts_of_their_exact_areas(data):
     pair = data / "footprints/pred.geojson", "--reference", data / "footprints/gt.geojson"
     assert objects_of(evaluated(*pair, "--instances", "--resolution", 0.1)) == (8, 20, 20)
+
+
+def test_only_the_reference_s_ids_are_void():
+    truth = box(0, 0, 4, 4) + 255 * box(4, 0, 5, 9)
+    pair = (
+        png("p.png", 255 * box(0, 0, 4, 4) + box(9, 9, 12, 12)),
+        "--reference",
+        png("r.png", truth),
+    )
+    assert objects_of(evaluated(*pair, "--instances", "--ignore", 255)) == (1, 0, 1)
+    assert "--reference-nodata 1" in refusal("evaluate", *pair, "--instances", "--ignore", 1)
+
+
+def test_binary_masks_of_two_patches_each_are_no_ids():
+    ids = box(0, 0, 4, 4) + 2 * box(9, 9, 12, 12)
+    assert objects_of(scored(np.array([ids, ids]) > 0, np.array([ids, ids]), instances=True)) == (
+        4,
+        0,
+        0,
+    )
+
+
+def test_ids_start_again_in_few_and_sparse_tiles():
+    tile = box(0, 4, 4, 8, (12, 12)) + 2 * box(6, 4, 10, 8, (12, 12))
+    guess = np.hstack([tile, 0 * tile] * 20)
+    truth = (guess + np.arange(480) // 12 * 2) * (guess > 0)
+    pair = cut("p", guess, [], range(12, 480, 12)), "--reference", tif("r.tif", truth)
+    assert objects_of(evaluated(*pair, "--instances")) == (40, 0, 0)
+
+
+def test_cellpose_s_masks_are_picked_from_among_its_other_files():
+    truth, guess = four_cells()
+    png("set/a.png", 0 * truth), tif("set/a_masks.tif", truth), png("set/a_cp_masks.png", guess)
+    np.save("set/a_seg.npy", {"masks": guess})
+    assert objects_of(evaluated("set", "--reference", "set", "--instances")) == (3, 1, 1)
+
+
+def test_cityscapes_masks_of_instances_are_picked():
+    tif("r/a_gtFine_instanceIds.tif", street()), png("r/a_gtFine_labelIds.png", street() * 0 + 7)
+    tif("p/a.tif", street())
+    found = evaluated("p", "--reference", "r", "--id-divisor", 1000, "--legend", "cityscapes")
+    assert objects_of(found, 26) == (2, 0, 0)
+
+
+@pytest.mark.parametrize("shape", [(60, 60), (60, 60, 3)])
+def test_a_photo_is_no_mask_of_ids(shape):
+    photo = np.indices(shape)[1] * 3 + np.random.default_rng(0).integers(1, 9, shape)
+    reference = png("r.png", box(0, 0, 9, 9, (60, 60)))
+    assert "photo" in refusal(
+        "evaluate", png("p.png", photo), "--reference", reference, "--instances"
+    )

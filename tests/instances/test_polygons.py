@@ -142,3 +142,29 @@ def test_a_resolution_is_in_metres_where_the_polygons_are_in_degrees():
 def test_a_missing_or_unfit_resolution_stops(flags, said):
     path = footprints("r.gpkg", *HOUSES)
     assert said in refusal("evaluate", path, "--reference", path, "--instances", *flags)
+
+
+def test_a_map_of_polygons_changes_nothing_for_another_map():
+    areas = footprints("r.gpkg", *HOUSES, kind=[1, 1, 2])
+    raster = tif("a.tif", 1 + box(10, 0, 20, 30), np.uint8)
+    predicted = footprints("b.gpkg", (0, 0, 10, 30), (10, 0, 20, 30), kind=[1, 2])
+    maps = run_json("compare", raster, predicted, "--reference", areas, "--field", "kind")["maps"]
+    assert [own["overall"]["accuracy"] for own in maps] == [1, 1]
+    alone = predicted, areas, "--field", "kind", "--resolution", 10
+    assert "--background none" in refusal("evaluate", alone[0], "--reference", *alone[1:])
+    assert entry(*alone, "--background", "none")["overall"]["accuracy"] == 1
+
+
+def test_a_field_that_qupath_has_too_makes_no_slide_of_a_town():
+    path = footprints("r.geojson", *HOUSES, object_type=["cell"] * 3)
+    assert objects_of(entry(path, path, "--instances", "--resolution", 5)) == (3, 0, 0)
+
+
+def test_a_reference_may_have_no_object():
+    assert objects_of(entry(tif("p.tif", IDS), footprints("r.geojson"), "--instances")) == (0, 0, 3)
+
+
+def test_scores_go_with_instances():
+    scores = "--instances", "--scores", tif("s.tif", (IDS > 0) * 0.9)
+    for reference in (footprints("r.gpkg", *HOUSES), tif("r.tif", IDS)):
+        assert entry(tif("p.tif", IDS), reference, *scores)["per_class"]["auprc"][1] == 1

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Label = int | str | None  # a file's number for a class, or its name, or None for unlabelled pixels
 Size = tuple[int, int]
 
-MOST_PIXELS = 2**31  # of an image whose tool draws it whole
+_MOST_PIXELS = 2**31  # of an image whose tool draws it whole
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".dcm")
 
 
@@ -124,17 +124,17 @@ def checked_size(height: Any, width: Any) -> Size:
 
 
 def check_drawable(size: Size, name: str) -> None:
-    if size[0] * size[1] > MOST_PIXELS:
+    if size[0] * size[1] > _MOST_PIXELS:
         raise InputError(
             f"{name} is {size[1]:,} × {size[0]:,} pixels, and the limit for its format is "
-            f"{MOST_PIXELS:,} in all."
+            f"{_MOST_PIXELS:,} in all."
         )
 
 
 def file_name(name: str) -> str:
     """The name of an image, with a suffix to lose, or it would lose an end of its own."""
     name = name.replace("\\", "/").lstrip("/")
-    return name if name.lower().endswith(PHOTO_SUFFIXES) else f"{name}.x"
+    return name if name.lower().endswith(PHOTO_SUFFIXES) or "." not in name else f"{name}.x"
 
 
 def no_area_notes(path: str, entries: Sequence[str]) -> list[Note]:

@@ -54,6 +54,7 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
         entry = f"annotation {item['id']}" if has_id else f"entry {position}"
         try:
             image, annotation = _key(item["image_id"]), _annotation(item, entry)
+            image = image if is_dataset else str(item.get("file_name") or image)
             if is_dataset and image not in listed:
                 raise InputError(f"it is of the image {image}, which the file does not list.")
             if names and annotation.label not in names:

@@ -30,7 +30,7 @@ from segeval.kernels.components import find_runs
 from segeval.kernels.overlays import Spans
 
 _WITH_NO_AREA = ("point", "points", "line", "linestrip")
-_POINTS = {"rectangle": 2, "circle": 2, "mask": 2, "oriented_rectangle": 4}
+_POINTS = {"rectangle": 2, "circle": 2, "mask": 2, "oriented_rectangle": 4, "rotation": 4}
 _UNLABELLED = "__ignore__"
 _FAR = 2**24  # Pillow draws with single precision
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OSError)

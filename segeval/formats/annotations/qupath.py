@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,68 +32,80 @@ _FAULTS = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 
 def is_from_qupath(start: bytes) -> bool:
-    return bool(re.search(rb'"(objectType|object_type)"\s*:|"Path[A-Za-z]+Object"', start))
+    kind = rb'"object_?[Tt]ype"\s*:\s*"(annotation|detection|cell|tile|tmaCore)"|"Path\w+Object"'
+    return bool(re.search(kind, start)) and not re.search(rb'"crs"\s*:', start)
 
 
-def read_qupath(documents: Iterable[tuple[str, str, Any]], path: str) -> AnnotationSet:
+def read_qupath(
+    documents: Iterable[tuple[str, str, Any]], path: str, *, of_instances: bool
+) -> AnnotationSet:
     """Each document comes after its name in the folder, and its name in messages."""
-    images, colours, no_area, regions = {}, dict[Label, str](), list[str](), list[Annotation]()
+    by_file, colours, no_area = {}, dict[Label, str](), list[str]()
     for file, name, document in documents:
         features = document.get("features", [document]) if isinstance(document, dict) else document
-        annotations = []
         if not isinstance(features, list):
             raise InputError(f"{name} has no list of features.")
-        for number, feature in enumerate(features, 1):
-            entry = f"feature {number}"
-            try:
-                properties = feature.get("properties") or {}
-                label = member_of(properties.get("classification"), ()) or UNCLASSIFIED
-                own = Annotation(
-                    entry,
-                    None if label == "Ignore*" else str(label),
-                    list(_polygons(feature["geometry"])),
-                )
-                colours |= _colour(properties.get("classification"), own.label)
-                kind = (
-                    properties.get("objectType")
-                    or properties.get("object_type")
-                    or feature.get("id")
-                )
-            except _FAULTS as error:
-                raise fault(name, entry, describe_fault(error)) from None
-            no_area += [] if own.shape else [f"{entry} of {name}"]
-            annotations += [own] if own.shape else []
-            if (
-                own.shape
-                and label in (UNCLASSIFIED, "Region*")
-                and "annotation" in str(kind).lower()
-            ):
-                regions.append(own)
-        images[file] = AnnotatedImage(name, annotations)
-    found = AnnotationSet(
-        path, TOOL, images, _outlines, colours=colours, notes=no_area_notes(path, no_area)
-    )
-    if 0 < len(regions) < len(found.annotations):
-        found = _without(found, regions)
-    return (
-        found
-        if any(own.label != UNCLASSIFIED for own in found.annotations)
-        else _of_one_class(found)
-    )
+        objects = [_object(own, name, f"feature {n}", colours) for n, own in enumerate(features, 1)]
+        no_area += [
+            f"{own.annotation.entry} of {name}" for own in objects if not own.annotation.shape
+        ]
+        by_file[file, name] = [own for own in objects if own.annotation.shape]
+    every = [own for objects in by_file.values() for own in objects]
+    has_others = not all(own.is_unnamed_outline for own in every)
+    images, notes = {}, no_area_notes(path, no_area)
+    for (file, name), objects in by_file.items():
+        kept = [own for own in objects if not (has_others and own.is_unnamed_outline)]
+        kept = _without_parents(kept) if of_instances else kept
+        images[file] = AnnotatedImage(name, [own.annotation for own in kept])
+    found = AnnotationSet(path, TOOL, images, _outlines, colours=colours, notes=notes)
+    if regions := len(every) - len(found.annotations):
+        text = (
+            f"{path} has {plural(regions, 'annotation')} with no class or around detections. Those "
+            "are taken for regions of interest, and are not drawn."
+        )
+        notes.append(Note("regions", text))
+    has_classes = any(own.label != UNCLASSIFIED for own in found.annotations)
+    return found if has_classes else _of_one_class(found)
 
 
-def _without(found: AnnotationSet, regions: list[Annotation]) -> AnnotationSet:
-    """An annotation with no class, among objects, is the region in which those were looked for."""
-    text = (
-        f"{found.path} has {plural(len(regions), 'annotation')} with no class or with Region*, "
-        "beside other objects. Those are taken for regions of interest, and are not drawn."
+class _Object(NamedTuple):
+    """QuPath calls what a person outlines an annotation, and what it finds itself a detection."""
+
+    annotation: Annotation
+    is_detection: bool
+
+    @property
+    def is_unnamed_outline(self) -> bool:
+        return not self.is_detection and self.annotation.label in (UNCLASSIFIED, "Region*")
+
+
+def _object(feature: Any, name: str, entry: str, colours: dict[Label, str]) -> _Object:
+    try:
+        properties = feature.get("properties") or {}
+        label = str(member_of(properties.get("classification"), ()) or UNCLASSIFIED)
+        colours |= _colour(properties.get("classification"), label)
+        kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+        shape = list(_polygons(feature["geometry"]))
+    except _FAULTS as error:
+        raise fault(name, entry, describe_fault(error)) from None
+    is_detection = bool(re.search("detection|cell|tile", str(kind), re.IGNORECASE))
+    return _Object(Annotation(entry, None if label == "Ignore*" else label, shape), is_detection)
+
+
+def _without_parents(objects: list[_Object]) -> list[_Object]:
+    """Cells are looked for within an annotation, which is then exported with them."""
+    centres = np.array(
+        [own.annotation.shape[0][0].mean(axis=0) for own in objects if own.is_detection]
     )
-    left_out = set(map(id, regions))
-    images = {
-        file: image._replace(annotations=[a for a in image.annotations if id(a) not in left_out])
-        for file, image in found.images.items()
-    }
-    return replace(found, images=images, notes=[*found.notes, Note("regions", text)])
+
+    def is_parent(own: _Object) -> bool:
+        if own.is_detection or own.annotation.label is None or not len(centres):
+            return False
+        points = np.vstack([rings[0] for rings in own.annotation.shape])
+        is_within = (centres > points.min(axis=0)) & (centres < points.max(axis=0))
+        return bool(is_within.all(axis=1).sum() > 1)
+
+    return [own for own in objects if not is_parent(own)]
 
 
 def _of_one_class(found: AnnotationSet) -> AnnotationSet:

@@ -147,5 +147,6 @@ class RunShapes(WholeShapes):
         for own in self.image.annotations:
             if own.shape.max(initial=0) > size[0] * size[1]:
                 text = f"its runs go past the end of an image of {size[1]:,} × {size[0]:,} pixels."
+                text += " --image-size HxW gives another size."
                 raise fault(self.image.name, own.entry, text)
         return smallest_last([own.shape for own in self.image.annotations])

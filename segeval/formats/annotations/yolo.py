@@ -29,11 +29,10 @@ NAME_LISTS = ("classes.txt", "obj.names")
 _SLACK = 0.25  # by which a vertex may lie beyond the frame, as a share of it
 
 
-def is_label_file(file: str) -> bool:
+def may_be_a_list(file: str) -> bool:
     """Exports have lists of classes and of images beside the labels, and files to read first."""
     name = file.rpartition("/")[2].lower()
-    is_other = re.fullmatch(r"(classes|labels|train|val|valid|test|license|readme.*)\.txt", name)
-    return name.endswith(".txt") and not is_other
+    return bool(re.fullmatch(r"(classes|labels|train|val|valid|test|license|readme.*)\.txt", name))
 
 
 def looks_like_labels(content: bytes) -> bool:

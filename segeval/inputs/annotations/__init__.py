@@ -4,22 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any, ClassVar
 
 import numpy as np
 
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
-from segeval.formats.annotations import AnnotatedImage, AnnotationSet, Label, coco, fault, yolo
+from segeval.formats.annotations import (
+    AnnotatedImage,
+    AnnotationSet,
+    Label,
+    coco,
+    fault,
+    qupath,
+    yolo,
+)
 from segeval.formats.base import Raster
 from segeval.formats.drawn import NO_SIZE, DrawnRaster
 from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.grid import Grid
-from segeval.inputs.annotations.codes import ClassCodes
+from segeval.inputs.annotations.codes import ClassCodes, counts_from_zero
 from segeval.inputs.annotations.opening import open_annotations
 from segeval.inputs.files import Folder, is_folder, matches, may_be_annotations
 from segeval.inputs.names import stored_names
 from segeval.inputs.spec import Role, Source
 from segeval.model.legend import Legend
+from segeval.model.spatial import Spatial
 from segeval.notes import Note
 from segeval.text import plural
 
@@ -32,11 +43,16 @@ class Annotations(Folder):
     images: Mapping[str, AnnotatedImage]
     codes: Mapping[Label, int]
     classes: Legend
+    has_crowds: bool
     stems: Mapping[str, str] = field(default_factory=dict)
     is_drawn: ClassVar[bool] = True
 
     def __fspath__(self) -> str:
         return self.path
+
+    @property
+    def is_one_image(self) -> bool:
+        return self.files == (PurePath(self.content.path).name,)
 
     def stem(self, file: str) -> str:
         return self.stems.get(file) or super().stem(file)
@@ -52,7 +68,9 @@ class Annotations(Folder):
             shapes=self.content.shapes(image),
             codes=np.array([self.codes.get(label, 0) for label in labels], np.int64),
             is_void=np.array([label is None for label in labels], bool),
-            is_crowd=np.array([own.is_crowd for own in image.annotations], bool),
+            is_crowd=np.array(
+                [own.is_crowd and self.has_crowds for own in image.annotations], bool
+            ),
             entries=[own.entry for own in image.annotations],
             classes=self.classes,
             has_classes=self.content.has_classes,
@@ -65,23 +83,48 @@ def with_annotations(
     sources: Sequence[Source], options: Mapping[str, Any], legend: Legend, notes: list[Note]
 ) -> list[Source]:
     """The reference and the maps, of which those that hold annotations are read."""
-    by_columns, found = options["run_order"] != "rows", list[AnnotationSet | None]()
+    found = list[AnnotationSet | None]()
     with gdal_settings():
         for source in sources:
-            is_candidate, column = may_be_annotations(source.data), source.field or options["field"]
-            own = open_annotations(source, column, by_columns=by_columns) if is_candidate else None
+            own = open_annotations(source, options) if may_be_annotations(source.data) else None
             found.append(own and _like_the_reference(own, found[0] if found else None, source))
+    if any(own and counts_from_zero(own) for own in found):
+        # A number must mean one class in every source, whichever classes each happens to use.
+        found = [
+            own and (own if own.names or not own.has_classes else replace(own, first_label=0))
+            for own in found
+        ]
+    for own in filter(None, found):
+        notes += _crowd_notes(own, options)
     others = [source for source, own in zip(sources, found, strict=True) if own is None]
     if len(others) == len(sources):
         return others
     plain = (own for own in others if own.recode is None and not options["instances"])
     known = ClassCodes(dict(legend.names or stored_names(plain)), bool(legend.names))
     read = [
-        _as_source(source, own, "predicted" if position else "reference", known) if own else source
+        _as_source(source, own, "predicted" if position else "reference", known, options)
+        if own
+        else source
         for position, (source, own) in enumerate(zip(sources, found, strict=True))
     ]
     notes += [*(note for own in filter(None, found) for note in own.notes), *known.notes]
     return read
+
+
+def _crowd_notes(content: AnnotationSet, options: Mapping[str, Any]) -> list[Note]:
+    every = content.annotations
+    crowds, has_objects = (
+        sum(own.is_crowd for own in every),
+        "objects" in Spatial.of(options).measures,
+    )
+    if not (crowds and has_objects) or options["crowds"] is not None:
+        return []
+    among = f"{content.path} has {plural(len(every), 'annotation')}"
+    evidence = f"{among}, with {crowds:,} marked as a crowd, which is no object."
+    doubt = Doubt(
+        "crowds", evidence, (Reading("the tool marks every painted mask so", "--crowds none"),)
+    )
+    return settle([doubt], as_is=options["as_is"] or 2 * crowds <= len(every)).notes
 
 
 def _like_the_reference(
@@ -111,9 +154,12 @@ def _like_the_reference(
 
 
 def _with_listed_images(results: AnnotationSet, reference: AnnotationSet) -> AnnotationSet:
-    """If no id is the reference's, they are names, as Ultralytics writes them."""
+    """Ultralytics writes the names of the files in place of their ids."""
     file_of = {image: file for file, image in reference.image_ids.items()}
-    if not any(image in file_of for image in results.image_ids.values()):
+    ids = set(results.image_ids.values())
+    stems = {PurePath(file).stem.lstrip("0") for file in reference.images}
+    are_names = not ids <= file_of.keys() and {own.lstrip("0") for own in ids} <= stems
+    if are_names or ids.isdisjoint(file_of):
         return results
     for image in results.image_ids.values():
         if image not in file_of:
@@ -125,13 +171,19 @@ def _with_listed_images(results: AnnotationSet, reference: AnnotationSet) -> Ann
     )
 
 
-def _as_source(source: Source, content: AnnotationSet, role: Role, known: ClassCodes) -> Source:
+def _as_source(
+    source: Source,
+    content: AnnotationSet,
+    role: Role,
+    known: ClassCodes,
+    options: Mapping[str, Any],
+) -> Source:
     for option in ("band", "nodata", "values"):
         if getattr(source, option) is not None:
             raise InputError(
                 f"--{role}-{option} is for rasters, and {content.path} holds annotations."
             )
-    if source.field is not None and content.tool != "QuPath":
+    if source.field is not None and content.tool != qupath.TOOL:
         raise InputError(f"--field is for polygons, and {content.path} names its classes itself.")
     labels, is_recoded = (own.label for own in content.annotations), source.recode is not None
     codes = known.of(
@@ -154,6 +206,7 @@ def _as_source(source: Source, content: AnnotationSet, role: Role, known: ClassC
         images=images,
         codes=codes,
         classes=classes,
+        has_crowds=options["crowds"] is None,
     )
     return replace(source, data=data, glob=None, threshold=None, field=None)
 

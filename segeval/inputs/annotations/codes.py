@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from segeval.errors import InputError
-from segeval.formats.annotations import Label
+from segeval.formats.annotations import AnnotationSet, Label
 from segeval.formats.legends.codes import split_label
 from segeval.model.legend import BACKGROUND_NAMES, code_for_name, folded
 from segeval.notes import Note
@@ -135,18 +135,22 @@ def _classes(
             (label, names.get(label, "")) if isinstance(label, int) else split_label(label)
         )
         classes.append(_Class(label, number, "" if name == str(number) else name, label in used))
-    is_moved = first_label == 0 or (
-        first_label is None
-        and any(
-            own.is_used and own.number == 0 and folded(own.name) not in BACKGROUND_NAMES
-            for own in classes
-        )
-    )
+    is_moved = first_label == 0 or (first_label is None and any(map(_is_class_0, classes)))
     if is_moved:
         classes = [
             own if own.number is None else own._replace(number=own.number + 1) for own in classes
         ]
     return sorted(classes, key=lambda own: (folded(own.name), own.name, str(own.label))), is_moved
+
+
+def counts_from_zero(content: AnnotationSet) -> bool:
+    """Whether it has a class with the number 0, in a format that does not say where they start."""
+    labels = {own.label for own in content.annotations if own.label is not None}
+    return content.first_label is None and _classes(labels, content.names, None)[1]
+
+
+def _is_class_0(own: _Class) -> bool:
+    return own.is_used and own.number == 0 and folded(own.name) not in BACKGROUND_NAMES
 
 
 def _names_of(classes: Iterable[_Class], most: int) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 
+from segeval.arrays import Column
+from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.annotations import no_area_notes
 from segeval.formats.drawn import DrawnRaster
@@ -20,7 +21,7 @@ from segeval.geo.grid import Grid
 from segeval.geo.shapes import Shapes, shapely
 from segeval.inputs.annotations import threshold_note
 from segeval.inputs.annotations.codes import ClassCodes
-from segeval.inputs.annotations.images import as_asked
+from segeval.inputs.annotations.sizes import as_asked, checked_frame
 from segeval.inputs.scene import Scene, SourceImages
 from segeval.inputs.spec import SCORED_ROLES, Rules, Source
 from segeval.inputs.vectors import Vector, beyond_notes
@@ -28,7 +29,6 @@ from segeval.model.legend import Legend
 from segeval.notes import Note
 from segeval.text import listing
 
-MOST_PIXELS = 10**12
 _SCORES = ("score", "confidence", "conf", "probability", "prob")
 _LEAST_METRES = 0.001  # a finer resolution is in degrees
 
@@ -36,70 +36,94 @@ _LEAST_METRES = 0.001  # a finer resolution is in degrees
 def drawn_features(
     vectors: Mapping[int, Vector],
     scenes: Sequence[Scene],
-    others: Sequence[SourceImages],
+    label: str,
     legend: Legend,
     rules: Rules,
     notes: list[Note],
 ) -> dict[int, SourceImages]:
-    """Each of these on the scenes' grids, which are those of the `others`."""
-    found, label = {}, others[0].label
-    known = ClassCodes(dict(legend.names), bool(rules.legend.names))
+    """Each of these on the scenes' grids, which are those of the source called `label`."""
+    found, known = {}, ClassCodes(dict(legend.names), bool(rules.legend.names))
+    grids, names = [scene.image.grid for scene in scenes], [scene.image.name for scene in scenes]
     for position, vector in vectors.items():
-        features, labels = vector.features, _labels(vector, known, rules)
-        is_kept = _reaching(vector, notes)
-        total = len(features.geometries)
-        only = min(known.used) if len(known.used) == 1 else 1
-        codes = [only] * total if labels is None else _codes(labels, vector, known)
-        grids = [(scene.image.grid, label) for scene in scenes]
-        has_area = np.isin(
-            np.arange(total), Shapes.of(features.geometries, np.arange(total)).owners
-        )
-        if total and not has_area.any():
-            raise InputError(
-                f"{features.name} holds no polygons. For reference points, use segeval estimate."
-            )
-        notes += no_area_notes(
-            features.name, [f"feature {n + 1}" for n in np.flatnonzero(~has_area)]
-        )
-        numbers = np.flatnonzero(has_area & is_kept)
-        crs = (
-            None
-            if features.may_be_pixels and not grids[0][0].crs and grids[0][0].transform
-            else features.crs
-        )
-        kept = replace(features, geometries=features.geometries[numbers], crs=crs)
-        placed: Sequence[PolygonRaster | None] = [None] * len(grids)
-        if len(numbers):
-            polygons = Polygons.coded(kept, list(range(len(numbers))))
-            placed = on_grids = polygons.on_each(grids, notes)
-            notes += beyond_notes(polygons, on_grids)
-        names = {code: known.names[code] for code in set(codes) if code in known.names}
-        shared: dict[str, Any] = {
-            "name": features.name,
-            "dtype": np.dtype(np.int64),
-            "codes": np.array([codes[n] or 0 for n in numbers], np.int64),
-            "is_void": np.array([codes[n] is None for n in numbers], bool),
-            "is_crowd": np.zeros(len(numbers), bool),
-            "entries": _Numbered(numbers),
-            "has_classes": labels is not None or only != 1,
-            "classes": Legend({0: "background", **names} if names else {}),
-        }
-        rasters = [
-            as_asked(DrawnRaster(grid=grid, shapes=_outlines(own), **shared), vector.role, rules)
-            for (grid, _), own in zip(grids, placed, strict=True)
-        ]
+        drawn = _rasters(vector, grids, label, known, rules, notes)
+        if vector.role == "reference" and len(known.used) > 1:
+            notes += settle(
+                _background_doubts(vector, grids[0], rules), as_is=rules.options["as_is"]
+            ).notes
         source = replace(vector.source, threshold=None, nodata=None)
-        images = [scene.image.name for scene in scenes]
+        rasters = [as_asked(own, vector.role, rules) for own in drawn]
         found[position] = SourceImages(
-            source, vector.role, features.name, images, rasters, len(scenes) > 1
+            source, vector.role, vector.features.name, names, rasters, len(scenes) > 1
         )
     notes += known.notes
     return found
 
 
+def _background_doubts(vector: Vector, grid: Grid, rules: Rules) -> Iterator[Doubt]:
+    """On the ground, polygons of several classes may as well be samples as footprints."""
+    if grid.crs and rules.background is None and not rules.spatial.of_instances:
+        evidence = f"Nothing says what lies outside the polygons of {vector.features.name}."
+        readings = (
+            Reading("it was not labelled", "--background none"),
+            Reading("it is the class 0", "--background 0"),
+        )
+        yield Doubt("background", evidence, readings)
+
+
+def _rasters(
+    vector: Vector,
+    grids: Sequence[Grid],
+    label: str,
+    known: ClassCodes,
+    rules: Rules,
+    notes: list[Note],
+) -> list[DrawnRaster]:
+    features, labels = vector.features, _labels(vector, known, rules)
+    only = min(known.used) if len(known.used) == 1 else 1
+    codes = [only] * len(features.geometries) if labels is None else _codes(labels, vector, known)
+    numbers = np.flatnonzero(_have_area(features, notes) & _reaching(vector, notes))
+    outlines = [Outlines.of_rings([])] * len(grids)
+    if len(numbers):
+        is_in_pixels = features.may_be_pixels and grids[0].transform and not grids[0].crs
+        kept = replace(
+            features,
+            geometries=features.geometries[numbers],
+            crs=None if is_in_pixels else features.crs,
+        )
+        polygons = Polygons.coded(kept, list(range(len(numbers))))
+        placed = polygons.on_each([(grid, label) for grid in grids], notes)
+        notes += beyond_notes(polygons, placed)
+        outlines = list(map(_outlines, placed))
+    names = {code: known.names[code] for code in known.names.keys() & set(codes)}
+    first = DrawnRaster(
+        name=features.name,
+        grid=grids[0],
+        dtype=np.dtype(np.int64),
+        shapes=outlines[0],
+        codes=np.array([codes[n] or 0 for n in numbers], np.int64),
+        is_void=np.array([codes[n] is None for n in numbers], bool),
+        is_crowd=np.zeros(len(numbers), bool),
+        entries=_Numbered(numbers),
+        has_classes=labels is not None or only != 1,
+        classes=Legend({0: "background", **names} if names else {}),
+    )
+    return [first.like(grid=grid, shapes=own) for grid, own in zip(grids, outlines, strict=True)]
+
+
+def _have_area(features: Features, notes: list[Note]) -> Column:
+    every = np.arange(len(features.geometries))
+    has_area = np.isin(every, Shapes.of(features.geometries, every).owners)
+    if len(every) and not has_area.any():
+        raise InputError(
+            f"{features.name} holds no polygons. For reference points, use segeval estimate."
+        )
+    notes += no_area_notes(features.name, [f"feature {n + 1}" for n in every[~has_area]])
+    return has_area
+
+
 @dataclass(frozen=True)
 class _Numbered:
-    numbers: Any
+    numbers: Column
 
     def __getitem__(self, position: int) -> str:
         return f"feature {self.numbers[position] + 1}"
@@ -164,9 +188,7 @@ def _reaching(vector: Vector, notes: list[Note]) -> Any:
     return scores >= least
 
 
-def _outlines(placed: PolygonRaster | None) -> Outlines:
-    if placed is None or not len(placed.shapes):
-        return Outlines.of_rings([])
+def _outlines(placed: PolygonRaster) -> Outlines:
     if len(placed.unprojected.owners):
         raise InputError(
             f"The raster's projection tears some polygons of {placed.name}. Reproject them first."
@@ -186,7 +208,7 @@ def blank_frame(vectors: Sequence[Vector], rules: Rules, notes: list[Note]) -> S
         name=scored[0].name,
         grid=_frame(scored, mask, rules, notes),
         dtype=np.dtype(np.uint8),
-        shapes=_outlines(None),
+        shapes=Outlines.of_rings([]),
         entries=(),
         classes=Legend(),
         **cast(Any, nothing),
@@ -198,7 +220,9 @@ def _frame(
     scored: Sequence[Features], mask: Features | None, rules: Rules, notes: list[Note]
 ) -> Grid:
     """The grid on which polygons are scored against polygons. It holds them all, or the mask."""
-    reference, size, given = scored[0], rules.options["resolution"], rules.image_size
+    size, given = rules.options["resolution"], rules.image_size
+    if (reference := next((own for own in scored if len(own.geometries)), None)) is None:
+        raise InputError(f"Neither {scored[0].name} nor the map has any features.")
     framed = [own for own in ([mask] if mask else scored) if len(own.geometries)]
     are_pixels = all(own.may_be_pixels or not own.crs for own in scored if len(own.geometries))
     if size is None and not (given and are_pixels):
@@ -213,7 +237,7 @@ def _frame(
             )
         step = size or 1
         return Grid(
-            (math.ceil(given[0] / step), math.ceil(given[1] / step)), (step, 0, 0, 0, step, 0)
+            checked_frame(given[0] / step, given[1] / step, rules), (step, 0, 0, 0, step, 0)
         )
     assert size is not None
     crs = None if are_pixels else reference.crs
@@ -225,12 +249,7 @@ def _frame(
         np.floor(boxes[:, :2].min(axis=0)),
         np.ceil(boxes[:, 2:].max(axis=0)),
     )
-    if not (pixels := (right - left) * (top - bottom)) <= MOST_PIXELS:
-        raise InputError(
-            f"At --resolution {size:g} the polygons span {pixels:.2g} pixels, and the limit is "
-            f"{MOST_PIXELS:.0g}. Give a coarser one, or check that the files are of one place."
-        )
-    shape = max(int(top - bottom), 1), max(int(right - left), 1)
+    shape = checked_frame(top - bottom, right - left, rules)
     grid = Grid(shape, (size, 0, left * size, 0, -size, top * size), crs)
     unit = " m" if crs and crs != reference.crs else ""
     around = f"the box around {'the mask' if mask else 'them all'}"

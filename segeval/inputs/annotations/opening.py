@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -29,36 +30,40 @@ _JSON = (".json", ".geojson")
 _QUPATH_FIELDS = (None, "classification", "classification.name")
 
 
-def open_annotations(
-    source: Source, field: str | None, *, by_columns: bool
-) -> AnnotationSet | None:
-    """None if the source is something else. `field` is the one that polygons are to be read by."""
-    path = os.fspath(source.data)
+def open_annotations(source: Source, options: Mapping[str, Any]) -> AnnotationSet | None:
+    """None if the source is something else."""
+    path, options = os.fspath(source.data), {**options, "field": source.field or options["field"]}
     if is_folder(path):
-        return _of_folder(path, source.glob, field)
+        return _of_folder(path, source.glob, options)
     name, file = shown(path), without_query(split_member(path)[0]).lower()
     if not (is_remote(path) or os.path.exists(split_member(path)[0])):
         return None
     if file.endswith((".yaml", ".yml")):
-        return _of_yolo_dataset(Path(path), source.glob)
+        if found := _of_yolo_dataset(Path(path), source.glob):
+            return found
+        raise InputError(f"No folder of labels goes with the 'val' of {name}. Give that folder.")
     start, own = read_bytes(split_member(path)[0], _START), PurePath(name).name
     if file.endswith(_JSON):
-        return _of_json(path, start, field)
+        return _of_json(path, start, options)
     if file.endswith(".txt") and yolo.looks_like_labels(start):
         return yolo.read_yolo([(own, name, read_bytes(path))], name)
     is_workbook = file.endswith(WORKBOOK_SUFFIXES)
     if is_workbook or (file.endswith(TABLES) and has_a_heading_of_runs(start)):
-        return read_run_table(path, by_columns=by_columns)
+        return read_run_table(path, by_columns=options["run_order"] != "rows")
     return None
 
 
-def _of_json(path: str, start: bytes, field: str | None) -> AnnotationSet | None:
+def _of_json(path: str, start: bytes, options: Mapping[str, Any]) -> AnnotationSet | None:
     name = shown(path)
     if b'"Feature' in start and b'"geometry"' in start and b'"segmentation"' not in start:
         is_list = start.lstrip().startswith(b"[")  # which GDAL does not read
-        if not (is_list or (field in _QUPATH_FIELDS and is_from_qupath(start))):
+        if not (is_list or _is_read_as_qupath(start, options)):
             return None
-        return read_qupath([(PurePath(name).name, name, read_json(path, name))], name)
+        return read_qupath(
+            [(PurePath(name).name, name, read_json(path, name))],
+            name,
+            of_instances=options["instances"],
+        )
     if (
         not path.lower().endswith(".json")
         or b'"FeatureCollection"' in start
@@ -71,36 +76,77 @@ def _of_json(path: str, start: bytes, field: str | None) -> AnnotationSet | None
     return read_coco(document, name) if is_coco(document) else None
 
 
-def _of_folder(path: str, glob: str | None, field: str | None) -> AnnotationSet | None:
+def _is_read_as_qupath(start: bytes, options: Mapping[str, Any]) -> bool:
+    return options["field"] in _QUPATH_FIELDS and is_from_qupath(start)
+
+
+def _of_folder(path: str, glob: str | None, options: Mapping[str, Any]) -> AnnotationSet | None:
     """Rasters beside annotations are taken for their photos only if that is plain."""
+    folder = _picked(path, glob)
+    rasters = [file for file in folder.files if file.lower().endswith(raster_suffixes())]
+    return _of_documents(folder, rasters, options) or _of_labels(
+        folder, rasters, is_picked=bool(glob)
+    )
+
+
+def _picked(path: str, glob: str | None) -> Folder:
     every = files_in(path)
-    picked = [file for file in every.files if matches(file, glob)] if glob else every.files
-    rasters = [file for file in picked if file.lower().endswith(raster_suffixes())]
+    return replace(every, files=tuple(f for f in every.files if not glob or matches(f, glob)))
+
+
+def _of_documents(
+    folder: Folder, rasters: Sequence[str], options: Mapping[str, Any]
+) -> AnnotationSet | None:
+    documents = [file for file in folder.files if file.lower().endswith(_JSON)]
     stems, are_photos = set(map(without_suffix, rasters)), _are_jpegs(rasters)
-    documents = [file for file in picked if file.lower().endswith(_JSON)]
     beside = [file for file in documents if without_suffix(file) in stems]
-    labels = list(filter(yolo.is_label_file, picked))
-    if beside or (documents and are_photos):
-        first = (beside or documents)[0]
-        start = read_bytes(every.path_of(first), _START)
-        if b'"shapes"' in start and (are_photos or _names_its_photo(every, first, rasters)):
-            return _labelme(every, documents, rasters)
-        if are_photos and (is_from_qupath(start) or first.lower().endswith(".geojson")):
-            return _qupath(every, documents, field)
-        if are_photos and (found := _only_coco(every, documents, has_photos=bool(rasters))):
-            return found
-    paired = [file for file in labels if without_suffix(file) in stems]
-    is_dataset = any(file.lower().endswith("data.yaml") for file in picked)
-    if labels and (not rasters or is_dataset):
-        by_label = {re.sub(r"(?<![^/])images/", "labels/", file): file for file in rasters}
-        return _yolo(every, labels, {own: every.path_of(file) for own, file in by_label.items()})
+    if not (beside or (documents and are_photos)):
+        return None
+    first = (beside or documents)[0]
+    start = read_bytes(folder.path_of(first), _START)
+    if re.search(rb'"(shapes|imagePath|imageData)"', start):
+        return (
+            _labelme(folder, documents, rasters)
+            if are_photos or _names_its_photo(folder, first, rasters)
+            else None
+        )
+    if are_photos and (is_from_qupath(start) or first.lower().endswith(".geojson")):
+        return _qupath(folder, documents, options)
+    return _only_coco(folder, documents, has_photos=bool(rasters)) if are_photos else None
+
+
+def _of_labels(folder: Folder, rasters: Sequence[str], *, is_picked: bool) -> AnnotationSet | None:
+    def are_labels(file: str) -> bool:
+        start = read_bytes(folder.path_of(file), _START)
+        return yolo.looks_like_labels(start) and bool(start.strip() or not yolo.may_be_a_list(file))
+
+    texts = (file for file in folder.files if file.lower().endswith(".txt"))
+    labels = [file for file in texts if not yolo.may_be_a_list(file) or are_labels(file)]
+    is_dataset = any(file.endswith("data.yaml") for file in folder.files)
     if (
-        paired
-        and are_photos
-        and yolo.looks_like_labels(read_bytes(every.path_of(paired[0]), _START))
+        "data.yaml" in folder.files
+        and os.path.isdir(folder.path)
+        and (found := _of_yolo_dataset(Path(folder.path, "data.yaml"), None))
     ):
-        return _yolo(every, labels, {file: every.path_of(file) for file in rasters})
-    return None
+        return found
+    # A photo lies beside its labels, in images/, or just above labels/.
+    is_above = all(file.startswith("labels/") for file in labels) and not any(
+        "/" in f for f in rasters
+    )
+    photos = {
+        f"labels/{f}" if is_above else re.sub(r"(?<![^/])images/", "labels/", f): f for f in rasters
+    }
+    stems = set(map(without_suffix, photos))
+    paired = [file for file in labels if without_suffix(file) in stems]
+    if rasters:
+        is_plain = paired and (is_dataset or _are_jpegs(rasters)) and are_labels(paired[0])
+    else:
+        is_plain = labels and (not is_picked or are_labels(labels[0]))
+    return (
+        _yolo(folder, labels, {own: folder.path_of(f) for own, f in photos.items()})
+        if is_plain
+        else None
+    )
 
 
 def _are_jpegs(rasters: Sequence[str]) -> bool:
@@ -116,9 +162,7 @@ def _documents(folder: Folder, files: Sequence[str]) -> Iterator[tuple[str, str,
 def _names_its_photo(folder: Folder, file: str, rasters: Sequence[str]) -> bool:
     ((*_, document),) = _documents(folder, [file])
     photo = str(document.get("imagePath", "") if is_labelme(document) else "").replace("\\", "/")
-    return os.path.normpath(os.path.join(os.path.dirname(file), photo)) in map(
-        os.path.normpath, rasters
-    )
+    return posixpath.join(posixpath.dirname(file), posixpath.basename(photo)) in rasters
 
 
 def _labelme(folder: Folder, files: Sequence[str], photos: Sequence[str]) -> AnnotationSet:
@@ -126,15 +170,15 @@ def _labelme(folder: Folder, files: Sequence[str], photos: Sequence[str]) -> Ann
     return found.with_photos({file: folder.path_of(file) for file in photos})
 
 
-def _qupath(folder: Folder, files: Sequence[str], field: str | None) -> AnnotationSet:
+def _qupath(folder: Folder, files: Sequence[str], options: Mapping[str, Any]) -> AnnotationSet:
     for file in files:
         start = read_bytes(folder.path_of(file), _START)
-        if b'"geometry"' in start and not (is_from_qupath(start) and field in _QUPATH_FIELDS):
+        if b'"geometry"' in start and not _is_read_as_qupath(start, options):
             raise InputError(
                 f"A folder of GeoJSON files is read as QuPath's, by its classification, and {file} "
                 f"in {folder.path} cannot be. Give other polygons in one file."
             )
-    return read_qupath(_documents(folder, files), folder.path)
+    return read_qupath(_documents(folder, files), folder.path, of_instances=options["instances"])
 
 
 def _only_coco(folder: Folder, files: Sequence[str], *, has_photos: bool) -> AnnotationSet | None:
@@ -158,16 +202,17 @@ def _yolo(folder: Folder, files: Sequence[str], photos: Mapping[str, str]) -> An
     return found.with_photos(photos)
 
 
-def _of_yolo_dataset(settings: Path, glob: str | None) -> AnnotationSet:
+def _of_yolo_dataset(settings: Path, glob: str | None) -> AnnotationSet | None:
     """Its labels for validation. They are looked for beside it, as its paths are often stale."""
     split = yolo.read_settings(settings).get("val")
     parts = [own for own in PurePath(split).parts if own != ".."] if isinstance(split, str) else []
     inner = ["labels" if part == "images" else part for part in parts]
     folders = (settings.parent.joinpath(*inner[start:]) for start in range(len(inner)))
     folder = next((own for own in folders if "labels" in own.parts and own.is_dir()), None)
-    if folder is None or (found := _of_folder(str(folder), glob, None)) is None:
-        raise InputError(
-            f"No folder of labels goes with the 'val' of {settings}. Give that folder."
-        )
+    if (
+        folder is None
+        or (found := _of_labels(_picked(str(folder), glob), (), is_picked=False)) is None
+    ):
+        return None
     text = f"{settings} stands for its labels for validation, in {folder}."
     return replace(found, notes=[Note("split", text), *found.notes])

@@ -40,7 +40,7 @@ from segeval.stats.reproducibility.levels import Level
 from segeval.text import distinct, listing
 
 _RIGHT, _WRONG, _NO_CLASS = "#dedede", "#d55e00", "#3d3d3d"
-_FAULTS = {"false": "#cc79a7", "missed": "#0072b2", "split": "#e69f00", "merged": "#009e73"}
+_FAULTS = {"false": "#e7298a", "missed": "#222222", "split": "#7b3294", "merged": "#009e73"}
 _GROUND, _TINT, _LINE = "#f6f6f6", 0.25, 2
 _MOST_IN_ONE_KEY, _MOST_IN_A_KEY_OF_ONE_UNIT = 20, 8
 _SIDE, _SIDE_AMONG_MANY_MAPS = 512, 256
@@ -101,9 +101,9 @@ def worst_units(
         )
     key = [label for k, label in labels.items() if has_one_key and k in seen]
     key += [("Right", _RIGHT), ("Wrong", _WRONG)]
-    if has_faults := any(picture.faults for picture in pictures):
-        key += [(f"{name.capitalize()} object", colour) for name, colour in _FAULTS.items()]
-    yield Widget("thumbnails", {"units": figures, "key": key})
+    has_faults = any(picture.faults for picture in pictures)
+    outlines = [(f"{name.capitalize()} object", own) for name, own in _FAULTS.items() if has_faults]
+    yield Widget("thumbnails", {"units": figures, "key": key, "outlines": outlines})
     if has_faults:
         yield aside(
             "Missed, split and merged objects are the reference's, and false ones are the map's. "
