@@ -76,7 +76,7 @@ def _line_length(shapes: RunShapes, raster: Raster) -> int | None:
 def _in_next_line(runs: Column, length: int) -> Column:
     """For each run, the first that reaches its start in the next line, moved back by a line."""
     following = np.searchsorted(runs[:, 1], runs[:, 0] + length)
-    return np.take(runs, following, axis=0, mode="clip") - length
+    return np.take(runs - length, following, axis=0, mode="clip")
 
 
 def _adjoining(runs: Column, length: int) -> float:

@@ -36,6 +36,7 @@ from segeval.output.words import (
 from segeval.results import Entry, Result
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.scores import COMPARED_PER_CLASS, HEADLINES, MAIN_OVERALL, ChosenMetric, Score
+from segeval.stats.spatial import MEASURE
 from segeval.text import distinct, plural
 
 
@@ -117,10 +118,11 @@ def _cells(entry: Entry, result: Result, metric: ChosenMetric) -> Row:
 def _by_class(entry: Entry, result: Result, name: str) -> Block:
     labels = enumerate(zip(class_cells(result.classes), result.classes.codes, strict=True))
     header = capitalised(phrase_in(result, name))
+    is_of_instances = result.of_instances and name in MEASURE["objects"].metrics
     rows = (
         {header: label, **_cells(entry, result, ChosenMetric(name, k))}
         for k, (label, code) in labels
-        if code or not result.of_volumes
+        if code or not (result.of_volumes or is_of_instances)
     )
     return table(rows, sortable=True)
 
