@@ -41,7 +41,14 @@ def answering(name, answer, seconds=1, **options):
 
 @pytest.mark.parametrize(
     ("case", "races"),
-    [("kernel", 4), ("grains", 1), ("small-masks", 1), ("boundaries", 1), ("sums", 1)],
+    [
+        ("kernel", 4),
+        ("grains", 1),
+        ("small-masks", 1),
+        ("boundaries", 1),
+        ("sums", 1),
+        ("million-instances", 1),
+    ],
 )
 def test_a_quick_case_agrees_with_its_peer(benchmark, case, races):
     result = benchmark(case)

@@ -124,6 +124,8 @@ def run() -> None:
 def prepare_process() -> None:
     # Collecting cycles among the libraries' many objects would take a fifth of a short run.
     gc.set_threshold(200_000)
+    # OpenBLAS's idle threads would otherwise spin, on the cores that the scan needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     keep_freed_memory()
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
