@@ -10,7 +10,7 @@ import numpy as np
 from segeval.api import running
 from segeval.checks.doubts import doubts_about_scores
 from segeval.doubts import Doubt, Reading, settle
-from segeval.errors import InputError
+from segeval.errors import InputError, SegevalError
 from segeval.formats import open_features
 from segeval.formats.base import Raster
 from segeval.formats.gdal.access import gdal_settings
@@ -141,7 +141,7 @@ def scores_beside(data: CountData, scores: Any, options: ScoringOptions) -> Scor
         if options["id_divisor"]:
             raise InputError("--scores needs a reference of classes, so it takes no --id-divisor.")
         shared["binary"] |= set(data.classes) <= {0, 1}
-        if shared["background"] is None and open_features(as_source(shared["reference"]).data):
+        if shared["background"] is None and _is_polygons(as_source(shared["reference"]).data):
             shared["background"] = 0
     shapes = [image.grid.shape for image in data.layout.images]
     shared["tile"] = shared["tile"] or coarse_tile(data.layout.tile, shapes)
@@ -233,3 +233,11 @@ def _void_doubts(raster: Raster, present: tuple[int, ...], plan: ScanPlan) -> It
             Reading("it has a band", f"--classes={','.join(map(str, present))}"),
         )
         yield Doubt("void band", evidence, readings)
+
+
+def _is_polygons(reference: object) -> bool:
+    """It has been counted, so if GDAL cannot read it, then it holds annotations."""
+    try:
+        return open_features(reference, may_be_empty=True) is not None
+    except SegevalError:
+        return False

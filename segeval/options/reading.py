@@ -149,8 +149,8 @@ class ReferenceFiles(TypedDict, total=False):
         int | str | None,
         Option(
             Section.READING,
-            "The class of the ground outside the reference's polygons or annotations, or none to "
-            "leave it out.",
+            "The class of the ground outside polygons or annotations, or none to leave out that of "
+            "the reference.",
             "CODE|none",
         ),
     ]

@@ -20,6 +20,7 @@ from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import (
     HEADLINES,
+    OF_INSTANCES,
     SPATIAL_PER_CLASS,
     ChosenMetric,
     Score,
@@ -48,7 +49,6 @@ Kind = Literal[
 Keys = Mapping[str, Zone]  # what tells an entry from the others, such as its zone
 
 _OF_THE_FOREGROUND = ("iou", "f1", "precision", "recall", *SPATIAL_PER_CLASS)
-_OF_INSTANCES = ("panoptic_quality", "object_f1", "object_accuracy_50_95")
 
 
 class Classes(NamedTuple):
@@ -439,7 +439,7 @@ class Result:
     def overlap(self) -> str:
         """The class metric that stands for a class's score where there is room for one."""
         if self._has_instances:
-            return _OF_INSTANCES[0]
+            return "panoptic_quality"
         return "f1" if self.goes_by_dice else "iou"
 
     @property
@@ -456,7 +456,7 @@ class Result:
                 name for name in names if name in METRICS and METRICS[name].needs != "confusion"
             ]
             defined = (name for name in of_pixels if math.isfinite(self.first.value(name)))
-            return list(distinct([*(f"mean_{name}" for name in _OF_INSTANCES), *others, *defined]))
+            return list(distinct([*OF_INSTANCES, *others, *defined]))
         if not (self.goes_by_dice and "mean_iou" in names):
             return names
         means = [name for name in names if name.startswith("mean_")]
@@ -490,7 +490,7 @@ class Result:
     @property
     def _leading_metrics(self) -> list[ChosenMetric]:
         """Those of instances, and those of the foreground of binary masks."""
-        means = [ChosenMetric(f"mean_{name}") for name in _OF_INSTANCES if self._has_instances]
+        means = [ChosenMetric(name) for name in OF_INSTANCES if self._has_instances]
         per_class = self.first.scores.per_class
         are_masks = "iou" in per_class and self.kind != "estimate"
         if not (are_masks and has_foreground(self.classes.codes) and per_class["prevalence"][1]):

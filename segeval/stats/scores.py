@@ -43,6 +43,7 @@ MAIN_PER_CLASS = (
     "auprc",
     *SPATIAL_PER_CLASS,
 )
+OF_INSTANCES = ("mean_panoptic_quality", "mean_object_f1", "mean_object_accuracy_50_95")
 COMPARED_PER_CLASS = ("iou", *(name for measure in MEASURE.values() for name in measure.compared))
 _SPELLINGS = {"dice": "f1", "mean_dice": "mean_f1", "miou": "mean_iou", "jaccard": "iou"}
 

@@ -565,6 +565,26 @@ def test_an_annotation_around_cells_is_no_cell():
     assert objects_of(entry(png("p.png", BOTH), path, "--instances")) == (2, 0, 0)
 
 
+def test_a_region_with_no_cells_is_no_cell_and_one_added_by_hand_is():
+    region = qupath_feature((0, 0, 20, 30), "Tumor")
+    qupath("r/a.geojson", region, qupath_feature(A, "Tumor"), qupath_feature(B, "Tumor", "cell"))
+    qupath("r/b.geojson", region)
+    assert objects_of(entry(masks(a=BOTH, b=0 * BOTH), "r", "--instances")) == (2, 0, 0)
+
+
+def test_the_background_s_class_holds_on_both_sides():
+    path = by_each_tool("own")[TOOLS[0]]
+    found = entry(path, path, "--background", 9)
+    assert (found["classes"][-1], found["overall"]["accuracy"]) == (9, 1)
+
+
+def test_scores_go_beside_annotated_instances():
+    path = coco("r.json", {"a": [(1, box(*A), {})]})
+    np.save("s.npy", box(*A) * 0.9)
+    found = entry(png("a.png", box(*A)), path, "--instances", "--scores", "s.npy")
+    assert (objects_of(found), found["per_class"]["auprc"][1]) == ((1, 0, 0), 1)
+
+
 def test_a_yolo_dataset_stands_for_its_validation_and_a_run_for_its_labels():
     yolo("set/labels/train/b.txt", (0, B)), yolo("set/labels/val/test.txt", (0, A))
     text("set/data.yaml", "val: images/val\nnames: [bush]\n")

@@ -315,7 +315,9 @@ def test_instances_are_ranked_tested_gated_and_saved():
     assert ends["low"][1] < rough["per_class"]["object_accuracy_50_95"][1] < ends["high"][1]
     run("evaluate", "run.nc", "--fail-if", "objects_merged>0", code=3)
     assert "--object-iou" in refusal("evaluate", "run.nc", "--object-iou", 0.75)
-    run("reproducibility", "run.nc")
+    spread = segeval.reproducibility(segeval.load("run.nc")).isel(map=0, level=-1)
+    for name in ("mean_panoptic_quality", "mean_object_f1", "mean_object_accuracy_50_95"):
+        assert spread[name].sel(statistic="pooled") == pytest.approx(rough["overall"][name])
 
 
 def test_the_mean_over_images_is_the_one_that_cell_benchmarks_quote():

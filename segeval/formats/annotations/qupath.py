@@ -28,6 +28,7 @@ from segeval.text import plural
 
 TOOL = "QuPath"
 UNCLASSIFIED = "Unclassified"
+_MOST_TIMES_A_DETECTION = 4  # the size of a cell that a person adds by hand
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 
@@ -52,16 +53,17 @@ def read_qupath(
         by_file[file, name] = [own for own in objects if own.annotation.shape]
     every = [own for objects in by_file.values() for own in objects]
     has_others = not all(own.is_unnamed_outline for own in every)
+    largest = max((own.box_area for own in every if own.is_detection), default=np.inf)
     images, notes = {}, no_area_notes(path, no_area)
     for (file, name), objects in by_file.items():
         kept = [own for own in objects if not (has_others and own.is_unnamed_outline)]
-        kept = _without_parents(kept) if of_instances else kept
+        kept = _without_parents(kept, largest) if of_instances else kept
         images[file] = AnnotatedImage(name, [own.annotation for own in kept])
     found = AnnotationSet(path, TOOL, images, _outlines, colours=colours, notes=notes)
     if regions := len(every) - len(found.annotations):
         text = (
-            f"{path} has {plural(regions, 'annotation')} with no class or around detections. Those "
-            "are taken for regions of interest, and are not drawn."
+            f"{path} has {plural(regions, 'annotation')} with no class or far larger than a cell. "
+            "Those are taken for regions of interest, and are not drawn."
         )
         notes.append(Note("regions", text))
     has_classes = any(own.label != UNCLASSIFIED for own in found.annotations)
@@ -78,6 +80,16 @@ class _Object(NamedTuple):
     def is_unnamed_outline(self) -> bool:
         return not self.is_detection and self.annotation.label in (UNCLASSIFIED, "Region*")
 
+    @property
+    def box(self) -> tuple[Floats, Floats]:
+        points = np.vstack([rings[0] for rings in self.annotation.shape])
+        return points.min(axis=0), points.max(axis=0)
+
+    @property
+    def box_area(self) -> float:
+        least, greatest = self.box
+        return float(np.prod(greatest - least))
+
 
 def _object(feature: Any, name: str, entry: str, colours: dict[Label, str]) -> _Object:
     try:
@@ -92,18 +104,18 @@ def _object(feature: Any, name: str, entry: str, colours: dict[Label, str]) -> _
     return _Object(Annotation(entry, None if label == "Ignore*" else label, shape), is_detection)
 
 
-def _without_parents(objects: list[_Object]) -> list[_Object]:
+def _without_parents(objects: list[_Object], largest_detection: float) -> list[_Object]:
     """Cells are looked for within an annotation, which is then exported with them."""
     centres = np.array(
         [own.annotation.shape[0][0].mean(axis=0) for own in objects if own.is_detection]
-    )
+    ).reshape(-1, 2)
 
     def is_parent(own: _Object) -> bool:
-        if own.is_detection or own.annotation.label is None or not len(centres):
+        if own.is_detection or own.annotation.label is None:
             return False
-        points = np.vstack([rings[0] for rings in own.annotation.shape])
-        is_within = (centres > points.min(axis=0)) & (centres < points.max(axis=0))
-        return bool(is_within.all(axis=1).sum() > 1)
+        least, greatest = own.box
+        within = ((centres > least) & (centres < greatest)).all(axis=1).sum()
+        return bool(within > 1 or own.box_area > _MOST_TIMES_A_DETECTION * largest_detection)
 
     return [own for own in objects if not is_parent(own)]
 

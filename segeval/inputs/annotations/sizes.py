@@ -51,7 +51,7 @@ def with_sizes(
 def as_asked(raster: Raster, role: str, rules: Rules) -> Raster:
     if not isinstance(raster, DrawnRaster):
         return raster
-    background = rules.background if role == "reference" else None
+    background = 0 if rules.background == "none" and role != "reference" else rules.background
     return raster.like(
         has_sets=rules.options["multilabel"],
         keeps_objects="objects" in rules.spatial.measures,

@@ -28,7 +28,14 @@ from segeval.stats.reproducibility.levels import (
     Spread,
 )
 from segeval.stats.reproducibility.variance import FEWEST_UNITS
-from segeval.stats.scores import MAIN_OVERALL, MAIN_PER_CLASS, ChosenMetric, Scores, split_metrics
+from segeval.stats.scores import (
+    MAIN_OVERALL,
+    MAIN_PER_CLASS,
+    OF_INSTANCES,
+    ChosenMetric,
+    Scores,
+    split_metrics,
+)
 from segeval.text import as_flag, distinct, listing
 
 if TYPE_CHECKING:
@@ -384,9 +391,10 @@ def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tu
             raise InputError(f"The spread of {name} is not given. segeval.metrics has it by unit.")
         if not METRICS[name].follows_from(measured):
             raise InputError(f"This result has no {name}. It needs {as_flag(METRICS[name].needs)}.")
+    overall = (*MAIN_OVERALL, *(OF_INSTANCES if data.spatial.of_instances else ()))
     return [
         distinct([*main, *(name for name in more if METRICS[name].per_class == per_class)])
-        for main, per_class in ((MAIN_OVERALL, False), (MAIN_PER_CLASS, True))
+        for main, per_class in ((overall, False), (MAIN_PER_CLASS, True))
     ]
 
 
