@@ -21,6 +21,25 @@ LANES = 64
 u64 = np.uint64
 
 
+class _KeyedFiles:
+    """Numba's files of machine code, each of which here also says what it was compiled for.
+
+    Numba numbers them. Two processes that compile at once may take one number for different
+    types, and a kernel would then misread its arrays.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files, self._source = files, files._source_stamp  # noqa: SLF001
+        self.flush = files.flush
+
+    def save(self, key: object, code: object) -> None:
+        self._files.save(key, ((key, self._source), code))
+
+    def load(self, key: object) -> object:
+        found = self._files.load(key)
+        return found[1] if found and found[0] == (key, self._source) else None
+
+
 @cache
 def _quick_cache_class() -> Any:
     """It rests on private parts of Numba. Where those have changed, kernels are compiled anew."""
@@ -28,6 +47,10 @@ def _quick_cache_class() -> Any:
 
     class QuickCache(FunctionCache):  # type: ignore[misc]
         """Loads a kernel without importing all that compiling needs, which outlasts most scans."""
+
+        def __init__(self, function: Callable[..., Any]) -> None:
+            super().__init__(function)
+            self._cache_file: Any = _KeyedFiles(self._cache_file)
 
         def load_overload(self, *arguments: Any, **keywords: Any) -> Any:
             try:

@@ -235,3 +235,19 @@ def test_a_mosaics_error_maps_go_into_a_folder_of_any_name(folder):
 
 def test_corines_dump_sites_have_the_colour_of_its_published_legend():
     assert load_legend("corine").legend.colours[132] == "#a64d00"  # 166-077-000
+
+
+def test_a_kernel_never_runs_the_code_that_was_compiled_for_other_types(here):
+    """Two processes that compile at once can leave their files of code swapped."""
+    program = (
+        "import numpy; from segeval.kernels.counting import look_up\n"
+        "for kind in ('i1', 'u1'):\n"
+        "    out = numpy.zeros(1, int)\n"
+        "    print(look_up(numpy.array([255]).astype(kind), numpy.zeros(1, 'u1'), out))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(here)}
+    assert python(program, env=environment) == "[-1]\n[255]\n"
+    first, second = here.rglob("*.nbc")
+    code = first.read_bytes()
+    first.write_bytes(second.read_bytes()), second.write_bytes(code)
+    assert python(program, env=environment) == "[-1]\n[255]\n"
