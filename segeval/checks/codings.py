@@ -136,7 +136,10 @@ def train_ids_doubt(pair: Pair) -> Doubt | None:
 def release_doubts(pair: Pair) -> Iterator[Doubt]:
     """Two releases of one product, of which the later has merged some classes into a new one."""
     crosstab, rules = pair.crosstab, pair.plan.request.rules
-    if any(member.side.is_recoded for member in pair.members):
+    are_alike = (
+        crosstab.codes(crosstab.reference).keys() == crosstab.codes(crosstab.predicted).keys()
+    )
+    if are_alike or any(member.side.is_recoded for member in pair.members):
         return
     for product, retired in retired_codes().items():
         for side in (crosstab.reference, crosstab.predicted):

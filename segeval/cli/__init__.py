@@ -13,6 +13,7 @@ import sys
 from collections import Counter
 from contextlib import suppress
 from itertools import pairwise
+from types import ModuleType
 from typing import Any
 
 import click
@@ -118,7 +119,15 @@ def run() -> None:
         cause = "there is not enough memory" if isinstance(error, MemoryError) else error
         sys.exit(f"Error: {printable(without_secrets(f'Cannot finish: {cause}.'))}")
     finally:
-        gc.freeze()  # or Python would search the libraries for cycles as it ends
+        _leave_memory_to_the_system()
+
+
+def _leave_memory_to_the_system() -> None:
+    """As it ends, Python would free the libraries' objects one by one. A frozen cycle is kept."""
+    modules = [own for own in sys.modules.values() if type(own) is ModuleType]
+    kept: list[object] = [vars(own).copy() for own in modules]
+    kept.append(kept)
+    gc.freeze()
 
 
 def prepare_process() -> None:

@@ -16,7 +16,7 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
 from segeval.scan.tasks import tuned
-from tests.helpers import png, refusal, run, run_json, text, tif
+from tests.helpers import patches, png, refusal, run, run_json, text, tif
 from tests.instances.helpers import (
     FEWER,
     assert_counts,
@@ -612,3 +612,13 @@ def test_two_organs_half_a_line_apart_are_no_sign_of_a_wrong_size():
         np.hypot(rows - 49, (columns - 30) / 2) < 10
     )
     assert is_perfect(masks(a=lungs), text("runs.csv", f"id,rle\na,{runs_of(lungs)}\n"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_many_shapes_in_the_wrong_order_stop_even_beside_a_useless_map(seed):
+    marked = patches(seed, (96, 128), 4, 8) > 1
+    useless = masks(a=np.ones(marked.shape))
+    wrong = text("wrong.csv", f"id,rle\na,{runs_of(marked, 'C')}\n")
+    assert "--run-order rows" in refusal("evaluate", useless, "--reference", wrong)
+    right = text("right.csv", f"id,rle\na,{runs_of(marked)}\n")
+    assert pixels_of(entry(useless, right))["1"] == marked.sum()

@@ -50,7 +50,8 @@ def run_doubts(scored: Sequence[SourceImages], rules: Rules) -> Iterator[Doubt]:
                 f"shapes in lines of about {length:,} pixels."
             )
             other_size = Reading("the images have another size", "--image-size HxW")
-            yield Doubt("stripes", evidence, (*_ORDERS[:1], other_size))
+            other_order = _ORDERS[rules.options["run_order"] == "rows"]
+            yield Doubt("stripes", evidence, (other_order, other_size))
 
 
 def _runs_of(raster: Raster) -> RunShapes | None:
@@ -63,7 +64,9 @@ def _line_length(shapes: RunShapes, raster: Raster) -> int | None:
     runs = max((own.shape for own in shapes.image.annotations), key=len)
     if len(runs) < _FEWEST_RUNS:
         return None
-    stated = raster.grid.shape[0 if shapes.by_columns else 1]
+    stated, other = raster.grid.shape[:: 1 if shapes.by_columns else -1]
+    if _drift(runs, stated) > 2 * _drift(runs, other) + 2:
+        return other
     usual = max(int(np.median(np.diff(runs[:, 0]))), 1)
     if _adjoining(runs, stated) < 0.4:
         return usual if _adjoining(runs, usual) > 0.75 else None
