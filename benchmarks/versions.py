@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 import click
 
@@ -26,14 +27,16 @@ def _seconds(checkout, case):
 @click.command(help=__doc__)
 @click.argument("other", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("cases", nargs=-1, type=click.Choice(CASES), metavar="[CASE]...")
-@click.option("--rounds", type=click.IntRange(1), default=2, show_default=True)
+@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
 def main(other, cases, rounds):
-    click.echo(table_head("Work", "Other", "This", "This ÷ other"))
+    click.echo(table_head("Work", "This ÷ other, median", "Range"))
     for case in cases or [case for case in CASES if case != "own"]:
         runs = [(_seconds(other, case), _seconds(_HERE, case)) for _ in range(rounds)]
         for title in filter(runs[0][0].__contains__, runs[0][1]):
-            theirs, ours = (min(run[side][title] for run in runs) for side in (0, 1))
-            click.echo(table_row(title, f"{theirs:.3g} s", f"{ours:.3g} s", f"{ours / theirs:.2f}"))
+            # A machine's speed drifts, so each time is divided by the one next to it.
+            ratios = [ours[title] / theirs[title] for theirs, ours in runs]
+            spread = f"{min(ratios):.2f}–{max(ratios):.2f}"
+            click.echo(table_row(title, f"{median(ratios):.2f}", spread))
 
 
 if __name__ == "__main__":
