@@ -9,6 +9,7 @@ import numpy as np
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
 from segeval.formats.annotations import Size
+from segeval.formats.as_shown import ORIENTATION_TAG
 from segeval.formats.base import Raster
 from segeval.formats.drawn import NO_SIZE, DrawnRaster
 from segeval.formats.outlines import Outlines
@@ -20,7 +21,7 @@ from segeval.notes import Note
 from segeval.text import percent
 
 _MOST_FRAME_PIXELS = 10**12
-_ORIENTATION, _SIDES_SWAPPED = 0x0112, (5, 6, 7, 8)  # in EXIF
+_SIDES_SWAPPED = (5, 6, 7, 8)  # orientations in EXIF
 
 
 def with_sizes(
@@ -93,7 +94,7 @@ def _size_of_photo(path: str) -> Size:
 
     try:
         with Image.open(path) as photo:
-            is_turned = photo.getexif().get(_ORIENTATION) in _SIDES_SWAPPED
+            is_turned = photo.getexif().get(ORIENTATION_TAG) in _SIDES_SWAPPED
             return photo.size if is_turned else photo.size[::-1]
     except (OSError, Image.DecompressionBombError):  # then the other side's size serves
         return NO_SIZE
