@@ -11,6 +11,7 @@ Too little data for a figure is an `InputError`.
 """
 
 from segeval.output.plots.curves import precision_recall
+from segeval.output.plots.dates import by_date
 from segeval.output.plots.matrix import confusion
 from segeval.output.plots.rows import areas, change, class_ice, differences
 from segeval.output.plots.spread import (
@@ -25,6 +26,7 @@ from segeval.output.plots.tiles import tile_map
 __all__ = [
     "against_prevalence",
     "areas",
+    "by_date",
     "change",
     "class_ice",
     "confusion",

@@ -176,6 +176,8 @@ def _write(group: Any, data: CountData | ScoreData, folder: str) -> None:
         "notes": as_texts(data.all_notes),
         "runs": [run.to_json(folder) for run in data.runs],
     }
+    if levels := data.legend.levels:  # apart from the legend, so that earlier releases read that
+        facts["legend_levels"] = {name: sorted(own.items()) for name, own in levels.items()}
     if isinstance(data, CountData):
         facts |= {"kind": "counts", "maps": data.maps, "grains": data.grains}
         facts["with_scores"] = sorted(data.scores)
@@ -224,7 +226,8 @@ def _read(group: Any, folder: str) -> CountData | ScoreData:
         return Table({name: own.pop(name) for name in (*keys, *further)}, own)
 
     layout, classes = _layout(facts["layout"]), tuple(facts["classes"])
-    legend = legend_from_json(facts["legend"])
+    levels = {name: dict(own) for name, own in facts.get("legend_levels", {}).items()}
+    legend = replace(legend_from_json(facts["legend"]), levels=levels)
     notes = tuple(Note("saved", text) for text in facts["notes"])
     runs = tuple(Run.from_json(run, folder) for run in facts["runs"])
     if facts["kind"] == "scores":

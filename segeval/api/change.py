@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -17,103 +17,194 @@ from segeval.checks.pair import Pair
 from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.gdal.access import gdal_settings
+from segeval.formats.legends.levels import load_levels
 from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
-from segeval.inputs.names import name_dates
 from segeval.inputs.plan import ScanPlan, plan_scenes
 from segeval.inputs.records import record_run
+from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Request
 from segeval.inputs.vectors import zones_source
 from segeval.measures.confusion import Crosstabs, Transitions
+from segeval.measures.histories import NO_HISTORY, HistoryBands, OfHistories, Patterns, SizesByDate
 from segeval.measures.pictures import TransitionCodes
 from segeval.measures.rows import Rows, concat_rows, name_zones, suspect_class_notes
+from segeval.measures.trajectories import Trajectories, TrajectorySizes
+from segeval.model.levels import LegendLevel
 from segeval.model.provenance import input_paths
 from segeval.notes import Note
 from segeval.options import changed, takes
 from segeval.options.reading import ChangeOptions
 from segeval.output.files import check_output, write_output
-from segeval.output.writers.geotiff import BLOCK, change_palette, open_class_map
+from segeval.output.writers.geotiff import (
+    BLOCK,
+    change_palette,
+    open_class_map,
+    open_trajectory_map,
+)
 from segeval.paths import StrPath, absolute
 from segeval.results.of_datasets import with_origin
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
-from segeval.stats.datasets import change_dataset, noted, of_whole
+from segeval.scan.scene_window import Measurement
+from segeval.series.dates import name_dates, years_in
+from segeval.series.steps import change_dataset
+from segeval.series.summary import Regions, rank_trajectories, series_dataset
+from segeval.stats.datasets import class_coords, noted, of_whole, with_levels
 from segeval.text import distinct, listing
 
 if TYPE_CHECKING:
     import xarray as xr
 
+Step = tuple[int, int]
+_CUT_SHORT = Note(
+    "few trajectories",
+    "The trajectories are so many and so small that only those that are surely the largest are "
+    "listed.",
+    "A coarser --legend-level has fewer.",
+)
+
 
 @takes(ChangeOptions)
 def change(predicted: Any, **options: Unpack[ChangeOptions]) -> xr.Dataset:
-    """Transitions between dates, with each class's gain, loss, net change and swap.
+    """Transitions between dates, each class's gain and loss, and the history of a longer series.
 
-    Each step counts the pixels that have a class at both its dates, on the first date's grid.
-    Mapped change holds the errors of both maps; `sample` and `estimate` correct for those. The
-    ``predicted_`` options apply to every date.
+    Each step counts the pixels that have a class at both its dates, on the first date's grid. The
+    series counts those that have one at every date. Mapped change holds the errors of the maps;
+    `sample` and `estimate` correct for those. The ``predicted_`` options apply to every date.
 
     Args:
-        predicted: The maps in order of time, as a list of paths or a dict by date. Or one stack.
+        predicted: The maps in order of time, as a list of paths or a dict by date. Or a folder of
+            maps with their dates in their names, or one stack: a file or an array.
 
     Returns:
         Along ``step``, each pair of consecutive dates and then the first and the last: the
         matrices ``pixels`` and ``area_ha`` along ``before`` and ``after``; and along ``label``
         ``gain_ha``, ``loss_ha``, ``net_ha``, ``swap_ha``, ``before_ha`` and ``after_ha``, with
-        ``gain_pixels`` and the like. Hectares need a CRS. Zones add ``zone``, and the whole map's
-        results are then ``gain_ha_whole`` and the like.
+        ``gain_pixels`` and the like. Three dates or more add ``series_area_ha`` along ``date`` and
+        ``label``; ``ever_changed_ha``, ``changed_once_ha``, ``returned_ha``, ``flicker_ha`` and
+        ``left_out_ha``; and along ``rank`` the codes of the largest ``trajectory`` with
+        ``trajectory_ha``. Hectares need a CRS. Zones add ``zone``, and the whole map's results are
+        then ``gain_ha_whole`` and the like. A level adds ``gain_ha_at_level1`` and the like.
     """
-    bands, change_map = options["bands"], options["change_map"]
     if options["by"] and options["zones"] is None:
         raise InputError("--by zone needs --zones FILE.")
-    if bands is not None and options["predicted_band"] is not None:
+    if options["bands"] is not None and options["predicted_band"] is not None:
         raise InputError("--bands and --predicted-band each choose the bands, so give only one.")
-    request = parse_request(options, None, name_dates(predicted, bands, options["predicted_glob"]))
-    dates = list(request.maps)
-    steps = distinct([*pairwise(range(len(dates))), (0, len(dates) - 1)])
+    notes: list[Note] = []
+    dates, glob = name_dates(predicted, options, notes)
+    request = parse_request({**options, "predicted_glob": glob}, None, dates)
+    levels = load_levels(request.rules.legend, options["legend_level"])
     with gdal_settings():
         with running("Counting", options) as execution:
-            scan = partial(_scan, steps=steps, execution=execution, change_map=change_map)
-            (plan, by_step, notes), chosen = until_settled(replace(request, reference=None), scan)
-        sources = _sources_of(plan)
-        keyed = [replace(own, table=own.table.with_keys(map=n)) for n, own in enumerate(by_step)]
-        rows, zone_names = name_zones(concat_rows(keyed), plan)
-        classes = tuple(sorted({*rows.classes, *plan.declared}))
-        table = rows.relabelled(classes, rows.zones).table
-        tables = {
-            (dates[i], dates[j]): table.where(table["map"] == n) for n, (i, j) in enumerate(steps)
-        }
-        result = change_dataset(tables, classes, plan.legend_for(classes), zone_names)
-        _check_scored(result)
-        notes += [*suspect_class_notes(plan, rows.classes), *chosen]
-        if change_map is not None:
+            scan = partial(_scan, levels=levels, execution=execution, options=options)
+            counted, chosen = until_settled(replace(request, reference=None), scan)
+            notes += [*counted.notes, *chosen]
+            result = counted.dataset(None, execution, notes)
+            of_levels = {level.name: counted.dataset(level, execution, notes) for level in levels}
+        plan, whole = counted.plan, of_whole(result)
+        if (path := options["change_map"]) is not None:
             with progress_bar("Drawing change", shown=options["progress"]) as advance:
-                _write_change_map(change_map, of_whole(result), plan, sources, advance)
-    result = with_origin(result, "change", sources, zones_source(options))
-    return noted(
-        result,
-        (),
-        notes,
-        dates=dates,
-        run=record_run(predicted, changed(ChangeOptions, options), sources),
-    )
+                _write_change_map(path, whole, plan, advance)
+        if (path := options["trajectory_map"]) is not None:
+            with progress_bar("Drawing trajectories", shown=options["progress"]) as advance:
+                _write_trajectory_map(path, whole, plan, advance)
+    sources = _sources_of(plan)
+    result = with_origin(with_levels(result, of_levels), "change", sources, zones_source(options))
+    run = record_run(predicted, changed(ChangeOptions, options), sources)
+    return noted(result, (), notes, dates=list(dates), run=run)
+
+
+class _Counted(NamedTuple):
+    """All that the scan found.
+
+    Attributes:
+        steps: Rows whose `map` is a position among `_steps`.
+        of_series: By level and by the kind of measurement. Two dates have none.
+    """
+
+    plan: ScanPlan
+    steps: Rows
+    of_series: Mapping[tuple[LegendLevel | None, type], Any]
+    notes: list[Note]
+
+    def dataset(
+        self, level: LegendLevel | None, execution: Execution, notes: list[Note]
+    ) -> xr.Dataset:
+        plan, dates = self.plan, list(self.plan.request.maps)
+        rows, zones = name_zones(self.steps, plan)
+        classes = tuple(sorted({*rows.classes, *plan.declared}))
+        legend = level.legend if level else plan.legend_for(classes)
+
+        def labelled(own: Rows) -> Rows:
+            own = own.relabelled(classes, own.zones)
+            if level is None:
+                return own
+            return Rows(level.regrouped(own.table, classes), level.groups(classes), own.zones)
+
+        rows = labelled(rows)
+        tables = {
+            (dates[i], dates[j]): rows.table.where(rows.table["map"] == n)
+            for n, (i, j) in enumerate(_steps(len(dates)))
+        }
+        result = change_dataset(tables, rows.classes, legend, zones)
+        _check_scored(result)
+        if not self.of_series:
+            return result
+
+        def recount(wanted: Column) -> TrajectorySizes:
+            again = Trajectories(len(dates), level, most=len(wanted), wanted=wanted)
+            sizes: TrajectorySizes = run_scan(plan.scenes, [again], execution)[0][0]
+            return sizes
+
+        regions = Regions(rows.zones, zones)
+        ranked = rank_trajectories(self.of_series[level, Trajectories], regions, recount)
+        notes += [_CUT_SHORT] if ranked.is_cut_short else []
+        by_date, patterns = (
+            labelled(self.of_series[None, SizesByDate]),
+            self.of_series[level, Patterns],
+        )
+        coords = class_coords(rows.classes, legend) | {"date": dates}
+        return result.assign(series_dataset(by_date, patterns, ranked, regions, coords).data_vars)
+
+
+def _steps(dates: int) -> tuple[Step, ...]:
+    return distinct([*pairwise(range(dates)), (0, dates - 1)])
 
 
 def _scan(
-    request: Request,
-    steps: Sequence[tuple[int, int]],
-    execution: Execution,
-    change_map: StrPath | None,
-) -> tuple[tuple[ScanPlan, list[Rows], list[Note]], Iterator[Doubt]]:
-    plan = plan_scenes(request)
+    request: Request, levels: Sequence[LegendLevel], execution: Execution, options: ChangeOptions
+) -> tuple[_Counted, Iterator[Doubt]]:
+    plan, dates = plan_scenes(request), len(request.maps)
     plan.refuse_volumes("a change analysis")
-    if change_map is not None:
-        _check_change_map(change_map, plan, _sources_of(plan))
-    counted = [Transitions(None, earlier=earlier, later=later) for earlier, later in steps]
-    found, findings = run_scan(plan.scenes, [*counted, *map(Crosstabs, counted)], execution)
+    for name, path in (
+        ("change", options["change_map"]),
+        ("trajectory", options["trajectory_map"]),
+    ):
+        if path is not None and len(plan.scenes) > 1:
+            raise InputError(
+                f"A {name} map covers one raster or mosaic, and these are many images."
+            )
+        if path is not None:
+            check_output(path, f"{name}_map", _sources_of(plan))
+    steps = [Transitions(None, earlier=earlier, later=later) for earlier, later in _steps(dates)]
+    of_series: list[OfHistories[Any]] = [SizesByDate(dates)] if dates > 2 else []
+    for level in (None, *levels) if of_series else ():
+        most = execution.tuning.most_trajectories
+        of_series += [Patterns(dates, level), Trajectories(dates, level, most=most)]
+    measurements: list[Measurement[Any]] = [*steps, *map(Crosstabs, steps), *of_series]
+    results, findings = run_scan(plan.scenes, measurements, execution)
     findings.refuse_unknown_codes(request.rules.preset)
-    by_step, crosstabs = found[: len(steps)], found[len(steps) :]
-    pairs = [Pair.of(plan, step, rows) for step, rows in zip(steps, crosstabs, strict=True)]
-    return (plan, by_step, [*plan.notes, *findings.notes()]), doubts_about(plan, pairs)
+    found = iter(results)
+    keyed = [
+        replace(own, table=own.table.with_keys(map=n))
+        for n, own in zip(range(len(steps)), found, strict=False)
+    ]
+    pairs = [Pair.of(plan, step, next(found)) for step in _steps(dates)]
+    rows = concat_rows(keyed)
+    notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
+    by_kind = {(own.level, type(own)): next(found) for own in of_series}
+    return _Counted(plan, rows, by_kind, notes), doubts_about(plan, pairs)
 
 
 def _sources_of(plan: ScanPlan) -> list[str]:
@@ -129,27 +220,41 @@ def _check_scored(result: xr.Dataset) -> None:
         )
 
 
-def _check_change_map(path: StrPath, plan: ScanPlan, sources: Sequence[str]) -> None:
-    if len(plan.scenes) > 1:
-        raise InputError("A change map covers one raster or mosaic, and these are many images.")
-    check_output(path, "change_map", sources)
+def _without_zones(plan: ScanPlan) -> Scene:
+    (scene,) = plan.scenes
+    return replace(scene, layers=tuple(own for own in scene.layers if own is not scene.zones))
+
+
+def _changed_since(scene: Scene) -> InputError:
+    return InputError(f"{scene.name} or a later date has changed since it was counted.")
 
 
 def _write_change_map(
-    path: StrPath,
-    result: xr.Dataset,
-    plan: ScanPlan,
-    sources: Sequence[str],
-    advance: Callable[[float, float], None],
+    path: StrPath, result: xr.Dataset, plan: ScanPlan, advance: Callable[[float, float], None]
 ) -> None:
     counted: Column = result["pixels"].values[-1]
-    palette, (scene,) = change_palette(result["name"].values.tolist(), counted), plan.scenes
-    scene = replace(scene, layers=tuple(own for own in scene.layers if own is not scene.zones))
-    with write_output(path, "change_map", sources) as draft:
+    palette, scene = change_palette(result["name"].values.tolist(), counted), _without_zones(plan)
+    with write_output(path, "change_map", _sources_of(plan)) as draft:
         with open_class_map(draft, scene.image.grid, palette) as write:
             codes = TransitionCodes(
                 tuple(result["label"].values.tolist()), palette.nodata, block=BLOCK, write=write
             )
             (drawn,), _ = run_scan([scene], [codes], Execution(progress=advance, inline=True))
         if not np.array_equal(drawn[: counted.size], counted.ravel()):
-            raise InputError(f"{scene.name} or a later date has changed since it was counted.")
+            raise _changed_since(scene)
+
+
+def _write_trajectory_map(
+    path: StrPath, result: xr.Dataset, plan: ScanPlan, advance: Callable[[float, float], None]
+) -> None:
+    """A date stands as its year if it has one of its own, and otherwise as its number from 1."""
+    scene, names = _without_zones(plan), list(plan.request.maps)
+    values = years_in(names) or range(1, len(names) + 1)
+    counted = result["ever_changed_pixels" if len(names) > 2 else "gain_pixels"].sum()
+    with write_output(path, "trajectory_map", _sources_of(plan)) as draft:
+        dates = dict(zip(values, names, strict=True))
+        with open_trajectory_map(draft, scene.image.grid, NO_HISTORY, dates) as write:
+            bands = HistoryBands(len(names), values=values, block=BLOCK, write=write)
+            (drawn,), _ = run_scan([scene], [bands], Execution(progress=advance, inline=True))
+        if drawn != [counted]:
+            raise _changed_since(scene)

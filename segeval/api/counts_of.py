@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import segeval
@@ -36,6 +36,8 @@ def scanned(predicted: Any, options: ScoringOptions) -> Counts:
     check_units(options)
     if options["prevalence"] is not None:
         Spatial.of(options).refuse("--prevalence")
+    if options["legend_level"] is not None:
+        _check_levels(options["legend"], options["legend_level"])
     own = filled(CountOptions, options)
     if isinstance(extents := options["extents"], Sequence):
         own["tile"] = own["tile"] or min(extents)
@@ -44,6 +46,14 @@ def scanned(predicted: Any, options: ScoringOptions) -> Counts:
     if isinstance(own["grains"], Sequence):  # the matrix and the account are of native pixels
         own["grains"] = [1, *own["grains"]]
     return segeval.count(predicted=predicted, **own)
+
+
+def _check_levels(legend: Any, columns: str | Iterable[str]) -> None:
+    """Refuse a column that the legend lacks before the scan, and not after it."""
+    from segeval.formats.legends.levels import level_columns
+    from segeval.formats.legends.load import load_legend
+
+    level_columns(load_legend(legend or {}).legend, columns)
 
 
 def refuse_scan_options(

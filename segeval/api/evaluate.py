@@ -39,6 +39,7 @@ from segeval.stats.datasets import (
     scores_dataset,
     to_dataset,
     to_unit_dataset,
+    with_levels,
     with_unions,
     with_whole,
 )
@@ -129,13 +130,22 @@ class Evaluation:
             entry = models.get(map) or result.entries[self._analysis.data.map_position(map)]
         return entry.scores[result.single_metric(metric)]
 
+    def at_level(self, column: str) -> Evaluation:
+        """The results at one of the levels that `legend_level` asked for."""
+        if column not in self._result.levels:
+            asked = listing(self._result.levels) or "none"
+            raise InputError(f"'{column}' is no level that legend_level asked for: {asked}.")
+        analysis = self._analysis.levels[column]
+        return Evaluation(Counts(analysis.data), analysis, self._result.levels[column])
+
     def to_dataset(self) -> xr.Dataset:
         """Every metric along ``statistic``: value, se, low and high, as `intervals` gives them.
 
         Several maps add ``map``. With `by`, the variables are those of the units, and the whole
         map's stand beside them, as in ``mice_whole``. Tiles and images have values alone. With
         `models`, variables such as ``mice_of_model`` lie along ``model`` and ``model_statistic``.
-        With `objects`, ``matching_found`` and its like lie along ``threshold``.
+        With `objects`, ``matching_found`` and its like lie along ``threshold``. With
+        `legend_level`, each level has variables such as ``iou_at_level1``.
         """
         import xarray as xr
 
@@ -185,6 +195,8 @@ class Evaluation:
         if result.unions and (unions := of_unions(data)):
             own = Evaluation(self.counts, replace(self._analysis, data=unions), result.unions)
             dataset = with_unions(dataset, own.to_dataset())
+        levels = {name: self.at_level(name).to_dataset() for name in result.levels}
+        dataset = with_levels(dataset, levels)
         settings = {**result.settings, **result.first.method.facts}
         return dataset.assign_attrs(settings, notes=list(result.notes))
 

@@ -136,14 +136,16 @@ def estimate(predicted: Sequence[str], flags: EstimateFlags) -> None:
     lead=("legend", "zones", "zone_field", "change_map", "tables", "report"),
     examples=(
         "2013.tif 2022.tif --legend legend.csv --change-map change.tif",
+        "years/ --legend legend.csv --trajectory-map trajectories.tif --report series.html",
         "2013.tif 2022.tif --zones zones.gpkg --zone-field name --tables change.xlsx",
     ),
 )
 def change(predicted: Sequence[str], flags: ChangeFlags) -> None:
-    """Give transitions, gain, loss, net change and swap between dates.
+    """Give change between dates, and the areas and trajectories of a series.
 
-    The maps are in order of time, or one stack with --bands. The --predicted- flags apply to
-    every date, and --for to one. A pixel with an ignored code at either date is left out.
+    The maps are in order of time. Or give a folder of maps with their years in their names, one
+    stack, or a NetCDF file. The --predicted- flags apply to every date, and --for to one. A pixel
+    with an ignored code is left out.
     """
     from segeval.inputs.vectors import zones_source
     from segeval.results.of_datasets import dataset_result

@@ -47,9 +47,8 @@ def check_outputs(sources: Sequence[str], flags: Flags, maps: Sequence[str] = ("
         from segeval.output.report.worst_units import list_photos
 
         list_photos(flags["photos"])
-    written = (
-        flag for flag in (*declared(Files), "output", "change_map") if flags.get(flag) is not None
-    )
+    files = *declared(Files), "output", "change_map", "trajectory_map"
+    written = (flag for flag in files if flags.get(flag) is not None)
     if not (outputs := [(flag, path) for flag in written for path in _paths(flags, flag, maps)]):
         return
     from segeval.output.files import check_output

@@ -59,7 +59,11 @@ _OF_THE_SPREAD = {
     "grains": ("report", "save"),
 }
 _OF_A_COMPARISON = {"baseline": ("report", "layer")}
-_OF_OTHER_TABLES = {"by": ("layer",), "union": ("report", "save")}
+_OF_OTHER_TABLES = {
+    "by": ("layer",),
+    "union": ("report", "save"),
+    "legend_level": ("report", "layer"),
+}
 _OF_INTERVALS = dict.fromkeys(["block", "interval"], ("models", "report", "layer"))
 
 

@@ -153,6 +153,49 @@ class WholeReader(Reader):
         self._load.cache_clear()
 
 
+class _SharedBands(Reader):
+    """Several bands of one raster, which are read once for each window that any is wanted of."""
+
+    def __init__(self, raster: Raster) -> None:
+        self.bands, self._reader = raster.bands, raster.open()
+        self._last: tuple[Window, Pixels] | None = None
+
+    def read(self, window: Window) -> Pixels:
+        if self._last is None or self._last[0] != window:
+            self._last = None
+            self._last = window, self._reader.read(window)
+        return self._last[1]
+
+    def close(self) -> None:
+        self._last = None
+        self._reader.close()
+
+
+class _OneBand(Reader):
+    def __init__(self, shared: _SharedBands, band: int) -> None:
+        self._shared, self._position = shared, shared.bands.index(band)
+
+    def read(self, window: Window) -> Pixels:
+        pixels = self._shared.read(window)
+        return pixels._replace(bands=pixels.bands[self._position, None])
+
+    def close(self) -> None:
+        self._shared.close()
+
+
+def open_together(rasters: Sequence[Raster]) -> list[Reader]:
+    """A reader of each. A stack's blocks would otherwise be decoded again for each of its bands."""
+    alike: dict[Hashable, dict[int, int]] = {}
+    for position, raster in enumerate(rasters):
+        if (key := raster.stored_with) is not None:
+            alike.setdefault(key, {}).setdefault(raster.bands[0], position)
+    shared: dict[int, Reader] = {}
+    for members in filter(lambda own: len(own) > 1, alike.values()):
+        reader = _SharedBands(rasters[min(members.values())].like(bands=tuple(members)))
+        shared |= {position: _OneBand(reader, band) for band, position in members.items()}
+    return [shared.get(position) or raster.open() for position, raster in enumerate(rasters)]
+
+
 class Segment(NamedTuple):
     """A class that a file knows by name: a band's pixels of this value, or of any but 0."""
 
@@ -270,6 +313,15 @@ class Raster(ABC):
         )
         stored = filter(None, (*self.bands, self.alpha))
         return [plain.like(name=f"{self.name} (slice {n})", bands=(n,)) for n in stored]
+
+    def band_labels(self) -> dict[int, str]:
+        """What the source calls any of its bands, such as their dates."""
+        return {}
+
+    @property
+    def stored_with(self) -> Hashable | None:
+        """What single bands share if they are stored together, so that one read serves them all."""
+        return None
 
     def legend(self, notes: list[Note]) -> Legend:
         """The class names and colours that come with the source."""

@@ -135,7 +135,7 @@ def score_layers(images: SourceImages, notes: list[Note]) -> list[Layer]:
             "segeval evaluate --predicted-threshold scores them, and pycocotools ranks them."
         )
     if source.band is None:
-        rasters = _with_all_bands(images.rasters)
+        rasters = with_all_bands(images.rasters)
     else:
         _, rasters = _choose_band_mode(images.rasters, source, "predicted", Legend())
     rasters = [_unrounded(raster) for raster in _scale_for_scores(rasters, notes)]
@@ -251,7 +251,7 @@ def _choose_band_mode(
     if band == "argmax":
         if source.threshold is not None:
             raise InputError(f"--{role}-band argmax and --{role}-threshold exclude each other.")
-        rasters = _with_all_bands(rasters)
+        rasters = with_all_bands(rasters)
         for raster in rasters:
             if len(raster.bands) < 2:
                 raise InputError(f"{raster.name} has one band, so there is no arg-max to take.")
@@ -276,8 +276,8 @@ def _choose_band_mode(
     return "band", [replace(r, bands=r.bands[:1]) if len(r.bands) > 1 else r for r in rasters]
 
 
-def _with_all_bands(rasters: Sequence[Raster]) -> list[Raster]:
-    """Take a fourth 8-bit band as scores, unless it looks like alpha in all of the rasters."""
+def with_all_bands(rasters: Sequence[Raster]) -> list[Raster]:
+    """Take a fourth 8-bit band as data, unless it looks like alpha in all of the rasters."""
     if _looks_like_alpha([raster for raster in rasters if raster.alpha_may_be_data]):
         return list(rasters)
     return [_with_four_bands(r) if r.alpha_may_be_data else r for r in rasters]

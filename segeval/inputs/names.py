@@ -1,4 +1,4 @@
-"""The names that options give to maps, dates, images, groups and classes."""
+"""The names that options give to maps, images, groups and classes."""
 
 import glob
 import os
@@ -10,9 +10,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
-from segeval.errors import InputError, check_positive
+from segeval.errors import InputError
 from segeval.formats import open_features, raster_suffixes
 from segeval.formats.array import is_labelled
 from segeval.formats.gdal.access import gdal_settings
@@ -29,11 +27,8 @@ from segeval.model.legend import folded
 from segeval.model.provenance import IN_MEMORY
 from segeval.model.regrouping import column_named, grouped, one_for_each_image
 from segeval.notes import Note
-from segeval.options.reading import Bands
 from segeval.paths import StrPath, is_file, is_path, is_remote, shown, without_suffix
 from segeval.text import distinct, listing, plural
-
-_MOST_DATES = 200
 
 
 def name_maps(predicted: Any) -> dict[str, Any]:
@@ -76,35 +71,6 @@ def find_maps(pattern: str) -> list[str]:
         p for p in found if os.path.isdir(p) or p.lower().endswith((*raster_suffixes(), ".zip"))
     ]
     return known or [path for path in found if not path.lower().endswith((".hdr", ".xml"))]
-
-
-def name_dates(maps: Any, bands: Bands | None, glob: str | None) -> dict[str, Any]:
-    """The source of each date by its name, in the order given."""
-    dates = name_maps(maps)
-    if bands is not None:
-        stack, *others = map(as_source, dates.values())
-        if others or stack.band is not None:
-            raise InputError("--bands takes the dates from one stack. Give one file, and no band.")
-        numbers = _all_bands(stack, glob) if isinstance(bands, str) and bands == "all" else bands
-        listed = [
-            check_positive("Each of --bands", n) for n in np.atleast_1d(np.array(numbers, object))
-        ]
-        if len(set(listed)) < len(listed):
-            raise InputError("--bands has a band twice.")
-        dates = {f"band {number}": replace(stack, band=number) for number in listed}
-    if not 2 <= len(dates) <= _MOST_DATES:
-        raise InputError(
-            f"Change takes from 2 to {_MOST_DATES} dates, not {len(dates):,}. "
-            "Give a map for each, or one stack with --bands 1,2 or --bands all."
-        )
-    return dates
-
-
-def _all_bands(stack: Source, glob: str | None) -> Iterable[int]:
-    if not is_path(stack.data):
-        return range(1, 1 + (len(stack.data) if np.ndim(stack.data) == 3 else 1))
-    with gdal_settings():
-        return first_raster(stack.data, stack.glob or glob).bands
 
 
 def described(layout: Layout, images: Any, group: Any, notes: list[Note]) -> Layout:

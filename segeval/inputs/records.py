@@ -24,7 +24,7 @@ from segeval.paths import StrPath, is_file, is_path, shown, split_member, withou
 from segeval.text import distinct
 
 _MOST_BYTES_HASHED = 2**28
-_UNRECORDED = (*declared(Running), "change_map")
+_UNRECORDED = (*declared(Running), "change_map", "trajectory_map")
 _NOT_ONE_SCAN = "Only counts from one whole scan of files lead back to their pixels."
 
 

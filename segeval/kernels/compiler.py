@@ -96,12 +96,29 @@ def run_ends(_: Any, array: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (values, here), kind = arguments, signature.args[0]
         starts = here, builder.add(here, here.type(1))
-        pair = (
-            builder.load(_lanes_at(context, builder, kind, values, at), align=1) for at in starts
+        return _where_unequal(
+            builder, [_lanes_at(context, builder, kind, values, at) for at in starts]
         )
-        return builder.bitcast(builder.icmp_unsigned("!=", *pair), ir.IntType(LANES))
 
     return types.uint64(array, types.uint64), generate
+
+
+@_intrinsic
+def unequal_lanes(_: Any, array: Any, other: Any, start: Any) -> Any:
+    """Bit i says whether two arrays of one type differ at `start + i`. It reads `LANES` of each."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (*arrays, at), kind = arguments, signature.args[0]
+        return _where_unequal(
+            builder, [_lanes_at(context, builder, kind, own, at) for own in arrays]
+        )
+
+    return types.uint64(array, array, types.uint64), generate
+
+
+def _where_unequal(builder: Any, pointers: list[Any]) -> Any:
+    pair = (builder.load(own, align=1) for own in pointers)
+    return builder.bitcast(builder.icmp_unsigned("!=", *pair), ir.IntType(LANES))
 
 
 @_intrinsic

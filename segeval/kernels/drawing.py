@@ -9,7 +9,7 @@ from segeval.arrays import Column
 from segeval.kernels.compiler import flat, kernel, u64
 
 # The constants of SplitMix64 (Steele, Lea and Flood 2014). It gives no two positions one key.
-_GAMMA, _FIRST, _SECOND = u64(0x9E3779B97F4A7C15), u64(0xBF58476D1CE4E5B9), u64(0x94D049BB133111EB)
+GAMMA, _FIRST, _SECOND = u64(0x9E3779B97F4A7C15), u64(0xBF58476D1CE4E5B9), u64(0x94D049BB133111EB)
 
 
 def smallest_keys(
@@ -46,20 +46,20 @@ def _keep_smallest(
     positions: Column,
 ) -> None:
     """Each stratum has a heap in `keys`, with the largest key that it has kept on top."""
-    offset = _mix(seed)
+    offset = mix(seed)
     for row in range(u64(index.size) // width):
         for col in range(width):
             own = index[row * width + col]
             top = heaps[own]
             if top >= 0:
                 position = first + row * stride + col
-                key = _mix(offset + (position + u64(1)) * _GAMMA)
+                key = mix(offset + (position + u64(1)) * GAMMA)
                 if key <= keys[top]:
                     _replace_top(keys, positions, top, sizes[own], key, position)
 
 
 @kernel
-def _mix(bits: np.uint64) -> np.uint64:
+def mix(bits: np.uint64) -> np.uint64:
     bits = (bits ^ bits >> u64(30)) * _FIRST
     bits = (bits ^ bits >> u64(27)) * _SECOND
     return bits ^ bits >> u64(31)

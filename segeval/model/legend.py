@@ -28,6 +28,7 @@ class Legend:
             mean F1 as 0, as the ADE20K and LoveDA scorers have it.
         unions: The codes of each set of classes that is also scored together, by its name.
         tolerances: For surface Dice under ``distances``, a class's own tolerance by its code.
+        levels: For ``legend_level``, each class's group by its code, under each level's name.
     """
 
     names: Mapping[int, str] = field(default_factory=dict)
@@ -37,6 +38,7 @@ class Legend:
     absent_as_zero: bool = False
     unions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     tolerances: Mapping[int, float] = field(default_factory=dict)
+    levels: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for codes in ("ignore", "exclude_from_mean"):
@@ -76,7 +78,10 @@ def merge_legends(first: Legend, second: Legend, classes: Iterable[int]) -> Lege
         if getattr(first, rule) != getattr(second, rule):
             raise InputError(f"Cannot add these counts: they differ in {rule}.")
     names, colours = {**second.names, **first.names}, {**second.colours, **first.colours}
-    return replace(first, names=names, colours=colours)
+    # A column in which the two differ can group no sum.
+    levels = {**second.levels, **first.levels}
+    levels = {name: own for name, own in levels.items() if second.levels.get(name, own) == own}
+    return replace(first, names=names, colours=colours, levels=levels)
 
 
 def check_unions(unions: Mapping[str, Sequence[int]], legend: Legend, *, is_binary: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict
 
 from segeval.options import Limits, Option, OptionError, Section, parsers
-from segeval.options.reading import CountOptions, ScanOptions, ScoresBeside
+from segeval.options.reading import CountOptions, LegendLevels, ScanOptions, ScoresBeside
 from segeval.paths import StrPath
 
 Average = Literal["pixels", "images"]
@@ -217,19 +217,21 @@ class LeaderboardOptions(MetricChoice, IntervalOptions): ...
 class SpreadOptions(Places, Weighting, Averaging, Confidence, TrainingRuns, MetricChoice): ...
 
 
-class LayerOptions(ByUnit, Baseline, Testing): ...
+class LayerOptions(ByUnit, Baseline, Testing, LegendLevels): ...
 
 
 class TablesOptions(LayerOptions, MetricChoice): ...
 
 
-class ReportOptions(Baseline, Places, IntervalOptions, MetricChoice, Imagery): ...
+class ReportOptions(Baseline, Places, IntervalOptions, MetricChoice, LegendLevels, Imagery): ...
 
 
 class AnalysisOptions(ReportOptions, ByUnit, Rescaling): ...
 
 
-class EvaluateOptions(ScanOptions, ScoresBeside, ByUnit, LeaderboardOptions, Rescaling, Gate): ...
+class EvaluateOptions(
+    ScanOptions, ScoresBeside, ByUnit, LeaderboardOptions, LegendLevels, Rescaling, Gate
+): ...
 
 
 class ScoringOptions(CountOptions, ScoresBeside, AnalysisOptions, Gate):

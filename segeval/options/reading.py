@@ -90,6 +90,18 @@ class Classes(TypedDict, total=False):
     binary: Annotated[bool, Option(Section.CLASSES, "Read every code but 0 as 1.")]
 
 
+class LegendLevels(TypedDict, total=False):
+    legend_level: Annotated[
+        str | Iterable[str] | None,
+        Option(
+            Section.CLASSES,
+            "Also give the results with the classes grouped as these columns of the legend group "
+            "them, such as level1,level2.",
+            "COLUMNS",
+        ),
+    ]
+
+
 class ReferenceClasses(TypedDict, total=False):
     exclude_from_mean: Annotated[
         "Codes | None",
@@ -420,7 +432,7 @@ class ScoreOptions(
     ]
 
 
-class ChangeOptions(ByZone, OneMap, Alignment, Running, total=False):
+class ChangeOptions(ByZone, OneMap, LegendLevels, Alignment, Running, total=False):
     bands: Annotated[
         Bands | None,
         Option(
@@ -428,6 +440,7 @@ class ChangeOptions(ByZone, OneMap, Alignment, Running, total=False):
             "The bands of one stack that are the dates, from 1.",
             "N,N,...|all",
             parsers.bands,
+            by_default="all",
         ),
     ]
     change_map: Annotated[
@@ -435,6 +448,14 @@ class ChangeOptions(ByZone, OneMap, Alignment, Running, total=False):
         Option(
             Section.OUTPUT,
             "Write each pixel's transition from the first date to the last, as a GeoTIFF.",
+            "FILE.tif",
+        ),
+    ]
+    trajectory_map: Annotated[
+        StrPath | None,
+        Option(
+            Section.OUTPUT,
+            "Write how often each pixel changed, and when it first and last did, as a GeoTIFF.",
             "FILE.tif",
         ),
     ]

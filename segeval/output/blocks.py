@@ -12,7 +12,7 @@ class Cell(NamedTuple):
     Attributes:
         order: The number that it sorts by.
         lines: What a page shows in place of the text: a main line, and a small one beneath.
-        code: The class whose colour goes beside it.
+        code: The class whose colour goes beside it, unless it has a `colour` of its own.
         thin: Whether it has the mark of a thin score, which then needs explaining.
         standing: Whether it is the best of its column, or cannot be told from the best.
     """
@@ -23,6 +23,7 @@ class Cell(NamedTuple):
     code: int | None = None
     thin: bool = False
     standing: Literal["", "best", "tied"] = ""
+    colour: str = ""
 
 
 Row = Mapping[str, Cell | str]  # cells by their column's header
@@ -93,3 +94,22 @@ def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
 def cells_in(blocks: Iterable[Block]) -> Iterator[Cell]:
     tables = (block for block in unfolded(blocks) if isinstance(block, DisplayTable))
     return (cell for each in tables for row in each.rows for cell in row)
+
+
+def in_own_colours(blocks: Iterable[Block], colours: Mapping[int, str]) -> Iterator[Block]:
+    """Blocks whose codes are of other classes than the page's."""
+
+    def recoloured(cell: Cell) -> Cell:
+        return (
+            cell
+            if cell.code is None
+            else cell._replace(code=None, colour=colours.get(cell.code, ""))
+        )
+
+    for block in blocks:
+        if isinstance(block, Folded):
+            yield block._replace(blocks=list(in_own_colours(block.blocks, colours)))
+        elif isinstance(block, DisplayTable):
+            yield block._replace(rows=[list(map(recoloured, row)) for row in block.rows])
+        else:
+            yield block

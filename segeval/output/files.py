@@ -32,6 +32,7 @@ FILE_KINDS = {
     "error_map": FileKind("The error map of one scene is a GeoTIFF", _TIFF),
     "error_folder": FileKind("The error maps of many images are a folder", ()),
     "change_map": FileKind("A change map is a GeoTIFF", _TIFF),
+    "trajectory_map": FileKind("A trajectory map is a GeoTIFF", _TIFF),
     "points": FileKind(
         "Points are a vector file or a table", (".gpkg", ".csv", ".geojson", ".kml")
     ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from segeval.arrays import Column
 from segeval.geo.crs import is_geographic
 from segeval.model.markers import NO_CLASS
 from segeval.results import Classes, Entry, Matrix, Result
+from segeval.results.series import Series
 from segeval.stats.reproducibility import LevelDeviations, LevelSpread
 from segeval.stats.scores import Scores
 
@@ -19,6 +21,9 @@ Part = Entry | LevelSpread | LevelDeviations  # what has a place and scores
 Record = Mapping[str, object]  # a row, by its headers
 Rows = Iterator[list[object]]
 Keyed = Iterable[tuple[Record, Entry]]  # each with the columns that say whose it is
+
+_LONGEST_NAME, _LONGEST_TAG = 31, 8  # a sheet's name, and the part of it that names a level
+_OF_ALL_LEVELS = ("Strata", "Account of")
 
 
 class Number(NamedTuple):
@@ -110,7 +115,11 @@ class DataTable(NamedTuple):
 
 def result_tables(result: Result) -> Iterator[DataTable]:
     """Some have no headers, as this kind of result lacks them."""
-    yield from _of_change(result) if result.kind == "change" else _of_maps(result)
+    tables_of = _of_change if result.kind == "change" else _of_maps
+    yield from tables_of(result)
+    for tag, level in zip(level_tags(result), result.levels.values(), strict=True):
+        own_tables = (own for own in tables_of(level) if not own.name.startswith(_OF_ALL_LEVELS))
+        yield from (own._replace(name=f"{tag} {own.name}"[:_LONGEST_NAME]) for own in own_tables)
     for own in _of_maps(result.unions) if result.unions else ():
         if "class" in own.name.lower():
             name = own.name.lower().replace("classes", "unions").replace("class", "union")
@@ -120,7 +129,17 @@ def result_tables(result: Result) -> Iterator[DataTable]:
     yield DataTable.of_columns("Points", points)
     yield DataTable.of_records("Notes", ({"note": note} for note in result.notes))
     settings = [item for item in result.settings.items() if not isinstance(item[1], list)]
+    settings += zip(level_tags(result), (f"legend level {n}" for n in result.levels), strict=True)
     yield DataTable("Settings", ["setting", "value"], settings)
+
+
+def level_tags(result: Result) -> list[str]:
+    """What tells each level's sheets, files and layers apart: its name, or else a number."""
+    tags = [re.sub(r"[\W_]+", " ", name).strip() for name in result.levels]
+    do_fit = all(0 < len(tag) <= _LONGEST_TAG for tag in tags)
+    if do_fit and len(set(map(str.casefold, tags))) == len(tags):
+        return tags
+    return [f"Group {number}" for number in range(1, len(tags) + 1)]
 
 
 def _of_maps(result: Result) -> Iterator[DataTable]:
@@ -224,7 +243,31 @@ def _of_units(maps: Keyed, result: Result) -> Iterator[DataTable]:
         yield _cells(f"{kind} matrices", _units(maps), _counted(result), "reference", "predicted")
 
 
+def _of_series(result: Result, whole: Series) -> Iterator[DataTable]:
+    labels, unit = _labels(result.classes), "hectares" if whole.unit == "ha" else "pixels"
+
+    def areas(series: Series) -> Iterator[Record]:
+        for label, amounts in zip(labels, series.amounts.T.tolist(), strict=True):
+            yield {**series.place, **label, **dict(zip(result.dates, amounts, strict=True))}
+
+    def trajectories(series: Series) -> Iterator[Record]:
+        for own in series.trajectories:
+            area = {} if own.area_ha is None else {"area_ha": own.area_ha}
+            names = {"trajectory": own.name, "classes": " → ".join(map(str, own.classes))}
+            yield {**series.place, **names, "pixels": own.pixels, **area}
+
+    for parts, of_zones in (([whole], ""), (whole.units, "Zone ")):
+        for name, records in (
+            (f"{unit} by date", chain.from_iterable(map(areas, parts))),
+            ("series", ({**own.place, **own.totals} for own in parts)),
+            ("trajectories", chain.from_iterable(map(trajectories, parts))),
+        ):
+            yield DataTable.of_records(f"{of_zones}{name}".capitalize(), records)
+
+
 def _of_change(result: Result) -> Iterator[DataTable]:
+    if result.series:
+        yield from _of_series(result, result.series)
     steps = [(step.owner, step) for step in result.entries]
     zones = list(_units(steps))
     yield _values_by_class("Change", steps)

@@ -17,7 +17,7 @@ from segeval.model.spatial import MEASURES
 from segeval.notes import Note, as_texts
 from segeval.paths import StrPath
 from segeval.stats.jackknife import Method
-from segeval.stats.registry import METRICS
+from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.scores import (
     HEADLINES,
     OF_INSTANCES,
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from segeval.inputs.spec import Source
     from segeval.model.data import CountData
     from segeval.model.scores import ScoreData
+    from segeval.results.series import Series
     from segeval.stats.comparison import Standing, Wins
     from segeval.stats.curves import Curve
     from segeval.stats.reproducibility import LevelDeviations, LevelSpread
@@ -276,7 +277,9 @@ class Result:
     """All that one verb says.
 
     Attributes:
-        entries: Each map or, for change, each step between the `dates`.
+        entries: Each map or, for change, each step between the `dates`. The maps of an
+            estimate that has `dates` are those, and are not compared.
+        series: Of a change analysis, what is known of three or more dates together.
         sources: The files that it came from, which no output may replace.
         zones: The file of zones, for their outlines.
         record: The files and options of an estimate or a change analysis.
@@ -288,6 +291,7 @@ class Result:
         metric: As the user gave it. Likewise `metrics`.
         average: How each class's score was taken, if the user or the data had a say.
         unions: The same analysis with each union as a class, if there are any.
+        levels: The same analysis at each level of the legend that was asked for, by its column.
     """
 
     kind: Kind
@@ -298,6 +302,7 @@ class Result:
     record: RunRecord | None = None
     models: Sequence[Entry] = ()
     dates: Sequence[str] = ()
+    series: Series | None = None
     sample: Sample = field(default_factory=Sample)
     weight: str | None = None
     widths: Mapping[str, float | list[float]] = field(default_factory=dict)
@@ -317,6 +322,7 @@ class Result:
     of_instances: bool = False
     is_multilabel: bool = False
     unions: Result | None = None
+    levels: Mapping[str, Result] = field(default_factory=dict)
 
     @property
     def first(self) -> Entry:
@@ -369,11 +375,26 @@ class Result:
         settings |= {"metric": self.metric, "metrics": self.metrics}
         return {name: value for name, value in settings.items() if value is not None}
 
+    def same_as(self, entry: Entry) -> Entry:
+        """The map, model or step here that another result has as this entry."""
+        return next(own for own in (*self.entries, *self.models) if own.owner == entry.owner)
+
     def of_unions(self, entry: Entry) -> Entry:
-        """The same map or model among the `unions`."""
         assert self.unions is not None
-        every = (*self.unions.entries, *self.unions.models)
-        return next(own for own in every if own.owner == entry.owner)
+        return self.unions.same_as(entry)
+
+    def metrics_of_no_one_class(self, needs: Sequence[str]) -> list[str] | None:
+        """Of the user's `metrics`, those that apply to other classes too, given these measures."""
+        if self.metrics is None:
+            return None
+        chosen = (own.name for own in map(self.parse, self.metrics) if own.position is None)
+        return list(metric_names(chosen, tuple(needs)))
+
+    def choice_for_levels(self) -> tuple[str | None, list[str] | None]:
+        """The user's `metric` and `metrics`, as far as a level of the legend has them."""
+        lead = self.given_metric
+        applies = lead and lead.position is None and METRICS[lead.name].needs == "confusion"
+        return self.metric if applies else None, self.metrics_of_no_one_class(["confusion"]) or None
 
     def with_notes(self, notes: Iterable[Note | str]) -> Result:
         return replace(self, notes=as_texts([*self.notes, *notes]))

@@ -37,7 +37,7 @@ from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.jackknife import Blocks, Method
 from segeval.stats.metrics import metric_values, over_images, weight_for
 from segeval.stats.proportions import MEANS, STATISTICS
-from segeval.stats.registry import METRICS, MetricValues, metric_names
+from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.scores import (
     HEADLINES,
     ChosenMetric,
@@ -59,6 +59,11 @@ _RESCALED = Note(
     "rescaled",
     "The metrics are rescaled to the class shares of --prevalence. The matrix is as counted, and "
     "there are no intervals and no AUPRC.",
+)
+_MATRIX_ONLY = Note(
+    "levels of the matrix",
+    "The legend's levels have the metrics of the matrix alone, since the others need the pixels.",
+    "For those, recode both sides to a level and count again.",
 )
 
 
@@ -102,7 +107,7 @@ class Analysis:
         if not (self.data.runs or by or self.runs) and len(self.data.maps) == 1:
             result = replace(result, kind="matrix")
         result = self._ranked(self._with_models(self._with_units(result, by, compared=False)))
-        return self._with_unions(result, lambda unions: unions.evaluation(by))
+        return self._with_regrouped(result, lambda own: own.evaluation(by))
 
     def comparison(self, by: By | None = None) -> Result:
         """Each map's and each model's metrics less the baseline's."""
@@ -110,7 +115,7 @@ class Analysis:
         if by is not None:
             result = self._with_units(result, by, compared=True)
         result = self._ranked(self._with_models(result, compared=True))
-        return self._with_unions(result, lambda unions: unions.comparison(by))
+        return self._with_regrouped(result, lambda own: own.comparison(by))
 
     def everything(self, by: By | None = None) -> Result:
         """The evaluation, with the differences too if there is anything to compare."""
@@ -119,12 +124,12 @@ class Analysis:
         result = self._with_differences(self._with_intervals(self._pooled))
         result = self._with_units(result, by, compared=True)
         result = self._ranked(self._with_models(result, compared=len(self.runs) > 1))
-        return self._with_unions(result, lambda unions: unions.everything(by))
+        return self._with_regrouped(result, lambda own: own.everything(by))
 
     def ranking(self) -> Result:
         """Only the pooled metrics and the leaderboard."""
         result = self._ranked(self._with_models(self._pooled))
-        return self._with_unions(result, lambda unions: unions.ranking())
+        return self._with_regrouped(result, lambda own: own.ranking())
 
     def spread(self, grains: Iterable[int] | int | None = None) -> Result:
         """How each metric varies from place to place, at these grains or at all."""
@@ -152,18 +157,31 @@ class Analysis:
         """Of the user's choice of metrics, those of no one class apply to unions too."""
         if (data := of_unions(self.data)) is None:
             return None
-        metrics = None
-        if self._pooled.metrics is not None:
-            chosen = (
-                own.name
-                for own in map(self._pooled.parse, self._pooled.metrics)
-                if own.position is None
-            )
-            known = metric_names(chosen, ("confusion", *data.spatial.measures))
-            metrics = [name for name in known if not needs_a_matrix(name)] or ["mean_f1"]
-        return Analysis.of(
-            data, {**self.options, "metric": None, "metrics": metrics, "weight": self.weight}
-        )
+        metrics = self._pooled.metrics_of_no_one_class(["confusion", *data.spatial.measures])
+        if metrics is not None:
+            metrics = [name for name in metrics if not needs_a_matrix(name)] or ["mean_f1"]
+        return self._of_regrouped(data, None, metrics)
+
+    @cached_property
+    def levels(self) -> dict[str, Analysis]:
+        """That of each level of the legend that was asked for."""
+        if self.options["legend_level"] is None:
+            return {}
+        from segeval.formats.legends.levels import load_levels
+
+        if self.options["prevalence"] is not None:
+            raise InputError("--prevalence gives shares to classes, so it takes no --legend-level.")
+        choice = self._pooled.choice_for_levels()
+        return {
+            level.name: self._of_regrouped(level.of_counts(self.data), *choice)
+            for level in load_levels(self.data.legend, self.options["legend_level"])
+        }
+
+    def _of_regrouped(
+        self, data: CountData, metric: str | None, metrics: list[str] | None
+    ) -> Analysis:
+        own = {"metric": metric, "metrics": metrics, "weight": self.weight, "legend_level": None}
+        return Analysis.of(data, {**self.options, **own})
 
     @cached_property
     def weight(self) -> Weight:
@@ -381,8 +399,13 @@ class Analysis:
         notes = [*self.jackknife.notes(), *model_notes(self.data, self.runs)]
         return replace(result, models=models, method=self.jackknife.method).with_notes(notes)
 
-    def _with_unions(self, result: Result, analyse: Callable[[Analysis], Result]) -> Result:
-        return replace(result, unions=analyse(self._of_unions)) if self._of_unions else result
+    def _with_regrouped(self, result: Result, analyse: Callable[[Analysis], Result]) -> Result:
+        """Add the same analysis of any unions, and of any levels of the legend."""
+        levels = {name: analyse(own) for name, own in self.levels.items()}
+        unions = analyse(self._of_unions) if self._of_unions else None
+        result = replace(result, unions=unions, levels=levels)
+        has_more = self.data.spatial.measures or self.data.scores
+        return result.with_notes([_MATRIX_ONLY] if levels and has_more else [])
 
     def _ranked(self, result: Result) -> Result:
         return replace(result, ranks=self._ranks)

@@ -18,9 +18,11 @@ from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.inputs.records import RunRecord
 from segeval.inputs.spec import Source, own_options
+from segeval.model.layout import Zone
 from segeval.paths import absolute, shown, without_home
 from segeval.results import Classes, CoverChange, Entry, Kind, Matrix, Result, Sample, Stratum
-from segeval.stats.datasets import of_whole
+from segeval.results.series import KINDS_OF_CHANGE, Series, Trajectory
+from segeval.stats.datasets import of_whole, split_levels
 from segeval.stats.jackknife import Method
 from segeval.stats.proportions import MEANS
 from segeval.stats.registry import MetricValues, metric_names
@@ -62,13 +64,15 @@ def dataset_result(dataset: xr.Dataset, wanted: Kind | None = None) -> Result:
             "Expected the result of count, count_scores, estimate, sample or change, "
             f"not this {type(dataset).__name__}."
         )
-    for name in ("map", "zone", "step"):
+    for name in ("map", "zone", "step", "date"):
         if name in dataset.coords and not dataset.coords[name].ndim:
             raise InputError(
                 f"One {name} was selected. Pass the result whole: a plot takes {name}=."
             )
     try:
-        result = _READERS[kind](dataset)
+        own, levels = split_levels(dataset)
+        of_levels = {name: _READERS[kind](_beside(level, own)) for name, level in levels.items()}
+        result = replace(_READERS[kind](own), levels=of_levels)
     except KeyError as error:
         raise InputError(f"A part of this {kind} is gone. Pass the result whole. {error}") from None
     sources = [os.path.expanduser(path) for path in json.loads(dataset.attrs["sources"])]
@@ -81,6 +85,11 @@ def dataset_result(dataset: xr.Dataset, wanted: Kind | None = None) -> Result:
         run = json.loads(dataset.attrs["run"])
         record = RunRecord(**run, version=dataset.attrs["segeval_version"])
     return replace(result, sources=sources, zones=zones, record=record)
+
+
+def _beside(level: xr.Dataset, own: xr.Dataset) -> xr.Dataset:
+    """A level's variables, with the facts that all levels share. Its points are not listed."""
+    return level.assign_attrs(own.attrs, points="{}")
 
 
 def _sample_plan(dataset: xr.Dataset) -> Result:
@@ -183,36 +192,68 @@ def _points(
 
 def _changes(dataset: xr.Dataset) -> Result:
     whole, classes, steps = of_whole(dataset), _classes(dataset), []
-    for step in range(dataset.sizes["step"]):
-        own, units = whole.isel(step=step), []
-        if "zone" in dataset.dims:
-            zonal = _zonal(dataset).isel(step=step)
-            for number, zone in enumerate(_listed(dataset, "zone")):
-                unit = _amounts(zonal.isel(zone=number), classes)
-                units.append(replace(unit, place={"zone": zone}))
-        account = dict(zip(_listed(own, "reason"), _listed(own, "pixel_account"), strict=True))
-        steps.append(replace(_amounts(own, classes), account=account, units=units))
-    attrs = dataset.attrs
-    return Result("change", steps, _texts(attrs["notes"]), dates=_texts(attrs["dates"]))
+    zones = _listed(dataset, "zone") if "zone" in dataset.dims else []
+    of_whole_map, by_zone = _arrays(whole, "step"), _arrays(dataset, "step", "zone")
+    for step, ends in enumerate(zip(_listed(whole, "start"), _listed(whole, "end"), strict=True)):
+        own = _at(of_whole_map, step)
+        account = dict(
+            zip(_listed(whole, "reason"), own.pop("pixel_account").tolist(), strict=True)
+        )
+        units = [
+            replace(_amounts(_at(by_zone, step, number), ends, classes), place={"zone": zone})
+            for number, zone in enumerate(zones)
+        ]
+        steps.append(replace(_amounts(own, ends, classes), account=account, units=units))
+    series = None
+    if "date" in dataset.dims:
+        by_zone = _arrays(dataset, "zone")
+        of_zones = [_series(_at(by_zone, n), classes, zone) for n, zone in enumerate(zones)]
+        series = replace(_series(_arrays(whole), classes), units=of_zones)
+    notes, dates = (_texts(dataset.attrs[name]) for name in ("notes", "dates"))
+    return Result("change", steps, notes, dates=dates, series=series)
 
 
-def _amounts(dataset: xr.Dataset, classes: Classes) -> Entry:
+def _arrays(dataset: xr.Dataset, *first: str) -> dict[str, Column]:
+    """The variables that start with these dimensions. NumPy picks from them far more quickly."""
+    variables = ((str(name), dataset.variables[name]) for name in dataset.data_vars)
+    return {name: own.values for name, own in variables if own.dims[: len(first)] == first}
+
+
+def _at(arrays: Mapping[str, Column], *position: int) -> dict[str, Column]:
+    return {name: own[position] for name, own in arrays.items()}
+
+
+def _series(arrays: Mapping[str, Column], classes: Classes, zone: Zone | None = None) -> Series:
+    pixels, hectares = arrays["series_pixels"], arrays.get("series_area_ha")
+    sizes = {"pixels": pixels} | ({} if hectares is None else {"ha": hectares})
+    totals = {f"total_{unit}": own[0].sum().item() for unit, own in sizes.items()}
+    for name in (*KINDS_OF_CHANGE, "left_out"):
+        totals |= {f"{name}_{unit}": arrays[f"{name}_{unit}"].item() for unit in sizes}
+    names, trajectories = dict(zip(classes.codes, classes.names, strict=True)), []
+    for rank, text in enumerate(filter(None, arrays["trajectory"].tolist())):
+        codes = list(map(int, text.split(",")))
+        area = None if hectares is None else arrays["trajectory_ha"][rank].item()
+        size = arrays["trajectory_pixels"][rank].item()
+        trajectories.append(Trajectory(codes, [names[code] for code in codes], size, area))
+    return Series(pixels, hectares, totals, trajectories, zone)
+
+
+def _amounts(arrays: Mapping[str, Column], ends: tuple[str, str], classes: Classes) -> Entry:
     """One step of change in one region."""
-    per_class = _along(dataset, "label")
+    per_class = {name: own for name, own in arrays.items() if own.ndim == 1}
     overall = {
         f"{name}_{unit}": per_class[f"{summed}_{unit}"].sum()
         for unit in ("pixels", "ha")
         for name, summed in (("total", "before"), ("changed", "gain"))
         if f"{summed}_{unit}" in per_class
     }
-    start, end = dataset["start"].item(), dataset["end"].item()
-    hectares = dataset["area_ha"].values if "area_ha" in dataset else None
+    start, end = ends
     return Entry(
         f"{start} to {end}",
         {"from": start, "to": end},
         classes,
         Scores.of(MetricValues(overall, per_class)),
-        matrix=Matrix(dataset["pixels"].values, hectares),
+        matrix=Matrix(arrays["pixels"], arrays.get("area_ha")),
     )
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from segeval.arrays import Column, narrowest_values
-from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata
+from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata, open_together
 from segeval.formats.instances import Instances
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.decoder import (
@@ -54,8 +54,9 @@ class SceneReader:
     def __init__(self, scene: Scene, findings: Findings, tuning: Tuning) -> None:
         self.scene, self.findings = scene, findings
         grid, most = scene.image.grid, tuning.most_source_pixels
+        readers = open_together([layer.raster for layer in scene.layers])
         self.layers = {
-            layer: LayerReader(layer, grid, layer.raster.open(), findings, most, position)
+            layer: LayerReader(layer, grid, readers[position], findings, most, position)
             for position, layer in enumerate(scene.layers)
         }
         self.widest_halo = 0  # that any window was widened to

@@ -43,6 +43,7 @@ class Tuning:
     most_pixels_without_dask: int = 2**29
     most_source_pixels: int = 2**24  # read at once to resample a window
     rows_between_merges: int = 2**17
+    most_trajectories: int = 2**19
     connect_seconds: float = 5
     workerless_seconds: float = 10
 
@@ -128,8 +129,9 @@ def window_pixels(scene: Scene, tuning: Tuning) -> int:
 
 
 def _width_of_a_pixel(scene: Scene) -> int:
-    """How many usual pixels one of many bands stands for."""
-    return max([len(layer.raster.bands) for layer in scene.layers]) // 4 or 1
+    """How many usual pixels one of many bands, or of many dates, stands for."""
+    bands = max([len(layer.raster.bands) for layer in scene.layers])
+    return max(bands // 4, len(scene.layers) // 16, 1)
 
 
 def _window_shape(scene: Scene, tuning: Tuning, multiple: int) -> tuple[int, int]:

@@ -1,34 +1,27 @@
-"""Results as xarray datasets: metrics with their labels and places, and change between dates."""
+"""Results as xarray datasets: metrics with their labels, places and levels."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from segeval.arrays import Column
 from segeval.errors import InputError
-from segeval.geo.area import SQUARE_METRES_PER_HECTARE
-from segeval.model.layout import Units, ZoneKey, by_single_zone, split_keys
+from segeval.model.layout import Units
 from segeval.model.legend import Legend
-from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, UNCLASSIFIED
-from segeval.model.table import Table, code_array, sum_by
+from segeval.model.table import code_array
 from segeval.notes import Note, as_texts, warn
 from segeval.stats.registry import MetricValues
 from segeval.stats.scores import Score, Scores
+from segeval.text import listing
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _WHOLE = "_whole"
-_LEFT_OUT = {
-    "masked": MASKED,
-    "nodata": PREDICTED_NODATA,
-    "ignored": UNCLASSIFIED,
-    "outside": OUTSIDE,
-}
-_MOST_MATRIX_CELLS = 50_000_000
+_CLASS_AXES = ("label", "reference", "predicted", "before", "after", "rank")
 
 
 def class_coords(classes: Sequence[int], legend: Legend) -> dict[str, Any]:
@@ -51,6 +44,36 @@ def with_unions(dataset: xr.Dataset, of_unions: xr.Dataset) -> xr.Dataset:
     names = {name: f"union_{name}" for name, own in of_unions.items() if "label" in own.dims}
     own = of_unions[list(names)].rename(names).swap_dims(label="name").drop_vars("label")
     return dataset.assign(own.rename(name="union").data_vars)
+
+
+def with_levels(dataset: xr.Dataset, levels: Mapping[str, xr.Dataset]) -> xr.Dataset:
+    """Add the results at levels of the legend, under names such as `accuracy_at_level1`."""
+    if len(set(map(_level_suffix, levels))) < len(levels):
+        raise InputError(f"The levels {listing(levels)} are named too much alike. Rename one.")
+    for name, own in levels.items():
+        of_classes = [key for key in own.coords if set(own[key].dims) & set(_CLASS_AXES)]
+        renamed = {key: f"{key}{_level_suffix(name)}" for key in (*own.data_vars, *of_classes)}
+        dataset = dataset.assign(own.rename(renamed).data_vars)
+    return dataset.assign_attrs(legend_levels=list(levels)) if levels else dataset
+
+
+def split_levels(dataset: xr.Dataset) -> tuple[xr.Dataset, dict[str, xr.Dataset]]:
+    """The reverse of `with_levels`."""
+    names = np.atleast_1d(dataset.attrs.get("legend_levels", [])).tolist()
+    keys = {
+        name: [str(key) for key in dataset.variables if str(key).endswith(_level_suffix(name))]
+        for name in names
+    }
+    rest = dataset.drop_vars([key for own in keys.values() for key in own])
+    levels = {
+        name: dataset[own].rename({key: key.removesuffix(_level_suffix(name)) for key in own})
+        for name, own in keys.items()
+    }
+    return rest, levels
+
+
+def _level_suffix(name: str) -> str:
+    return "_at_" + re.sub(r"\W+", "_", name)
 
 
 def to_statistics_dataset(
@@ -119,75 +142,3 @@ def noted(dataset: xr.Dataset, known: Iterable[Note], new: list[Note], **attrs: 
     """Record all notes in the attributes, and warn of those that the caller has not had yet."""
     warn(new)
     return dataset.assign_attrs(notes=[*as_texts(known), *as_texts(new)], **attrs)
-
-
-def change_dataset(
-    steps: Mapping[tuple[str, str], Table],
-    classes: Sequence[int],
-    legend: Legend,
-    zone_keys: Sequence[ZoneKey],
-) -> xr.Dataset:
-    """Gain, loss, net change and swap, from the counts of transitions (Pontius et al. 2004).
-
-    `steps` has the rows of each pair of dates, with the earlier as their `reference`.
-    """
-    zones, _ = split_keys(zone_keys)
-    if len(steps) * max(len(zones), 1) * len(classes) ** 2 > _MOST_MATRIX_CELLS:
-        raise InputError(
-            f"The matrices of all steps and zones would have over {_MOST_MATRIX_CELLS:,} cells, "
-            "which is the limit. Take fewer dates or zones at a time."
-        )
-    tables, codes = list(steps.values()), code_array(classes)
-    coords = class_coords(classes, legend) | {"before": codes, "after": codes}
-    coords |= {"step": [f"{earlier} to {later}" for earlier, later in steps]}
-    coords["start"] = "step", [earlier for earlier, _ in steps]
-    coords["end"] = "step", [later for _, later in steps]
-    pooled = [table.with_keys(zone=0) for table in tables]
-    result = _by_zone(pooled, len(classes), 1, coords).squeeze("zone")
-    if zones:
-        whole_zones = [by_single_zone(table, zone_keys) for table in tables]
-        by_zone = _by_zone(whole_zones, len(classes), len(zones), coords | {"zone": list(zones)})
-        result = with_whole(by_zone, result)
-    accounts = list(map(_account, tables))
-    result["pixel_account"] = ("step", "reason"), [list(own.values()) for own in accounts]
-    return result.assign_coords(reason=list(accounts[0]))
-
-
-def _by_zone(tables: Sequence[Table], size: int, zones: int, coords: dict[str, Any]) -> xr.Dataset:
-    import xarray as xr
-
-    def matrices(table: Table, amount: str) -> Column:
-        rows = table.where((table["predicted"] >= 0) & (table["zone"] >= 0))
-        cell = (rows["zone"] * size + rows["reference"]) * size + rows["predicted"]
-        return sum_by(cell, rows[amount], zones * size**2).reshape(zones, size, size)
-
-    amounts = {("pixels", "pixels"): np.array([matrices(table, "count") for table in tables])}
-    if all("area" in table.amounts for table in tables):
-        metres = np.array([matrices(table, "area") for table in tables])
-        amounts["area_ha", "ha"] = metres / SQUARE_METRES_PER_HECTARE
-    variables: dict[str, Any] = {}
-    for (name, unit), cells in amounts.items():
-        variables[name] = ("step", "zone", "before", "after"), cells
-        for component, values in _components(cells).items():
-            variables[f"{component}_{unit}"] = ("step", "zone", "label"), values
-    return xr.Dataset(variables, coords)
-
-
-def _components(cells: Column) -> dict[str, Column]:
-    """Of matrices with the earlier date in rows."""
-    changed = cells * ~np.eye(cells.shape[-1], dtype=bool)
-    gain, loss = changed.sum(axis=-2), changed.sum(axis=-1)
-    totals = {"before": cells.sum(axis=-1), "after": cells.sum(axis=-2)}
-    return totals | {
-        "gain": gain,
-        "loss": loss,
-        "net": gain - loss,
-        "swap": 2 * np.minimum(gain, loss),
-    }
-
-
-def _account(table: Table) -> dict[str, int]:
-    """A pixel that is left out has its reason as its later class."""
-    later, pixels = table["predicted"], table["count"]
-    left_out = {reason: int(pixels[later == marker].sum()) for reason, marker in _LEFT_OUT.items()}
-    return {"total": int(pixels.sum()), "scored": int(pixels[later >= 0].sum()), **left_out}

@@ -71,6 +71,20 @@ class GdalRaster(Raster):
         ):
             return Raster.only(replace(self, **band_facts(dataset, band)), band)
 
+    @property
+    def stored_with(self) -> Hashable | None:
+        if self.format != "GTiff" or len(self.bands) > 1 or self.nodata_in_mask:
+            return None
+        return self.path, self.alpha, self.use_masks, self.has_mask_band
+
+    def band_labels(self) -> dict[int, str]:
+        with (
+            reading(self.path, self.name),
+            open_dataset(self.path, self.config, self.name) as dataset,
+        ):
+            described = zip(dataset.indexes, dataset.descriptions, strict=True)
+            return _steps_of_an_axis(dataset) or {band: text for band, text in described if text}
+
     def legend(self, notes: list[Note]) -> Legend:
         names: dict[int, str] = {}
         colours = dict(enumerate(map(hex_colour, self.colours.tolist())))
@@ -128,6 +142,25 @@ def band_facts(dataset: Any, band: int) -> dict[str, Any]:
         "has_mask_band": flags <= {MaskFlags.per_dataset},
         "transparent_colour": driver == "PNG" and (nodata is not None or in_mask),
     }
+
+
+def _steps_of_an_axis(dataset: Any) -> dict[int, str]:
+    """Each band's place on the third axis of a NetCDF variable or a Zarr array, such as time."""
+    tags, facts = list(map(dataset.tags, dataset.indexes)), dataset.tags()
+    keys = filter(None, map(re.compile(r"NETCDF_DIM_(.+)|DIM_(.+)_VALUE").fullmatch, tags[0]))
+    if (axis := next((key for key in keys if tags[0][key[0]] != tags[-1][key[0]]), None)) is None:
+        return {}
+    name, steps = axis[1] or axis[2], [own[axis[0]] for own in tags]
+    units = facts.get(f"{name}#units") or tags[0].get(f"DIM_{name}_UNIT", "")
+    if " since " in units:
+        import xarray as xr
+
+        attrs = {"units": units, "calendar": facts.get(f"{name}#calendar", "standard")}
+        with suppress(ValueError):  # such as months, which have no one length
+            times = xr.decode_cf(xr.Dataset({"time": ("band", list(map(float, steps)), attrs)}))
+            return dict(zip(dataset.indexes, map(str, times["time"].values), strict=True))
+        steps = [f"{step} {units.split()[0]}" for step in steps]
+    return dict(zip(dataset.indexes, steps, strict=True))
 
 
 def alpha_band(dataset: Any) -> int | None:

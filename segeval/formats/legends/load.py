@@ -62,7 +62,8 @@ def load_legend(source: LegendSource, notes: list[Note] | None = None) -> Preset
     if isinstance(source, Legend):
         colours = {parse_code(code): parse_colour(text) for code, text in source.colours.items()}
         names = load_legend(source.names).legend.names
-        return Preset(replace(source, names=names, colours=colours))
+        levels = {name: load_legend(own).legend.names for name, own in source.levels.items()}
+        return Preset(replace(source, names=names, colours=colours, levels=levels))
     if isinstance(source, Mapping):
         return Preset(Legend({parse_code(code): str(name) for code, name in source.items()}))
     if not isinstance(source, str | os.PathLike):

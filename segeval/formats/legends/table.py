@@ -158,7 +158,22 @@ def _legend(records: Records, columns: _Columns) -> Legend:
         {code: colour for code, (_, colour, _) in entries.items() if colour},
         frozenset(code for code, (_, _, ignored) in entries.items() if ignored),
         tolerances=_tolerances(records, codes),
+        levels=_levels(records, columns, codes),
     )
+
+
+def _levels(records: Records, columns: _Columns, codes: Sequence[int]) -> dict[str, dict[int, str]]:
+    """Any column may be asked for as a level. A class with two groups in one has none."""
+    rules = *columns.colour, records.headed("ignore", "ignored"), records.headed(*_TOLERANCE)
+    headed = [col for col in records.columns if records.heading(col) and col not in rules]
+    if set(headed) <= {columns.code, columns.name}:
+        return {}
+    levels: dict[str, dict[int, str]] = {}
+    for col in headed:
+        groups = levels.setdefault(records.heading(col), {})
+        for code, cell in zip(codes, records.cells(col), strict=True):
+            groups[code] = cell if groups.get(code, cell) == cell else ""
+    return levels
 
 
 def _tolerances(records: Records, codes: Sequence[int]) -> dict[int, float]:

@@ -22,16 +22,18 @@ from segeval.output.blocks import (
     Sections,
     Widget,
     aside,
+    in_own_colours,
     table,
 )
 from segeval.output.plots.matrix import in_use
 from segeval.output.plots.rows import class_chart, present_classes
 from segeval.output.plots.style import Chart, colours_of, figure_of
+from segeval.output.views import level_title
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import amount_cell, class_cells
 from segeval.output.words import amount_text
 from segeval.output.writers.html import render
-from segeval.results import Classes, Entry
+from segeval.results import Classes, Entry, Result
 from segeval.text import percent
 
 # Text stays text, so that the browser finds a font for names in any script.
@@ -49,8 +51,19 @@ class Report(NamedTuple):
     classes: Classes
 
     def as_html(self) -> str:
-        colours = dict(zip(self.classes.codes, colours_of(self.classes), strict=True))
-        return render(self.title, self.sections, colours)
+        return render(self.title, self.sections, _colours_by_code(self.classes))
+
+
+def _colours_by_code(classes: Classes) -> dict[int, str]:
+    return dict(zip(classes.codes, colours_of(classes), strict=True))
+
+
+def level_sections(result: Result, blocks_of: Callable[[Result], Iterable[Block]]) -> Sections:
+    """A section for each level of the legend."""
+    return {
+        level_title(name): list(in_own_colours(blocks_of(level), _colours_by_code(level.classes)))
+        for name, level in result.levels.items()
+    }
 
 
 def data_address(kind: str, content: bytes) -> str:

@@ -24,6 +24,7 @@ from segeval.output.report import (
     each_of,
     exact_matrix,
     figure,
+    level_sections,
     note_blocks,
 )
 from segeval.output.report.of_others import curve_blocks
@@ -54,6 +55,7 @@ from segeval.output.views.leaderboard import (
 )
 from segeval.output.views.parts import describe_widths_of
 from segeval.output.views.reproducibility import explain_places, explain_runs, side_by_side
+from segeval.output.views.units import all_units
 from segeval.output.words import interval_title
 from segeval.results import Entry, Result
 from segeval.results.of_counts import Analysis, curves_result
@@ -134,6 +136,7 @@ def counts_report(analysis: Analysis) -> Report:
         "Classes": each_of(entries, classes),
         "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
+    sections |= level_sections(evaluation, partial(_level_blocks, charted=charted))
     if (
         data.runs
         and len(data.layout.images) == 1
@@ -171,6 +174,21 @@ def counts_report(analysis: Analysis) -> Report:
         sections["Classes"].append(aside(f"Only the best maps have charts: {listing(charted)}."))
     sections["Reproduce"] = list(reproduce_counts(data, settings))
     return Report(f"Evaluation of {listing(data.maps, 3)}", sections, evaluation.classes)
+
+
+def _level_blocks(level: Result, charted: Sequence[str]) -> list[Block]:
+    def of_map(entry: Entry) -> Iterator[Block]:
+        yield from class_tables(entry, level)
+        if entry.name in charted:
+            cells = entry.matrix.counts
+            yield figure("The confusion matrix", matrix_chart, cells, entry.classes, entry.name)
+        yield exact_matrix(
+            "The exact counts", entry.classes, entry.matrix.counts, len(level.entries)
+        )
+        yield from all_units(entry, level)
+
+    blocks = [*headlines(level.entries, level, more=["mean_f1", "kappa"])]
+    return [*blocks, *each_of(level.entries, of_map)]
 
 
 def _objects(entries: Sequence[Entry], charted: Sequence[str]) -> Iterator[Block]:

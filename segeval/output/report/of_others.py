@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from segeval.model.scores import ScoreData
 from segeval.output.blocks import Block, Folded, Sections, aside, prose
 from segeval.output.plots.curves import curves_chart
+from segeval.output.plots.dates import mapped_areas_chart
 from segeval.output.plots.matrix import matrix_chart
 from segeval.output.plots.rows import areas_chart, change_chart
 from segeval.output.report import (
@@ -14,16 +15,19 @@ from segeval.output.report import (
     each_of,
     exact_matrix,
     figure,
+    level_sections,
     note_blocks,
 )
 from segeval.output.report.provenance import reproduce_recorded, reproduce_scores
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
-from segeval.output.views import change, samples
+from segeval.output.views import change, samples, series
 from segeval.output.views.comparison import against_baseline
 from segeval.output.views.evaluation import score_tables
+from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import class_table
 from segeval.results import Entry, Result
 from segeval.results.of_counts import curves_result
+from segeval.results.series import Series
 from segeval.stats.registry import metric_names
 from segeval.text import listing
 
@@ -86,25 +90,38 @@ def estimate_report(result: Result) -> Report:
 def change_report(result: Result) -> Report:
     steps = result.entries
 
+    # The charts of every step of a long series would make the file too large to send.
+    charted = steps if len(steps) <= MOST_SHOWN_IN_FULL else steps[-1:]
+
     def components(step: Entry) -> Iterator[Block]:
-        yield figure("Gain and loss", change_chart, step)
+        if any(step is own for own in charted):
+            yield figure("Gain and loss", change_chart, step)
         yield change.components(step)
 
     def transitions(step: Entry) -> Iterator[Block]:
         (shown, unit), axes = change.amounts(step), ("Earlier", "Later")
         title = f"{step.name}, in {unit}"
-        yield figure("Transitions", matrix_chart, shown, step.classes, title, axes)
+        if any(step is own for own in charted):
+            yield figure("Transitions", matrix_chart, shown, step.classes, title, axes)
         pixels, hectares, _ = step.matrix
         for summary, cells in (("In hectares", hectares), ("In pixels", pixels)):
             if cells is not None:
                 yield exact_matrix(summary, step.classes, cells, len(steps), "Before \\ After")
 
+    def of_level(level: Result) -> Iterator[Block]:
+        if level.series:
+            yield figure("Area by date", mapped_areas_chart, level, level.series)
+        yield from change.layout(level)
+
+    verdicts = [prose(f"{step.name}: {change.describe_change(step)}") for step in steps]
+    of_series: Sections = {}
+    if own := result.series:
+        verdicts = [prose(*series.describe_series(result, own)), verdicts[-1]]
+        of_series = _series_sections(result, own) if own.totals["total_pixels"] else {}
     sections: Sections = {
-        "Verdict": [
-            *(prose(f"{step.name}: {change.describe_change(step)}") for step in steps),
-            aside(change.CAVEAT),
-            *note_blocks(result.notes),
-        ],
+        "Verdict": [*verdicts, aside(change.CAVEAT), *note_blocks(result.notes)],
+        **of_series,
+        **level_sections(result, of_level),
         "Gain and loss": [
             *each_of(steps, components),
             aside("Net is gain less loss. Swap is twice the lesser of the two: what only moved."),
@@ -115,6 +132,21 @@ def change_report(result: Result) -> Report:
         "Reproduce": list(reproduce_recorded(result)),
     }
     return Report(f"Change from {steps[-1].name}", sections, result.classes)
+
+
+def _series_sections(result: Result, own: Series) -> Sections:
+    return {
+        "Area by date": [
+            series.area_table(result, own),
+            figure("Area by date", mapped_areas_chart, result, own),
+        ],
+        "Trajectories": [
+            series.kinds_table(own),
+            series.trajectories_table(own, len(own.trajectories)),
+        ],
+        "Series by zone": list(series.by_zone(result, own)),
+        "Steps": [change.steps_table(result)],
+    }
 
 
 def scores_report(scores: ScoreData) -> Report:

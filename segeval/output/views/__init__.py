@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from segeval.output.blocks import Block, Heading, in_own_colours
+
 if TYPE_CHECKING:
-    from segeval.output.blocks import Block
     from segeval.results import Result
     from segeval.results.inspection import Inspection
 
@@ -27,4 +28,12 @@ _VIEWS = {
 
 def layout(result: Result | Inspection) -> Iterator[Block]:
     module, function = _VIEWS[result.kind]
-    yield from getattr(import_module(f"{__name__}.{module}"), function)(result)
+    lay_out = getattr(import_module(f"{__name__}.{module}"), function)
+    yield from lay_out(result)
+    for name, level in getattr(result, "levels", {}).items():
+        yield Heading(level_title(name), major=True)
+        yield from in_own_colours(lay_out(level), level.classes.colours)
+
+
+def level_title(column: str) -> str:
+    return f"Classes grouped by {column}"

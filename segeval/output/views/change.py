@@ -7,9 +7,11 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, Folded, Heading, Row, aside, prose, table
+from segeval.output.views import series
 from segeval.output.views.parts import area_cell, class_cells, matrix_blocks
 from segeval.output.words import area_text
 from segeval.results import Entry, Result
+from segeval.results.series import Series
 from segeval.text import percent, plural
 
 CAVEAT = (
@@ -26,7 +28,9 @@ _LEFT_OUT = {
 
 
 def layout(result: Result) -> Iterator[Block]:
-    for step in result.entries:
+    if result.series:
+        yield from _of_series(result, result.series)
+    for step in () if result.series else result.entries:
         yield Heading(step.name, [describe_change(step)])
         yield components(step)
         cells, unit = amounts(step)
@@ -36,6 +40,35 @@ def layout(result: Result) -> Iterator[Block]:
         yield from by_zone(step)
         yield prose(account(step))
     yield aside(CAVEAT)
+
+
+def _of_series(result: Result, own: Series) -> Iterator[Block]:
+    whole = result.entries[-1]
+    yield Heading(
+        f"{whole.name}: {len(result.dates)} dates", [*series.describe_series(result, own)]
+    )
+    if own.totals["total_pixels"]:
+        yield series.area_table(result, own)
+        yield series.kinds_table(own)
+        yield series.trajectories_table(own)
+        yield from series.by_zone(result, own)
+    yield steps_table(result)
+    yield Heading(f"First to last, {whole.name}", [describe_change(whole)])
+    yield components(whole)
+    yield prose(account(whole), "--tables and --report give every step's transitions.")
+
+
+def steps_table(result: Result) -> Block:
+    return table({"Step": step.name, **_changed(step)} for step in result.entries[:-1])
+
+
+def _changed(entry: Entry) -> Row:
+    total, changed, unit = _totals(entry)
+    return {
+        f"In all, {unit}": _cell(total, total, unit),
+        "Changed": _cell(changed, total, unit),
+        "Share": Cell(percent(changed / total), changed / total),
+    }
 
 
 def amounts(entry: Entry) -> tuple[Column, str]:
@@ -68,17 +101,8 @@ def components(entry: Entry) -> Block:
 
 
 def by_zone(step: Entry) -> Iterator[Block]:
-    def row(zone: Entry) -> Row:
-        total, changed, unit = _totals(zone)
-        return {
-            "Zone": zone.unit_name,
-            f"In all, {unit}": _cell(total, total, unit),
-            "Changed": _cell(changed, total, unit),
-            "Share": Cell(percent(changed / total), changed / total),
-        }
-
     if zones := [zone for zone in step.units if zone.matrix.counts.any()]:
-        yield table(map(row, zones), sortable=True)
+        yield table(({"Zone": own.unit_name, **_changed(own)} for own in zones), sortable=True)
         headed = [block for own in zones for block in (Heading(own.unit_name), components(own))]
         yield Folded("The classes of each zone", headed)
     if empty := len(step.units) - len(zones):

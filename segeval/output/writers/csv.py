@@ -3,12 +3,13 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import TextIO
 
 from segeval.output.tables import Number, Part, numbers, of_scores
 from segeval.output.writers.json import to_builtin
 from segeval.results import Entry, Result
+from segeval.results.series import Series
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import ChosenMetric
 from segeval.text import printable
@@ -18,10 +19,21 @@ Rows = Iterator[Sequence[object]]
 
 def write(result: Result, stream: TextIO) -> None:
     """A row for each value: of each unit or level if there are any, and otherwise of the whole."""
-    rows = _change_rows(result) if result.kind == "change" else _rows(result)
+    rows_of = _change_rows if result.kind == "change" else _rows
+    rows = rows_of(result)
     if result.unions:  # their rows have the word "union" as their class
         rows = chain(rows, (row for row in _rows(result.unions) if row[-4] == "union"))
+    if result.levels:
+        rows = _with_levels(rows, {name: rows_of(own) for name, own in result.levels.items()})
     csv.writer(stream, lineterminator="\n").writerows(rows)
+
+
+def _with_levels(rows: Rows, levels: Mapping[str, Rows]) -> Rows:
+    """A first column names the level, and is empty for the classes themselves."""
+    yield "legend_level", *next(rows)
+    yield from (("", *row) for row in rows)
+    for name, own in levels.items():
+        yield from ((as_text(name), *row) for row in islice(own, 1, None))
 
 
 def _rows(result: Result) -> Rows:
@@ -96,6 +108,27 @@ def _change_rows(result: Result) -> Rows:
                 for before, row in zip(labels, to_builtin(cells) or (), strict=False):
                     for after, value in zip(labels, row, strict=True):
                         yield *start, *before, *after, metric, value
+    for series in (result.series.units or [result.series]) if result.series else ():
+        yield from _series_rows(series, [*map(as_text, result.dates)], labels)
+
+
+def _series_rows(
+    series: Series, dates: Sequence[object], labels: Sequence[tuple[object, object]]
+) -> Rows:
+    """A date's areas are from it and to it. A trajectory's class lists its codes."""
+    place = [as_text(zone) for zone in series.place.values()]
+    for metric, sizes in (("series_pixels", series.pixels), ("series_area_ha", series.hectares)):
+        for date, row in zip(dates, to_builtin(sizes) or (), strict=False):
+            for label, value in zip(labels, row, strict=True):
+                yield date, date, *place, *label, "", "", metric, value
+    start = dates[0], dates[-1], *place
+    for metric, value in series.totals.items():
+        yield *start, "", "", "", "", metric.replace("total", "series_total"), value
+    for own in series.trajectories:
+        label = as_text(" → ".join(map(str, own.classes))), as_text(own.name)
+        yield *start, *label, "", "", "trajectory_pixels", own.pixels
+        if own.area_ha is not None:
+            yield *start, *label, "", "", "trajectory_ha", own.area_ha
 
 
 def _labels(entry: Entry) -> list[tuple[object, object]]:

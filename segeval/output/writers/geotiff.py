@@ -161,6 +161,18 @@ def open_class_map(
     ElementTree.ElementTree(root).write(f"{path}.aux.xml", encoding="utf-8")
 
 
+@contextmanager
+def open_trajectory_map(
+    path: Path, grid: Grid, nodata: int, dates: Mapping[int, str]
+) -> Iterator[Callable[[Window, Column], None]]:
+    """Yield a function that writes a window's bands. `dates` go by their values there."""
+    profile = _profile(grid, count=3, dtype="uint16", nodata=nodata, zlevel=3, interleave="band")
+    with rasterio.open(path, "w", **profile) as target:
+        target.descriptions = "changes", "first change", "last change"
+        target.update_tags(**{f"DATE_{value}": printable(name) for value, name in dates.items()})
+        yield lambda window, bands: target.write(bands, window=as_gdal_window(window))
+
+
 def cut_error_map(path: Path, grid: Grid, palette: Palette, windows: Mapping[str, Window]) -> None:
     """Replace an error map by a PNG beside it for each of these named windows."""
     prove_whole(path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -17,6 +17,7 @@ from segeval.stats.scores import Scores
 
 if TYPE_CHECKING:
     from segeval.results.inspection import Inspection
+    from segeval.results.series import Series
     from segeval.stats.reproducibility import LevelDeviations, LevelSpread
 
 Members = Iterator[tuple[str, object]]  # those of a JSON object
@@ -39,8 +40,9 @@ def _inspection(inspection: Inspection) -> Members:
 def _result(result: Result) -> Members:
     yield from result.settings.items()
     if result.kind == "change":
-        yield "transitions", [dict(_step(step)) for step in result.entries]
+        yield from _change(result)
         yield "maps", [{"name": date} for date in result.dates]
+        yield from _legend_levels(result, _change)
         return
     yield "maps", [dict(_map(entry, result)) for entry in result.entries]
     if result.models:
@@ -85,6 +87,12 @@ def _map(entry: Entry, result: Result) -> Members:
         of_unions = result.of_unions(entry).units if result.unions else repeat(None)
         both = zip(entry.units, of_unions, strict=False)
         yield "units", (dict(_unit(unit, own, result)) for unit, own in both)
+    yield from _legend_levels(result, lambda level: _map(level.same_as(entry), level))
+
+
+def _legend_levels(result: Result, members: Callable[[Result], Members]) -> Members:
+    if levels := result.levels.items():
+        yield "legend_levels", [{"name": n} | dict(members(own), name=n) for n, own in levels]
 
 
 def _unions(members: Members, unions: Result) -> dict[str, object]:
@@ -136,6 +144,7 @@ def _model(model: Entry, result: Result) -> Members:
         yield "unions", _unions(_model(result.of_unions(model), result.unions), result.unions)
     if model.deviations:
         yield "levels", [dict(_at_level(level)) for level in model.deviations]
+    yield from _legend_levels(result, lambda level: _model(level.same_as(model), level))
 
 
 def _at_level(level: LevelSpread | LevelDeviations) -> Members:
@@ -149,6 +158,23 @@ def _level(level: LevelSpread) -> Members:
     yield "left_out", level.left_out
     yield "left_out_errors", level.left_out_errors
     yield "worst", level.worst
+
+
+def _change(result: Result) -> Members:
+    if series := result.series:
+        labels = {"dates": result.dates, **_classes(result.first)}
+        yield "series", labels | dict(_series(series))
+    yield "transitions", [dict(_step(step)) for step in result.entries]
+
+
+def _series(series: Series) -> Members:
+    yield from series.place.items()
+    if series.hectares is not None:
+        yield "area_ha", series.hectares
+    yield from {"pixels": series.pixels, **series.totals}.items()
+    yield "trajectories", series.trajectories
+    if series.units:
+        yield "units", (dict(_series(zone)) for zone in series.units)
 
 
 def _step(step: Entry) -> Members:
@@ -225,7 +251,7 @@ def _by_metric(
 
 def _pieces(value: object) -> Iterator[str]:
     """JSON in pieces, so that a long list of units is never in memory at once."""
-    if isinstance(value, dict) and not value.keys().isdisjoint(("maps", "units")):
+    if isinstance(value, dict) and not value.keys().isdisjoint(("maps", "units", "legend_levels")):
         for index, (key, item) in enumerate(value.items()):
             yield f'{", " if index else "{"}"{key}": '
             yield from _pieces(item)

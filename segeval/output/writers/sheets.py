@@ -20,7 +20,7 @@ from segeval.text import printable
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 2**20, 2**14, 2**15 - 1
 _MOST_DIGITS = 10**15  # a sheet's numbers are floats, which would round a longer code
 _MAKER = "Made by segeval --tables"
-_AREA = re.compile(r"[ _]ha(?![a-z])|hectares")
+_AREA = re.compile(r"[ _]ha(?![a-z])|[hH]ectares")
 _HEADING = {"bold": True, "text_wrap": True, "bottom": 1}
 _LOOKS: dict[str, dict[str, Any]] = {
     "corner": _HEADING,

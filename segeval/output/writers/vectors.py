@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +23,7 @@ from segeval.inputs.vectors import zone_shapes
 from segeval.model.layout import Units
 from segeval.notes import Note
 from segeval.output.files import check_output, write_output
-from segeval.output.tables import DataTable, by_name, numbers
+from segeval.output.tables import DataTable, by_name, level_tags, numbers
 from segeval.output.writers.json import to_builtin
 from segeval.output.writers.sheets import write_csv
 from segeval.paths import StrPath
@@ -52,11 +54,19 @@ class Layer(NamedTuple):
 def write_result_layers(result: Result, path: StrPath) -> list[Note]:
     """Write the units of a result, and the points of an estimate. Return any notes on that."""
     notes: list[Note] = []
-    write_layers(_layers(result, notes), path, result.sources)
+    layers = [_layers(result, notes)]
+    for tag, level in zip(level_tags(result), result.levels.values(), strict=True):
+        of_units = _layers(replace(level, zones=result.zones), notes, with_points=False)
+        layers.append(_of_level(tag, of_units))
+    write_layers(chain.from_iterable(layers), path, result.sources)
     return notes
 
 
-def _layers(result: Result, notes: list[Note]) -> Iterator[Layer]:
+def _of_level(tag: str, layers: Iterable[Layer]) -> Iterator[Layer]:
+    return (layer._replace(name=f"{tag} {layer.name}") for layer in layers)
+
+
+def _layers(result: Result, notes: list[Note], *, with_points: bool = True) -> Iterator[Layer]:
     listed = result.first.units
     if result.kind == "change" and not listed:
         raise InputError("A layer of change holds its zones, so it needs --zones FILE.")
@@ -70,7 +80,11 @@ def _layers(result: Result, notes: list[Note]) -> Iterator[Layer]:
     elif result.zones or result.kind == "change":  # an estimate's zones may be only a column
         outlines = zone_shapes(result.zones, [zone.place["zone"] for zone in listed])
         yield from _unit_layers(result, "zones", outlines, np.arange(len(listed)), notes)
-    if result.kind == "estimate":
+        if result.series:
+            records = [{**zone.place, **zone.totals} for zone in result.series.units]
+            fields = {name: [own[name] for own in records] for name in records[0]}
+            yield Layer("zones series", *outlines, fields)
+    if result.kind == "estimate" and with_points:
         yield _point_layer(result.sample)
 
 
