@@ -1,60 +1,45 @@
-"""`segeval.estimate`: from its options to the points and the maps, and on to estimates."""
+"""`segeval.estimate`: from its options to estimates, at each date and level."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from segeval.api import running
-from segeval.doubts import Doubt, settle
+from segeval.api.read_sample import COLUMN_OPTIONS, label_columns, read_settled
+from segeval.doubts import settle
 from segeval.errors import InputError
-from segeval.formats.gdal.access import gdal_settings
+from segeval.formats.legends.levels import load_levels
 from segeval.formats.tables.design import NO_COLUMN
-from segeval.formats.tables.points import Samples, Wanted, read_samples
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import name_maps
 from segeval.inputs.records import record_run, with_options
-from segeval.inputs.spec import Request, Source, as_source, own_options, recorded_path
+from segeval.inputs.spec import as_source, recorded_path
 from segeval.inputs.vectors import zones_source
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
-from segeval.model.legend import code_for_name
+from segeval.model.levels import LegendLevel
 from segeval.notes import Note
-from segeval.options import changed, declared, filled, takes
-from segeval.options.sampling import Columns, EstimateOptions
+from segeval.options import changed, filled, takes
+from segeval.options.sampling import EstimateOptions
 from segeval.output.writers.json import to_builtin
 from segeval.paths import is_file, is_path
 from segeval.results.of_datasets import with_origin
-from segeval.sampling.design_doubts import (
-    drawn_doubt,
-    merged_strata_doubt,
-    other_map_doubts,
-    unused_columns_doubt,
-)
-from segeval.sampling.estimators import estimate_sample
-from segeval.sampling.frames import pixels_of_polygons
-from segeval.sampling.label_doubts import gap_doubts, label_doubts, repeats_doubt
-from segeval.sampling.labelled import (
-    SampledMap,
-    from_column,
-    from_raster,
-    names_in_columns,
-    plan_for_points,
-)
+from segeval.sampling.dates import along_dates, column_doubts, notes_by_date, points_by_date
+from segeval.sampling.estimators import estimate_sample, with_tolerant
 from segeval.sampling.readings import SampleReading
 from segeval.sampling.strata import Design, load_sizes
 from segeval.sampling.stratified_sample import from_matrix
-from segeval.text import as_flag, listing
+from segeval.series.dates import name_dates, years_in
+from segeval.stats.datasets import noted, with_levels
+from segeval.text import as_flag, distinct, listing, plural
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _DESIGN_FIELDS = ("strata_field", "weight_field", "cluster_field")
-# The options that may name a column of the samples, beside `field`.
-COLUMN_OPTIONS = (*declared(Columns), "zone_field")
 
 
 @takes(EstimateOptions)
@@ -64,7 +49,8 @@ def estimate(*, predicted: Any = None, **options: Unpack[EstimateOptions]) -> xr
     Areas in hectares are ground areas, whatever the `weight`. Zones may cut across the strata.
 
     Args:
-        predicted: The map, or several. By default the first one's classes are the strata.
+        predicted: The map, or several. By default the first one's classes are the strata. With a
+            `field` for each they are dates, and may also be a folder of years or a stack.
 
     Returns:
         A variable for each metric and for ``proportion``, ``area`` and ``area_ha``, along
@@ -74,7 +60,9 @@ def estimate(*, predicted: Any = None, **options: Unpack[EstimateOptions]) -> xr
         legend has. One such as ``mean_iou_unscored_classes`` counts the mapped classes that a mean
         lacks, and if there are any only its interval should be quoted. Several maps add
         ``map``, and ``accuracy_difference`` and the like. Zones add ``zone``, and the whole map's
-        results are then ``accuracy_whole`` and the like.
+        results are then ``accuracy_whole`` and the like. Dates lie along ``map`` too, and have no
+        differences. `tolerance` adds ``tolerant_accuracy`` and the like, a level adds
+        ``accuracy_at_level1`` and the like, and `interpreters` an attribute of that name, as JSON.
     """
     as_given, samples = changed(EstimateOptions, options), options["samples"]
     passed_over = [name for name in _DESIGN_FIELDS if as_given.get(name) == NO_COLUMN]
@@ -84,25 +72,124 @@ def estimate(*, predicted: Any = None, **options: Unpack[EstimateOptions]) -> xr
     design, sources, crs = _design(options, notes), list(_tables(options)), ""
     options["missing"] = None  # it is about the points, and not about how the map is read
     if isinstance(samples, Counts):
-        sample = from_matrix(_sample_matrix(samples, predicted, options), design)
-    else:
-        reading = settled(
-            read_in_one_coding(predicted, options, design, notes),
-            notes,
-            passed_over=[as_flag(name) for name in passed_over],
-            has_plots=options["cluster_field"] is not None,
+        data = _sample_matrix(samples, predicted, options)
+        sample, points = from_matrix(data, design), dict[str, Any]()
+        levels = load_levels(data.legend, options["legend_level"])
+        base = _baseline(options["baseline"], list(sample.surveys), predicted)
+        estimates = partial(estimate_sample, baseline=base, options=options)
+        result, said = estimates(sample)
+        notes += said
+        result = with_levels(
+            result, {own.name: estimates(sample.at_level(own))[0] for own in levels}
         )
-        sample, crs = reading.sample, reading.points.crs or ""
-        read = *reading.maps, reading.by_strata
-        sources += [source for map in read if map for source in map.sources]
-
-    base = _baseline(options["baseline"], list(sample.surveys), predicted)
-    result = estimate_sample(sample, base, options["confidence"], options["interval"], notes)
+    else:
+        unused = [as_flag(name) for name in passed_over]
+        readings = _readings(predicted, options, design, unused)
+        result, said = _estimates(readings, predicted, options)
+        notes += said
+        first, *later = (own.reading for own in readings.values())
+        crs, of_dates = first.points.crs or "", [own.sample.points for own in (first, *later)]
+        points = points_by_date(of_dates) if later else dict(first.sample.points)
+        read = (map for own in (first, *later) for map in (*own.maps, own.by_strata) if map)
+        sources += distinct(source for map in read for source in map.sources)
+        if first.agreement:
+            result.attrs["interpreters"] = json.dumps(to_builtin(first.agreement), default=str)
+    if options["tolerance"] is not None:
+        result.attrs["tolerance"] = options["tolerance"]
     # As variables, the points would multiply the rows of `to_dataframe`.
-    points = json.dumps({name: to_builtin(own) for name, own in sample.points.items()}, default=str)
+    listed = json.dumps({name: to_builtin(own) for name, own in points.items()}, default=str)
     run = record_run(predicted, as_given, sources)
-    result = result.assign_attrs(crs=crs, run=run, points=points)
+    result = noted(result, (), notes, crs=crs, run=run, points=listed)
     return with_origin(result, "estimate", sources, zones_source(options))
+
+
+class _Read(NamedTuple):
+    reading: SampleReading
+    notes: list[Note]
+
+
+def _readings(
+    predicted: Any, options: EstimateOptions, design: Design, passed_over: Sequence[str]
+) -> dict[str, _Read]:
+    """That of each date by its name. With one column of labels, there is one for all the maps."""
+    columns, notes = label_columns(options), list[Note]()
+
+    def read(maps: Any, own: Mapping[str, object], first: SampleReading | None) -> _Read:
+        chosen, said = filled(EstimateOptions, {**options, **own}), list(notes)
+        return _Read(
+            read_settled(maps, chosen, design, said, passed_over=passed_over, first=first), said
+        )
+
+    if len(columns) < 2:
+        return {"": read(predicted, {"field": next(iter(columns), None)}, None)}
+    dates, glob = _dates(predicted, columns, options, notes)
+    found: dict[str, _Read] = {}
+    for (date, map), column in zip(dates.items(), columns, strict=True):
+        first = next((own.reading for own in found.values()), None)
+        try:
+            found[date] = read({date: map}, {"field": column, "predicted_glob": glob}, first)
+        except InputError as error:
+            raise type(error)(f"At {date}: {error}") from None
+    classes = {code for own in found.values() for code in own.reading.sample.first.classes}
+    return {
+        date: _Read(own.reading.treated(other_classes=frozenset(classes)), own.notes)
+        for date, own in found.items()
+    }
+
+
+def _dates(
+    predicted: Any, columns: Sequence[str], options: EstimateOptions, notes: list[Note]
+) -> tuple[dict[str, Any], str | None]:
+    for name in ("baseline", "interpreters", "before_field", "alternate_field", "predicted_field"):
+        if options.get(name) is not None:
+            raise InputError(
+                f"With a column of --field for each map, the maps are dates, and {as_flag(name)} "
+                "does not go with those. Estimate each date alone."
+            )
+    dates, glob = name_dates(predicted, options, notes, fewest=1)
+    if len(dates) != len(columns):
+        raise InputError(
+            f"--field names {len(columns)} columns ({listing(columns)}) for "
+            f"{plural(len(dates), 'map')} ({listing(dates)}). Give one column for each map, in "
+            "order, or one for them all."
+        )
+    by_date = dict(zip(dates, columns, strict=True))
+    doubts = column_doubts(by_date, years_in(list(dates)), years_in(columns))
+    notes += settle(doubts, as_is=options["as_is"]).notes
+    return dates, glob
+
+
+def _estimates(
+    readings: Mapping[str, _Read], predicted: Any, options: EstimateOptions
+) -> tuple[xr.Dataset, list[Note]]:
+    """Those of every date and level, and the notes on them."""
+    first = next(iter(readings.values())).reading
+    base = _baseline(options["baseline"], list(first.sample.surveys), predicted)
+
+    def at(level: LegendLevel | None) -> tuple[xr.Dataset, list[Note]]:
+        datasets, notes = {}, {}
+        for date, (reading, said) in readings.items():
+            own = reading.treated(level=level) if level else reading
+            dataset, of_estimates = estimate_sample(own.sample, base, options)
+            if options["tolerance"] is not None:
+                tolerant, _ = estimate_sample(own.treated(is_tolerant=True).sample, base, options)
+                dataset = with_tolerant(dataset, tolerant)
+            datasets[date], notes[date] = dataset, [*said, *of_estimates]
+        if len(readings) == 1:
+            return datasets[""], notes[""]
+        return along_dates(datasets), list(notes_by_date(notes))
+
+    result, notes = at(None)
+    levels = {}
+    for level in load_levels(first.request.rules.legend, options["legend_level"]):
+        levels[level.name], said = at(level)
+        scoped = (
+            own._replace(scope=f"{own.scope}, {level.name}".lstrip(", "))
+            for own in said
+            if own not in notes
+        )
+        notes += list(scoped)
+    return with_levels(result, levels), notes
 
 
 def _design(options: EstimateOptions, notes: list[Note]) -> Design:
@@ -150,6 +237,8 @@ def _check_options(options: EstimateOptions) -> None:
         raise InputError("--x-field and --y-field go together.")
     if has("before_field") and has("alternate_field", "reference_recode"):
         raise InputError("--before-field goes with no --alternate-field and no --reference-recode.")
+    if has("before_field") and has("interpreters"):
+        raise InputError("--interpreters have one column each, so they take no --before-field.")
     if has("by") and not has("zones", "zone_field"):
         raise InputError("--by zone needs --zones FILE, or the samples' own --zone-field.")
     if has("weight_field") and has("strata_sizes") != options["fpc"]:
@@ -174,7 +263,16 @@ def _baseline(name: str | None, maps: Sequence[str], predicted: Any) -> int:
 
 def _sample_matrix(counts: Counts, predicted: Any, options: EstimateOptions) -> CountData:
     data = data_of(counts)
-    of_points = {"x_field", "crs", "strata", "zones", "mask", *COLUMN_OPTIONS}
+    of_points = {
+        "x_field",
+        "crs",
+        "strata",
+        "zones",
+        "mask",
+        "interpreters",
+        "tolerance",
+        *COLUMN_OPTIONS,
+    }
     request = parse_request(
         {**options, "zones": None, "zone_field": None}, None, None, lambda: data.legend.names
     )
@@ -185,142 +283,3 @@ def _sample_matrix(counts: Counts, predicted: Any, options: EstimateOptions) -> 
             "field, CRS, strata or option that changes codes."
         )
     return with_options(data, options)
-
-
-def read_in_one_coding(
-    predicted: Any, options: EstimateOptions, design: Design, notes: list[Note]
-) -> SampleReading:
-    """Read the points and the maps, and again for as long as a doubt changes what codes mean."""
-    reading = read_points(predicted, options, design)
-    chosen, said = settle(label_doubts(reading), as_is=options["as_is"])
-    notes += said
-    if not chosen:
-        return reading
-    return read_in_one_coding(
-        predicted, filled(EstimateOptions, {**options, **chosen}), design, notes
-    )
-
-
-def settled(
-    reading: SampleReading, notes: list[Note], *, passed_over: Collection[str], has_plots: bool
-) -> SampleReading:
-    """The reading to estimate from. Repeats come first, as the other doubts rest on the count.
-
-    Args:
-        passed_over: The options for which the user said that no column holds them.
-        has_plots: Whether the user named the plots, within which rows may repeat at will.
-    """
-    as_is = reading.request.rules.options["as_is"]
-
-    def settle_all(*doubts: Doubt | None) -> SampleReading:
-        changes, said = settle(filter(None, doubts), as_is=as_is)
-        notes.extend(said)
-        return replace(reading, **changes) if changes else reading
-
-    if not has_plots:
-        reading = settle_all(repeats_doubt(reading))
-    reading = settle_all(merged_strata_doubt(reading))
-    return settle_all(
-        unused_columns_doubt(reading, passed_over),
-        *other_map_doubts(reading),
-        drawn_doubt(reading),
-        *gap_doubts(reading),
-    )
-
-
-def read_points(predicted: Any, options: EstimateOptions, design: Design) -> SampleReading:
-    """The points, what each map says of them, and what the first does with any `strata`."""
-    source = as_source(options["samples"])
-    for option in own_options(source).keys() & {"band", "threshold", "glob"}:
-        raise InputError(f"A {option} is for rasters, and the samples are points.")
-    points = read_samples(
-        source.data, _wanted(source, options, has_map=predicted is not None), options["crs"]
-    )
-    labels = replace(source, data=None)  # its options apply, but it is no raster
-    if predicted is None:
-        map, request = _map_in_column(points, labels, options)
-        return SampleReading(points, [map], None, request, design)
-
-    def request_with(zones: Any, field: str | None) -> Request:
-        """Without a file of zones, the field is a column of the points."""
-        areas = {"zones": zones, "zone_field": None if zones is None else field}
-        return parse_request({**options, **areas}, labels, predicted)
-
-    request, by_strata = request_with(options["zones"], options["zone_field"]), None
-    singles = [replace(request, maps={name: map}) for name, map in request.maps.items()]
-    if points.polygons is not None:
-        with gdal_settings():
-            points = pixels_of_polygons(points, plan_for_points(points, singles[0]).scenes)
-    with running("Sizing the strata", options) as execution:
-        if options["strata"] is not None:
-            strata = request_with(options["strata"], options["strata_field"]).zones
-            by_strata = from_raster(
-                points, replace(singles[0], zones=strata, zones_are_strata=True), execution
-            )
-        # With no regions, that scan of the first map has all that another would find.
-        known = [_without_zones(by_strata)] if by_strata and request.zones is None else []
-        maps = known + [from_raster(points, each, execution) for each in singles[len(known) :]]
-        reading = SampleReading(points, _with_one_legend(maps), by_strata, request, design)
-        if maps[0].merges_classes and reading.takes_classes_as_strata:
-            (first,) = singles[0].maps.values()
-            as_stored = replace(singles[0], zones=replace(first, recode=None))
-            reading = replace(reading, by_stored_classes=from_raster(points, as_stored, execution))
-    return reading
-
-
-def _without_zones(map: SampledMap) -> SampledMap:
-    return replace(map, zones=None, sizes=map.sizes._replace(zones=()))
-
-
-def _with_one_legend(maps: list[SampledMap]) -> list[SampledMap]:
-    """The first map to name a code has the say. Raise if two give one name different codes."""
-    names: dict[int, str] = {}
-    for map in maps:
-        own = map.legend.names.items()
-        if moved := [name for code, name in own if code_for_name(names, name) not in (None, code)]:
-            raise InputError(
-                f"{map.name} has other codes than {maps[0].name} for {listing(moved)}. "
-                f"--for {map.name} recode=FILE mends that."
-            )
-        names = dict(own) | names
-    return [replace(map, legend=replace(maps[0].legend, names=names)) for map in maps]
-
-
-def _wanted(source: Source, options: EstimateOptions, *, has_map: bool) -> Wanted:
-    field, x, y = options["field"] or source.field, options["x_field"], options["y_field"]
-    if field is None or has_map != (options["predicted_field"] is None):
-        raise InputError("Samples need a field of labels, and either a map or a predicted_field.")
-    given = changed(EstimateOptions, options)
-    of_others = {"strata_field": "strata", "zone_field": "zones"}
-    fields = {"--field": field} | {
-        as_flag(name): given[name]
-        for name in COLUMN_OPTIONS
-        if name in given and of_others.get(name) not in given
-    }
-    return Wanted(fields, has_map, (x, y) if x and y else None)
-
-
-def _map_in_column(
-    points: Samples, labels: Source, options: EstimateOptions
-) -> tuple[SampledMap, Request]:
-    given = changed(EstimateOptions, options)
-    of_files = "predicted_band", "predicted_threshold", "predicted_glob", "palette"
-    for name in ("strata", "zones", "mask", *of_files):
-        if name in given:
-            column = {"strata": "--strata-field", "zones": "--zone-field"}.get(name)
-            advice = f" Those that the samples name go in {column}." if column else ""
-            raise InputError(
-                f"{as_flag(name)} needs the map itself, and not --predicted-field.{advice}"
-            )
-    recodes = {
-        "--field": options["reference_recode"] or labels.recode,
-        "--predicted-field": options["predicted_recode"],
-    }
-    nodata = options["predicted_nodata"]
-    names = {} if options["legend"] else names_in_columns(points, recodes, nodata)
-    request = parse_request({**options, "zone_field": None}, labels, None, lambda: names)
-    notes = list(request.notes)
-    if idle := [n for n in ("crs", "workers", "scheduler") if n in given]:
-        text = f"No map is read, so {listing(map(as_flag, idle))} has no effect."
-        notes.append(Note("no effect", text))
-    return replace(from_column(points, request, names), notes=tuple(notes)), request

@@ -56,12 +56,17 @@ def _summed(amounts: dict[tuple[ZoneKey | None, int], Any], part: int) -> Sizes:
 
 
 class MapScan(NamedTuple):
-    """The sizes, the notes and doubts on the map, and the results of any other measurements."""
+    """The sizes, the notes and doubts on the map, and the results of any other measurements.
+
+    Attributes:
+        zone_of: What the sizes call the zone of each code.
+    """
 
     sizes: MapSizes
     notes: list[Note]
     doubts: Iterator[Doubt]
     results: list[Any]
+    zone_of: dict[int | None, ZoneKey]
 
 
 def plan_one_map(request: Request, purpose: str) -> ScanPlan:
@@ -104,7 +109,7 @@ def scan_map(
     hectares = table["area"] / SQUARE_METRES_PER_HECTARE if "area" in table.amounts else ()
     pixels = dict(zip(keys, table["count"].tolist(), strict=True))
     sizes = MapSizes(pixels, dict(zip(keys, hectares, strict=False)), zones)
-    return MapScan(sizes, notes, doubts, results)
+    return MapScan(sizes, notes, doubts, results, dict(zip(rows.zones, zones, strict=True)))
 
 
 def _unmapped_notes(table: Table) -> Iterator[Note]:

@@ -86,13 +86,14 @@ def curves(source: str | None, flags: CurvesFlags) -> None:
 def sample(predicted: str, flags: SampleFlags) -> None:
     """Size and draw a sample of points to label.
 
-    MAP is a raster, or a folder of its tiles. Its classes are the strata. Once the points'
-    field 'reference' is filled in, segeval estimate reads the file as it is.
+    MAP is a raster, or a folder of its tiles. Its classes are the strata, within any --zones.
+    Once the points' field 'reference' is filled in, segeval estimate reads the file as it is.
     """
     from segeval.results.of_datasets import dataset_result
 
-    if flags["blind"] and not flags["output"]:
-        raise OptionError("--blind is about the file of points, so it needs --output.")
+    for name in ("blind", "field"):
+        if flags.get(name) and not flags["output"]:
+            raise OptionError(f"--{name} is about the file of points, so it needs --output.")
     check_outputs([predicted], flags)
     result = dataset_result(segeval.sample(predicted, **filled(SampleOptions, flags)))
     result = replace(result, sample=result.sample._replace(output=flags["output"]))
@@ -106,20 +107,23 @@ def sample(predicted: str, flags: SampleFlags) -> None:
     examples=(
         "map.tif --samples labelled.csv --field reference --tables accuracy.xlsx",
         "map.tif --samples labelled.csv --field reference --zones zones.tif",
+        "years/ --samples labelled.gpkg --field ref_2013,ref_2017,ref_2021",
     ),
-    required=("field",),
 )
 def estimate(predicted: Sequence[str], flags: EstimateFlags) -> None:
     """Estimate accuracy and class areas from a sample of points.
 
     PREDICTED is the map, or a folder of its tiles. By default its classes are the strata.
     The population is what it maps, so an ignored code in it is left out like its nodata.
-    Any further maps are compared with it on the same points.
+    Any further maps are compared with it on the same points. With a column of --field for each
+    they are dates, and may also be a folder of years or a stack.
     """
     from segeval.inputs.vectors import zones_source
     from segeval.output.gate import with_gate
     from segeval.results.of_datasets import dataset_result
 
+    if flags["field"] is None and flags["interpreters"] is None:
+        raise OptionError("Missing option '--field'. It names the column of the points' labels.")
     if bool(predicted) != (flags["predicted_field"] is None):
         raise OptionError("Give the map as PREDICTED, or its classes with --predicted-field.")
     check_outputs(predicted, flags)

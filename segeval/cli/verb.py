@@ -54,17 +54,15 @@ def verb(
     *,
     lead: Sequence[str],
     examples: Sequence[str],
-    required: Sequence[str] = (),
 ) -> Callable[[Callable[[Argument, Group], None]], Verb]:
     """The function gets the argument, and the group's options with their defaults filled in.
 
     Args:
         lead: The options that most people need.
         examples: What follows the verb's name.
-        required: The options that this verb needs, though Python can do without them.
     """
     options = {name: option for name, option in declared(group).items() if option.flag is not None}
-    flags = [_flag(name, option, is_required=name in required) for name, option in options.items()]
+    flags = [_flag(name, option) for name, option in options.items()]
 
     def decorate(function: Callable[[Argument, Group], None]) -> Verb:
         def run(**values: Any) -> None:
@@ -91,7 +89,7 @@ def verb(
 
 
 @cache  # most verbs share most flags
-def _flag(name: str, option: Option, *, is_required: bool) -> click.Option:
+def _flag(name: str, option: Option) -> click.Option:
     kind: Any = option.parse
     if option.choices:
         kind = click.Choice(list(filter(None, option.choices)))
@@ -105,7 +103,7 @@ def _flag(name: str, option: Option, *, is_required: bool) -> click.Option:
         help=option.help + default,
         is_flag=option.default is False or None,
         multiple=option.repeats,
-        required=is_required or option.default is REQUIRED,
+        required=option.default is REQUIRED,
     )
 
 

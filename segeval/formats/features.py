@@ -24,6 +24,8 @@ from segeval.paths import is_remote, shown, split_member, without_query
 from segeval.text import distinct, listing
 
 _IN_ARCHIVES = (".shp", ".gpkg", ".geojson", ".fgb", ".kml")
+# It marks the outlines of drawn points' pixels, which are no data of their own.
+AID_TO_LABELLING = {"MADE_BY": "segeval sample, as an aid to labelling"}
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,11 @@ def describe(source: str) -> Features | None:
             layers = (
                 [layer] if layer else [name for name, kind in pyogrio.list_layers(file) if kind]
             )
+            if len(layers) > 1 and suffix == ".gpkg":
+                metadata = (pyogrio.read_info(file, own)["layer_metadata"] for own in layers)
+                layers = [
+                    own for own, m in zip(layers, metadata, strict=True) if m != AID_TO_LABELLING
+                ] or layers
             if len(layers) > 1 and not file.lower().endswith(".kml"):
                 raise InputError(
                     f"{source} has the layers {listing(layers)}. "

@@ -16,6 +16,7 @@ from segeval.geo.crs import Points, reproject
 from segeval.geo.grid import Window
 from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Role
+from segeval.kernels.counting import to_indices
 from segeval.kernels.drawing import smallest_keys
 from segeval.kernels.resampling import EDGE_NUDGE
 from segeval.model.markers import OUTSIDE
@@ -26,6 +27,8 @@ from segeval.scan.labels import LabelWindow
 from segeval.scan.readers import SceneReader
 from segeval.scan.scene_window import Measurement, SceneWindow
 from segeval.scan.tasks import current_tuning
+
+StratumCodes = tuple[int | None, int]  # those of a zone, if there is one, and of a class
 
 _READ_TOGETHER = 256  # points in one square of this side share a window
 _REACHES_IN_A_MAP, _LEAST_REACH = 32, 4  # what is near: a part of the map's side, or some pixels
@@ -45,10 +48,20 @@ class Places(NamedTuple):
 
     def centres(self, scenes: Sequence[Scene], crs: str | None) -> Points:
         """The centre of each point's pixel, in this CRS."""
+        return self._in_pixels(scenes, crs, 0.5, 0.5)
+
+    def corners(self, scenes: Sequence[Scene], crs: str | None) -> Floats:
+        """By point, corner and axis."""
+        steps = (0, 0), (1, 0), (1, 1), (0, 1)
+        return np.array([self._in_pixels(scenes, crs, *own) for own in steps]).transpose(2, 0, 1)
+
+    def _in_pixels(
+        self, scenes: Sequence[Scene], crs: str | None, down: float, across: float
+    ) -> Points:
         x, y = np.full((2, len(self.scene)), np.nan)
         for scene, at in self.by_scene(scenes):
             grid = scene.image.grid
-            own = grid.to_world(self.col[at] + 0.5, self.row[at] + 0.5)
+            own = grid.to_world(self.col[at] + across, self.row[at] + down)
             x[at], y[at] = reproject(*own, grid.crs, crs)
         return x, y
 
@@ -84,6 +97,32 @@ def place_points(scenes: Sequence[Scene], x: Floats, y: Floats, crs: str | None)
 
 def classes_at(scenes: Sequence[Scene], role: Role, places: Places) -> PointClasses:
     codes, markers = np.full(len(places.scene), None), np.full(len(places.scene), OUTSIDE)
+    for near, window, pixels in _read_around(scenes, role, places):
+        rows, cols = places.row[near] - window.row, places.col[near] - window.col
+        markers[near] = labels = pixels.book.labels[pixels.index[rows, cols]]
+        codes[near] = np.array([*pixels.book.classes, None])[np.maximum(labels, -1)]
+    return PointClasses(codes.tolist(), markers)
+
+
+def classes_near(scenes: Sequence[Scene], places: Places, radius: int) -> list[list[int]]:
+    """The map's classes in the square around each point, even where that reaches past a mask."""
+    found: list[list[int]] = [[] for _ in places.scene]
+    unmasked = [replace(own, layers=tuple(own.predicted)) for own in scenes]
+    for near, window, pixels in _read_around(unmasked, "predicted", places, radius):
+        for at in near.tolist():
+            square = Window(places.row[at], places.col[at], 1, 1).padded(radius)
+            own = pixels.index[
+                square.within(scenes[places.scene[at]].image.grid.shape).slices_in(window)
+            ]
+            labels = pixels.book.labels[np.unique(own)]
+            found[at] = [pixels.book.classes[label] for label in labels[labels >= 0]]
+    return found
+
+
+def _read_around(
+    scenes: Sequence[Scene], role: Role, places: Places, radius: int = 0
+) -> Iterator[tuple[Column, Window, LabelWindow]]:
+    """Groups of points, each with a window that holds them and its pixels."""
     for scene, points in places.by_scene(scenes):
         (layer,) = scene.with_role(role)
         with closing(SceneReader(replace(scene, later=()), Findings(), current_tuning())) as reader:
@@ -91,10 +130,8 @@ def classes_at(scenes: Sequence[Scene], role: Role, places: Places) -> PointClas
                 rows, cols = places.row[near], places.col[near]
                 top, left = int(rows.min()), int(cols.min())
                 window = Window(top, left, int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1)
-                pixels = reader.labels(layer, window)
-                markers[near] = labels = pixels.book.labels[pixels.index[rows - top, cols - left]]
-                codes[near] = np.array([*pixels.book.classes, None])[np.maximum(labels, -1)]
-    return PointClasses(codes.tolist(), markers)
+                window = window.padded(radius).within(scene.image.grid.shape)
+                yield near, window, reader.labels(layer, window)
 
 
 def are_enclosed(scenes: Sequence[Scene], places: Places) -> Column:
@@ -134,20 +171,20 @@ def _neighbours(places: Places, points: Column, block: tuple[int, int]) -> list[
 
 @dataclass(frozen=True)
 class Candidates:
-    """By class, the smallest keys so far and the positions of their pixels.
+    """By the codes of zone and class, the smallest keys so far and the positions of their pixels.
 
     Once merged they ascend, and any number of the first are a simple random sample.
     """
 
-    by_class: dict[int, tuple[Column, Column]]
+    by_stratum: dict[StratumCodes, tuple[Column, Column]]
 
     def __len__(self) -> int:
-        return sum(len(keys) for keys, _ in self.by_class.values())
+        return sum(len(keys) for keys, _ in self.by_stratum.values())
 
 
 @dataclass(frozen=True)
 class Draw(Measurement[Candidates]):
-    """Keeps up to `most` pixels of each class of a scene's first layer.
+    """Keeps up to `most` pixels of each class of a scene's first layer, in each of any zones.
 
     Attributes:
         firsts: The position of each scene's first pixel. Positions run row by row.
@@ -158,24 +195,24 @@ class Draw(Measurement[Candidates]):
     firsts: tuple[int, ...]
 
     def measure(self, window: SceneWindow) -> Candidates:
-        layer, (row, col, _, _) = window.scene.layers[0], window.core
-        sizes = window.unless_repeated(Draw, lambda: _class_sizes(window.labels(layer)))
-        if not sizes:
+        if not (sizes := window.unless_repeated(Draw, lambda: _sizes(window.shared(_strata)))):
             return Candidates({})
-        labels, stride = window.labels(layer), window.scene.image.grid.shape[1]
-        wanted = np.array([min(sizes.get(code, 0), self.most) for code in labels.book.classes])
+        index, of_index, strata = window.shared(_strata)
+        stride, (row, col, _, _) = window.scene.image.grid.shape[1], window.core
+        wanted = np.array([min(sizes.get(own, 0), self.most) for own in strata])
         first = self.firsts[window.image] + row * stride + col
-        found = smallest_keys(labels.index, labels.book.labels, wanted, self.seed, first, stride)
+        found = smallest_keys(index, of_index, wanted, self.seed, first, stride)
         keys, positions = (np.split(column, np.cumsum(wanted)) for column in found)
-        codes = enumerate(labels.book.classes)
-        return Candidates({code: (keys[k], positions[k]) for k, code in codes if wanted[k]})
+        return Candidates(
+            {own: (keys[h], positions[h]) for h, own in enumerate(strata) if wanted[h]}
+        )
 
     def merge(self, parts: Sequence[Candidates]) -> Candidates:
-        codes = sorted({code for part in parts for code in part.by_class})
-        pieces = ([part.by_class[c] for part in parts if c in part.by_class] for c in codes)
-        return Candidates(
-            {code: smallest(own, self.most) for code, own in zip(codes, pieces, strict=True)}
-        )
+        pieces: dict[StratumCodes, list[tuple[Column, Column]]] = {}
+        for part in parts:
+            for stratum, own in part.by_stratum.items():
+                pieces.setdefault(stratum, []).append(own)
+        return Candidates({stratum: smallest(own, self.most) for stratum, own in pieces.items()})
 
 
 def smallest(pieces: Sequence[tuple[Column, Column]], number: int) -> tuple[Column, Column]:
@@ -185,8 +222,34 @@ def smallest(pieces: Sequence[tuple[Column, Column]], number: int) -> tuple[Colu
     return keys[order], positions[order]
 
 
-def _class_sizes(labels: LabelWindow) -> dict[int, int]:
-    _, (index, _), pixels = count_jointly([labels.axis] * 2, one_cell(labels.index.shape))
-    label = labels.book.labels[index]
-    sizes = sum_by(label[label >= 0], pixels[label >= 0], len(labels.book.classes))
-    return {code: int(size) for code, size in zip(labels.book.classes, sizes, strict=True) if size}
+class _WindowStrata(NamedTuple):
+    """Each pixel's index, and for each index a position in `strata` or a negative number."""
+
+    pixels: Column
+    of_index: Column
+    strata: Sequence[StratumCodes]
+
+
+def _strata(window: SceneWindow) -> _WindowStrata:
+    labels, zones = window.labels(window.scene.layers[0]), window.zones
+    if zones is None:
+        strata: list[StratumCodes] = [(None, code) for code in labels.book.classes]
+        return _WindowStrata(labels.index, labels.book.labels, strata)
+    pairs = zones.index.astype(np.uint64) * np.uint64(len(labels.book)) + labels.index
+    found = to_indices(pairs, len(zones.book) * len(labels.book))
+    assert found is not None
+    zone, label = np.divmod(found[0].astype(np.int64), len(labels.book))
+    zone, label = np.maximum(zones.book.labels[zone], -1), labels.book.labels[label]
+    zone_codes, position, of_index = [*zones.book.classes, None], dict[StratumCodes, int](), []
+    for z, k in zip(zone.tolist(), label.tolist(), strict=True):
+        key = zone_codes[z], labels.book.classes[k] if k >= 0 else 0
+        of_index.append(position.setdefault(key, len(position)) if k >= 0 else k)
+    return _WindowStrata(found[1].reshape(pairs.shape), np.array(of_index), list(position))
+
+
+def _sizes(found: _WindowStrata) -> dict[StratumCodes, int]:
+    axes = (found.pixels, len(found.of_index)), (np.zeros_like(found.pixels), 1)
+    _, (index, _), pixels = count_jointly(axes, one_cell(found.pixels.shape))
+    stratum = found.of_index[index]
+    sizes = sum_by(stratum[stratum >= 0], pixels[stratum >= 0], len(found.strata))
+    return {own: int(size) for own, size in zip(found.strata, sizes, strict=True) if size}

@@ -1,8 +1,9 @@
 """From the text of a flag to its value. Each raises ValueError, which click reports."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from segeval.options import OptionError
 from segeval.paths import is_file
 
 
@@ -77,3 +78,21 @@ def number_or(*words: str) -> Callable[[str], int | str]:
         return text if text in words else int(text)
 
     return parse
+
+
+def word_or_numbers(text: str) -> str | dict[str, int]:
+    """A word, or '3=500,Forest=100'."""
+    if "=" not in text:
+        return text
+    named = by_class(text)
+    if "%" in text or any(number % 1 for number in named.values()):
+        raise ValueError("write a whole number for each, as in 3=500,15=100")
+    return {key: int(number) for key, number in named.items()}
+
+
+def names(flag: str, given: str | Iterable[str]) -> list[str]:
+    """The columns in a list, or in text with commas."""
+    listed = [own.strip() for own in given.split(",")] if isinstance(given, str) else list(given)
+    if not all(listed) or len(set(listed)) < len(listed):
+        raise OptionError(f"{flag} must name each of its columns once.")
+    return listed

@@ -1,11 +1,12 @@
 """The options of drawing a sample, and of estimating from one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from segeval.options import REQUIRED, Limits, Option, Section, parsers
 from segeval.options.analysis import Baseline, Confidence, IntervalKind, Weighting
-from segeval.options.reading import ByZone, OneMap, ReferenceClasses, Running
+from segeval.options.measures import MOST_RADIUS
+from segeval.options.reading import ByZone, LegendLevels, OneMap, ReferenceClasses, Running
 from segeval.paths import StrPath
 
 if TYPE_CHECKING:
@@ -79,9 +80,15 @@ class Goal(SampleDesign, Confidence, total=False):
         ),
     ]
     allocation: Annotated[
-        Allocation | None,
+        Allocation | ByClass | None,
         Option(
-            Section.SAMPLE_SIZE, "How the points are divided among the strata.", by_default="neyman"
+            Section.SAMPLE_SIZE,
+            "How the points are divided among the strata: neyman, proportional, equal, or your "
+            "own numbers, as in 3=500,15=100.",
+            "RULE|CODE=N,...",
+            parsers.word_or_numbers,
+            by_default="neyman",
+            more="With --zones a class's number holds in each zone, and ZONE:CODE names one.",
         ),
     ]
     min_per_stratum: Annotated[
@@ -97,6 +104,26 @@ class Goal(SampleDesign, Confidence, total=False):
 
 
 class SampleOptions(Goal, OneMap, Running, total=False):
+    zones: Annotated[
+        Any,
+        Option(
+            Section.DESIGN,
+            "Polygons or a raster of regions. Each class in each is a stratum.",
+            "FILE",
+        ),
+    ]
+    zone_field: Annotated[
+        str | None, Option(Section.DESIGN, "The field that names the zones.", "NAME")
+    ]
+    field: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            Section.OUTPUT,
+            "The columns to label, such as one for each year or for each interpreter.",
+            "NAME,...",
+            by_default="reference",
+        ),
+    ]
     output: Annotated[
         StrPath | None,
         Option(
@@ -211,8 +238,31 @@ class Points(TypedDict, total=False):
         ),
     ]
     field: Annotated[
-        str | None,
-        Option(Section.POINTS, "The column of each point's true class, as a code or name.", "NAME"),
+        str | Sequence[str] | None,
+        Option(
+            Section.POINTS,
+            "The column of each point's true class, as a code or name. If the maps are dates, one "
+            "for each in turn.",
+            "NAME,...",
+        ),
+    ]
+    interpreters: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            Section.POINTS,
+            "The columns of several interpreters' labels. The majority's counts, and --field "
+            "decides a tie.",
+            "NAME,NAME,...",
+        ),
+    ]
+    tolerance: Annotated[
+        int | None,
+        Option(
+            Section.POINTS,
+            "Also score with a point right if its class is mapped within this many pixels.",
+            "R",
+            limits=Limits(0, MOST_RADIUS, whole=True),
+        ),
     ]
     x_field: Annotated[
         str | None,
@@ -256,4 +306,6 @@ class Points(TypedDict, total=False):
 class _Estimation(SampleDesign, StrataSizes, ByZone, Baseline, IntervalKind, Weighting): ...
 
 
-class EstimateOptions(Points, Columns, _Estimation, OneMap, ReferenceClasses, Running): ...
+class EstimateOptions(
+    Points, Columns, _Estimation, OneMap, ReferenceClasses, LegendLevels, Running
+): ...

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from segeval.results import Classes, Entry, Matrix, Result
 from segeval.results.series import Series
 from segeval.stats.reproducibility import LevelDeviations, LevelSpread
 from segeval.stats.scores import Scores
+
+if TYPE_CHECKING:
+    from segeval.sampling.interpreters import Agreement
 
 Part = Entry | LevelSpread | LevelDeviations  # what has a place and scores
 Record = Mapping[str, object]  # a row, by its headers
@@ -124,6 +127,8 @@ def result_tables(result: Result) -> Iterator[DataTable]:
         if "class" in own.name.lower():
             name = own.name.lower().replace("classes", "unions").replace("class", "union")
             yield own._replace(name=name.capitalize())
+    if result.sample.interpreters:
+        yield from _of_interpreters(result.sample.interpreters)
     renamed = {"x": "lon", "y": "lat"} if is_geographic(result.sample.crs) else {}
     points = {renamed.get(name, name): own for name, own in result.sample.points.items()}
     yield DataTable.of_columns("Points", points)
@@ -146,6 +151,10 @@ def _of_maps(result: Result) -> Iterator[DataTable]:
     first, labels = result.first, _labels(result.classes)
     maps = [(entry.owner if len(result.entries) > 1 else {}, entry) for entry in result.entries]
     models = [(model.owner, model) for model in result.models]
+    if result.dates:
+        yield DataTable.of_records(
+            "By date", (row for own in result.entries for row in _of_a_date(own))
+        )
     if result.kind == "estimate":
         for name, keyed in (("Olofsson", maps), ("Olofsson by zone", _units(maps))):
             yield DataTable.stacked(name, ((keys, _olofsson(own)) for keys, own in keyed))
@@ -181,10 +190,56 @@ def _of_maps(result: Result) -> Iterator[DataTable]:
         for precision, recall, threshold in zip(*curve, strict=True)
     )
     yield DataTable.of_records("Curves", points)
-    yield DataTable.of_records("Strata", (stratum._asdict() for stratum in result.sample.strata))
-    if first.account:
+    of_strata = maps if result.dates else [({}, first)]
+    yield DataTable.of_records(
+        "Strata", ({**k, **own._asdict()} for k, e in of_strata for own in e.strata)
+    )
+    if result.dates:
+        yield DataTable.of_records("Account of points", ({**k, **own.account} for k, own in maps))
+    elif first.account:
         noun = _counted(result)
         yield DataTable(f"Account of {noun}", ["reason", noun], first.account.items())
+
+
+def _of_a_date(entry: Entry) -> Iterator[Record]:
+    """A row for each class, and beside it the date's overall accuracy."""
+    area = "area_ha" if "area_ha" in entry.scores else "area"
+    titles = {
+        "accuracy": "overall_accuracy",
+        "precision": "users_accuracy",
+        "recall": "producers_accuracy",
+        area: f"estimated_{area}",
+    }
+    columns = (
+        {"mapped_area_ha": entry.scores.per_class.get("mapped_area_ha")}
+        if area == "area_ha"
+        else {}
+    )
+    for metric, title in titles.items():
+        own = entry.scores.statistics(metric)
+        columns |= {
+            title: own["value"],
+            **{f"{title}_{end}": own[end] for end in ("se", "low", "high")},
+        }
+    shape = len(entry.classes.codes)
+    filled = {
+        name: np.broadcast_to(np.nan if own is None else own, shape)
+        for name, own in columns.items()
+    }
+    keys = {"date": entry.name, "points": entry.account["scored"]}
+    return _class_records(keys, entry.classes, filled)
+
+
+def _of_interpreters(agreement: Agreement) -> Iterator[DataTable]:
+    overall = {"interpreters": "all", **agreement._asdict()}
+    pairs = ({"interpreters": " and ".join(own.names), **own._asdict()} for own in agreement.pairs)
+    headers = "interpreters", "points", "agreement", "unanimous", "alpha"
+    yield DataTable.of_records("Interpreters", [overall, *pairs], headers)
+    rows = (
+        [own.id, *own.labels, "yes" if own.is_tie else "no", own.label]
+        for own in agreement.disputed
+    )
+    yield DataTable("Disputed points", ["id", *agreement.names, "tie", "label"], rows)
 
 
 def _matching(maps: Keyed) -> Iterator[Record]:
@@ -345,7 +400,7 @@ def _matrices(
         if not matrix:
             continue
         counts, hectares, proportions = matrix
-        if proportions is None:
+        if proportions is None and result.kind != "estimate":  # points are not in proportion
             by_area = result.weight == "area"
             proportions = _as_shares(hectares if by_area and hectares is not None else counts)
         amounts = {_counted(result): counts, "hectares": hectares, "proportions": proportions}

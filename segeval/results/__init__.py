@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from segeval.model.data import CountData
     from segeval.model.scores import ScoreData
     from segeval.results.series import Series
+    from segeval.sampling.interpreters import Agreement
     from segeval.stats.comparison import Standing, Wins
     from segeval.stats.curves import Curve
     from segeval.stats.reproducibility import LevelDeviations, LevelSpread
@@ -140,6 +141,7 @@ class Entry:
         differences: Each metric less the baseline's. The baseline has none.
         runs: The maps that a model is the mean of.
         unscored_classes: For each mean in an estimate, how many mapped classes it lacks.
+        strata: Those of a sample, with the points that this map was judged on.
     """
 
     name: str
@@ -163,6 +165,7 @@ class Entry:
     curves: Sequence[Curve] = ()
     change: CoverChange | None = None
     unscored_classes: Mapping[str, int] = field(default_factory=dict)
+    strata: Sequence[Stratum] = ()
 
     @property
     def uncovered(self) -> float:
@@ -192,7 +195,8 @@ class Entry:
 
     def is_only_a_range(self, metric: str) -> bool:
         """Whether this mean lacks a mapped class, so that its value alone would mislead."""
-        return self.method.interval == "adjusted" and self.unscored_classes.get(metric, 0) > 0
+        lacking = self.unscored_classes.get(metric.removeprefix("tolerant_"), 0)
+        return self.method.interval == "adjusted" and lacking > 0
 
 
 @dataclass(frozen=True)
@@ -262,7 +266,6 @@ class Sample(NamedTuple):
     """
 
     design: str | None = None
-    strata: Sequence[Stratum] = ()
     sampling_unit: str | None = None
     points: Mapping[str, Sequence[object]] = {}
     crs: str | None = None
@@ -270,6 +273,7 @@ class Sample(NamedTuple):
     seed: int | None = None
     label_columns: Sequence[str] = ()
     output: StrPath | None = None
+    interpreters: Agreement | None = None
 
 
 @dataclass(frozen=True)
@@ -405,7 +409,10 @@ class Result:
         chosen = replace(self, metric=metric, metrics=listed)
         for each in filter(None, [chosen.given_metric, *map(self.parse, listed or ())]):
             self.check_present(each)
-        return chosen
+        for_levels = chosen.choice_for_levels() if self.levels else (None, None)
+        return replace(
+            chosen, levels={k: own.with_choice(*for_levels) for k, own in self.levels.items()}
+        )
 
     def parse(self, text: str) -> ChosenMetric:
         return ChosenMetric.parse(text, self.classes.codes, self.classes.names)

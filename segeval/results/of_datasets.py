@@ -22,6 +22,7 @@ from segeval.model.layout import Zone
 from segeval.paths import absolute, shown, without_home
 from segeval.results import Classes, CoverChange, Entry, Kind, Matrix, Result, Sample, Stratum
 from segeval.results.series import KINDS_OF_CHANGE, Series, Trajectory
+from segeval.sampling.interpreters import Agreement, Disputed, PairAgreement
 from segeval.stats.datasets import of_whole, split_levels
 from segeval.stats.jackknife import Method
 from segeval.stats.proportions import MEANS
@@ -89,15 +90,16 @@ def dataset_result(dataset: xr.Dataset, wanted: Kind | None = None) -> Result:
 
 def _beside(level: xr.Dataset, own: xr.Dataset) -> xr.Dataset:
     """A level's variables, with the facts that all levels share. Its points are not listed."""
-    return level.assign_attrs(own.attrs, points="{}")
+    shared = {name: value for name, value in own.attrs.items() if name != "interpreters"}
+    return level.assign_attrs(shared, points="{}")
 
 
 def _sample_plan(dataset: xr.Dataset) -> Result:
     attrs, values = dataset.attrs, MetricValues(_along(dataset), _along(dataset, "label"))
-    entry = Entry(attrs["map"], {"map": attrs["map"]}, _classes(dataset), Scores.of(values))
+    name, scores = attrs["map"], Scores.of(values)
+    entry = Entry(name, {"map": name}, _classes(dataset), scores, strata=_strata(dataset))
     sample = Sample(
         attrs["design"],
-        _strata(dataset),
         target=attrs["target"],
         seed=attrs["seed"],
         label_columns=_texts(attrs["label_columns"]),
@@ -108,11 +110,10 @@ def _sample_plan(dataset: xr.Dataset) -> Result:
 
 def _estimates(dataset: xr.Dataset) -> Result:
     attrs, whole = dataset.attrs, of_whole(dataset)
-    classes = _classes(whole)._replace(present=whole["present"].values)
-    account = dict(zip(_listed(whole, "reason"), _listed(whole, "points"), strict=True))
     entries = []
     for name in _listed(whole, "map") if "map" in whole.dims else [attrs["map"]]:
         own, units = _narrowed(whole, map=name), []
+        classes = _classes(whole)._replace(present=own["present"].values)
         if "zone" in dataset.dims:
             zonal = _narrowed(_zonal(dataset), map=name)
             for zone in _listed(dataset, "zone"):
@@ -121,12 +122,15 @@ def _estimates(dataset: xr.Dataset) -> Result:
                 unit = _estimate(part, name, classes)
                 units.append(replace(unit, place={"zone": zone}, scored=scored))
         lacking = {mean: int(own[f"{mean}_unscored_classes"]) for mean in metric_names(MEANS)}
-        entry = replace(_estimate(own, name, classes), account=account, coverage=attrs["coverage"])
+        account = dict(zip(_listed(own, "reason"), _listed(own, "points"), strict=True))
+        coverage = own["coverage"].item() if "coverage" in own else attrs["coverage"]
+        entry = _estimate(own, name, classes)
+        entry = replace(entry, account=account, coverage=coverage, strata=_strata(own))
         entries.append(replace(entry, units=units, unscored_classes=lacking))
     points = _points(json.loads(attrs["points"]), entries)
-    sample = Sample(
-        attrs["design"], _strata(whole), attrs["sampling_unit"], points, attrs["crs"] or None
-    )
+    sample = Sample(attrs["design"], attrs["sampling_unit"], points, attrs["crs"] or None)
+    if "interpreters" in attrs:
+        sample = sample._replace(interpreters=_agreement(json.loads(attrs["interpreters"])))
     return Result(
         "estimate",
         entries,
@@ -135,7 +139,20 @@ def _estimates(dataset: xr.Dataset) -> Result:
         weight=attrs["weight"],
         method=Method(attrs["confidence"], interval=attrs["interval"]),
         baseline=attrs.get("baseline"),
+        dates=_texts(attrs.get("dates", [])),
+        widths={"tolerance": int(attrs["tolerance"])} if "tolerance" in attrs else {},
     )
+
+
+def _agreement(recorded: Mapping[str, Any]) -> Agreement:
+    """JSON has null for what is undefined."""
+
+    def defined(own: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: np.nan if value is None else value for name, value in own.items()}
+
+    pairs = [PairAgreement(**defined(own)) for own in recorded["pairs"]]
+    disputed = [Disputed(**own | {"label": own.get("label")}) for own in recorded["disputed"]]
+    return Agreement(**defined(recorded))._replace(pairs=pairs, disputed=disputed)
 
 
 def _estimate(dataset: xr.Dataset, name: str, classes: Classes) -> Entry:
@@ -148,6 +165,8 @@ def _estimate(dataset: xr.Dataset, name: str, classes: Classes) -> Entry:
     margin_factor = float(dataset["margin_factor"])
     method = Method(attrs["confidence"], interval=attrs["interval"], margin_factor=margin_factor)
     entry = Entry(name, {"map": name}, classes, scores, matrix=matrix, method=method)
+    if "tolerant_sample_matrix" in dataset:
+        entry = replace(entry, tolerant_matrix=Matrix(dataset["tolerant_sample_matrix"].values))
     if attrs.get("baseline", name) != name:
         entry = replace(entry, differences=_scores(dataset, "difference_statistic", "label"))
     if "cover" in dataset.dims:
@@ -179,9 +198,14 @@ def _points(
     columns: dict[str, Sequence[object]] = dict(recorded)
     names: dict[object, str] = dict(zip(*entries[0].classes[:2], strict=True))
     by_map = (np.array(columns.pop(side), object) for side in ("reference", "predicted"))
-    is_scored = np.array(columns["status"]) == "scored"
-    for entry, reference, predicted in zip(entries, *by_map, strict=True):
+    are_dates = isinstance(columns["status"][0], list)
+    by_date = {name: columns.pop(name) for name in ("status", "weight") if are_dates}
+    for number, (entry, reference, predicted) in enumerate(zip(entries, *by_map, strict=True)):
         suffix = f"_{entry.name}" if len(entries) > 1 else ""
+        columns |= {
+            f"{name}{suffix}": np.array(own)[number].tolist() for name, own in by_date.items()
+        }
+        is_scored = np.array(columns[f"status{suffix}" if by_date else "status"]) == "scored"
         for side, codes in (("reference", reference), ("predicted", predicted)):
             columns[f"{side}{suffix}"] = codes
             columns[f"{side}_name{suffix}"] = list(map(names.get, codes))

@@ -165,7 +165,7 @@ def _chance_of_spread(stored: SampledMap, scored: Column) -> float:
     return float(chdtrc(freedom, 2 * xlogy(points, points / expected).sum())) if freedom else 1.0
 
 
-def other_map_doubts(reading: SampleReading) -> Iterator[Doubt]:
+def other_map_doubts(reading: SampleReading, *, are_dates: bool = False) -> Iterator[Doubt]:
     """Rightly weighted, the points give each further map's class shares, which a scan knows."""
     if len(reading.maps) == 1 or not reading.takes_classes_as_strata:
         return
@@ -190,8 +190,9 @@ def other_map_doubts(reading: SampleReading) -> Iterator[Doubt]:
                 f"{percent(shares.value[k])} of {map.name} is class "
                 f"{survey.legend.name(survey.classes[k])}. In fact {percent(known[k])} is."
             )
+            place = "as --strata" if are_dates else "first"
             readings = (
-                Reading(f"the points were drawn from {map.name}", "that map first"),
+                Reading(f"the points were drawn from {map.name}", f"that map {place}"),
                 Reading("they have other strata", "--strata"),
             )
             yield Doubt("other map's strata", evidence, readings, reading.headline)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,7 +18,7 @@ from segeval.errors import InputError
 from segeval.model.legend import Legend, covers_of
 from segeval.model.table import code_array
 from segeval.notes import Note
-from segeval.options.analysis import Interval
+from segeval.options.analysis import IntervalKind
 from segeval.sampling.intervals import PointIntervals, intervals_of, without_noise
 from segeval.sampling.stratified_sample import StratifiedSample
 from segeval.sampling.survey import Weights
@@ -27,7 +26,6 @@ from segeval.stats.block_intervals import DIFFERENCE_STATISTICS
 from segeval.stats.comparison import adjust_p_values
 from segeval.stats.datasets import (
     class_coords,
-    noted,
     to_statistics_dataset,
     with_whole,
 )
@@ -64,12 +62,9 @@ class Estimates(NamedTuple):
 
 
 def estimate_sample(
-    sample: StratifiedSample,
-    baseline: int,
-    confidence: float,
-    interval: Interval,
-    notes: Sequence[Note],
-) -> xr.Dataset:
+    sample: StratifiedSample, baseline: int, options: IntervalKind
+) -> tuple[xr.Dataset, list[Note]]:
+    confidence, interval = options["confidence"], options["interval"]
     surveys, regions = list(sample.surveys.values()), sample.regions
     first, names = surveys[0], list(sample.surveys)
     size = len(first.classes)
@@ -82,7 +77,7 @@ def estimate_sample(
     coords = class_coords(first.classes, first.legend) | {"map": names}
     coords |= dict.fromkeys(_AXES, code_array(first.classes))
     result = _to_dataset([whole], sample.mapped_hectares, coords).squeeze("zone")
-    notes = [*notes, *sample.notes, *_notes(intervals, names)]
+    notes = [*sample.notes, *_notes(intervals, names)]
     if regions is not None:
 
         def of_zone(zone: int) -> Estimates:
@@ -113,7 +108,15 @@ def estimate_sample(
         result = result.squeeze("map", drop=True)
     else:
         facts["baseline"] = names[baseline]
-    return noted(result, (), notes, confidence=confidence, interval=interval, **facts)
+    return result.assign_attrs(confidence=confidence, interval=interval, **facts), notes
+
+
+def with_tolerant(strict: xr.Dataset, tolerant: xr.Dataset) -> xr.Dataset:
+    """Add the metrics that a tolerance has in any result, such as `tolerant_accuracy`."""
+    plain = (name.removeprefix("tolerant_") for name in metric_names(needs="tolerance"))
+    kept = re.compile(f"({'|'.join(plain)}|sample_matrix)(_difference)?(_thin)?(_whole)?")
+    names = filter(kept.fullmatch, map(str, tolerant.data_vars))
+    return strict.assign({f"tolerant_{name}": tolerant[name] for name in names})
 
 
 def _estimates(by_map: Sequence[PointIntervals], baseline: int) -> Estimates:
@@ -326,18 +329,7 @@ def _change_estimates(transitions: PointIntervals) -> MetricValues:
 
 def _regrouped(intervals: PointIntervals, group: Column, groups: int) -> PointIntervals:
     """The same sample with each class in a group."""
-    survey = intervals.weights.survey
-    sides = {side: group[survey.cells[side]] for side in ("reference", "predicted")}
-    merged = replace(
-        survey,
-        cells=survey.cells.with_keys(**sides),
-        strata=replace(survey.strata, are_map_classes=False),
-        classes=tuple(range(groups)),
-        legend=Legend(),
-        not_classes=(),
-        scanned=[group[label] for label in survey.scanned],
-        also_mapped=[(group[label], stratum) for label, stratum in survey.also_mapped],
-    )
+    merged = intervals.weights.survey.regrouped(group, tuple(range(groups)), Legend())
     return intervals_of(merged, intervals.confidence, intervals.interval)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -39,6 +40,7 @@ class Frame:
         are_sized: Whether the sizes are those of these strata. If not, only their sums tell.
         is_first_map: Whether it is what the first map classifies, and no more.
         drawn_pixels: What tells each point's pixel from the others, if that is known.
+        is_by_zone: Whether the points were drawn in zones, so that each stratum lies in one.
     """
 
     strata: list[Any]
@@ -50,6 +52,7 @@ class Frame:
     are_sized: bool = True
     is_first_map: bool = True
     drawn_pixels: Column | None = None
+    is_by_zone: bool = False
 
     @classmethod
     def of_classes(cls, map: SampledMap) -> Frame:
@@ -110,6 +113,8 @@ class Frame:
 def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
     """The frame that drawn points record. If that is this very map, its own scan serves."""
     assert samples.drawn is not None
+    if samples.drawn[0].zone:
+        return _frame_by_zone(samples, samples.drawn, map)
     is_simple = not samples.drawn[0].strata
     strata = [WHOLE_MAP if is_simple else point.stratum for point in samples.drawn]
     pixels, hectares = _recorded_sizes(strata, samples.drawn, samples.name)
@@ -143,6 +148,29 @@ def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
         are_classes=are_classes,
         is_first_map=False,
         drawn_pixels=samples.places,
+    )
+
+
+def _frame_by_zone(samples: Samples, drawn: Sequence[DrawnPoint], map: SampledMap) -> Frame:
+    pixels, hectares = _recorded_sizes(
+        [(own.zone, own.stratum) for own in drawn], drawn, samples.name
+    )
+    name = {(zone, code): f"class {code} in zone {zone}" for zone, code in pixels}
+    by_class = Counter[int]()
+    for (_, code), size in pixels.items():
+        by_class[code] += int(size)
+    is_same_map = by_class == map.sizes.by_class()[0] and map.predicted == [
+        own.stratum for own in drawn
+    ]
+    return Frame(
+        [name[own.zone, own.stratum] for own in drawn],
+        {name[key]: size for key, size in pixels.items()},
+        {name[key]: size for key, size in hectares.items()},
+        np.array([own.pixel_hectares for own in drawn]) if hectares else None,
+        classes_in=[(name[key], key[1]) for key in pixels if is_same_map],
+        is_first_map=False,
+        drawn_pixels=samples.places,
+        is_by_zone=True,
     )
 
 

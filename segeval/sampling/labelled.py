@@ -1,7 +1,7 @@
 """Each sample point's label, what the map says of it, and whether it can be scored."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -29,7 +29,14 @@ from segeval.inputs.choices import until_settled
 from segeval.inputs.names import typed_codes
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.spec import Request, Rules, Source
-from segeval.measures.points import Places, PointClasses, are_enclosed, classes_at, place_points
+from segeval.measures.points import (
+    Places,
+    PointClasses,
+    are_enclosed,
+    classes_at,
+    classes_near,
+    place_points,
+)
 from segeval.model.layout import ZoneKey
 from segeval.model.legend import Legend, covers_of, folded, transition_name
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
@@ -63,6 +70,7 @@ class SampledMap:
         merges_classes: Whether recoding made one class of several that the file keeps apart.
         pixels: Each point's scene, row and column.
         has_scattered_gaps: Whether its nodata at the points is speckle, and no clip or cloud.
+        nearby: The classes that it has within any tolerance of each point.
     """
 
     name: str
@@ -79,6 +87,7 @@ class SampledMap:
     nodata_codes: tuple[float | None, ...] = ()
     notes: tuple[Note, ...] = ()
     sources: tuple[str, ...] = ()
+    nearby: Sequence[Collection[int]] = ()
 
 
 def point_codes(
@@ -133,7 +142,9 @@ def from_column(samples: Samples, request: Request, names: Mapping[int, str]) ->
     return SampledMap("map", legend, predicted, markers, has_scattered_gaps=bool(runs > 1))
 
 
-def from_raster(samples: Samples, request: Request, execution: Execution) -> SampledMap:
+def from_raster(
+    samples: Samples, request: Request, execution: Execution, tolerance: int | None = None
+) -> SampledMap:
     """Read the request's one map and its zones at the points, and scan them for their sizes."""
 
     with gdal_settings():
@@ -143,6 +154,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         sizes, notes = scan.sizes, [*scan.notes, *chosen]
         zone_codes = classes_at(plan.scenes, "zones", places).codes if scene.zones else None
         has_scattered_gaps = _has_scattered_gaps(plan, places, markers)
+        nearby = [] if tolerance is None else classes_near(plan.scenes, places, tolerance)
     classes = tuple(sorted({*sizes.by_class()[0], *plan.declared}))
     legend = plan.legend
     is_recoded = request.rules.options["binary"] or (request.reference and request.reference.recode)
@@ -179,6 +191,7 @@ def from_raster(samples: Samples, request: Request, execution: Execution) -> Sam
         nodata_codes=(layer.decoder.nodata_code, layer.raster.nodata),
         notes=tuple(notes),
         sources=tuple(input_paths([plan.record()])),
+        nearby=nearby,
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,11 @@ from segeval.errors import InputError
 from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples
 from segeval.inputs.spec import Request
+from segeval.sampling.interpreters import Agreement
 from segeval.sampling.intervals import PointIntervals
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.strata import Design
-from segeval.sampling.stratified_sample import StratifiedSample, from_points
+from segeval.sampling.stratified_sample import StratifiedSample, Treatment, from_points
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class SampleReading:
     Attributes:
         by_strata: The first map as it was read with a raster or polygons of strata.
         by_stored_classes: Likewise with its own classes, if a recoding merges them.
+        agreement: That of the interpreters, if the labels are their majority's.
     """
 
     points: Samples
@@ -35,6 +37,8 @@ class SampleReading:
     request: Request
     design: Design
     by_stored_classes: SampledMap | None = None
+    treatment: Treatment = field(default_factory=Treatment)
+    agreement: Agreement | None = None
 
     @property
     def takes_classes_as_strata(self) -> bool:
@@ -45,7 +49,8 @@ class SampleReading:
 
     @cached_property
     def sample(self) -> StratifiedSample:
-        return from_points(self.points, self.maps, self.by_strata, self.request, self.design)
+        read = self.points, self.maps, self.by_strata
+        return from_points(*read, self.request, self.design, self.treatment)
 
     @property
     def is_possible(self) -> bool:
@@ -77,6 +82,9 @@ class SampleReading:
 
     def with_fields(self, fields: Mapping[str, list[Any]]) -> SampleReading:
         return self.with_points(fields=self.points.fields | dict(fields))
+
+    def treated(self, **changes: Any) -> SampleReading:
+        return replace(self, treatment=self.treatment._replace(**changes))
 
     def with_design(self, **changes: Any) -> SampleReading:
         return replace(self, design=replace(self.design, **changes))

@@ -18,6 +18,7 @@ from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.tables.points import Samples
 from segeval.model.layout import Zone, ZoneKey, by_single_zone, repeat_by_zone, split_keys, zones_in
+from segeval.model.table import Table
 from segeval.notes import Note
 from segeval.sampling.frames import Frame
 from segeval.sampling.labelled import SampledMap, as_groups
@@ -49,6 +50,16 @@ def zone_column(keys: Sequence[ZoneKey], position: Column) -> Column:
     return np.asarray(np.array([*names, None], object)[position])
 
 
+def _whole_strata(cells: Table, keys: Sequence[ZoneKey], strata: int) -> Floats | None:
+    """By zone and stratum, 1 where it lies. None if these zones are seen to cut a stratum."""
+    pairs = cells.summed("stratum", "zone")
+    if len(pairs) > len(np.unique(pairs["stratum"])):
+        return None
+    pairs, shares = by_single_zone(pairs, keys), np.zeros((len(split_keys(keys)[0]) + 1, strata))
+    shares[pairs["zone"], pairs["stratum"]] = 1
+    return shares[:-1]
+
+
 @dataclass(frozen=True)
 class Regions:
     """The zones of an estimate, and what the maps' scans say of them.
@@ -77,6 +88,7 @@ class Regions:
         frame: Frame,
         strata: Sequence[Any],
         classes: Sequence[int],
+        cells: Table,
         *,
         is_scanned: bool,
     ) -> Regions:
@@ -87,8 +99,9 @@ class Regions:
             raise InputError(
                 f"An estimate takes up to {most:,} zones, and there are {len(zones):,}."
             )
+        shares = _whole_strata(cells, keys, len(strata)) if frame.is_by_zone else None
         if not maps[0].sizes.zones:
-            return cls(keys, None, None)
+            return cls(keys, shares, None)
 
         def by_zone_and_class(sizes: Mapping[Any, float]) -> Floats:
             by_key = np.array([[sizes.get((key, code), 0.0) for code in classes] for key in keys])
@@ -99,8 +112,8 @@ class Regions:
 
         pixels = np.array([by_zone_and_class(map.sizes.pixels) for map in maps])
         hectares = [by_zone_and_class(map.sizes.hectares) for map in maps]
-        shares, owners = None, {code: stratum for stratum, code in frame.classes_in}
-        if set(Counter(code for _, code in frame.classes_in).values()) == {1}:
+        owners = {code: stratum for stratum, code in frame.classes_in}
+        if shares is None and set(Counter(code for _, code in frame.classes_in).values()) == {1}:
             # Each class lies in one stratum, so the classes' sizes give the strata's.
             belongs = np.array([[owners.get(code) == key for key in strata] for code in classes])
             shares = pixels[0] @ belongs / [frame.pixels.get(key, 1) for key in strata]

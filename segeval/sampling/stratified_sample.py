@@ -1,8 +1,9 @@
 """From sample points, or a sample matrix, to a survey of each map."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from itertools import product
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from segeval.formats.tables.points import Samples
 from segeval.inputs.spec import Request
 from segeval.model.data import CountData
 from segeval.model.legend import Legend
+from segeval.model.levels import LegendLevel
 from segeval.model.table import Table, used
 from segeval.notes import Note
 from segeval.sampling.frames import WHOLE_MAP, Frame, plots_of
@@ -55,6 +57,26 @@ class PointColumns(TypedDict, total=False):
     zone: Column
 
 
+class Treatment(NamedTuple):
+    """How a sample is scored, where that is not simply as it was read.
+
+    Attributes:
+        drawn_in: The frame, if it is that of another date's map.
+        other_classes: Those of other dates, which get a place in the result and nothing more.
+        level: The groups to score in place of the classes.
+        is_tolerant: Whether a point is right if the map has its class near by.
+    """
+
+    drawn_in: Frame | None = None
+    other_classes: frozenset[int] = frozenset()
+    level: LegendLevel | None = None
+    is_tolerant: bool = False
+
+    def are_alike(self, one: int | None, other: int | None) -> bool:
+        group_of: Mapping[Any, int] = self.level.group_of if self.level else {}
+        return one == other or group_of.get(one, "none") == group_of.get(other)
+
+
 @dataclass(frozen=True)
 class StratifiedSample:
     """A survey of each map, whose cells are the same points in the same order.
@@ -74,10 +96,31 @@ class StratifiedSample:
     regions: Regions | None = None
     points: PointColumns = field(default_factory=PointColumns)
     coverage: float = 1.0
+    frame: Frame = field(default_factory=lambda: Frame([]))
 
     @property
     def first(self) -> Survey:
         return next(iter(self.surveys.values()))
+
+    def at_level(self, level: LegendLevel) -> "StratifiedSample":
+        """With groups in place of the classes, and the strata as they were."""
+        classes, groups = self.first.classes, level.groups(self.first.classes)
+        group = level.positions(classes)[: len(classes)].astype(np.int64)
+
+        def summed(by_class: Floats | None) -> Floats | None:
+            return None if by_class is None else by_class @ np.eye(len(groups))[group]
+
+        regions = self.regions and replace(
+            self.regions,
+            mapped_hectares=summed(self.regions.mapped_hectares),
+            mapped_pixels=summed(self.regions.mapped_pixels),
+        )
+        surveys = {
+            name: own.regrouped(group, groups, level.legend) for name, own in self.surveys.items()
+        }
+        return replace(
+            self, surveys=surveys, mapped_hectares=summed(self.mapped_hectares), regions=regions
+        )
 
 
 def from_matrix(data: CountData, design: Design) -> StratifiedSample:
@@ -104,6 +147,7 @@ def from_points(
     by_strata: SampledMap | None,
     request: Request,
     design: Design,
+    treatment: Treatment,
 ) -> StratifiedSample:
     """`by_strata` is the first map as it was read with a raster or polygons of strata."""
     reference = reference_codes(samples, maps[0], request)
@@ -111,32 +155,42 @@ def from_points(
     account = Account.of(samples, reference, maps)
     scored, notes = account.status == "scored", list(account.notes)
     plots = plots_of(samples)
-    classes = _classes(samples, reference, maps, scored, request, notes)
-    frame = choose_frame(samples, maps[0], by_strata, plots, design, notes)
+    own_classes = _classes(samples, reference, maps, scored, request, notes)
+    classes = tuple(sorted(treatment.other_classes.union(own_classes)))
+    frame = treatment.drawn_in or choose_frame(samples, maps[0], by_strata, plots, design, notes)
     notes += check_transitions(
         samples, reference, maps[0].legend, is_drawn_here=frame.is_first_map or frame.are_classes
     )
-    if len(maps) > 1 and frame.are_classes and not samples.drawn:
+    has_others = len(maps) > 1 or (treatment.other_classes and not treatment.drawn_in)
+    if has_others and frame.are_classes and not samples.drawn:
         text = f"The sample is taken to be stratified by the classes of {maps[0].name}."
         notes.append(Note("first map's strata", text, "If it was not, pass --strata."))
 
     # A point of the frame that some map lacks still counts, as one that adds to no total.
-    in_frame = np.array([code is not None or not frame.is_first_map for code in maps[0].predicted])
+    in_frame = np.array(
+        [own is not None for own in (maps[0].predicted if frame.is_first_map else frame.strata)]
+    )
     is_used = scored | (account.is_answered & in_frame & bool(maps[0].sizes.pixels))
     at, first = np.flatnonzero(is_used), replace(maps[0], classes=classes)
     stratified = stratify(samples, frame, at, plots, first, design, notes)
+    if treatment.drawn_in:
+        stratified = stratified._replace(strata=replace(stratified.strata, are_map_classes=False))
     zones, zone = zones_of(samples, maps[0])
     keys = {"stratum": stratified.stratum}
     if plots is not None:
         keys["plot"] = plots[at]
-    truths = list(_accepted_labels(samples, reference, maps, scored, request, notes))
+    second = _second_labels(samples, maps[0], request)
+    truths = list(_accepted_labels(reference, second, maps, scored, treatment, notes))
     for number, (map, truth) in enumerate(zip(maps, truths, strict=True)):
-        for side, codes in (("reference", truth), ("predicted", map.predicted)):
+        mapped_as = (
+            _forgiven(map, truth, second, treatment) if treatment.is_tolerant else map.predicted
+        )
+        for side, codes in (("reference", truth), ("predicted", mapped_as)):
             keys[f"{side} {number}"] = positions(codes, classes)[at] * scored[at]
     keys |= {"zone": zone[at], "scored": scored[at].astype(np.int8)}
     cells, pixel_hectares, extent = _alike_together(keys, stratified)
     recoding = load_recoding(request.reference.recode if request.reference else None).pairs
-    recoded_away = recoding.keys() - set(recoding.values())
+    absent = recoding.keys() - set(recoding.values()) | set(classes) - set(own_classes)
     surveys = {
         map.name: Survey(
             cells.with_keys(reference=cells[f"reference {n}"], predicted=cells[f"predicted {n}"]),
@@ -148,7 +202,7 @@ def from_points(
             also_mapped=_mapped_in_strata(frame, stratified, classes) if n == 0 else (),
             extent=extent,
             inside=cells["scored"] > 0,
-            not_classes=positions([*map.nodata_codes, *recoded_away], classes).tolist(),
+            not_classes=positions([*map.nodata_codes, *absent], classes).tolist(),
             scanned=positions(list(map.sizes.by_class()[0]), classes).tolist(),
         )
         for n, map in enumerate(maps)
@@ -157,10 +211,12 @@ def from_points(
     points = _point_columns(samples, account, truths, maps, stratified, at, keys.get("plot"))
     regions = None
     if zones:
-        regions = Regions.of(zones, maps, frame, stratified.keys, classes, is_scanned=is_scanned)
+        regions = Regions.of(
+            zones, maps, frame, stratified.keys, classes, cells, is_scanned=is_scanned
+        )
         points["zone"] = zone_column(zones, zone)
     of_maps = [note for map in (*maps, by_strata) if map for note in map.notes]
-    return StratifiedSample(
+    sample = StratifiedSample(
         surveys,
         design="simple" if frame.is_whole else "stratified",
         totals=account.totals(has_mask=request.mask is not None),
@@ -169,7 +225,9 @@ def from_points(
         regions=regions,
         points=points,
         coverage=account.coverage(maps),
+        frame=frame,
     )
+    return sample.at_level(treatment.level) if treatment.level else sample
 
 
 def _classes(
@@ -194,23 +252,43 @@ def _classes(
     return tuple(sorted(seen.union(mapped, declared)))
 
 
+def _second_labels(samples: Samples, map: SampledMap, request: Request) -> list[int | None]:
+    """Empty if the points have none."""
+    assert request.reference is not None
+    if ALTERNATE not in samples.fields:
+        return []
+    return point_codes(samples, ALTERNATE, request.reference, map.legend, request.rules)
+
+
+def _forgiven(
+    map: SampledMap, truth: Sequence[int | None], second: Sequence[int | None], treatment: Treatment
+) -> list[int | None]:
+    """The map's classes, with a point's own in place of one wherever that is mapped near by."""
+    rows = zip(map.predicted, map.nearby, truth, second or truth, strict=True)
+    return [
+        own if any(treatment.are_alike(*pair) for pair in product(near, (own, other))) else code
+        for code, near, own, other in rows
+    ]
+
+
 def _accepted_labels(
-    samples: Samples,
     reference: list[int | None],
+    second: list[int | None],
     maps: Sequence[SampledMap],
     scored: Column,
-    request: Request,
+    treatment: Treatment,
     notes: list[Note],
 ) -> Iterator[list[int | None]]:
     """The reference for each map: a point's second label if the map has that, else its first."""
-    if ALTERNATE not in samples.fields:
+    if not second:
         yield from [reference] * len(maps)
         return
-    assert request.reference is not None
-    second = point_codes(samples, ALTERNATE, request.reference, maps[0].legend, request.rules)
     for map in maps:
         labels = zip(reference, second, map.predicted, scored, strict=True)
-        truth = [other if counts and other == code else own for own, other, code, counts in labels]
+        truth = [
+            other if counts and treatment.are_alike(other, code) else own
+            for own, other, code, counts in labels
+        ]
         changed = sum(own != taken for own, taken in zip(reference, truth, strict=True))
         text = (
             f"The second label is taken at {plural(changed, 'point')}, where the map has it. That "

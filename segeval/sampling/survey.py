@@ -189,6 +189,21 @@ class Survey:
         labelled = np.isin(np.arange(len(self.classes)), self.cells["reference"][self.is_inside])
         return np.asarray(self.is_mapped | labelled)
 
+    def regrouped(self, group: Column, groups: tuple[int, ...], legend: Legend) -> Survey:
+        """The same sample with groups as its classes. `group` has the position of each class's."""
+        sides = {side: group[self.cells[side]] for side in ("reference", "predicted")}
+        may_occur = ~np.isin(np.arange(len(group)), self.not_classes)
+        return replace(
+            self,
+            cells=self.cells.with_keys(**sides),
+            strata=replace(self.strata, are_map_classes=False),
+            classes=groups,
+            legend=legend,
+            not_classes=np.setdiff1d(group, group[may_occur]).tolist(),
+            scanned=[group[label] for label in self.scanned],
+            also_mapped=[(group[label], stratum) for label, stratum in self.also_mapped],
+        )
+
     def in_units(self) -> Weights:
         extent = np.ones(len(self.cells)) if self.extent is None else self.extent
         return Weights(self, self.strata.population, extent)

@@ -41,7 +41,7 @@ class _FilesOfADate(Folder):
 
 
 def name_dates(
-    maps: Any, options: Mapping[str, Any], notes: list[Note]
+    maps: Any, options: Mapping[str, Any], notes: list[Note], fewest: int = 2
 ) -> tuple[dict[str, Any], str | None]:
     """The source of each date by its name, and any `predicted_glob` that is still to apply."""
     dates, bands, glob = name_maps(maps), options.get("bands"), options["predicted_glob"]
@@ -52,7 +52,7 @@ def name_dates(
         dates, glob = _of_folder(first, first.glob or glob), None
     elif not others and first.band is None and options["predicted_band"] is None:
         dates = _of_stack(first, bands, glob)
-    if not 2 <= len(dates) <= MOST_DATES:
+    if not fewest <= len(dates) <= MOST_DATES:
         raise InputError(
             f"A series takes from 2 to {MOST_DATES} dates, not {len(dates):,}. Give a map for "
             "each, a folder of them, or one stack with a band for each."

@@ -26,9 +26,10 @@ from segeval.paths import StrPath
 from segeval.text import distinct, listing
 
 DESIGN_COLUMN = "design"
-_VERSION = "v1"
+MOST_DRAWN_STRATA = 2**16 - 2
 _SPELLING = re.compile(r"v\d[\w-]{44,}", re.ASCII)
-_FIELDS = struct.Struct("<qHQff")
+# By version. Points that were drawn with no zones have the first, which earlier releases read.
+_FIELDS = {"v1": struct.Struct("<qHQff"), "v2": struct.Struct("<qHQffHx")}
 _ID_BYTES, _CHECK_BYTES = 3, 4
 STRATUM, WEIGHT, CLUSTER = "--strata-field", "--weight-field", "--cluster-field"
 NO_COLUMN = "none"  # for one of those options, says that no column holds it
@@ -60,6 +61,7 @@ class DrawnPoint(NamedTuple):
         stratum: The code of its class on the map that was sampled, or 0 in a simple sample.
         strata: How many strata there were, or 0 for a simple random sample.
         pixels: The size of its stratum, and `hectares` the same in ground area.
+        zone: The number of its zone from 1, if the strata are classes by zone, and else 0.
     """
 
     stratum: int
@@ -67,12 +69,14 @@ class DrawnPoint(NamedTuple):
     pixels: int
     hectares: float
     pixel_hectares: float
+    zone: int = 0
 
 
-def encode(point: DrawnPoint, number: int) -> str:
-    salt, fields = number.to_bytes(_ID_BYTES), _FIELDS.pack(*point)
+def encode(point: DrawnPoint, id: int) -> str:
+    version, values = ("v2", point) if point.zone else ("v1", point[:-1])
+    salt, fields = (id % 256**_ID_BYTES).to_bytes(_ID_BYTES), _FIELDS[version].pack(*values)
     checked = fields + zlib.crc32(fields).to_bytes(_CHECK_BYTES)
-    return _VERSION + base64.urlsafe_b64encode(salt + _scrambled(checked, salt)).decode()
+    return version + base64.urlsafe_b64encode(salt + _scrambled(checked, salt)).decode()
 
 
 def decode_column(
@@ -92,12 +96,15 @@ def decode_column(
 
 
 def _decode(text: str) -> DrawnPoint | None:
-    if not (_SPELLING.fullmatch(text) and text[:-44] == _VERSION):
+    layout, letters = _FIELDS.get(text[:2]), text[2:]
+    if not (layout and _SPELLING.fullmatch(text)):
         return None
-    raw = base64.urlsafe_b64decode(text[-44:])
+    if 3 * len(letters) != 4 * (_ID_BYTES + layout.size + _CHECK_BYTES):
+        return None
+    raw = base64.urlsafe_b64decode(letters)
     checked = _scrambled(raw[_ID_BYTES:], raw[:_ID_BYTES])
     fields, check = checked[:-_CHECK_BYTES], int.from_bytes(checked[-_CHECK_BYTES:])
-    return DrawnPoint(*_FIELDS.unpack(fields)) if zlib.crc32(fields) == check else None
+    return DrawnPoint(*layout.unpack(fields)) if zlib.crc32(fields) == check else None
 
 
 def _scrambled(data: bytes, salt: bytes) -> bytes:

@@ -112,7 +112,7 @@ class Wanted(NamedTuple):
     """What to read of the samples.
 
     Attributes:
-        fields: Their names, by the option that gives each.
+        fields: Their names, by the option that gives each, and a word more if it gives several.
         located: Whether the points' places are needed.
         axes: The columns of x and y, if the user named them.
     """
@@ -232,7 +232,7 @@ def _stated_places(table: Features, wanted: Wanted) -> list[Hashable]:
 def _unplaced(
     table: Features, wanted: Wanted, numbers: Callable[..., Sequence[Sequence[Any]]] | None
 ) -> Samples:
-    fields = {option: table.field(name, option) for option, name in wanted.fields.items()}
+    fields = {key: table.field(name, key.split()[0]) for key, name in wanted.fields.items()}
     size, headings = len(next(iter(fields.values()))), {plain(h): h for h in table.fields}
 
     def column(name: str) -> list[Any]:

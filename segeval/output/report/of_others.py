@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from segeval.model.scores import ScoreData
 from segeval.output.blocks import Block, Folded, Sections, aside, prose
 from segeval.output.plots.curves import curves_chart
-from segeval.output.plots.dates import mapped_areas_chart
+from segeval.output.plots.dates import estimates_chart, mapped_areas_chart
 from segeval.output.plots.matrix import matrix_chart
 from segeval.output.plots.rows import areas_chart, change_chart
 from segeval.output.report import (
@@ -20,7 +20,7 @@ from segeval.output.report import (
 )
 from segeval.output.report.provenance import reproduce_recorded, reproduce_scores
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
-from segeval.output.views import change, samples, series
+from segeval.output.views import change, dates, samples, series
 from segeval.output.views.comparison import against_baseline
 from segeval.output.views.evaluation import score_tables
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
@@ -32,6 +32,7 @@ from segeval.stats.registry import metric_names
 from segeval.text import listing
 
 _AREAS = ("proportion", "mapped_area_ha", "area_ha")
+_MOST_DISPUTED_LISTED = 1000
 _METHODS = {
     "adjusted": "Intervals follow the sampling design, and allow for errors that no point met.",
     "wald": "Each interval is the estimate ± z standard errors under the sampling design.",
@@ -44,8 +45,12 @@ def estimate_report(result: Result) -> Report:
     def overall(entry: Entry) -> list[Block]:
         return samples.overall_estimates(entry, result, ["mean_f1", "kappa"])
 
+    # The charts of every date of a long series would make the file too large to send.
+    has_charts = not result.dates or len(entries) <= MOST_SHOWN_IN_FULL
+
     def areas(entry: Entry) -> Iterator[Block]:
-        yield figure("Estimated areas", areas_chart, entry)
+        if has_charts:
+            yield figure("Estimated areas", areas_chart, entry)
         yield class_table(entry, [name for name in _AREAS if name in entry.scores])
         yield Folded("With standard errors", samples.area_estimates(entry))
 
@@ -53,38 +58,64 @@ def estimate_report(result: Result) -> Report:
         if metrics := result.shown_class_metrics(metric_names(per_class=True, group="main")):
             yield class_table(entry, metrics)
             yield Folded("With standard errors", samples.accuracy_estimates(entry, result))
-        yield from class_figures(entry)
+        yield from class_figures(entry) if has_charts else ()
 
     def matrices(entry: Entry) -> Iterator[Block]:
         for name, cells in (
             ("Sample matrix, in points", entry.matrix.counts),
             ("Population matrix, in proportions", entry.matrix.shares),
         ):
-            yield figure(name, matrix_chart, cells, entry.classes, name)
-            yield exact_matrix("As numbers", entry.classes, cells, len(entries))
+            if has_charts:
+                yield figure(name, matrix_chart, cells, entry.classes, name)
+            yield exact_matrix(
+                "As numbers" if has_charts else name, entry.classes, cells, len(entries)
+            )
         if entry.matrix.hectares is not None:
             yield exact_matrix("In hectares", entry.classes, entry.matrix.hectares, len(entries))
 
-    accuracies = (explain_accuracy(entry, result, "the area") for entry in entries)
+    def of_level(level: Result) -> Iterator[Block]:
+        return _by_date(level) if level.dates else samples.level_layout(level)
+
+    judged = entries if has_charts else [entries[0], entries[-1]]
+    accuracies = (explain_accuracy(entry, result, "the area") for entry in judged)
     sections: Sections = {
         "Verdict": [
             *(prose(f"As estimated from {sample}, {sentences}") for sentences in accuracies),
             *(prose(*explain_difference(entry, result)) for entry in compared),
             *note_blocks(result.notes),
         ],
-        "Headline metrics": [*each_of(entries, overall), aside(_METHODS[result.method.interval])],
+        "By date": list(_by_date(result)) if result.dates else [],
+        "Headline metrics": [
+            *each_of(entries, overall),
+            aside(_METHODS[result.method.interval]),
+            *map(aside, samples.describe_tolerance(result)),
+        ],
         "Tables to publish": each_of(entries, samples.olofsson_tables),
+        **level_sections(result, of_level),
         "Change": each_of(entries, samples.change_estimates),
         "Areas": each_of(entries, areas),
         "Classes": each_of(entries, classes),
         "Confusion matrix": each_of(entries, matrices),
-        "By zone": [block for entry in entries for block in samples.zone_estimates(entry)],
+        "By zone": [
+            block
+            for entry in entries
+            if not result.dates
+            for block in samples.zone_estimates(entry)
+        ],
         "Comparison": [block for entry in compared for block in against_baseline(entry, result)],
+        "Interpreters": list(samples.interpreters(result, _MOST_DISPUTED_LISTED)),
         "Sample": [samples.strata_table(result), account_table(result.first.account, "Points")],
         "Reproduce": list(reproduce_recorded(result)),
     }
     title = f"Estimates for {listing((entry.name for entry in entries), 3)}"
     return Report(title, sections, result.classes)
+
+
+def _by_date(result: Result) -> Iterator[Block]:
+    yield from dates.main_table(result, result.entries)
+    yield figure("Accuracy and area by date", estimates_chart, result, result.entries)
+    yield from dates.class_tables(result)
+    yield from dates.by_zone(result)
 
 
 def change_report(result: Result) -> Report:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from segeval.output.blocks import Block, Heading, in_own_colours
+from segeval.output.blocks import Block, Heading, Paragraph, in_own_colours
 
 if TYPE_CHECKING:
     from segeval.results import Result
@@ -27,12 +27,16 @@ _VIEWS = {
 
 
 def layout(result: Result | Inspection) -> Iterator[Block]:
-    module, function = _VIEWS[result.kind]
-    lay_out = getattr(import_module(f"{__name__}.{module}"), function)
-    yield from lay_out(result)
+    has_dates = not isinstance(result, tuple) and result.kind == "estimate" and result.dates
+    module, function = ("dates", "layout") if has_dates else _VIEWS[result.kind]
+    view = import_module(f"{__name__}.{module}")
+    yield from (blocks := list(getattr(view, function)(result)))
+    # What holds for every level is said once.
+    said = [block for block in blocks if isinstance(block, Paragraph)]
     for name, level in getattr(result, "levels", {}).items():
         yield Heading(level_title(name), major=True)
-        yield from in_own_colours(lay_out(level), level.classes.colours)
+        own = getattr(view, "level_layout", getattr(view, function))(level)
+        yield from in_own_colours((each for each in own if each not in said), level.classes.colours)
 
 
 def level_title(column: str) -> str:

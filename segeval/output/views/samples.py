@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
+from segeval.output.blocks import Block, Cell, DisplayTable, Folded, Heading, Row, prose, table
 from segeval.output.verdicts import explain_difference
 from segeval.output.views.comparison import against_baseline
 from segeval.output.views.parts import amount_cell, area_cell, class_cells, marked, matrix_blocks
@@ -26,6 +27,7 @@ from segeval.stats.scores import HEADLINES, ChosenMetric, Score
 from segeval.text import and_listing, percent, plural
 
 Rounding = Callable[[Score], Rounded]
+_MOST_DISPUTED_LISTED = 20
 _TITLES = {
     "area": "Area, in the strata's units",
     "precision": "Precision (user's)",
@@ -50,15 +52,65 @@ def layout(result: Result) -> Iterator[Block]:
         yield from area_estimates(entry)
         yield from accuracy_estimates(entry, result)
         yield from zone_estimates(entry)
+    yield from interpreters(result)
     yield strata_table(result)
+    yield from map(prose, describe_tolerance(result))
     for entry in result.challengers:
         yield from against_baseline(entry, result)
 
 
+def level_layout(result: Result) -> Iterator[Block]:
+    for entry in result.entries:
+        yield Heading(f"{entry.name}: from {describe_sample(result)}")
+        yield from overall_estimates(entry, result)
+        yield from olofsson_tables(entry)
+        yield from zone_estimates(entry)
+    for entry in result.challengers:
+        yield from against_baseline(entry, result)
+
+
+def describe_tolerance(result: Result) -> Iterator[str]:
+    if (radius := result.widths.get("tolerance")) is not None:
+        within = plural(cast(float, radius), "pixel")
+        yield f"In a tolerant score, a point is right if its class is mapped within {within}."
+
+
+def interpreters(result: Result, most: int = _MOST_DISPUTED_LISTED) -> Iterator[Block]:
+    if (own := result.sample.interpreters) is None:
+        return
+    said = "No point has labels from two of them."
+    if own.points:
+        said = (
+            f"Of {plural(own.points, 'point')} with two labels or more, all agree on "
+            f"{percent(own.unanimous)}. Krippendorff's alpha is {number(own.alpha, 3)}."
+        )
+    yield Heading("The interpreters", [said])
+    yield table(
+        {
+            "Pair": and_listing(names),
+            "Points": amount_cell(points),
+            "Agree": percent(share) if points else "-",
+        }
+        for names, points, share in own.pairs
+    )
+    rows = [
+        [
+            Cell(str(text or "-"))
+            for text in (str(id), *labels, label, "tie" if is_tie else "majority")
+        ]
+        for id, labels, is_tie, label in own.disputed[:most]
+    ]
+    if rows:
+        headers = ["Disputed point", *own.names, "Label", "By"]
+        yield DisplayTable(headers, rows, words=range(len(headers)))
+    if len(own.disputed) > most:
+        yield prose(f"Not shown: {len(own.disputed) - most:,} more. --tables lists them all.")
+
+
 def describe_sample(result: Result) -> str:
     design = "simple random" if result.sample.design == "simple" else "stratified"
-    points = plural(result.first.account["scored"], "point")
-    plots = plural(sum(stratum.samples for stratum in result.sample.strata), "plot")
+    points = plural(result.first.account["total" if result.dates else "scored"], "point")
+    plots = plural(sum(stratum.samples for stratum in result.first.strata), "plot")
     units = f"{plots} with {points}" if result.sample.sampling_unit == "plot" else points
     return f"a {design} sample of {units}"
 
@@ -79,7 +131,7 @@ def overall_estimates(entry: Entry, result: Result, more: Sequence[str] = ()) ->
 def olofsson_tables(entry: Entry) -> Iterator[Block]:
     """Each class's accuracies and areas, and then the matrix with the map's classes in rows."""
     area, per_class, labels = (
-        _area_metric(entry),
+        area_metric(entry),
         entry.scores.per_class,
         class_cells(entry.classes),
     )
@@ -87,13 +139,7 @@ def olofsson_tables(entry: Entry) -> Iterator[Block]:
     in_units, as_share = partial(rounded_area, total=total), partial(rounded, places=2)
 
     def cell(metric: str, k: int, rounding: Rounding) -> Cell:
-        score = entry.scores[ChosenMetric(metric, k)]
-        shown = rounding(score)
-        text = shown.with_ends("–")
-        if entry.method.interval == "wald" and not math.isnan(score.low):
-            places = len(shown.value.partition(".")[2])
-            text = f"{shown.value} ± {amount_text(entry.method.margin_factor * score.se, places)}"
-        return marked(Cell(text, score.value), thin=score.thin)
+        return interval_cell(entry, ChosenMetric(metric, k), rounding)
 
     mapped, unit = per_class.get("mapped_area_ha"), ", ha" if area == "area_ha" else ""
     rows = (
@@ -101,6 +147,14 @@ def olofsson_tables(entry: Entry) -> Iterator[Block]:
             "Class": labels[k],
             "User's\naccuracy": cell("precision", k, as_share),
             "Producer's\naccuracy": cell("recall", k, as_share),
+            **(
+                {
+                    "Tolerant\nuser's": cell("tolerant_precision", k, as_share),
+                    "Tolerant\nproducer's": cell("tolerant_recall", k, as_share),
+                }
+                if entry.tolerant_matrix
+                else {}
+            ),
             **({} if mapped is None else {"Mapped\narea, ha": area_cell(mapped[k], total)}),
             f"Estimated\narea{unit}": cell(area, k, in_units),
         }
@@ -111,6 +165,17 @@ def olofsson_tables(entry: Entry) -> Iterator[Block]:
     yield from _by_map_class(
         "Population matrix, in proportions", entry.classes, entry.matrix.shares
     )
+
+
+def interval_cell(entry: Entry, metric: ChosenMetric, rounding: Rounding) -> Cell:
+    """A value with its interval, as papers print them."""
+    score = entry.scores[metric]
+    shown = rounding(score)
+    text = shown.span("–") if entry.is_only_a_range(metric.name) else shown.with_ends("–")
+    if entry.method.interval == "wald" and not math.isnan(score.low):
+        places = len(shown.value.partition(".")[2])
+        text = f"{shown.value} ± {amount_text(entry.method.margin_factor * score.se, places)}"
+    return marked(Cell(text, score.value), thin=score.thin)
 
 
 def _by_map_class(name: str, classes: Classes, cells: Column) -> Iterator[Block]:
@@ -125,18 +190,18 @@ def area_estimates(entry: Entry) -> list[Block]:
     return [_areas(entry), _by_class(entry, "proportion")]
 
 
-def _area_metric(entry: Entry) -> str:
+def area_metric(entry: Entry) -> str:
     return "area_ha" if "area_ha" in entry.scores else "area"
 
 
 def _areas(entry: Entry) -> Block:
     mapped = entry.scores.per_class.get("mapped_area_ha")
-    return _by_class(entry, _area_metric(entry), _area_rounding(entry), mapped)
+    return _by_class(entry, area_metric(entry), _area_rounding(entry), mapped)
 
 
 def _area_rounding(entry: Entry) -> Rounding:
     """Beside standard errors even the largest areas keep a decimal place."""
-    total = entry.scores.per_class[_area_metric(entry)].sum()
+    total = entry.scores.per_class[area_metric(entry)].sum()
     return partial(rounded_area, total=min(total, 100))
 
 
@@ -188,9 +253,11 @@ def accuracy_estimates(entry: Entry, result: Result) -> list[Block]:
 
 def strata_table(result: Result) -> Block:
     units = "Plots" if result.sample.sampling_unit == "plot" else "Points"
+    # A date may lack some labels, so each stratum shows the most that any has.
+    most = np.max([[own.samples for own in entry.strata] for entry in result.entries], axis=0)
     return table(
         {"Stratum": str(name), "Size": f"{size:,.12g}", units: str(samples)}
-        for name, size, samples in result.sample.strata
+        for (name, size, _), samples in zip(result.first.strata, most, strict=True)
         if size
     )
 
@@ -225,24 +292,32 @@ def plan_layout(result: Result) -> Iterator[Block]:
     entry, sample = result.first, result.sample
     design = "simple random" if sample.design == "simple" else "stratified"
     yield Heading(f"{entry.name}: a {design} sample of {plural(entry.value('size'), 'point')}")
-    yield table(_planned_rows(entry, is_simple=sample.design == "simple"))
+    is_by_zone = len(entry.strata) > len(entry.classes.codes)
+    corner = "Class" if is_by_zone or sample.design == "simple" else "Stratum"
+    yield table(_planned_rows(entry, corner, is_simple=sample.design == "simple"))
+    if is_by_zone:
+        yield strata_table(result)
     yield prose(*_expectations(entry, result))
     if sample.output is None:
         yield prose("This is only a plan. --output points.gpkg writes the points.")
     else:
         columns = and_listing(f"'{label}'" for label in sample.label_columns)
-        before = "--before-field before " if "before" in sample.label_columns else ""
+        flags = f"--field {','.join(sample.label_columns)}"
+        if list(sample.label_columns) == ["before", "reference"]:
+            flags = "--before-field before --field reference"
+        elif len(sample.label_columns) > 1:
+            flags += " for dates, or those as --interpreters"
         yield prose(
             f"The points are in {sample.output}, drawn with seed {sample.seed}. Fill in their "
-            f"{columns}, and give the file to segeval estimate with {before}--field reference."
+            f"{columns}, and give the file to segeval estimate with {flags}."
         )
 
 
-def _planned_rows(entry: Entry, *, is_simple: bool) -> Iterator[Row]:
+def _planned_rows(entry: Entry, corner: str, *, is_simple: bool) -> Iterator[Row]:
     hectares = entry.scores.per_class.get("mapped_area_ha")
     for k, label in enumerate(class_cells(entry.classes)):
         own = {name: values[k] for name, values in entry.scores.per_class.items()}
-        row: dict[str, Cell | str] = {"Class" if is_simple else "Stratum": label}
+        row: dict[str, Cell | str] = {corner: label}
         if hectares is None:
             row["Pixels"] = amount_cell(own["mapped_pixels"])
         else:

@@ -45,6 +45,10 @@ def _result(result: Result) -> Members:
         yield from _legend_levels(result, _change)
         return
     yield "maps", [dict(_map(entry, result)) for entry in result.entries]
+    if result.dates:
+        yield "dates", result.dates
+    if result.sample.interpreters:
+        yield "interpreters", result.sample.interpreters
     if result.models:
         yield "models", [dict(_model(model, result)) for model in result.models]
     if result.checks:
@@ -59,8 +63,8 @@ def _map(entry: Entry, result: Result) -> Members:
         yield "pixels", entry.account
     if entry.coverage is not None:
         yield "coverage", entry.coverage
-    if result.sample.strata:
-        yield "strata", result.sample.strata
+    if entry.strata:
+        yield "strata", entry.strata
     if result.kind == "sample":
         yield "expected_se", entry.value("expected_se")
     if result.kind == "estimate":

@@ -1,43 +1,34 @@
-"""Vector files: layers of results, and drawn points for a GIS, Google Earth or a sheet."""
+"""Vector files: layers of results, and the writing of any layer."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column
 from segeval.errors import FileError, InputError, ignoring, require
 from segeval.formats.gdal.access import pyogrio_name
-from segeval.formats.tables.design import DESIGN_COLUMN
-from segeval.geo.crs import is_on_earth, reproject
-from segeval.geo.grid import Grid
+from segeval.geo.crs import reproject
 from segeval.geo.shapes import shapely
 from segeval.inputs.vectors import zone_shapes
 from segeval.model.layout import Units
 from segeval.notes import Note
 from segeval.output.files import check_output, write_output
-from segeval.output.tables import DataTable, by_name, level_tags, numbers
+from segeval.output.tables import by_name, level_tags, numbers
 from segeval.output.writers.json import to_builtin
-from segeval.output.writers.sheets import write_csv
 from segeval.paths import StrPath
 from segeval.results import Entry, Result, Sample, UnitEntries
 from segeval.text import distinct, printable
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 Outlines = tuple[Column, str | None]  # shapes, and their CRS
 _MOST_UNITS = 200_000
 _MOST_FIELDS, _MOST_VALUES = 1900, 20_000_000  # a GeoPackage has room for 2,000 fields
-_IN_DEGREES = (".geojson", ".kml")  # these formats know no other CRS
-_PLACES = 9  # of a degree, which is a tenth of a millimetre
 _DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".kml": "LIBKML"}
 _MAKER = {"MADE_BY": "segeval --layer"}
 
@@ -157,46 +148,6 @@ def _point_layer(sample: Sample) -> Layer:
         raise InputError("This estimate read no map, so its points have no places for a layer.")
     x, y = (np.array(columns.pop(axis), float) for axis in "xy")
     return Layer("points", shapely().points(x, y), sample.crs, columns)
-
-
-def check_points_file(path: StrPath, grid: Grid, sources: Sequence[str]) -> None:
-    _check_new(path)
-    check_output(path, "points", sources)
-    suffix = Path(path).suffix.lower()
-    if suffix in _IN_DEGREES and not (grid.crs and grid.transform and is_on_earth(grid.crs)):
-        raise InputError(f"The map has no place on Earth, so {path} cannot hold it. Write a .csv.")
-    if suffix != ".csv":
-        vector_library(path)
-
-
-def _check_new(path: StrPath) -> None:
-    if os.path.lexists(path):
-        raise FileError(
-            f"{path} exists. A file of points may hold labels, so it is never overwritten. "
-            "Choose another name."
-        )
-
-
-def write_points(sample: xr.Dataset, path: StrPath, sources: Sequence[str]) -> None:
-    columns: dict[str, Any] = {name: sample[name].values for name in ("id", "x", "y")}
-    columns |= {name: sample[name].values.round(_PLACES) for name in ("lon", "lat")}
-    if "weight" in sample:
-        columns |= {"stratum": sample["point_stratum"].values, "weight": sample["weight"].values}
-    for label in sample.attrs["label_columns"]:
-        columns[label] = np.full(sample.sizes["id"], None)
-    columns[DESIGN_COLUMN] = sample[DESIGN_COLUMN].values
-    suffix = Path(path).suffix.lower()
-    if suffix == ".kml":
-        columns["Name"] = columns["id"].astype(str)  # what Google Earth shows beside a pin
-    with write_output(path, "points", sources) as draft:
-        if suffix == ".csv":
-            write_csv(draft, DataTable.of_columns("points", columns))
-        else:
-            axes, crs = ("x", "y"), sample.attrs["crs"] or None
-            axes, crs = (("lon", "lat"), "EPSG:4326") if suffix in _IN_DEGREES else (axes, crs)
-            points = shapely().points(*(columns[axis] for axis in axes))
-            write_layer(draft, Layer("points", points, crs, columns))
-        _check_new(path)
 
 
 def vector_library(path: StrPath) -> ModuleType:
