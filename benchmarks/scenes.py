@@ -25,7 +25,7 @@ _PAIR = ("reference.tif", "predicted.tif")
 def raster_pair(setting, landscape, side, layout="tiled"):
     def build(folder):
         for name, pixels in zip(_PAIR, landscape.mirrored(side), strict=True):
-            _write(folder / name, pixels, **LAYOUTS[layout])
+            write_raster(folder / name, pixels, **LAYOUTS[layout])
 
     folder = setting.cached(f"{landscape.name.replace(' ', '-')}-{side}-{layout}", build)
     return [folder / name for name in _PAIR]
@@ -36,7 +36,7 @@ def shifted_map(setting, path, pixels):
 
     def build(folder):
         with rasterio.open(path) as raster:
-            _write(folder / path.name, np.roll(raster.read(1), pixels, axis=1), **_TILED)
+            write_raster(folder / path.name, np.roll(raster.read(1), pixels, axis=1), **_TILED)
 
     return setting.cached(f"{path.parent.name}-shifted-{pixels}", build) / path.name
 
@@ -51,7 +51,7 @@ def real_raster(setting, name, quick_window):
         with rasterio.open(path) as raster:
             place = {"crs": raster.crs, "transform": raster.window_transform(quick_window)}
             pixels = raster.read(1, window=quick_window)
-            _write(folder / path.name, pixels, nodata=raster.nodata, **place, **_TILED)
+            write_raster(folder / path.name, pixels, nodata=raster.nodata, **place, **_TILED)
 
     return setting.cached(f"{path.parent.name}-{path.stem}-window", build) / path.name
 
@@ -95,7 +95,9 @@ def tiles(setting, path, rows, cols):
                 window = Window.from_slices(*spans)
                 place = {"crs": raster.crs, "transform": raster.window_transform(window)}
                 pixels = raster.read(1, window=window)
-                _write(folder / f"{number}.tif", pixels, nodata=raster.nodata, **place, **_TILED)
+                write_raster(
+                    folder / f"{number}.tif", pixels, nodata=raster.nodata, **place, **_TILED
+                )
 
     return setting.cached(f"{path.parent.name}-{path.stem}-{rows}x{cols}", build)
 
@@ -120,7 +122,7 @@ def zone_polygons(setting, side, across):
     return setting.cached(f"zones-{side}-{across}", build) / "zones.geojson"
 
 
-def _write(path, pixels, **options):
+def write_raster(path, pixels, **options):
     height, width = pixels.shape
     profile = {"dtype": pixels.dtype, "nodata": 0, "crs": f"EPSG:{_EPSG}", "transform": _TRANSFORM}
     with rasterio.open(path, "w", "GTiff", width, height, 1, **profile | options) as raster:

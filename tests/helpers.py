@@ -23,6 +23,7 @@ from segeval.cli import main
 
 ROOT = Path(__file__).parent.parent
 SCENE, MASKS = ROOT / "fixtures" / "scene", ROOT / "fixtures" / "masks"
+SERIES = ROOT / "fixtures" / "series"
 UTM = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 5_000_000)}
 TILED = {"tiled": True, "blockxsize": 16, "blockysize": 16}
 

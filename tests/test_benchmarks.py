@@ -47,6 +47,7 @@ def answering(name, answer, seconds=1, **options):
         ("small-masks", 1),
         ("boundaries", 1),
         ("sums", 1),
+        ("series", 1),
         ("million-instances", 1),
     ],
 )

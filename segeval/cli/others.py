@@ -107,7 +107,7 @@ def sample(predicted: str, flags: SampleFlags) -> None:
     examples=(
         "map.tif --samples labelled.csv --field reference --tables accuracy.xlsx",
         "map.tif --samples labelled.csv --field reference --zones zones.tif",
-        "years/ --samples labelled.gpkg --field ref_2013,ref_2017,ref_2021",
+        "2018.tif 2019.tif --samples both.csv --field y2018,y2019",
     ),
 )
 def estimate(predicted: Sequence[str], flags: EstimateFlags) -> None:

@@ -72,13 +72,14 @@ def _follow(window: SceneWindow, level: LegendLevel | None) -> WindowHistory:
     return WindowHistory(history, classes, labels, has_gap, patterns)
 
 
-def count_by_cell(window: SceneWindow, edges: Edges, axis: Axis, *more: Axis) -> Table:
-    """Rows by `cell`, `zone` and the axis's `index`. Of `more` axes, only their 0 is kept."""
+def count_by_cell(window: SceneWindow, edges: Edges, axis: Axis, is_left_out: Column) -> Table:
+    """Rows by `cell`, `zone` and the axis's `index`. `is_left_out` has bytes of 0 or 1."""
     zones = window.zones
-    cell, indices, pixels = count_jointly([*([zones.axis] if zones else []), *more, axis], edges)
+    axes = [*([zones.axis] if zones else []), (is_left_out, 2), axis]
+    cell, indices, pixels = count_jointly(axes, edges)
     zone = zone_labels(zones.book if zones else None, indices[0])
     table = Table({}, {"count": pixels}).with_keys(cell=cell, zone=zone, index=indices[-1])
-    return table.where(indices[-2] == 0) if more else table
+    return table.where(indices[-2] == 0)
 
 
 def zones_of(window: SceneWindow) -> tuple[int, ...]:
@@ -137,7 +138,7 @@ class SizesByDate(_ByRows):
     def count(self, window: SceneWindow, edges: Edges) -> Rows:
         found, tables = history_of(window, self.level), []
         for number, (date, labels) in enumerate(zip(window.predicted, found.labels, strict=True)):
-            table = count_by_cell(window, edges, date.axis, (found.has_gap, 2))
+            table = count_by_cell(window, edges, date.axis, found.has_gap)
             label = labels[table.keys.pop("index")].astype(np.int32) - 1
             tables.append(table.with_keys(date=number, reference=label, predicted=label))
         return Rows(concat(tables), found.classes, zones_of(window))
@@ -148,7 +149,9 @@ class Patterns(_ByRows):
 
     def count(self, window: SceneWindow, edges: Edges) -> Rows:
         patterns = history_of(window, self.level).patterns
-        table = count_by_cell(window, edges, (patterns, 1 << len(PATTERNS)))
+        table = count_by_cell(
+            window, edges, (patterns, 1 << len(PATTERNS)), np.zeros_like(patterns)
+        )
         table = table.with_keys(reference=UNCLASSIFIED, predicted=UNCLASSIFIED)
         return Rows(table, (), zones_of(window))
 

@@ -123,7 +123,7 @@ class Trajectories(OfHistories[TrajectorySizes]):
         indexed = to_indices(key, _USUAL_TRAJECTORIES) or to_indices(key, key.size)
         assert indexed is not None
         keys, index = indexed[0], indexed[1].reshape(shape)
-        table = count_by_cell(window, edges, (index, len(keys)), (found.has_gap, 2))
+        table = count_by_cell(window, edges, (index, len(keys)), found.has_gap)
         is_kept = np.bincount(table["index"], minlength=len(keys)) > 0
         if self.wanted is not None:
             is_kept &= np.isin(keys, self.wanted)

@@ -15,9 +15,9 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError, check_choice, check_positive
-from segeval.formats.legends.codes import find_code, parse_code
+from segeval.formats.legends.codes import parse_code
 from segeval.model.layout import ZoneKey
-from segeval.model.legend import Legend, folded
+from segeval.model.legend import Legend, code_for_name, folded
 from segeval.model.table import code_array, sum_by
 from segeval.notes import Note
 from segeval.options.sampling import Allocation, ByClass, Goal
@@ -275,7 +275,7 @@ def _own_numbers(
         zone, label = "", key
         if isinstance(key, tuple):
             zone, label = map(str, key)
-        elif zones and find_code(key, lambda: legend.names) is None:
+        elif zones and ":" in str(key) and code_for_name(legend.names, str(key)) is None:
             zone, _, label = str(key).rpartition(":")
         if zone and folded(zone) not in zones:
             known = listing(zones.values(), 12) or "none"

@@ -9,13 +9,14 @@ import rasterio
 import shapely
 
 from segeval.cli import main
-from tests.helpers import MASKS, SCENE, patches, run, text, tif, vector
+from tests.helpers import MASKS, SCENE, SERIES, patches, run, text, tif, vector
 
 LINKS = {
     **dict.fromkeys(["map.tif", "2022.tif"], SCENE / "smooth.tif"),
     **dict.fromkeys(["ref.tif", "2013.tif"], SCENE / "reference.tif"),
     "probabilities.tif": SCENE / "water-scores.tif",
     "legend.csv": SCENE / "legend.csv",
+    "years": SERIES / "years",
     "masks": MASKS / "reference",
     **dict.fromkeys(["unet", "runs/unet_1"], MASKS / "coarse"),
     **dict.fromkeys(["segformer", "runs/segformer_1"], MASKS / "fine"),
@@ -42,6 +43,12 @@ def folder(tmp_path_factory):
         run("sample", "map.tif", "--output", "drawn.csv")
         points = pd.read_csv("drawn.csv")
         points.assign(reference=points["stratum"]).to_csv("labelled.csv", index=False)
+        run("sample", "years/cover_2018.tif", "--output", "first.csv")
+        points = pd.read_csv("first.csv")
+        labels = {f"y{year}": points["stratum"] for year in (2018, 2019)}
+        points.assign(**labels).to_csv("both.csv", index=False)
+        for year in (2018, 2019):
+            (folder / f"{year}.tif").symlink_to(SERIES / "years" / f"cover_{year}.tif")
     return folder
 
 

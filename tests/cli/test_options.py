@@ -49,6 +49,9 @@ SIZES = "--strata-sizes 400,300,200,100"
 # Each option's value, then the other words and files with which it has to matter.
 EXAMPLES = {
     "legend": ("legend.csv",),
+    "legend_level": ("level", "--legend legend.csv"),
+    "interpreters": ("other,truth", "--as-is"),
+    "trajectory_map": ("out/trajectories.tif",),
     "ignore": ("1",),
     "exclude_from_mean": ("1",),
     "binary": ("",),
@@ -180,6 +183,10 @@ BY_VERB = {
     ("reproducibility", "interval"): ("wald", "--model m=p.tif"),
     ("reproducibility", "by"): ("tile", "--zones r.tif --layer out/layer.gpkg"),
     ("reproducibility", "union"): ("u=1,2", WITH_A_REPORT),
+    ("reproducibility", "legend_level"): ("level", f"--legend legend.csv {WITH_A_REPORT}"),
+    ("sample", "field"): ("a,b", "--output out/points.csv"),
+    ("sample", "zones"): ("q.tif",),
+    ("sample", "zone_field"): ("other", "--zones zones.gpkg --zone-field id"),
     ("curves", "spacing"): ("1,1,1", "--positive 1 --by image", dict.fromkeys("rs", "r-masks.npy")),
     ("report", "by"): ("tile", "--tables out/tables"),
     ("report", "fail_if"): ("accuracy<2",),
@@ -290,7 +297,8 @@ def folder(tmp_path_factory):
         tif("palette.tif", truth, colours={k: (255 - k, 0, 0) for k in range(4)}, **DEGREES)
         text(
             "legend.csv",
-            "code,name,colour\n" + "".join(f"{k},c{k},#{252 + k:x}0000\n" for k in range(4)),
+            "code,name,colour,level\n"
+            + "".join(f"{k},c{k},#{252 + k:x}0000,g{k // 2}\n" for k in range(4)),
         )
         boxes = [shapely.box(8 * k, 50, 8 * k + 8, 70) for k in range(4)]
         vector("zones.gpkg", boxes, id=[0, 1, 2, 3], other=[1, 1, 0, 0])

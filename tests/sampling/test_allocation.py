@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from segeval import InputError, sample
-from segeval.sampling.draw import Planner
+from segeval.sampling.planning import Planner
 from tests.helpers import has_note, refusal, run_json, tif
 
 PIXELS, ACCURACY = np.array([200_000, 150_000, 3_200_000, 6_450_000]), [0.7, 0.6, 0.9, 0.95]

@@ -125,7 +125,7 @@ def read(path):
     import pyogrio.raw
     import shapely
 
-    meta, _, shapes, values = pyogrio.raw.read(path)
+    meta, _, shapes, values = pyogrio.raw.read(path, layer=0)
     columns = dict(zip(meta["fields"], values, strict=True))
     kept = {
         name: own
@@ -237,13 +237,16 @@ def test_dropped_points_are_named_by_their_id():
     columns, write = read(labelled("p.csv", slice(10, None)))
     columns["reference"][2] = ""
     result = estimate(samples=write("q.csv", columns), predicted="map.tif", field="reference")
-    assert has_note(result, "1 point with no label (id 13 in q.csv)")
+    assert has_note(result, f"1 point with no label (id {columns['id'][2]} in q.csv)")
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda own: own | {"design": ["", *own["design"][1:]]}, "point 1 has no valid 'design'"),
+        (
+            lambda own: own | {"design": ["", *own["design"][1:]]},
+            r"point \d+ has no valid 'design'",
+        ),
         (
             lambda own: own | {"design": [own["design"][0].swapcase(), *own["design"][1:]]},
             "no valid",
@@ -309,7 +312,7 @@ def test_an_edited_x_gets_a_note():
     columns, write = read(labelled("p.csv"))
     columns["x"][4] = float(columns["x"][4]) + 30
     result = estimate(samples=write("q.csv", columns), predicted="map.tif", field="reference")
-    assert has_note(result, "x and y disagree for id 5 ")
+    assert has_note(result, f"x and y disagree for id {columns['id'][4]} ")
 
 
 def test_ignoring_a_stratum_gives_what_it_does_for_points_that_record_no_design():

@@ -5,8 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 
 import dask.array as da
 import numpy as np
@@ -304,6 +306,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_the_scan(here):
             while b"0%" not in shown:
                 shown += os.read(ours, 4096)
             process.send_signal(signal.SIGINT)
+            with suppress(OSError):  # a terminal that nobody reads would fill, and block the bar
+                deadline = time.monotonic() + 30
+                while time.monotonic() < deadline and os.read(ours, 4096):
+                    pass
             assert process.wait(timeout=30) == 130
         finally:
             process.kill()

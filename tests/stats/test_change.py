@@ -86,7 +86,7 @@ def test_a_stack_gives_what_its_bands_do_as_files():
     assert (change(np.array(DATES), bands="all")["pixels"][2] == naive(FIRST, DATES[2])).all()
     (step,) = run_json("change", stack, "--bands", "3,1")["transitions"]
     assert (step["from"], step["pixels"]) == ("band 3", naive(DATES[2], FIRST).tolist())
-    assert "--bands all" in refusal("change", stack)
+    assert change(stack)["area_ha"].values == pytest.approx(apart)
     assert "band" in refusal("change", stack, "--bands", "1,4")
 
 
@@ -193,8 +193,12 @@ def test_labels_at_two_dates_equal_the_codes_of_their_transitions():
 @pytest.mark.parametrize("label", [9, 99, -1, "2 to 99"])
 def test_a_label_that_is_no_transition_is_refused(label):
     points = labelled_change()
-    points["code"] = points["code"].astype(object).where(points["id"] != 7, label)
-    with pytest.raises(InputError, match="from 0 to 8, and point id 7"):
+    points["code"] = (
+        points["code"]
+        .astype(object)
+        .where(points["id"] != (seventh := points["id"][6].item()), label)
+    )
+    with pytest.raises(InputError, match=f"from 0 to 8, and point id {seventh}"):
         segeval.estimate(samples=points, predicted="c.tif", field="code")
 
 

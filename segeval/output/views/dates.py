@@ -9,6 +9,7 @@ from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, DisplayTable, Folded, Heading, Row, prose, table
 from segeval.output.views.parts import amount_cell, class_cells, on_two_lines
 from segeval.output.views.samples import (
+    Rounding,
     area_metric,
     describe_sample,
     describe_tolerance,
@@ -53,8 +54,8 @@ def main_table(result: Result, entries: Sequence[Entry]) -> Iterator[Block]:
 
     def row(entry: Entry) -> list[Cell]:
         points = entry.account["scored"] if entry.scored is None else entry.scored
-        scores = (interval_cell(entry, metric, as_share) for metric in metrics)
-        areas = (interval_cell(entry, ChosenMetric(area, k), in_units) for k in _present(result))
+        scores = (_cell(entry, metric, as_share) for metric in metrics)
+        areas = (_cell(entry, ChosenMetric(area, k), in_units) for k in _present(result))
         return [Cell(entry.name), amount_cell(points), *scores, *areas]
 
     headers = ["Date", "Points", *(on_two_lines(titled(result, metric)) for metric in metrics)]
@@ -72,7 +73,7 @@ def class_tables(result: Result) -> Iterator[Block]:
     as_share = partial(rounded, places=2)
     for metric in result.shown_class_metrics(_TITLES):
         cells = [
-            [interval_cell(entry, ChosenMetric(metric, k), as_share) for k in shown]
+            [_cell(entry, ChosenMetric(metric, k), as_share) for k in shown]
             for entry in result.entries
         ]
         corner = _TITLES.get(metric, title(metric))
@@ -90,7 +91,7 @@ def by_zone(result: Result) -> Iterator[Block]:
     as_share = partial(rounded, places=3)
 
     def row(own: Sequence[Entry]) -> Row:
-        cells = {zone.name: interval_cell(zone, ChosenMetric("accuracy"), as_share) for zone in own}
+        cells = {zone.name: _cell(zone, ChosenMetric("accuracy"), as_share) for zone in own}
         return {"Accuracy in": own[0].unit_name, **cells}
 
     yield table(map(row, zones), sortable=True)
@@ -104,3 +105,10 @@ def by_zone(result: Result) -> Iterator[Block]:
 def _present(result: Result) -> Column:
     """The positions of the classes that some date has."""
     return np.unique(np.concatenate([entry.classes.shown for entry in result.entries]))
+
+
+def _cell(entry: Entry, metric: ChosenMetric, rounding: Rounding) -> Cell:
+    """A page has the interval beneath the value, as these tables are wide."""
+    cell = interval_cell(entry, metric, rounding)
+    value, _, interval = cell.text.partition(" ")
+    return cell._replace(lines=(value, interval.strip("()")))
