@@ -25,11 +25,12 @@ from segeval.inputs.records import record_run
 from segeval.inputs.scene import Scene
 from segeval.inputs.spec import Request
 from segeval.inputs.vectors import zones_source
+from segeval.kernels.histories import NO_HISTORY
 from segeval.measures.confusion import Crosstabs, Transitions
-from segeval.measures.histories import NO_HISTORY, HistoryBands, OfHistories, Patterns, SizesByDate
+from segeval.measures.histories import Followed, Histories, HistoryBands
 from segeval.measures.pictures import TransitionCodes
 from segeval.measures.rows import Rows, concat_rows, name_zones, suspect_class_notes
-from segeval.measures.trajectories import Trajectories, TrajectorySizes
+from segeval.measures.trajectories import TrajectorySizes
 from segeval.model.levels import LegendLevel
 from segeval.model.provenance import input_paths
 from segeval.notes import Note
@@ -46,8 +47,8 @@ from segeval.paths import StrPath, absolute
 from segeval.results.of_datasets import with_origin
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
-from segeval.scan.scene_window import Measurement
-from segeval.series.dates import name_dates, years_in
+from segeval.series.dates import beyond_first_notes, name_dates, years_in
+from segeval.series.events import scored, sizes_by_date, steps_of
 from segeval.series.steps import change_dataset
 from segeval.series.summary import Regions, rank_trajectories, series_dataset
 from segeval.stats.datasets import class_coords, noted, of_whole, with_levels
@@ -120,12 +121,13 @@ class _Counted(NamedTuple):
 
     Attributes:
         steps: Rows whose `map` is a position among `_steps`.
-        of_series: By level and by the kind of measurement. Two dates have none.
+        of_series: For the classes and for each level, what followed them and what it found.
+            Two dates have none.
     """
 
     plan: ScanPlan
     steps: Rows
-    of_series: Mapping[tuple[LegendLevel | None, type], Any]
+    of_series: Mapping[LegendLevel | None, tuple[Histories, Followed]]
     notes: list[Note]
 
     def dataset(
@@ -152,20 +154,24 @@ class _Counted(NamedTuple):
         if not self.of_series:
             return result
 
+        histories, followed = self.of_series[level]
+
         def recount(wanted: Column) -> TrajectorySizes:
-            again = Trajectories(len(dates), level, most=len(wanted), wanted=wanted)
-            sizes: TrajectorySizes = run_scan(plan.scenes, [again], execution)[0][0]
-            return sizes
+            again: Followed = run_scan(plan.scenes, [replace(histories, wanted=wanted)], execution)[
+                0
+            ][0]
+            return again.trajectories
 
         regions = Regions(rows.zones, zones)
-        ranked = rank_trajectories(self.of_series[level, Trajectories], regions, recount)
+        ranked = rank_trajectories(followed.trajectories, regions, recount)
         notes += [_CUT_SHORT] if ranked.is_cut_short else []
-        by_date, patterns = (
-            labelled(self.of_series[None, SizesByDate]),
-            self.of_series[level, Patterns],
+        by_date = labelled(
+            sizes_by_date(followed.events, len(dates), is_binary=histories.is_binary)
         )
         coords = class_coords(rows.classes, legend) | {"date": dates}
-        return result.assign(series_dataset(by_date, patterns, ranked, regions, coords).data_vars)
+        return result.assign(
+            series_dataset(by_date, followed.events, ranked, regions, coords).data_vars
+        )
 
 
 def _steps(dates: int) -> tuple[Step, ...]:
@@ -187,24 +193,29 @@ def _scan(
             )
         if path is not None:
             check_output(path, f"{name}_map", _sources_of(plan))
-    steps = [Transitions(None, earlier=earlier, later=later) for earlier, later in _steps(dates)]
-    of_series: list[OfHistories[Any]] = [SizesByDate(dates)] if dates > 2 else []
-    for level in (None, *levels) if of_series else ():
+    steps, is_binary = _steps(dates), plan.request.rules.options["binary"]
+    of_series: dict[LegendLevel | None, tuple[Histories, Followed]] = {}
+    if dates == 2:
+        step = Transitions(None, earlier=0, later=1)
+        (rows, *crosstabs), findings = run_scan(plan.scenes, [step, Crosstabs(step)], execution)
+    else:
         most = execution.tuning.most_trajectories
-        of_series += [Patterns(dates, level), Trajectories(dates, level, most=most)]
-    measurements: list[Measurement[Any]] = [*steps, *map(Crosstabs, steps), *of_series]
-    results, findings = run_scan(plan.scenes, measurements, execution)
+        histories = [
+            Histories(dates, is_binary, own, steps=steps, most=most) for own in (None, *levels)
+        ]
+        found, findings = run_scan(plan.scenes, histories, execution)
+        of_series = {own.level: (own, each) for own, each in zip(histories, found, strict=True)}
+        by_step = steps_of(found[0].events, dates)
+        crosstabs = [
+            replace(own, table=own.table.summed("map", "reference", "predicted")) for own in by_step
+        ]
+        keyed = (replace(own, table=own.table.with_keys(map=n)) for n, own in enumerate(by_step))
+        rows = scored(concat_rows(list(keyed)), is_binary=is_binary)
     findings.refuse_unknown_codes(request.rules.preset)
-    found = iter(results)
-    keyed = [
-        replace(own, table=own.table.with_keys(map=n))
-        for n, own in zip(range(len(steps)), found, strict=False)
-    ]
-    pairs = [Pair.of(plan, step, next(found)) for step in _steps(dates)]
-    rows = concat_rows(keyed)
+    pairs = [Pair.of(plan, step, own) for step, own in zip(steps, crosstabs, strict=True)]
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
-    by_kind = {(own.level, type(own)): next(found) for own in of_series}
-    return _Counted(plan, rows, by_kind, notes), doubts_about(plan, pairs)
+    notes += beyond_first_notes(plan)
+    return _Counted(plan, rows, of_series, notes), doubts_about(plan, pairs)
 
 
 def _sources_of(plan: ScanPlan) -> list[str]:
@@ -254,7 +265,13 @@ def _write_trajectory_map(
     with write_output(path, "trajectory_map", _sources_of(plan)) as draft:
         dates = dict(zip(values, names, strict=True))
         with open_trajectory_map(draft, scene.image.grid, NO_HISTORY, dates) as write:
-            bands = HistoryBands(len(names), values=values, block=BLOCK, write=write)
+            bands = HistoryBands(
+                len(names),
+                plan.request.rules.options["binary"],
+                values=values,
+                block=BLOCK,
+                write=write,
+            )
             (drawn,), _ = run_scan([scene], [bands], Execution(progress=advance, inline=True))
         if drawn != [counted]:
             raise _changed_since(scene)

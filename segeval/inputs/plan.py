@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import segeval
 from segeval.errors import InputError
 from segeval.formats.as_shown import ColourRaster
+from segeval.geo.grid import Grid
 from segeval.inputs.images import open_images
 from segeval.inputs.layers import (
     LEGEND_BANDS,
@@ -41,6 +42,7 @@ class ScanPlan:
     Attributes:
         many: Whether the scenes are a folder or a batch, even of one.
         legend: The user's legend, filled in from the files.
+        extents: The grids of each scored source's files, whether or not any scene has them.
     """
 
     request: Request
@@ -50,6 +52,7 @@ class ScanPlan:
     zone_names: ZoneNames
     notes: list[Note]
     has_mosaic: bool
+    extents: Sequence[Sequence[Grid]]
 
     @property
     def declared(self) -> tuple[int, ...]:
@@ -208,7 +211,8 @@ def plan_scenes(request: Request) -> ScanPlan:
             "These tiles are not read as one raster, so edges and objects end at each one's frame."
         )
         notes.append(Note("images apart", text))
-    return ScanPlan(request, scenes, many, legend, zone_names, notes, has_mosaic)
+    extents = [[raster.grid for raster in images.rasters] for images in scored]
+    return ScanPlan(request, scenes, many, legend, zone_names, notes, has_mosaic, extents)
 
 
 def _drawn_whole(

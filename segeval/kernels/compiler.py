@@ -87,38 +87,43 @@ def flat(array: Column, dtype: np.dtype[np.generic] | None = None) -> Column:
 
 
 @_intrinsic
-def run_ends(_: Any, array: Any, start: Any) -> Any:
-    """Bit i says whether `array[start + i]` differs from the element after it.
+def unequal_lanes(_: Any, array: Any, start: Any, other: Any, other_start: Any) -> Any:
+    """Bit i says whether `array[start + i]` differs from `other[other_start + i]`.
 
-    It reads `LANES + 1` elements. LLVM lowers the vector type to whatever the processor has.
+    It reads `LANES` elements of each. LLVM lowers the vector type to whatever the processor has.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (values, here), kind = arguments, signature.args[0]
-        starts = here, builder.add(here, here.type(1))
-        return _where_unequal(
-            builder, [_lanes_at(context, builder, kind, values, at) for at in starts]
-        )
+        places = zip(arguments[::2], arguments[1::2], strict=True)
+        pointers = (_lanes_at(context, builder, signature.args[0], *own) for own in places)
+        pair = (builder.load(own, align=1) for own in pointers)
+        return builder.bitcast(builder.icmp_unsigned("!=", *pair), ir.IntType(LANES))
 
-    return types.uint64(array, types.uint64), generate
+    return types.uint64(array, types.uint64, array, types.uint64), generate
+
+
+@kernel
+def run_ends(array: Column, start: Any) -> Any:
+    """Bit i says whether `array[start + i]` differs from the element after it.
+
+    It reads `LANES + 1` elements.
+    """
+    return unequal_lanes(array, u64(start), array, u64(start) + u64(1))
 
 
 @_intrinsic
-def unequal_lanes(_: Any, array: Any, other: Any, start: Any) -> Any:
-    """Bit i says whether two arrays of one type differ at `start + i`. It reads `LANES` of each."""
+def array_at(_: Any, like: Any, address: Any) -> Any:
+    """The array of this one's type and size that lies at an address. The caller keeps it alive.
+
+    A tuple of arrays would have a kernel compiled again for each length.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (*arrays, at), kind = arguments, signature.args[0]
-        return _where_unequal(
-            builder, [_lanes_at(context, builder, kind, own, at) for own in arrays]
-        )
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        array.data = builder.inttoptr(arguments[1], array.data.type)
+        return array._getvalue()  # noqa: SLF001
 
-    return types.uint64(array, array, types.uint64), generate
-
-
-def _where_unequal(builder: Any, pointers: list[Any]) -> Any:
-    pair = (builder.load(own, align=1) for own in pointers)
-    return builder.bitcast(builder.icmp_unsigned("!=", *pair), ir.IntType(LANES))
+    return like(like, types.uint64), generate
 
 
 @_intrinsic

@@ -1,113 +1,348 @@
-"""Following each pixel from one date to the next. Only the pixels that change are visited."""
+"""Following pixels through all the dates of a series, 64 at a time.
 
+Neighbours with one history are taken as a run, and only the dates at which a run changes are
+visited. So the work follows the change, and not the number of dates.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from segeval.arrays import Column
-from segeval.kernels.compiler import LANES, flat, kernel, lowest_bit, u64, unequal_lanes
+from segeval.arrays import Column, Floats
+from segeval.kernels.compiler import (
+    LANES,
+    array_at,
+    flat,
+    kernel,
+    lowest_bit,
+    prefetch,
+    u64,
+    unequal_lanes,
+)
 from segeval.kernels.drawing import GAMMA, mix
 
-HAS_GAP, FLICKERS = 1, 2
+# The bits of a run's pattern. With a gap, any change of class is only from or to none.
+HAS_GAP, EVER_CHANGED, CHANGED_ONCE, RETURNED, FLICKER = 1, 2, 4, 8, 16
+NO_HISTORY = 2**16 - 1
+_PATTERNS = 32
+_AHEAD = 4 * LANES
+# The rows of the array that holds what is known of each run, by its last pixel's lane.
+_LENGTH, _KEY, _PATTERN, _CHANGES, _FIRST, _LAST = range(6)
 
 
-class History(NamedTuple):
-    """What is known of each pixel so far, row after row. A label of 0 is no class.
+class Events(NamedTuple):
+    """Pixels and their area, by context, date and two indices.
+
+    At date 0 there is a row for all ground, whose `before` is its pattern. A later date has only
+    what changed then. After the last comes what differs between the first and the last.
 
     Attributes:
-        key: A hash of its classes in order, with repeats joined.
-        marks: `HAS_GAP` and `FLICKERS`, as bits.
-        first: The position of the date at which it first had another label, or 0. Likewise `last`.
+        is_copy: Ground that has a gap at any date has its changes again, in rows marked so.
     """
 
+    context: Column
+    is_copy: Column
+    date: Column
+    before: Column
+    after: Column
+    pixels: Column
+    area: Floats
+
+
+class Paths(NamedTuple):
+    """A row for each trajectory in each context, of the ground that has no gap.
+
+    Attributes:
+        key: A hash of its classes.
+        indices: The index of each of its classes plus 1, and then zeros.
+    """
+
+    context: Column
     key: Column
-    changes: Column
-    marks: Column
-    first: Column
-    last: Column
+    indices: Column
+    pixels: Column
+    area: Floats
 
 
-def start_history(labels: Column, codes: Column) -> History:
-    """`codes` has the class of each label, as 64 bits."""
-    key = np.empty(labels.size, np.uint64)
-    changes, marks, first, last = np.zeros((4, labels.size), np.uint8)
-    _start(flat(labels), flat(codes), key, marks)
-    return History(key, changes, marks, first, last)
+class Dates(NamedTuple):
+    """The arrays of a window, all of one shape.
 
-
-def extend_history(history: History, recent: list[Column], codes: Column, date: int) -> None:
-    """`recent` has the labels at up to three dates, which end with this one."""
-    older, before, now = map(flat, (recent[0], recent[-2], recent[-1]))
-    _extend(older, before, now, flat(codes), np.uint8(date), *history)
-
-
-@kernel
-def _start(labels: Column, codes: Column, key: Column, marks: Column) -> None:
-    for pixel in range(u64(labels.size)):
-        key[pixel] = codes[labels[pixel]] * GAMMA
-        marks[pixel] = HAS_GAP * (labels[pixel] == 0)
-
-
-@kernel
-def _extend(
-    older: Column,
-    before: Column,
-    now: Column,
-    codes: Column,
-    date: np.uint8,
-    key: Column,
-    changes: Column,
-    marks: Column,
-    first: Column,
-    last: Column,
-) -> None:
-    one, lanes, size = u64(1), u64(LANES), u64(now.size)
-    for start in range(u64(0), size, lanes):
-        if start + lanes <= size:
-            changed = unequal_lanes(before, now, start)
-        else:
-            changed = u64(0)
-            for lane in range(size - start):
-                changed |= u64(before[start + lane] != now[start + lane]) << lane
-        while changed:
-            pixel = start + lowest_bit(changed)
-            changed &= changed - one
-            label = now[pixel]
-            key[pixel] = mix(key[pixel] + GAMMA) + codes[label] * GAMMA
-            marks[pixel] |= HAS_GAP * (label == 0) | FLICKERS * (label == older[pixel])
-            first[pixel] = first[pixel] if changes[pixel] else date
-            last[pixel] = date
-            changes[pixel] += 1
-
-
-def extend_paths(paths: Column, lengths: Column, index: Column, labels: Column, at: Column) -> None:
-    """Add one date to the classes of the pixels `at` these places, where it differs from the last.
-
-    `labels` has the label of each index, and `paths` a row for each place.
+    Attributes:
+        indices: Those of each date, of one type and in one coding.
+        classes: For each index, 0 if it has no class, and else a number that only its class has.
+        context: What else tells pixels apart, such as their zone.
+        edges: Those of the cells' rows and columns. `areas` has a pixel's area in each cell.
     """
-    _extend_paths(paths.reshape(-1), u64(paths.shape[1]), lengths, flat(index), flat(labels), at)
+
+    indices: Sequence[Column]
+    classes: Column
+    context: Column | None
+    edges: tuple[Column, Column]
+    areas: Floats
+
+
+def follow(dates: Dates, room: list[int], bands: Column | None = None) -> tuple[Events, Paths]:
+    """Count a window's events and trajectories.
+
+    Args:
+        room: The rows to allow for each of the two. They are raised if they are too few.
+        bands: If given, it gets each pixel's number of changes and the positions of the dates of
+            its first and last, or `NO_HISTORY`.
+    """
+    arrays, size = list(map(flat, dates.indices)), max(len(dates.classes), _PATTERNS)
+    addresses = np.array([own.__array_interface__["data"][0] for own in arrays], np.uint64)
+    context = flat(np.empty(0) if dates.context is None else dates.context, np.dtype(np.uint32))
+    window = arrays[0], addresses, flat(dates.classes), context, *dates.edges, flat(dates.areas)
+    scratch = np.empty(len(arrays), np.uint64), np.empty((6, LANES), np.uint64)
+    drawn = np.empty(0, np.uint16) if bands is None else bands.reshape(-1)
+    while True:
+        events, paths = map(_new_table, rows := list(room))
+        of_paths = np.empty((2, rows[1]), np.uint64), np.zeros((rows[1], len(arrays)), np.uint16)
+        if _follow(*window, u64(size), *scratch, events, paths, *of_paths, drawn):
+            break
+        for number, (_, keys, _, used) in enumerate((events, paths)):
+            room[number] = max(room[number], len(keys) * (4 if used[0] == len(keys) else 1))
+    keys, *amounts = _filled(events)
+    rest, after = np.divmod(keys.astype(np.int64), size)
+    rest, before = np.divmod(rest, size)
+    rest, date = np.divmod(rest, len(arrays) + 1)
+    _, *of_each = _filled(paths)
+    (context, key), indices = of_paths[0][:, : len(of_each[0])], of_paths[1][: len(of_each[0])]
+    return (
+        Events(rest >> 1, rest & 1, date, before, after, amounts[0], amounts[1]),
+        Paths(context.astype(np.int64), key, indices, of_each[0], of_each[1]),
+    )
+
+
+HashTable = tuple[Column, Column, Floats, Column]  # slots, keys, amounts, and the rows in use
+
+
+def _new_table(rows: int) -> HashTable:
+    """`rows` is a power of 2."""
+    slots, used = np.zeros(4 * rows, np.uint32), np.zeros(1, np.uint64)
+    return slots, np.empty(rows, np.uint64), np.zeros((rows, 2)), used
+
+
+def _filled(table: HashTable) -> tuple[Column, Column, Floats]:
+    _, keys, amounts, (used,) = table
+    return keys[:used], amounts[:used, 0].astype(np.int64), amounts[:used, 1]
 
 
 @kernel
-def _extend_paths(
-    paths: Column, width: np.uint64, lengths: Column, index: Column, labels: Column, at: Column
+def _add(table: HashTable, key: np.uint64, pixels: np.uint64, area: float) -> None:
+    """A table that is full takes no more, and is to be thrown away."""
+    slots, keys, amounts, used = table
+    last = u64(slots.size - 1)
+    slot = (key * GAMMA) >> u64(32) & last
+    while slots[slot] and keys[slots[slot] - u64(1)] != key:
+        slot = (slot + u64(1)) & last
+    if not slots[slot]:
+        if used[0] == keys.size:
+            return
+        keys[used[0]] = key
+        used[0] += u64(1)
+        slots[slot] = used[0]
+    row = slots[slot] - u64(1)
+    amounts[row, 0] += np.int64(pixels)
+    amounts[row, 1] += np.int64(pixels) * area
+
+
+@kernel
+def _unequal(one: Column, start: np.uint64, other: Column, other_start: np.uint64) -> np.uint64:
+    """Bit i says whether they differ i elements on. Beyond their end they do not."""
+    size = u64(one.size)
+    if other_start + u64(LANES) <= size:
+        return u64(unequal_lanes(one, start, other, other_start))
+    bits = u64(0)
+    for lane in range(size - other_start):
+        bits |= u64(one[start + lane] != other[other_start + lane]) << lane
+    return bits
+
+
+@kernel
+def _follow(
+    first: Column,
+    addresses: Column,
+    classes: Column,
+    context: Column,
+    row_edges: Column,
+    col_edges: Column,
+    areas: Floats,
+    size: np.uint64,
+    changed: Column,
+    runs: Column,
+    events: HashTable,
+    paths: HashTable,
+    of_paths: Column,
+    indices: Column,
+    bands: Column,
+) -> bool:
+    """False if a table is too small."""
+    width, across, dates = col_edges[-1], col_edges.size - 1, u64(addresses.size)
+    for cell_row in range(row_edges.size - 1):
+        for row in range(row_edges[cell_row], row_edges[cell_row + 1]):
+            for col in range(across):
+                area, stop = areas[cell_row * across + col], row * width + col_edges[col + 1]
+                for begin in range(row * width + col_edges[col], stop, u64(LANES)):
+                    start = u64(begin)
+                    ends = _find_runs(first, addresses, context, start, stop, changed)
+                    _start_runs(first, classes, start, ends, runs)
+                    place = first, addresses, context, size, area
+                    for date in range(u64(1), dates):
+                        bits = changed[date] & ends
+                        if bits:
+                            _change_runs(place, classes, start, u64(date), bits, runs, events)
+                    while ends:
+                        lane = lowest_bit(ends)
+                        ends &= ends - u64(1)
+                        pixel = start + lane
+                        _end_run(place, classes, pixel, runs, lane, events)
+                        if not runs[_PATTERN, lane] & u64(HAS_GAP):
+                            _add_path(place, classes, pixel, runs, lane, paths, of_paths, indices)
+                        if bands.size:
+                            _draw_run(pixel, runs, lane, bands)
+            if events[3][0] == events[1].size or paths[3][0] == paths[1].size:
+                return False
+    return True
+
+
+Place = tuple[Column, Column, Column, np.uint64, float]  # as `_follow` packs it
+
+
+@kernel
+def _find_runs(
+    first: Column,
+    addresses: Column,
+    context: Column,
+    start: np.uint64,
+    stop: np.uint64,
+    changed: Column,
+) -> np.uint64:
+    """The lanes at which a run ends. `changed` gets those that change at each date."""
+    one, before = u64(1), first
+    ends = _unequal(context, start, context, start + one) if context.size else u64(0)
+    for date in range(u64(addresses.size)):
+        now = array_at(first, addresses[date])
+        prefetch(now, start + u64(_AHEAD))  # the processor cannot follow so many arrays
+        ends |= _unequal(now, start, now, start + one)
+        changed[date] = _unequal(before, start, now, start)
+        before = now
+    last = one << (min(stop - start, u64(LANES)) - one)
+    return ends & (last - one) | last
+
+
+@kernel
+def _start_runs(
+    first: Column, classes: Column, start: np.uint64, ends: np.uint64, runs: Column
 ) -> None:
-    for row in range(u64(at.size)):
-        label, end = labels[index[at[row]]], row * width + u64(lengths[row])
-        if not lengths[row] or paths[end - u64(1)] != label:
-            paths[end] = label
-            lengths[row] += 1
-
-
-def first_places(index: Column, has_gap: Column, size: int) -> Column:
-    """For each index, the first pixel that has it and no gap."""
-    places = np.zeros(size, np.uint64)
-    _first_places(flat(index), flat(has_gap), places)
-    return places
+    before = u64(0)
+    while ends:
+        lane = lowest_bit(ends)
+        ends &= ends - u64(1)
+        own = classes[first[start + lane]]
+        runs[_LENGTH, lane], runs[_KEY, lane] = lane + u64(1) - before, own
+        runs[_PATTERN, lane] = HAS_GAP * (own == 0)
+        runs[_CHANGES, lane] = runs[_FIRST, lane] = runs[_LAST, lane] = 0
+        before = lane + u64(1)
 
 
 @kernel
-def _first_places(index: Column, has_gap: Column, places: Column) -> None:
-    for pixel in range(index.size - 1, -1, -1):
-        if not has_gap[u64(pixel)]:
-            places[index[u64(pixel)]] = pixel
+def _event(
+    place: Place, pixel: np.uint64, is_copy: int, date: np.uint64, before: int, after: int
+) -> np.uint64:
+    _, addresses, context, size, _ = place
+    key = (u64(context[pixel]) if context.size else u64(0)) * u64(2) + u64(is_copy)
+    return ((key * u64(addresses.size + 1) + date) * size + u64(before)) * size + u64(after)
+
+
+@kernel
+def _change_runs(
+    place: Place,
+    classes: Column,
+    start: np.uint64,
+    date: np.uint64,
+    bits: np.uint64,
+    runs: Column,
+    events: HashTable,
+) -> None:
+    first, addresses, _, _, area = place
+    one = u64(1)
+    older = array_at(first, addresses[max(date, u64(2)) - u64(2)])
+    before, now = array_at(first, addresses[date - one]), array_at(first, addresses[date])
+    while bits:
+        lane = lowest_bit(bits)
+        bits &= bits - one
+        pixel = start + lane
+        key = _event(place, pixel, 0, date, before[pixel], now[pixel])
+        _add(events, key, runs[_LENGTH, lane], area)
+        own = classes[now[pixel]]
+        if own != classes[before[pixel]]:
+            runs[_KEY, lane] = mix(runs[_KEY, lane] + GAMMA) + own
+            runs[_PATTERN, lane] |= u64(
+                HAS_GAP * (own == 0) + FLICKER * (own == classes[older[pixel]])
+            )
+            runs[_FIRST, lane] = runs[_FIRST, lane] if runs[_CHANGES, lane] else date
+            runs[_LAST, lane] = date
+            runs[_CHANGES, lane] += one
+
+
+@kernel
+def _end_run(
+    place: Place,
+    classes: Column,
+    pixel: np.uint64,
+    runs: Column,
+    lane: np.uint64,
+    events: HashTable,
+) -> None:
+    first, addresses, _, _, area = place
+    dates, length, changes = u64(addresses.size), runs[_LENGTH, lane], runs[_CHANGES, lane]
+    began, ended = first[pixel], array_at(first, addresses[dates - u64(1)])[pixel]
+    pattern = np.int64(runs[_PATTERN, lane])
+    if changes:
+        pattern |= EVER_CHANGED | CHANGED_ONCE * (changes == 1)
+        pattern |= RETURNED * (classes[began] == classes[ended])
+    _add(events, _event(place, pixel, 0, u64(0), int(pattern), began), length, area)
+    if began != ended:
+        _add(events, _event(place, pixel, 0, dates, began, ended), length, area)
+    if pattern & HAS_GAP:
+        before = began
+        for date in range(u64(1), dates):
+            now = array_at(first, addresses[date])[pixel]
+            if now != before:
+                _add(events, _event(place, pixel, 1, u64(date), before, now), length, area)
+            before = now
+
+
+@kernel
+def _add_path(
+    place: Place,
+    classes: Column,
+    pixel: np.uint64,
+    runs: Column,
+    lane: np.uint64,
+    paths: HashTable,
+    of_paths: Column,
+    indices: Column,
+) -> None:
+    first, addresses, context, _, area = place
+    own, key, row = u64(context[pixel]) if context.size else u64(0), runs[_KEY, lane], paths[3][0]
+    _add(paths, mix(key) + own, runs[_LENGTH, lane], area)
+    if paths[3][0] > row:
+        of_paths[0, row], of_paths[1, row] = own, key
+        length, before = 0, u64(0)
+        for date in range(addresses.size):
+            index = array_at(first, addresses[date])[pixel]
+            if classes[index] != before:
+                indices[row, length] = index + 1
+                length, before = length + 1, classes[index]
+
+
+@kernel
+def _draw_run(pixel: np.uint64, runs: Column, lane: np.uint64, bands: Column) -> None:
+    has_gap, size = runs[_PATTERN, lane] & u64(HAS_GAP), u64(bands.size // 3)
+    for band in range(u64(3)):
+        value = u64(NO_HISTORY) if has_gap else runs[u64(_CHANGES) + band, lane]
+        for back in range(runs[_LENGTH, lane]):
+            bands[band * size + pixel - back] = value

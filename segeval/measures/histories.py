@@ -1,163 +1,220 @@
-"""Each pixel through all the dates of a series: its class at each, and how it changed.
-
-Only the pixels that have a class at every date count.
-"""
+"""Each pixel through all the dates of a series: what changed when, and its trajectory."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column
 from segeval.geo.grid import Window
-from segeval.kernels.histories import FLICKERS, HAS_GAP, History, extend_history, start_history
+from segeval.inputs.decoder import Codebook
+from segeval.kernels.counting import look_up
+from segeval.kernels.drawing import GAMMA
+from segeval.kernels.histories import HAS_GAP, NO_HISTORY, Dates, Events, Paths, follow
+from segeval.measures.confusion import Transitions
 from segeval.measures.rows import Rows, concat_rows, in_common, zone_labels
+from segeval.measures.trajectories import TrajectorySizes, joined
 from segeval.model.levels import LegendLevel
-from segeval.model.markers import COUNTED_ELSEWHERE, MASKED, UNCLASSIFIED
-from segeval.model.table import Table, concat
-from segeval.scan.cells import Axis, Edges, count_jointly
-from segeval.scan.labels import compact
-from segeval.scan.scene_window import Measurement, Result, SceneWindow
+from segeval.model.markers import MARKERS, MASKED, UNKNOWN
+from segeval.model.table import Table, translation, used
+from segeval.scan.cells import Edges, one_cell
+from segeval.scan.labels import LabelWindow
+from segeval.scan.scene_window import Measurement, SceneWindow
 
-# A pixel's pattern has a bit for each of these.
-PATTERNS = ("left_out", "flicker", "ever_changed", "changed_once", "returned")
-_LEFT_OUT, _FLICKER, _EVER_CHANGED, _CHANGED_ONCE, _RETURNED = (1 << n for n in range(5))
-NO_HISTORY = 2**16 - 1
+_STUDIED, _MASKED, _COUNTED_ELSEWHERE = _MARKS = range(3)
 
 
-class WindowHistory(NamedTuple):
-    """A window's history.
+@dataclass(frozen=True)
+class Followed:
+    """What `Histories` finds.
 
     Attributes:
-        labels: For each date, the position in `classes` plus 1 that each index stands for, or 0.
-        has_gap: 1 for a pixel that has no class at some date, and else 0.
-        patterns: `PATTERNS` as bits. A pixel is left out if it has a class at only some dates.
+        events: By `date`, `is_copy`, `pattern` and `zone`, as the kernel's `Events` are. The
+            earlier class is the `reference`. Classes are as they were before `binary`.
     """
 
-    history: History
+    events: Rows
+    trajectories: TrajectorySizes
+
+    def __len__(self) -> int:
+        return len(self.events) + len(self.trajectories)
+
+
+class _Coding(NamedTuple):
+    """One coding for all the dates of a window.
+
+    Attributes:
+        labels: For each index, a position in `classes` or a marker.
+        groups: For each index, a position in `followed` plus 1, or 0.
+        keys: For each index, the number by which the kernel knows its group in any window.
+        by_date: What turns each date's own indices into these, unless they are these already.
+    """
+
     classes: tuple[int, ...]
-    labels: list[Column]
-    has_gap: Column
-    patterns: Column
+    labels: Column
+    followed: tuple[int, ...]
+    groups: Column
+    keys: Column
+    by_date: Sequence[Column] | None
 
 
-def history_of(window: SceneWindow, level: LegendLevel | None) -> WindowHistory:
-    return window.shared(_follow, level)
-
-
-def _follow(window: SceneWindow, level: LegendLevel | None) -> WindowHistory:
-    dates = window.predicted
-    classes, positions = in_common(*(date.book for date in dates))
-    if level:
-        to_groups = level.positions(classes)
-        classes, positions = level.groups(classes), [to_groups[own] for own in positions]
-    labels, classes = compact(dates, positions, classes)
-    codes = np.array([0, *(code % 2**64 for code in classes)], np.uint64)
-    recent = [first := dates[0].look_up(labels[0])]
-    history = start_history(first, codes)
-    for number in range(1, len(dates)):
-        recent = [*recent[-2:], dates[number].look_up(labels[number])]
-        extend_history(history, recent, codes, number)
-    changes, marks = (own.reshape(first.shape) for own in (history.changes, history.marks))
-    has_gap, has_changed = marks & HAS_GAP, changes > 0
-    patterns = (marks & FLICKERS) // FLICKERS * _FLICKER
-    patterns += has_changed * np.uint8(_EVER_CHANGED) + (changes == 1) * np.uint8(_CHANGED_ONCE)
-    patterns += (has_changed & (first == recent[-1])) * np.uint8(_RETURNED)
-    if has_gap.any():
-        is_studied = dates[0].look_up(~np.isin(dates[0].book.labels, (MASKED, COUNTED_ELSEWHERE)))
-        np.copyto(patterns, (has_changed & is_studied) * np.uint8(_LEFT_OUT), where=has_gap > 0)
-    return WindowHistory(history, classes, labels, has_gap, patterns)
-
-
-def count_by_cell(window: SceneWindow, edges: Edges, axis: Axis, is_left_out: Column) -> Table:
-    """Rows by `cell`, `zone` and the axis's `index`. `is_left_out` has bytes of 0 or 1."""
-    zones = window.zones
-    axes = [*([zones.axis] if zones else []), (is_left_out, 2), axis]
-    cell, indices, pixels = count_jointly(axes, edges)
-    zone = zone_labels(zones.book if zones else None, indices[0])
-    table = Table({}, {"count": pixels}).with_keys(cell=cell, zone=zone, index=indices[-1])
-    return table.where(indices[-2] == 0)
-
-
-def zones_of(window: SceneWindow) -> tuple[int, ...]:
-    return window.zones.book.classes if window.zones else ()
-
-
-def with_areas(window: SceneWindow, table: Table) -> Table:
-    """The rows with their ground areas, summed over the window's cells."""
-    cells = window.cells(None)
-    top, left, across = cells.corner(window.core)
-    if len(table) == 0:
-        areas = None if cells.area is None else np.zeros(0)
-    else:
-        areas = cells.block_areas(top + table["cell"] // across, left + table["cell"] % across)
-    amounts = table.amounts | ({} if areas is None else {"area": table["count"] * areas})
-    return Table(table.keys, amounts).summed(*(key for key in table.keys if key != "cell"))
+@lru_cache(maxsize=16)
+def _coding(
+    books: tuple[Codebook, ...], level: LegendLevel | None, *, is_binary: bool, of_one_type: bool
+) -> _Coding:
+    classes, (labels, *others) = in_common(*(book.before_binary for book in books))
+    by_date = None
+    if not (of_one_type and all(np.array_equal(labels, own) for own in others)):
+        dtype = np.min_scalar_type(len(classes) + MARKERS)
+        by_date = [(own.astype(np.int64) + MARKERS).astype(dtype) for own in (labels, *others)]
+        labels = np.arange(-MARKERS, len(classes))
+    codes = [int(code != 0) for code in classes] if is_binary else list(classes)
+    codes = [level.group_of[code] for code in codes] if level else codes
+    followed = tuple(sorted(set(codes)))
+    groups = np.maximum(translation(codes, followed)[labels], -1).astype(np.int64) + 1
+    keys = np.array([code % 2**64 for code in followed], np.uint64) * GAMMA + np.uint64(1)
+    keys = np.append(np.uint64(0), keys)[groups]
+    groups = groups.astype(np.min_scalar_type(len(followed)))
+    return _Coding(classes, labels, followed, groups, keys, by_date)
 
 
 @dataclass(frozen=True, eq=False)
-class OfHistories(Measurement[Result]):
+class _OfHistories:
     """What the measurements of a series share.
 
     Attributes:
         dates: How many there are. A window holds them all.
         level: The groups to follow, in place of the classes.
+        room: The sizes of the kernel's tables, which one window leaves for the next.
     """
 
     dates: int
+    is_binary: bool
     level: LegendLevel | None = None
+    room: list[int] = field(default_factory=lambda: [2**12, 2**12])
 
     @property
     def bytes_a_pixel(self) -> int:
         return 2 * self.dates + 32
 
-    def counted(self, window: SceneWindow, count: Callable[[SceneWindow, Edges], Result]) -> Result:
-        edges = window.cells(None).edges(window.core)
-        key = self, *(axis.tobytes() for axis in edges)
-        return window.unless_repeated(key, lambda: count(window, edges))
+    def read(self, window: SceneWindow, edges: Edges, areas: Column) -> tuple[Dates, _Coding]:
+        dates, context = window.shared(_dates_and_context)
+        books, types = tuple(own.book for own in dates), {own.index.dtype for own in dates}
+        coding = _coding(books, self.level, is_binary=self.is_binary, of_one_type=len(types) == 1)
+        indices = [own.index for own in dates]
+        if coding.by_date:
+            indices = list(map(look_up, coding.by_date, indices))
+        return Dates(indices, coding.keys, context, edges, areas), coding
 
 
-class _ByRows(OfHistories[Rows]):
-    def count(self, window: SceneWindow, edges: Edges) -> Rows:
-        raise NotImplementedError
-
-    def measure(self, window: SceneWindow) -> Rows:
-        rows = self.counted(window, self.count)
-        return replace(rows, table=with_areas(window, rows.table))
-
-    def merge(self, parts: Sequence[Rows]) -> Rows:
-        return concat_rows(parts).summed()
-
-
-class SizesByDate(_ByRows):
-    """Rows by `date`, `zone` and class, which is both their `reference` and their `predicted`."""
-
-    def count(self, window: SceneWindow, edges: Edges) -> Rows:
-        found, tables = history_of(window, self.level), []
-        for number, (date, labels) in enumerate(zip(window.predicted, found.labels, strict=True)):
-            table = count_by_cell(window, edges, date.axis, found.has_gap)
-            label = labels[table.keys.pop("index")].astype(np.int32) - 1
-            tables.append(table.with_keys(date=number, reference=label, predicted=label))
-        return Rows(concat(tables), found.classes, zones_of(window))
-
-
-class Patterns(_ByRows):
-    """Rows by `zone` and by `index`, which is the pattern. They have no class."""
-
-    def count(self, window: SceneWindow, edges: Edges) -> Rows:
-        patterns = history_of(window, self.level).patterns
-        table = count_by_cell(
-            window, edges, (patterns, 1 << len(PATTERNS)), np.zeros_like(patterns)
-        )
-        table = table.with_keys(reference=UNCLASSIFIED, predicted=UNCLASSIFIED)
-        return Rows(table, (), zones_of(window))
+def _dates_and_context(window: SceneWindow) -> tuple[list[LabelWindow], Column | None]:
+    """A pixel's context is its zone's index and its mark. Marked labels would be a wider type."""
+    reader, core, zones = window.reader, window.core, window.zones
+    context = None if zones is None else zones.index * np.uint32(len(_MARKS))
+    for mark, pixels in (
+        (_MASKED, reader.masked(core)),
+        (_COUNTED_ELSEWHERE, reader.counted_later(core)),
+    ):
+        if pixels is not None:
+            context = np.zeros(core.shape, np.uint32) if context is None else context
+            np.copyto(context, context - context % len(_MARKS) + mark, where=pixels)
+    return [reader.unmarked(layer, core) for layer in window.scene.predicted], context
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class HistoryBands(OfHistories[list[int]]):
+class Histories(_OfHistories, Measurement[Followed]):
+    """It keeps up to `most` trajectories, or else just those whose keys are `wanted`.
+
+    Attributes:
+        steps: The pairs of dates whose transitions are given.
+    """
+
+    steps: Sequence[tuple[int, int]]
+    most: int
+    wanted: Column | None = None
+
+    def measure(self, window: SceneWindow) -> Followed:
+        cells = window.cells(None)
+        edges, (top, left, _) = cells.edges(window.core), cells.corner(window.core)
+        rows, cols = np.indices([len(own) - 1 for own in edges]).reshape(2, -1)
+        areas = cells.block_areas(top + rows, left + cols)
+        if window.is_plain:  # then its counts may serve again, where the areas are others
+            key = self, *(own.tobytes() for own in edges)
+            found = window.unless_repeated(key, lambda: self._followed(window, edges, None))
+            found = found if areas is None else _with_even_area(found, edges, areas)
+        else:
+            found = self._followed(window, edges, areas)
+        if (found.events.table.keys["predicted"] == UNKNOWN).any():
+            for earlier, later in self.steps:  # these find the file and the value at fault
+                step = Transitions(None, earlier=earlier, later=later)
+                step.merge([step.measure(window)])
+        return found
+
+    def merge(self, parts: Sequence[Followed]) -> Followed:
+        events = concat_rows([own.events for own in parts]).summed()
+        classes = used(
+            events.classes, events.table.keys["reference"], events.table.keys["predicted"]
+        )
+        trajectories = joined([own.trajectories for own in parts])
+        if self.wanted is None:
+            trajectories = trajectories.bounded(self.most)
+        return Followed(events.relabelled(classes, events.zones), trajectories)
+
+    def _followed(self, window: SceneWindow, edges: Edges, areas: Column | None) -> Followed:
+        cells = (len(edges[0]) - 1) * (len(edges[1]) - 1)
+        dates, coding = self.read(window, edges, np.zeros(cells) if areas is None else areas)
+        events, paths = follow(dates, self.room)
+        book = window.zones.book if window.zones else None
+
+        def rows(found: Events | Paths) -> tuple[Table, Column]:
+            amounts = {"count": found.pixels} | ({} if areas is None else {"area": found.area})
+            zone, mark = np.divmod(found.context, len(_MARKS))
+            return Table({}, amounts).with_keys(zone=zone_labels(book, zone)), mark
+
+        (table, mark), is_first = rows(events), events.date == 0
+        after = np.where(mark == _MASKED, MASKED, coding.labels[events.after])
+        table = table.with_keys(
+            date=events.date,
+            is_copy=events.is_copy,
+            pattern=np.where(mark == _MASKED, HAS_GAP, events.before * is_first),
+            reference=np.where(is_first, after, coding.labels[events.before * ~is_first]),
+            predicted=after,
+        ).where((mark == _STUDIED) | ((mark == _MASKED) & is_first))
+        zones, (of_paths, mark) = book.classes if book else (), rows(paths)
+        is_kept = mark == _STUDIED
+        if self.wanted is not None:
+            is_kept &= np.isin(paths.key, self.wanted)
+        indices = paths.indices[is_kept]
+        sizes = TrajectorySizes(
+            of_paths.where(is_kept).with_keys(index=np.arange(len(indices))),
+            paths.key[is_kept],
+            look_up(np.pad(coding.groups, (1, 0)), indices),
+            np.ones(len(indices), bool),
+            coding.followed,
+            zones,
+        )
+        return Followed(Rows(table, coding.classes, zones), sizes)
+
+
+def _with_even_area(found: Followed, edges: Edges, areas: Column) -> Followed:
+    """A plain window has one history, whose pixels lie in every cell."""
+    mean = np.average(areas, weights=np.outer(*map(np.diff, edges)).ravel())
+
+    def with_area(table: Table) -> Table:
+        return Table(table.keys, table.amounts | {"area": table["count"] * mean})
+
+    events, sizes = found.events, found.trajectories
+    return Followed(
+        replace(events, table=with_area(events.table)), replace(sizes, table=with_area(sizes.table))
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HistoryBands(_OfHistories, Measurement[list[int]]):
     """Hands `write` each window's number of changes and dates of the first and the last change.
 
     It counts the pixels that changed. Run it inline.
@@ -188,10 +245,12 @@ class HistoryBands(OfHistories[list[int]]):
 
     def _bands(self, window: SceneWindow) -> Column:
         """One after the other, or none at all if every pixel is nodata."""
-        found = history_of(window, None)
-        if found.has_gap.all():
+        dates, _ = self.read(window, one_cell(window.core.shape), np.zeros(1))
+        follow(dates, self.room, bands := np.empty((3, window.core.size), np.uint16))
+        if dates.context is not None:
+            np.copyto(bands, NO_HISTORY, where=dates.context.ravel() % len(_MARKS) != _STUDIED)
+        if (bands[0] == NO_HISTORY).all():
             return np.empty(0, np.uint16)
-        value, history = np.array([0, *self.values[1:]], np.uint16), found.history
-        bands = np.stack([history.changes, value[history.first], value[history.last]])
-        np.copyto(bands, NO_HISTORY, where=found.has_gap.ravel() > 0)
-        return bands.ravel()
+        value = np.full(NO_HISTORY + 1, NO_HISTORY, np.uint16)
+        value[: self.dates] = 0, *self.values[1:]
+        return np.append(bands[0], look_up(value, bands[1:]))

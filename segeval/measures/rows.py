@@ -192,12 +192,19 @@ def _decode(books: WindowCodebooks, cells: Cells, windows: Sequence[PlacedCounts
         image=image,
         **cells.tiles(cell_row, cell_col),
         zone=zone_labels(books.zones, indices[1]),
-        reference=np.where(reason < 0, reason, truth),
-        predicted=np.where(reason < 0, reason, np.maximum(guess, UNCLASSIFIED)),
+        **as_scored(truth, guess, reason),
     )
     if (elsewhere := reason == COUNTED_ELSEWHERE).any():
         table = table.where(~elsewhere)
     return Rows(table, classes, books.zones.classes if books.zones else ())
+
+
+def as_scored(truth: Column, guess: Column, reason: Column) -> dict[str, Column]:
+    """The two sides' keys. A pixel that is left out has its reason as both."""
+    return {
+        "reference": np.where(reason < 0, reason, truth),
+        "predicted": np.where(reason < 0, reason, np.maximum(guess, UNCLASSIFIED)),
+    }
 
 
 @lru_cache(maxsize=64)

@@ -64,22 +64,22 @@ class SceneReader:
 
     def labels(self, layer: Layer, window: Window) -> LabelWindow:
         if layer is not self.scene.layers[0]:
-            return self._read(layer, window)
+            return self.unmarked(layer, window)
         if not self.scene.erode:
-            return self.as_first(self._read(layer, window), window)
+            return self.as_first(self.unmarked(layer, window), window)
         padded = self._with_edges(window)
-        labels = self._read(layer, padded).marked(self._masked(padded), MASKED)
+        labels = self.unmarked(layer, padded).marked(self.masked(padded), MASKED)
         labels = eroded(labels, padded, window, self.scene.erode, self.findings)
-        return labels.marked(self._counted_later(window), COUNTED_ELSEWHERE)
+        return labels.marked(self.counted_later(window), COUNTED_ELSEWHERE)
 
     def as_first(self, labels: LabelWindow, window: Window) -> LabelWindow:
         """Any layer's labels with the marks that the first layer's get."""
-        masked = labels.marked(self._masked(window), MASKED)
-        return masked.marked(self._counted_later(window), COUNTED_ELSEWHERE)
+        masked = labels.marked(self.masked(window), MASKED)
+        return masked.marked(self.counted_later(window), COUNTED_ELSEWHERE)
 
     def fingerprint(self, window: Window) -> Hashable | None:
         """Something that is equal only for windows of equal pixels, if every layer can tell."""
-        if self._counted_later(window) is not None:
+        if self.counted_later(window) is not None:
             return None
         padded = self._with_edges(window)
         known = tuple(takewhile(bool, (each.fingerprint(padded) for each in self.layers.values())))
@@ -90,8 +90,8 @@ class SceneReader:
         for each in self.layers.values():
             each.reader.close()
 
-    def _read(self, layer: Layer, window: Window) -> LabelWindow:
-        masked = self._masked(window)
+    def unmarked(self, layer: Layer, window: Window) -> LabelWindow:
+        masked = self.masked(window)
         if masked is not None and layer.decoder.role != "zones" and masked.all():
             return LabelWindow(layer, np.zeros(window.shape, np.uint8), _UNREAD)
         return self.layers[layer].labels(window)
@@ -102,7 +102,7 @@ class SceneReader:
             return window
         return window.padded(int(self.scene.erode)).within(self.scene.image.grid.shape)
 
-    def _masked(self, window: Window) -> Mask | None:
+    def masked(self, window: Window) -> Mask | None:
         if (layer := self.scene.mask) is None:
             return None
         if self._last_masked is None or self._last_masked[0] != window:
@@ -113,7 +113,7 @@ class SceneReader:
             )
         return self._last_masked[1]
 
-    def _counted_later(self, window: Window) -> Mask | None:
+    def counted_later(self, window: Window) -> Mask | None:
         return either(
             *(covered_by(other, self.scene.image.grid, window) for other in self.scene.later)
         )

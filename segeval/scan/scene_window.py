@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar, cast
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.formats.base import Mask
+from segeval.formats.base import Mask, Uniform
 from segeval.geo.grid import Window
 from segeval.inputs.decoder import BandValues
 from segeval.inputs.scene import Layer
@@ -170,6 +170,12 @@ class SceneWindow:
             if len(result) <= _MOST_ROWS_OF_A_REPEAT:
                 self.repeats[key, fingerprint] = result
         return result
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its stored bytes show that each layer has only one value here."""
+        found = self.shared(SceneWindow._fingerprint) and self.reader.fingerprint(self.padded)
+        return bool(found and all(isinstance(own[-1], Uniform) for own in cast(Any, found)[0]))
 
     def _read_labels(self, layer: Layer) -> LabelWindow:
         if self.wider is None:

@@ -43,7 +43,7 @@ class Tuning:
     most_pixels_without_dask: int = 2**29
     most_source_pixels: int = 2**24  # read at once to resample a window
     rows_between_merges: int = 2**17
-    most_trajectories: int = 2**19
+    most_trajectories: int = 2**18
     connect_seconds: float = 5
     workerless_seconds: float = 10
 

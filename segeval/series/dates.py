@@ -15,9 +15,11 @@ from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError, check_positive
 from segeval.formats.array import as_array, in_raster_order, is_labelled
 from segeval.formats.gdal.access import gdal_settings
+from segeval.geo.grid import Grid, footprint
 from segeval.inputs.files import Folder, first_raster, is_folder, list_folder
 from segeval.inputs.layers import with_all_bands
 from segeval.inputs.names import name_maps
+from segeval.inputs.plan import ScanPlan
 from segeval.inputs.spec import Source, as_source
 from segeval.notes import Note
 from segeval.options.reading import Bands
@@ -25,6 +27,7 @@ from segeval.paths import is_path, shown
 from segeval.text import listing
 
 MOST_DATES = 200
+_NOTABLE_SHARE = 0.01
 _DATE = re.compile(
     r"""(?<!\d) (?P<year> (?:19|20)\d\d )
         (?: (?P<mark>[-_]?) (?P<month>0[1-9]|1[0-2]) (?: (?P=mark) (?P<day>[0-3]\d) )?
@@ -202,3 +205,23 @@ def _missing_year_notes(days: Sequence[date]) -> Iterator[Note]:
     if is_regular and (missing := sorted(set(range(years[0], years[-1], step)) - set(years))):
         text = f"There is no map for {listing(missing, 12)}, so the series passes over it."
         yield Note("missing year", text, "Change that came and went in that gap is not seen.")
+
+
+def beyond_first_notes(plan: ScanPlan) -> Iterator[Note]:
+    """Ground beyond the first date's frame is in no account, as when that date lacks a tile."""
+    if len(plan.scenes) > 1 or plan.request.mask or not (frame := plan.scenes[0].image.grid).crs:
+        return
+    first, *later = plan.request.maps
+    wider = [
+        name
+        for name, grids in zip(later, plan.extents[1:], strict=False)
+        if _share_beyond(grids, frame) > _NOTABLE_SHARE
+    ]
+    if wider:
+        text = f"Some ground of {listing(wider)} lies beyond {first}, and is counted at no date."
+        yield Note("beyond the first date", text, f"Check that {first} lacks no tile.")
+
+
+def _share_beyond(grids: Sequence[Grid], frame: Grid) -> float:
+    inside = (footprint(frame, grid) for grid in grids if grid.crs)
+    return 1 - sum(own.size for own in inside if own) / sum(grid.size for grid in grids)

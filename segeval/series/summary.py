@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.measures.histories import PATTERNS
+from segeval.kernels import histories
 from segeval.measures.rows import Rows
 from segeval.measures.trajectories import DROPPED, TrajectorySizes
 from segeval.model.layout import ZoneKey, by_single_zone, split_keys
@@ -20,6 +20,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 CHANGES_LISTED = 20
+_PATTERNS = {
+    "ever_changed": histories.EVER_CHANGED,
+    "changed_once": histories.CHANGED_ONCE,
+    "returned": histories.RETURNED,
+    "flicker": histories.FLICKER,
+    "left_out": histories.HAS_GAP | histories.EVER_CHANGED,  # it has a class at some dates
+}
 
 
 class Regions(NamedTuple):
@@ -96,7 +103,7 @@ def _largest(rows: Table, sizes: TrajectorySizes, amount: str) -> Table:
 
 
 def series_dataset(
-    by_date: Rows, patterns: Rows, ranked: Ranked, regions: Regions, coords: dict[str, Any]
+    by_date: Rows, events: Rows, ranked: Ranked, regions: Regions, coords: dict[str, Any]
 ) -> xr.Dataset:
     """`coords` has the dates, and the labels of the classes that `by_date` points into."""
     import xarray as xr
@@ -114,10 +121,11 @@ def series_dataset(
     for unit, values in in_units(rows).items():
         name = "series_pixels" if unit == "pixels" else "series_area_ha"
         variables[name] = spread(rows, values, **sizes, label=len(by_date.classes))
-    rows = regions.rows(patterns.table, patterns.zones)
-    for bit, name in enumerate(PATTERNS):
+    rows = regions.rows(events.table.summed("zone", "pattern"), events.zones)
+    for name, bits in _PATTERNS.items():
+        applies = rows["pattern"] & (bits | histories.HAS_GAP) == bits
         for unit, values in in_units(rows).items():
-            variables[f"{name}_{unit}"] = spread(rows, values * (rows["index"] >> bit & 1))
+            variables[f"{name}_{unit}"] = spread(rows, values * applies)
     rows, ranks = ranked.rows, int(ranked.rows["rank"].max(initial=0)) + 1
     for unit, values in in_units(rows).items():
         variables[f"trajectory_{unit}"] = spread(rows, values, rank=ranks)

@@ -79,11 +79,13 @@ def test_each_year_may_be_images_with_no_place(here):
     read("years")
 
 
-def test_a_year_that_lacks_a_tile_is_refused_or_counted(here):
+def test_a_year_that_lacks_a_tile_is_told_of(here):
     for year, own in zip(YEARS, STACK, strict=True):
         cut(f"years/{year}", own, [], [20])
     (here / "years" / "2003" / "01.tif").unlink()
-    assert "01.tif" in refusal("change", "years")
+    assert run_json("change", "years")["series"]["left_out_pixels"] == 32 * 28
+    (here / "years" / "2001" / "01.tif").unlink()
+    assert has_note(segeval.change("years"), "Some ground of 2002, 2004 lies beyond 2001")
 
 
 def test_a_file_with_no_date_is_named(here):

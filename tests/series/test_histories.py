@@ -251,3 +251,30 @@ def test_a_series_on_a_cluster(here, cluster, small_windows):
     stack = random_stack(7, 5)
     result = segeval.change(tif(here / "s.tif", stack), scheduler=cluster.scheduler_address)
     check(result, stack, stack[0] >= 0)
+
+
+@pytest.mark.parametrize("options", [{}, {"binary": True}, {"predicted_recode": {1: 2}}])
+def test_each_step_equals_a_run_of_its_two_dates(here, small_windows, options):
+    """The dates differ in their types and nodata, so their windows have no coding in common."""
+    stack, random = random_stack(8, 4), np.random.default_rng(0)
+    stack[random.random(stack.shape) < 0.05] = 7
+    types, tags = (np.uint8, np.int16, np.uint8, np.float32), (7, 7, 3, 7)
+    paths = [tif(f"{n}.tif", stack[n].astype(types[n]), nodata=tags[n]) for n in range(4)]
+    places = {
+        name: tif(f"{name}.tif", patches(n, stack.shape[1:], 3, 9))
+        for n, name in enumerate(("zones", "mask"))
+    }
+    options = options | places | {"ignore": 7, "as_is": True}
+    result = segeval.change(paths, **options)
+    for step, (earlier, later) in enumerate([(0, 1), (1, 2), (2, 3), (0, 3)]):
+        alone = segeval.change([paths[earlier], paths[later]], **options)
+        for name, own in alone.isel(step=0).data_vars.items():
+            np.testing.assert_allclose(result[name].isel(step=step), own, atol=1e-9, err_msg=name)
+
+
+def test_a_code_that_the_legend_lacks_names_its_date(here):
+    stack = random_stack(9, 4)
+    stack[2, 5, :3] = 9
+    paths = [tif(f"{2001 + date}.tif", own) for date, own in enumerate(stack)]
+    with pytest.raises(segeval.InputError, match=r"2003\.tif has .* of code 9"):
+        segeval.change(paths, legend=dict(enumerate("abcd")))
