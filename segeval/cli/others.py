@@ -151,14 +151,13 @@ def change(predicted: Sequence[str], flags: ChangeFlags) -> None:
     stack, or a NetCDF file. The --predicted- flags apply to every date, and --for to one. A pixel
     with an ignored code is left out.
     """
-    from segeval.inputs.vectors import zones_source
-    from segeval.results.of_datasets import dataset_result
+    from segeval.api.change import change_as_result
 
     if flags["layer"] and not flags["zones"]:
         raise OptionError("A layer of change holds its zones, so --layer needs --zones FILE.")
     check_outputs(predicted, flags)
-    dataset = segeval.change(with_own_options(predicted, flags), **filled(ChangeOptions, flags))
-    result = replace(dataset_result(dataset), zones=zones_source(flags))
+    maps, options = with_own_options(predicted, flags), filled(ChangeOptions, flags)
+    result = change_as_result(maps, options, with_record=flags["report"] is not None)
     emit(write_files(result, flags), flags["format"])
 
 

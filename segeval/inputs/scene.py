@@ -132,11 +132,11 @@ class Scene:
     def predicted(self) -> list[Layer]:
         return self.with_role("predicted")
 
-    @property
+    @cached_property
     def zones(self) -> Layer | None:
         return next(iter(self.with_role("zones")), None)
 
-    @property
+    @cached_property
     def mask(self) -> Layer | None:
         return next(iter(self.with_role("mask")), None)
 

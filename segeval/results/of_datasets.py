@@ -18,11 +18,11 @@ from segeval.arrays import Column
 from segeval.errors import InputError
 from segeval.inputs.records import RunRecord
 from segeval.inputs.spec import Source, own_options
-from segeval.model.layout import Zone
 from segeval.paths import absolute, shown, without_home
 from segeval.results import Classes, CoverChange, Entry, Kind, Matrix, Result, Sample, Stratum
-from segeval.results.series import KINDS_OF_CHANGE, Series, Trajectory
+from segeval.results.of_change import change_result
 from segeval.sampling.interpreters import Agreement, Disputed, PairAgreement
+from segeval.series.arrays import ChangeArrays
 from segeval.stats.datasets import of_whole, split_levels
 from segeval.stats.jackknife import Method
 from segeval.stats.proportions import MEANS
@@ -215,70 +215,8 @@ def _points(
 
 
 def _changes(dataset: xr.Dataset) -> Result:
-    whole, classes, steps = of_whole(dataset), _classes(dataset), []
-    zones = _listed(dataset, "zone") if "zone" in dataset.dims else []
-    of_whole_map, by_zone = _arrays(whole, "step"), _arrays(dataset, "step", "zone")
-    for step, ends in enumerate(zip(_listed(whole, "start"), _listed(whole, "end"), strict=True)):
-        own = _at(of_whole_map, step)
-        account = dict(
-            zip(_listed(whole, "reason"), own.pop("pixel_account").tolist(), strict=True)
-        )
-        units = [
-            replace(_amounts(_at(by_zone, step, number), ends, classes), place={"zone": zone})
-            for number, zone in enumerate(zones)
-        ]
-        steps.append(replace(_amounts(own, ends, classes), account=account, units=units))
-    series = None
-    if "date" in dataset.dims:
-        by_zone = _arrays(dataset, "zone")
-        of_zones = [_series(_at(by_zone, n), classes, zone) for n, zone in enumerate(zones)]
-        series = replace(_series(_arrays(whole), classes), units=of_zones)
-    notes, dates = (_texts(dataset.attrs[name]) for name in ("notes", "dates"))
-    return Result("change", steps, notes, dates=dates, series=series)
-
-
-def _arrays(dataset: xr.Dataset, *first: str) -> dict[str, Column]:
-    """The variables that start with these dimensions. NumPy picks from them far more quickly."""
-    variables = ((str(name), dataset.variables[name]) for name in dataset.data_vars)
-    return {name: own.values for name, own in variables if own.dims[: len(first)] == first}
-
-
-def _at(arrays: Mapping[str, Column], *position: int) -> dict[str, Column]:
-    return {name: own[position] for name, own in arrays.items()}
-
-
-def _series(arrays: Mapping[str, Column], classes: Classes, zone: Zone | None = None) -> Series:
-    pixels, hectares = arrays["series_pixels"], arrays.get("series_area_ha")
-    sizes = {"pixels": pixels} | ({} if hectares is None else {"ha": hectares})
-    totals = {f"total_{unit}": own[0].sum().item() for unit, own in sizes.items()}
-    for name in (*KINDS_OF_CHANGE, "left_out"):
-        totals |= {f"{name}_{unit}": arrays[f"{name}_{unit}"].item() for unit in sizes}
-    names, trajectories = dict(zip(classes.codes, classes.names, strict=True)), []
-    for rank, text in enumerate(filter(None, arrays["trajectory"].tolist())):
-        codes = list(map(int, text.split(",")))
-        area = None if hectares is None else arrays["trajectory_ha"][rank].item()
-        size = arrays["trajectory_pixels"][rank].item()
-        trajectories.append(Trajectory(codes, [names[code] for code in codes], size, area))
-    return Series(pixels, hectares, totals, trajectories, zone)
-
-
-def _amounts(arrays: Mapping[str, Column], ends: tuple[str, str], classes: Classes) -> Entry:
-    """One step of change in one region."""
-    per_class = {name: own for name, own in arrays.items() if own.ndim == 1}
-    overall = {
-        f"{name}_{unit}": per_class[f"{summed}_{unit}"].sum()
-        for unit in ("pixels", "ha")
-        for name, summed in (("total", "before"), ("changed", "gain"))
-        if f"{summed}_{unit}" in per_class
-    }
-    start, end = ends
-    return Entry(
-        f"{start} to {end}",
-        {"from": start, "to": end},
-        classes,
-        Scores.of(MetricValues(overall, per_class)),
-        matrix=Matrix(arrays["pixels"], arrays.get("area_ha")),
-    )
+    result = change_result(ChangeArrays.of(dataset, _texts(dataset.attrs["dates"])))
+    return result.with_notes(_texts(dataset.attrs["notes"]))
 
 
 def _classes(dataset: xr.Dataset) -> Classes:

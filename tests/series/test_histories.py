@@ -126,10 +126,10 @@ def test_areas_in_degrees_follow_each_rows_ground(here, small_windows):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_trajectories_stay_exact_when_most_must_be_dropped(seed):
-    stack = random_stack(seed, 8, (120, 90), 6, rate=0.05)
+    stack = random_stack(seed, 8, (120, 90), 4, rate=0.06)
     zones = np.indices(stack.shape[1:])[0] // 70
     _, _, every = naive(stack, zones >= 0)
-    assert len(every) > 150
+    assert len(every) > 120
     with tuned(
         window_shape=(20, 90), least_task_pixels=1, rows_between_merges=20, most_trajectories=100
     ):

@@ -1,32 +1,18 @@
-"""A series as a whole: each class's area at each date, how ground changed, and its trajectories."""
+"""The largest trajectories of the whole map and of each zone."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.kernels import histories
-from segeval.measures.rows import Rows
 from segeval.measures.trajectories import DROPPED, TrajectorySizes
-from segeval.model.layout import ZoneKey, by_single_zone, split_keys
+from segeval.model.layout import Zone, ZoneKey, by_single_zone, split_keys
 from segeval.model.table import Table, concat, sum_by
-from segeval.series.steps import in_units
-from segeval.stats.datasets import with_whole
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 CHANGES_LISTED = 20
-_PATTERNS = {
-    "ever_changed": histories.EVER_CHANGED,
-    "changed_once": histories.CHANGED_ONCE,
-    "returned": histories.RETURNED,
-    "flicker": histories.FLICKER,
-    "left_out": histories.HAS_GAP | histories.EVER_CHANGED,  # it has a class at some dates
-}
 
 
 class Regions(NamedTuple):
@@ -40,8 +26,12 @@ class Regions(NamedTuple):
     keys: Sequence[ZoneKey]
 
     @property
+    def names(self) -> tuple[Zone, ...]:
+        return split_keys(self.keys)[0]
+
+    @property
     def size(self) -> int:
-        return len(split_keys(self.keys)[0]) + 1
+        return len(self.names) + 1
 
     def rows(self, table: Table, zones: tuple[int, ...]) -> Table:
         """The rows of each region, from rows that point into these zones."""
@@ -100,43 +90,3 @@ def _largest(rows: Table, sizes: TrajectorySizes, amount: str) -> Table:
     before -= before[first]
     rows = rows.with_keys(rank=np.arange(len(rows)) - first, changing=before + has_change)
     return rows.where(before < CHANGES_LISTED)
-
-
-def series_dataset(
-    by_date: Rows, events: Rows, ranked: Ranked, regions: Regions, coords: dict[str, Any]
-) -> xr.Dataset:
-    """`coords` has the dates, and the labels of the classes that `by_date` points into."""
-    import xarray as xr
-
-    variables: dict[str, Any] = {}
-
-    def spread(rows: Table, values: Column, **sizes: int) -> tuple[tuple[str, ...], Column]:
-        """From rows to an array by region and these dimensions."""
-        keys = {"label": "reference"}
-        array = np.zeros((regions.size, *sizes.values()), values.dtype)
-        np.add.at(array, (rows["zone"], *(rows[keys.get(dim, dim)] for dim in sizes)), values)
-        return ("zone", *sizes), array
-
-    rows, sizes = regions.rows(by_date.table, by_date.zones), {"date": len(coords["date"])}
-    for unit, values in in_units(rows).items():
-        name = "series_pixels" if unit == "pixels" else "series_area_ha"
-        variables[name] = spread(rows, values, **sizes, label=len(by_date.classes))
-    rows = regions.rows(events.table.summed("zone", "pattern"), events.zones)
-    for name, bits in _PATTERNS.items():
-        applies = rows["pattern"] & (bits | histories.HAS_GAP) == bits
-        for unit, values in in_units(rows).items():
-            variables[f"{name}_{unit}"] = spread(rows, values * applies)
-    rows, ranks = ranked.rows, int(ranked.rows["rank"].max(initial=0)) + 1
-    for unit, values in in_units(rows).items():
-        variables[f"trajectory_{unit}"] = spread(rows, values, rank=ranks)
-    listed, index = np.unique(rows["index"], return_inverse=True)
-    texts = np.array(["", *(",".join(map(str, ranked.sizes.path(own))) for own in listed)], object)
-    dims, number = spread(rows, index + 1, rank=ranks)
-    variables["trajectory"] = dims, texts[number]
-    dataset = xr.Dataset(variables, coords | {"rank": np.arange(1, ranks + 1)})
-    whole, zones = dataset.isel(zone=-1), list(split_keys(regions.keys)[0])
-    return (
-        with_whole(dataset.isel(zone=slice(-1)).assign_coords(zone=zones), whole)
-        if zones
-        else whole
-    )
