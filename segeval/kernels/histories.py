@@ -101,8 +101,8 @@ def follow(dates: Dates, room: list[int], bands: Column | None = None) -> tuple[
         of_paths = np.empty((2, rows[1]), np.uint64), np.zeros((rows[1], len(arrays)), np.uint16)
         if _follow(*window, u64(size), *scratch, events, paths, *of_paths, drawn):
             break
-        for number, (_, keys, _, used) in enumerate((events, paths)):
-            room[number] = max(room[number], len(keys) * (4 if used[0] == len(keys) else 1))
+        for number, (_, _, (used, most)) in enumerate((events, paths)):
+            room[number] = max(room[number], int(most) * (4 if used == most else 1))
     keys, *amounts = _filled(events)
     rest, after = np.divmod(keys.astype(np.int64), size)
     rest, before = np.divmod(rest, size)
@@ -115,37 +115,43 @@ def follow(dates: Dates, room: list[int], bands: Column | None = None) -> tuple[
     )
 
 
-HashTable = tuple[Column, Column, Floats, Column]  # slots, keys, amounts, and the rows in use
+# A slot has a key, pixels, an area and a row number, so that one read of memory finds them all.
+# The table is its slots as whole numbers, the same as reals, and how many rows it has and may have.
+HashTable = tuple[Column, Floats, Column]
+_SLOT = 4
 
 
 def _new_table(rows: int) -> HashTable:
     """`rows` is a power of 2."""
-    slots, used = np.zeros(4 * rows, np.uint32), np.zeros(1, np.uint64)
-    return slots, np.empty(rows, np.uint64), np.zeros((rows, 2)), used
+    slots = np.zeros(2 * rows * _SLOT, np.uint64)
+    return slots, slots.view(np.float64), np.array([0, rows], np.uint64)
 
 
 def _filled(table: HashTable) -> tuple[Column, Column, Floats]:
-    _, keys, amounts, (used,) = table
-    return keys[:used], amounts[:used, 0].astype(np.int64), amounts[:used, 1]
+    """The keys, pixels and areas, in the order of their rows."""
+    slots = table[0].reshape(-1, _SLOT)
+    used = np.flatnonzero(slots[:, 1])
+    order = np.empty_like(used)
+    order[slots[used, 3]] = used
+    keys, pixels, areas, _ = slots[order].T
+    return keys, pixels.astype(np.int64), areas.copy().view(np.float64)
 
 
 @kernel
 def _add(table: HashTable, key: np.uint64, pixels: np.uint64, area: float) -> None:
     """A table that is full takes no more, and is to be thrown away."""
-    slots, keys, amounts, used = table
-    last = u64(slots.size - 1)
-    slot = (key * GAMMA) >> u64(32) & last
-    while slots[slot] and keys[slots[slot] - u64(1)] != key:
-        slot = (slot + u64(1)) & last
-    if not slots[slot]:
-        if used[0] == keys.size:
+    slots, reals, rows = table
+    one, last = u64(1), u64(slots.size - _SLOT)
+    at = (key * GAMMA) >> u64(30) & last
+    while slots[at] != key and slots[at + one]:
+        at = (at + u64(_SLOT)) & last
+    if not slots[at + one]:
+        if rows[0] == rows[1]:
             return
-        keys[used[0]] = key
-        used[0] += u64(1)
-        slots[slot] = used[0]
-    row = slots[slot] - u64(1)
-    amounts[row, 0] += np.int64(pixels)
-    amounts[row, 1] += np.int64(pixels) * area
+        slots[at], slots[at + u64(3)] = key, rows[0]
+        rows[0] += one
+    slots[at + one] += pixels
+    reals[at + u64(2)] += np.int64(pixels) * area
 
 
 @kernel
@@ -202,7 +208,7 @@ def _follow(
                             _add_path(place, classes, pixel, runs, lane, paths, of_paths, indices)
                         if bands.size:
                             _draw_run(pixel, runs, lane, bands)
-            if events[3][0] == events[1].size or paths[3][0] == paths[1].size:
+            if events[2][0] == events[2][1] or paths[2][0] == paths[2][1]:
                 return False
     return True
 
@@ -327,9 +333,9 @@ def _add_path(
     indices: Column,
 ) -> None:
     first, addresses, context, _, area = place
-    own, key, row = u64(context[pixel]) if context.size else u64(0), runs[_KEY, lane], paths[3][0]
+    own, key, row = u64(context[pixel]) if context.size else u64(0), runs[_KEY, lane], paths[2][0]
     _add(paths, mix(key) + own, runs[_LENGTH, lane], area)
-    if paths[3][0] > row:
+    if paths[2][0] > row:
         of_paths[0, row], of_paths[1, row] = own, key
         length, before = 0, u64(0)
         for date in range(addresses.size):
