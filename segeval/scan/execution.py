@@ -98,7 +98,7 @@ class Execution:
         elif min(self.workers or 1, len(tasks)) > self.most_threads:
             budget = f"{self.tuning.memory_budget / 2**30:g} GB"
             threads = f"{plural(self.most_threads, 'thread')}, and not {self.workers}"
-            text = f"Objects are counted on {threads}, to stay within {budget}."
+            text = f"The scan runs on {threads}, to stay within {budget}."
             yield Note("workers", text)
 
     def _cluster(self, tasks: Sequence[Task]) -> AbstractContextManager[Any]:

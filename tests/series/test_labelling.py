@@ -13,7 +13,7 @@ import pytest
 import shapely
 
 import segeval
-from tests.helpers import UTM, has_note, patches, refusal, run, run_json, text, tif, vector
+from tests.helpers import ROOT, UTM, has_note, patches, refusal, run, run_json, text, tif, vector
 
 MAP = patches(0, (60, 80), 3, 4) + 1
 ZONES = np.indices(MAP.shape, np.uint8)[1] // 50
@@ -89,6 +89,20 @@ def test_a_sample_by_zone_is_weighted_as_it_was_drawn(map):
         np.testing.assert_allclose(own, theirs, rtol=1e-5, atol=1e-5)
     np.testing.assert_allclose(ours["area"].sel(statistic="value").sum("label"), [3000, 1800])
     assert not has_note(ours, "no point there")
+
+
+def test_points_that_were_drawn_by_zone_with_the_second_layout_still_read(map):
+    points = pd.read_csv(ROOT / "tests" / "known" / "points-2.csv")
+    rows, cols = pixels_of(points)
+    is_right = (rows + cols) % 3 > 0
+    points["reference"] = np.where(is_right, MAP[rows, cols], MAP[rows, cols] % 3 + 1)
+    points.to_csv("p.csv", index=False)
+    strata = ZONES * 3 + MAP
+    expected = sum(
+        (strata == own).mean() * is_right[strata[rows, cols] == own].mean() for own in range(1, 7)
+    )
+    result = segeval.estimate(samples="p.csv", predicted=map, field="reference")
+    assert result["accuracy"].sel(statistic="value") == pytest.approx(expected)
 
 
 def test_ground_in_no_zone_is_sampled_too(map):
