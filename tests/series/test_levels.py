@@ -94,6 +94,8 @@ def test_other_measures_stay_with_the_classes(scored):
             "code,name,level1\n11,a,Wood\n12,b,wood \n21,c,Sea",
             ({11: 1, 12: 1, 21: 2}, {1: "Wood", 2: "Sea"}),
         ),
+        ("code,name,level1\n1,a,Wood\n2,b,Wood.\n3,c,\uff37ood", ({1: 1, 2: 1, 3: 1}, {1: "Wood"})),
+        ("code,name,level1\n1,a,>30%\n2,b,<30%", ({1: 1, 2: 2}, {1: ">30%", 2: "<30%"})),
         ("code,name,Level 1\n11,a,7\n12,b,7.0\n21,c,3", ({11: 7, 12: 7, 21: 3}, {7: "7", 3: "3"})),
         ("code,name,LEVEL_1\n11,a,7 Wood\n21,c,3. Sea", ({11: 7, 21: 3}, {7: "Wood", 3: "Sea"})),
         (

@@ -1,5 +1,6 @@
 """The levels that a legend's further columns give: the groups, their codes, and their nesting."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
@@ -49,10 +50,10 @@ def _level(legend: Legend, column: str) -> LegendLevel:
     labels = _labels(legend, column)
     codes = {label: split_label(label)[0] for label in distinct(labels.values())}
     if None in codes.values():
-        spellings = {folded(label): label for label in reversed(codes)}
+        spellings = {_as_meant(label): label for label in reversed(codes)}
         first = 0 if legend.classes[0] == 0 else 1  # so a background keeps its code
-        numbers = {own: n for n, own in enumerate(distinct(map(folded, codes)), first)}
-        group_of = {code: numbers[folded(label)] for code, label in labels.items()}
+        numbers = {own: n for n, own in enumerate(distinct(map(_as_meant, codes)), first)}
+        group_of = {code: numbers[_as_meant(label)] for code, label in labels.items()}
         names = {number: spellings[own] for own, number in numbers.items()}
     else:
         group_of = {code: codes[label] or 0 for code, label in labels.items()}
@@ -67,6 +68,11 @@ def _level(legend: Legend, column: str) -> LegendLevel:
         absent_as_zero=legend.absent_as_zero,
     )
     return LegendLevel(column, group_of, of_groups)
+
+
+def _as_meant(group: str) -> str:
+    """A group is typed again on each of its rows, and one slip there would split it in two."""
+    return folded(unicodedata.normalize("NFKC", group)).rstrip(".,;")
 
 
 def _labels(legend: Legend, column: str) -> dict[int, str]:
