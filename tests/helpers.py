@@ -19,7 +19,7 @@ from click.testing import CliRunner
 from PIL import Image
 from rasterio.transform import Affine
 
-from segeval.cli import main
+from segeval.cli.group import main
 
 ROOT = Path(__file__).parent.parent
 SCENE, MASKS = ROOT / "fixtures" / "scene", ROOT / "fixtures" / "masks"

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 import pytest
 
 import segeval
-from segeval.cli import main
+from segeval.cli.group import main
 from tests.cli.test_outputs import COMMANDS, PAIR, json_of
 from tests.helpers import ROOT, run_json
 

@@ -71,7 +71,9 @@ def check_unchanged(stamps: Iterable[Stamp]) -> None:
     if any(is_remote(path) for path, _ in distinct_stamps):
         forget_remote_files()
     for path, before in distinct_stamps:
-        changed = _differences(before, now := stamp(path).facts)
+        if (now := stamp(path).facts) == before:
+            continue
+        changed = _differences(before, now)
         if changed and is_remote(path):
             changed -= _unsteady_headers(path, now)
         if changed:

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import shapely
 
-from segeval.cli import main
+from segeval.cli.group import main
 from tests.helpers import MASKS, SCENE, SERIES, patches, run, text, tif, vector
 
 LINKS = {

@@ -20,7 +20,7 @@ from click.testing import CliRunner
 from rasterio.transform import Affine
 
 import segeval
-from segeval.cli import main
+from segeval.cli.group import main
 from tests.helpers import UTM, patches, run, spoiled, text, tif, vector
 from tests.instances.helpers import runs_of
 

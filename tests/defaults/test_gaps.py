@@ -15,7 +15,7 @@ from scipy import ndimage
 
 import segeval
 from segeval import InputError, count, metrics
-from segeval.cli import main
+from segeval.cli.group import main
 from tests.helpers import (
     UTM,
     at,

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from segeval import InputError, estimate
-from segeval.cli import main
+from segeval.cli.group import main
 from tests.defaults.sample_points import MAP, TRUTH, command_for, draw, estimated, points
 from tests.helpers import refusal, run, run_json, tif
 
