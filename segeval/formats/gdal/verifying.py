@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any, BinaryIO
 
+import deflate
 import numpy as np
 
 from segeval.arrays import Column
@@ -148,7 +149,7 @@ def png_chunks(name: str, data: bytes, until: bytes) -> Iterator[tuple[bytes, by
         end = start + 8 + int.from_bytes(data[start : start + 4])
         if end + 4 > len(data):
             raise FileError(f"Cannot read {name}: it is truncated.")
-        if zlib.crc32(data[start + 4 : end]) != int.from_bytes(data[end : end + 4]):
+        if deflate.crc32(data[start + 4 : end]) != int.from_bytes(data[end : end + 4]):
             raise FileError(f"Cannot read {name}: it is damaged, as a checksum in it shows.")
         yield kind, data[start + 8 : end]
         start = end + 4
