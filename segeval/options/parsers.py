@@ -80,14 +80,20 @@ def number_or(*words: str) -> Callable[[str], int | str]:
     return parse
 
 
-def word_or_numbers(text: str) -> str | dict[str, int]:
-    """A word, or '3=500,Forest=100'."""
-    if "=" not in text:
-        return text
-    named = by_class(text)
-    if "%" in text or any(number % 1 for number in named.values()):
-        raise ValueError("write a whole number for each, as in 3=500,15=100")
-    return {key: int(number) for key, number in named.items()}
+def numbers_or(*words: str) -> Callable[[str], str | dict[str, int]]:
+    """One of these words, or '3=500,Forest=100'."""
+
+    def parse(text: str) -> str | dict[str, int]:
+        if text in words:
+            return text
+        if "=" not in text:
+            raise ValueError(f"write {', '.join(words)}, or numbers such as 3=500,15=100")
+        named = by_class(text)
+        if "%" in text or any(number % 1 for number in named.values()):
+            raise ValueError("write a whole number for each, as in 3=500,15=100")
+        return {key: int(number) for key, number in named.items()}
+
+    return parse
 
 
 def names(flag: str, given: str | Iterable[str]) -> list[str]:

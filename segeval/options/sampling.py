@@ -1,7 +1,7 @@
 """The options of drawing a sample, and of estimating from one."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args
 
 from segeval.options import REQUIRED, Limits, Option, Section, parsers
 from segeval.options.analysis import Baseline, Confidence, IntervalKind, Weighting
@@ -86,7 +86,7 @@ class Goal(SampleDesign, Confidence, total=False):
             "How the points are divided among the strata: neyman, proportional, equal, or your "
             "own numbers, as in 3=500,15=100.",
             "RULE|CODE=N,...",
-            parsers.word_or_numbers,
+            parsers.numbers_or(*get_args(Allocation)),
             by_default="neyman",
             more="With --zones a class's number holds in each zone, and ZONE:CODE names one.",
         ),

@@ -247,7 +247,7 @@ def test_a_kernel_never_runs_the_code_that_was_compiled_for_other_types(here):
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(here)}
     assert python(program, env=environment) == "[-1]\n[255]\n"
-    first, second = here.rglob("*.nbc")
+    first, second = here.rglob("*look_up*.nbc")
     code = first.read_bytes()
     first.write_bytes(second.read_bytes()), second.write_bytes(code)
     assert python(program, env=environment) == "[-1]\n[255]\n"

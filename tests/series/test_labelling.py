@@ -45,6 +45,18 @@ def test_own_numbers(map):
     assert has_note(segeval.sample(map, allocation={1: 10**5}), "every pixel is taken")
 
 
+@pytest.mark.parametrize("rule", ["neyman", "proportional", "equal"])
+def test_the_flag_takes_each_rule_by_name(map, rule):
+    flags = "--size", 90, "--min-per-stratum", 2, "--allocation", rule
+    points = [own["samples"] for own in run_json("sample", map, *flags)["maps"][0]["strata"]]
+    shares = np.full(3, 1 / 3) if rule == "equal" else np.bincount(MAP.ravel())[1:] / MAP.size
+    np.testing.assert_allclose(points, 90 * shares, atol=1)
+
+
+def test_an_unknown_rule_is_a_usage_error(map):
+    assert "neyman, proportional" in run("sample", map, "--allocation", "best", code=2).stderr
+
+
 def test_own_numbers_by_zone(map):
     numbers = {"Oak": 5, "1:Oak": 8, 2: 3, (0, 3): 4, (1, "Wheat"): 6}
     assert drawn(zones="zones.tif", allocation=numbers).tolist() == [[5, 3, 4], [8, 3, 6]]
