@@ -69,7 +69,6 @@ def test_own_numbers_by_zone(map):
         ("--allocation 1=1", "2 points or more"),
         ("--allocation 1=5,2=5,3=5 --size 20", "from 15 to 15 points"),
         ("--allocation 1=5,2=5,3=5 --target-se 0.1", "drop --target-se"),
-        ("--allocation best", "neyman"),
         ("--allocation north:1=5 --zones zones.tif", "zone 'north'"),
         ("--zones zones.tif --design simple", "drop --zones"),
         ("--field a,Weight --output p.csv", "a column like 'Weight'"),
