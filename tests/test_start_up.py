@@ -52,7 +52,8 @@ def test_several_first_runs_at_once_compile_only_what_they_need(here):
     outputs.add(start(NUMBA_CACHE_DIR=str(here)).communicate()[0])
     (output,) = outputs
     assert "MICE" in output
-    assert {file.name.partition(".")[0] for file in here.rglob("*.nbi")} == {"checksum", "counting"}
+    modules = {file.name.partition(".")[0] for file in here.rglob("*.nbi")}
+    assert modules == {"checksum", "compiler", "counting"}
 
 
 def test_an_install_with_no_writable_folder(here):
