@@ -19,6 +19,7 @@ from click.testing import CliRunner
 from PIL import Image
 from rasterio.transform import Affine
 
+import segeval
 from segeval.cli.group import main
 
 ROOT = Path(__file__).parent.parent
@@ -218,3 +219,16 @@ def workbook(path, **sheets):
             ):
                 sheet.write_row(number, 0, row)
     return str(path)
+
+
+def tables_around_netcdf(dataset, folder):
+    """The text of each of its tables, before it is saved and after it is read back."""
+    import xarray as xr
+
+    dataset.to_netcdf(folder / "saved.nc", engine="h5netcdf")
+    segeval.tables(dataset, folder / "before")
+    segeval.tables(xr.load_dataset(folder / "saved.nc", engine="h5netcdf"), folder / "after")
+    return [
+        {file.name: file.read_text() for file in (folder / own).iterdir()}
+        for own in ("before", "after")
+    ]

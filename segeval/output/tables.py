@@ -308,7 +308,7 @@ def _of_series(result: Result, whole: Series) -> Iterator[DataTable]:
     def trajectories(series: Series) -> Iterator[Record]:
         for own in series.trajectories:
             area = {} if own.area_ha is None else {"area_ha": own.area_ha}
-            names = {"trajectory": own.name, "classes": " → ".join(map(str, own.classes))}
+            names = {"trajectory": own.name, "classes": own.codes}
             yield {**series.place, **names, "pixels": own.pixels, **area}
 
     for parts, of_zones in (([whole], ""), (whole.units, "Zone ")):

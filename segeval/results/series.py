@@ -26,6 +26,10 @@ class Trajectory(NamedTuple):
         return " → ".join(self.names)
 
     @property
+    def codes(self) -> str:
+        return " → ".join(map(str, self.classes))
+
+    @property
     def amount(self) -> float:
         return self.pixels if self.area_ha is None else self.area_ha
 

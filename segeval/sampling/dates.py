@@ -30,7 +30,7 @@ def frame_of_a_later_date(first: Frame, by_first: SampledMap | None) -> Frame:
     classes_in: Sequence[tuple[Any, int]] = ()
     if by_first and by_first.zones:
         # The points tell which stratum each of those zones is, whatever it is called there.
-        pairs = Counter(pair for pair in zip(by_first.zones, first.strata, strict=True))
+        pairs = Counter(zip(by_first.zones, first.strata, strict=True))
         stratum_of = dict(pair for pair, _ in reversed(pairs.most_common()))
         found = ((stratum_of.get(zone), code) for zone, code in by_first.sizes.pixels)
         classes_in = distinct(pair for pair in found if pair[0] is not None)

@@ -5,11 +5,22 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-import xarray as xr
 from rasterio.transform import Affine
 
 import segeval
-from tests.helpers import UTM, nearly, patches, refusal, run, run_json, spoiled, text, tif, vector
+from tests.helpers import (
+    UTM,
+    nearly,
+    patches,
+    refusal,
+    run,
+    run_json,
+    spoiled,
+    tables_around_netcdf,
+    text,
+    tif,
+    vector,
+)
 
 YEARS = ("2001", "2002", "2003")
 FIELDS = "--field", "ref_2001,ref_2002,ref_2003"
@@ -245,12 +256,7 @@ def test_dates_and_levels_read_back_from_netcdf(truths, here):
     }
     fields = [f"ref_{year}" for year in YEARS]
     result = segeval.estimate(predicted="years", field=fields, legend_level="level1", **options)
-    result.to_netcdf("saved.nc", engine="h5netcdf")
-    segeval.tables(result, "before")
-    segeval.tables(xr.load_dataset("saved.nc", engine="h5netcdf"), "after")
-    before, after = (
-        {p.name: p.read_text() for p in (here / own).iterdir()} for own in ("before", "after")
-    )
+    before, after = tables_around_netcdf(result, here)
     assert before == after
     by_date = pd.read_csv("before/level1-by-date.csv").set_index(["date", "name"])
     own = result["area_ha_whole_at_level1"].sel(map="2002", statistic="low")

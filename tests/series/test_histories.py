@@ -7,14 +7,24 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rasterio.transform import Affine
 
 import segeval
 from segeval.scan.tasks import tuned
-from tests.helpers import TILED, has_note, patches, run, run_csv, run_json, spoiled, tif, vector
+from tests.helpers import (
+    TILED,
+    has_note,
+    patches,
+    run,
+    run_csv,
+    run_json,
+    spoiled,
+    tables_around_netcdf,
+    tif,
+    vector,
+)
 
 KINDS = ("ever_changed", "changed_once", "returned", "flicker")
 
@@ -237,12 +247,7 @@ def test_a_series_with_a_level_reads_back_from_netcdf(here):
     legend = segeval.Legend(names, levels={"Level 1": {0: "A", 1: "A", 2: "B", 3: "B"}})
     options = {"legend": legend, "legend_level": "Level 1", "zones": patches(1, stack.shape[1:], 2)}
     result = segeval.change(stack, **options)
-    result.to_netcdf("series.nc", engine="h5netcdf")
-    segeval.tables(result, "before")
-    segeval.tables(xr.load_dataset("series.nc", engine="h5netcdf"), "after")
-    before, after = (
-        {p.name: p.read_text() for p in (here / own).iterdir()} for own in ("before", "after")
-    )
+    before, after = tables_around_netcdf(result, here)
     assert before == after
     assert "A → B → A" in before["level-1-zone-trajectories.csv"]
 

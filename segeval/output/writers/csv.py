@@ -125,7 +125,7 @@ def _series_rows(
     for metric, value in series.totals.items():
         yield *start, "", "", "", "", metric.replace("total", "series_total"), value
     for own in series.trajectories:
-        label = as_text(" → ".join(map(str, own.classes))), as_text(own.name)
+        label = as_text(own.codes), as_text(own.name)
         yield *start, *label, "", "", "trajectory_pixels", own.pixels
         if own.area_ha is not None:
             yield *start, *label, "", "", "trajectory_ha", own.area_ha
