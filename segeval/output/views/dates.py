@@ -16,13 +16,12 @@ from segeval.output.views.samples import (
     interval_cell,
     strata_table,
 )
-from segeval.output.views.series import by_date
+from segeval.output.views.series import MOST_ZONES_IN_FULL, by_date
 from segeval.output.words import interval_title, rounded, rounded_area, title, titled
 from segeval.results import Entry, Result
 from segeval.stats.scores import ChosenMetric
 
 _TITLES = {"precision": "User's accuracy", "recall": "Producer's accuracy"}
-_MOST_ZONES_IN_FULL = 50
 
 
 def layout(result: Result) -> Iterator[Block]:
@@ -95,7 +94,7 @@ def by_zone(result: Result) -> Iterator[Block]:
         return {"Accuracy in": own[0].unit_name, **cells}
 
     yield table(map(row, zones), sortable=True)
-    if len(zones) > _MOST_ZONES_IN_FULL:
+    if len(zones) > MOST_ZONES_IN_FULL:
         yield prose("--tables gives each zone's areas.")
         return
     headed = ([Heading(own[0].unit_name), *list(main_table(result, own))[1:]] for own in zones)

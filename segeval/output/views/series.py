@@ -12,7 +12,7 @@ from segeval.text import percent, plural
 
 _CHANGES_SHOWN, _CHANGES_OF_A_ZONE = 10, 3
 _MOST_DATES_ACROSS = 12
-_MOST_ZONES_IN_FULL = 50
+MOST_ZONES_IN_FULL = 50
 _KINDS = {
     "ever_changed": ("Ever changed", "at least once"),
     "changed_once": ("Changed once", "and then stayed"),
@@ -79,7 +79,7 @@ def by_zone(result: Result, series: Series) -> Iterator[Block]:
 
     if zones := [zone for zone in series.units if zone.totals["total_pixels"]]:
         yield table(map(row, zones), sortable=True)
-    if len(zones) > _MOST_ZONES_IN_FULL:
+    if len(zones) > MOST_ZONES_IN_FULL:
         yield prose("--tables gives each zone's areas and trajectories.")
     elif zones:
         yield Folded("The areas of each zone", [own for zone in zones for own in in_full(zone)])
