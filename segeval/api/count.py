@@ -1,7 +1,7 @@
 """`segeval.count`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -78,6 +78,10 @@ def count_maps(
     with gdal_settings() if request.needs_gdal else nullcontext():
         (data, plan), notes = until_settled(request, scan)
     check_scored(data.pixels, plan)
+    return _with_notes(data, notes) if notes else data
+
+
+def _with_notes(data: CountData, notes: Sequence[Note]) -> CountData:
     return data.rekeyed(lambda table: table, notes=distinct([*data.notes, *notes]))
 
 
@@ -133,7 +137,7 @@ def _scan(
     )
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]
     notes += _erosion_notes(findings.eroded, data, plan)
-    data = data.rekeyed(lambda table: table, notes=notes) if notes else data
+    data = _with_notes(data, notes)
     return (data, plan), doubts_about_counts(plan, pairs, data, findings)
 
 

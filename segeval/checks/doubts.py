@@ -21,6 +21,7 @@ from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.inputs.plan import ScanPlan
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES
+from segeval.model.markers import MARKERS
 from segeval.options.measures import OF_ONE_CLASS
 from segeval.scan.findings import Findings
 from segeval.stats.code_doubts import (
@@ -90,9 +91,11 @@ def _doubts_about_arrays(plan: ScanPlan, data: CountData) -> Iterator[Doubt | No
 
 def _share_codes(data: CountData, map: int) -> bool:
     """Whether the sides mostly have the same code where neither has the background's, 0."""
-    foreground = np.flatnonzero([code != 0 for code in data.classes])
-    cells = data.matrix(map)[foreground][:, foreground]
-    return bool(cells.trace() > cells.sum() / 2)
+    rows = data.rows(map)
+    is_foreground = np.array([*(code != 0 for code in data.classes), *[False] * MARKERS])
+    reference, predicted = rows["reference"], rows["predicted"]
+    pixels = rows["count"] * (is_foreground[reference] & is_foreground[predicted])
+    return bool(pixels[reference == predicted].sum() > pixels.sum() / 2)
 
 
 def doubts_about(plan: ScanPlan, pairs: Sequence[Pair]) -> Iterator[Doubt]:

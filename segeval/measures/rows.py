@@ -177,7 +177,7 @@ def _decode(books: WindowCodebooks, cells: Cells, windows: Sequence[PlacedCounts
         (0, books.reference, indices[0], (truth == UNKNOWN) & (books.map == 0)),
         (1 + books.map, books.predicted, indices[-1], (guess == UNKNOWN) & (reason == 0)),
     ):
-        for number in np.unique(origin[unknown]):
+        for number in sorted(set(origin[unknown].tolist())):
             window, rows = windows[number], unknown & (origin == number)
             totals = sum_by(index[rows], pixels[rows], len(book))
             window.findings.add_unknown(window.counts.layers[position], book, totals)

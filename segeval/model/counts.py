@@ -147,7 +147,7 @@ class Counts:
 
         All maps are scored on the same pixels. The account is that of the finest grain.
         """
-        return self._data.pixels
+        return dict(self._data.pixels)
 
     def matrix(
         self,

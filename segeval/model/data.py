@@ -154,7 +154,7 @@ class CountData:
     def reference_classes(self) -> tuple[int, ...]:
         return self.whole_reference or used(self.classes, self.rows().keys["reference"])
 
-    @property
+    @cached_property
     def pixels(self) -> dict[str, int]:
         """The pixel account. All maps are scored on the same pixels, so the first one gives it."""
         rows = self.rows()

@@ -157,21 +157,22 @@ class Layout:
 
     def gather(self, parts: Iterable[tuple[Table, Layout]]) -> Table:
         """The rows of the layouts that were joined to make this one. They still need summing."""
-        tables, first_image = [], 0
+        tables, first_images = [], [0]
         for table, layout in parts:
-            tables.append(self.adopt(table, layout, first_image))
-            first_image += layout.image_count
-        return concat(tables)
+            tables.append(self.adopt(table, layout))
+            first_images.append(first_images[-1] + layout.image_count)
+        if len(tables) == 1:
+            return tables[0]
+        rows, shifts = concat(tables), np.repeat(first_images[:-1], list(map(len, tables)))
+        return rows.with_keys(image=rows["image"] + shifts)
 
     def without_checksums(self) -> Layout:
         """For counts that no longer have all the pixels that were scored."""
         return replace(self, images=tuple(image._replace(checksum=None) for image in self.images))
 
-    def adopt(self, table: Table, origin: Layout, first_image: int = 0) -> Table:
+    def adopt(self, table: Table, origin: Layout) -> Table:
         """Re-key rows from the layout `origin` to this one. They still need summing."""
         table = table.relabelled(origin.zone_keys, self.zone_keys, "zone")
-        if first_image:
-            table = table.with_keys(image=table["image"] + first_image)
         if self.tile == origin.tile:
             return table
         if self.tile is None or origin.tile is None:

@@ -117,7 +117,8 @@ class _Scanner:
                     # Where one window had to be widened, the next mostly has to be too.
                     widest = max(*halos, reader.widest_halo)
                     window = SceneWindow(reader, core, widest, windows, self.repeats)
-                    by_halo = {halo: window.narrowed(halo) for halo in halos} | {widest: window}
+                    by_halo = {halo: window.narrowed(halo) for halo in halos - {widest}}
+                    by_halo[widest] = window
                     for total in totals:
                         total.add(total.measurement.measure(by_halo[total.measurement.halo]))
         return [total.merged() for total in totals], findings

@@ -96,10 +96,10 @@ def plan_tasks(
     wanted = min(max(total // _TASK_PIXELS, tuning.fewest_tasks), _MOST_TASKS)
     share = max(total // wanted, tuning.least_task_pixels)
     tasks: list[list[WindowRange]] = [[]]
-    load = 0
+    load, weight = 0, _weight_of_a_pixel(scenes)
     for number, scene in enumerate(scenes):
         height, width = scene.image.grid.shape
-        shape = _whole_shape(scene) if are_whole else _window_shape(scene, tuning, multiple)
+        shape = _whole_shape(scene) if are_whole else _window_shape(scene, tuning, multiple, weight)
         every = range(-(-height // shape[0]) * -(-width // shape[1]))
         pixels, step = height * width // len(every), len(every)
         if step > 1 and not any(layer.raster.sequential for layer in scene.layers):
@@ -123,25 +123,20 @@ def _whole_shape(scene: Scene) -> tuple[int, int]:
     return grid.shape
 
 
-def window_pixels(scene: Scene, tuning: Tuning) -> int:
-    """The pixels that a window should have."""
-    return math.prod(tuning.window_shape) // _width_of_a_pixel(scene)
-
-
-def _width_of_a_pixel(scene: Scene) -> int:
+def _weight_of_a_pixel(scenes: Sequence[Scene]) -> int:
     """How many usual pixels one of many bands, or of many dates, stands for."""
-    bands = max([len(layer.raster.bands) for layer in scene.layers])
-    return max(bands // 4, len(scene.layers) // 16, 1)
+    bands = max([len(layer.raster.bands) for scene in scenes for layer in scene.layers])
+    return max(bands // 4, len(scenes[0].layers) // 16, 1)
 
 
-def _window_shape(scene: Scene, tuning: Tuning, multiple: int) -> tuple[int, int]:
+def _window_shape(scene: Scene, tuning: Tuning, multiple: int, weight: int) -> tuple[int, int]:
     """Span whole blocks of every raster where that fits in memory, so each is decoded once."""
     height, width = scene.image.grid.shape
-    if height * width <= (target := window_pixels(scene, tuning)):
+    if height * width <= (target := math.prod(tuning.window_shape) // weight):
         return _round_up(height, multiple), _round_up(width, multiple)
     rasters = [layer.raster for layer in scene.layers if not layer.placement.resample]
     block_rows, block_cols = (max(raster.block[axis] for raster in rasters) for axis in (0, 1))
-    most = tuning.most_window_pixels // _width_of_a_pixel(scene)
+    most = tuning.most_window_pixels // weight
     if any(raster.dask_array is not None for raster in rasters):
         most = max(most, min(block_rows * block_cols, 2**31))  # a chunk is computed whole anyway
     if any(layer.raster.sequential for layer in scene.layers):
@@ -207,7 +202,8 @@ def _kind(windows: WindowRange) -> Hashable | None:
 def _stacks(alike: list[WindowRange], tuning: Tuning, multiple: int) -> Iterator[WindowRange]:
     scene = alike[0].scene
     height, width = scene.image.grid.shape
-    most = window_pixels(scene, tuning) // (height * width)  # an image that fits is one window
+    # An image that fits is one window.
+    most = math.prod(tuning.window_shape) // _weight_of_a_pixel([scene]) // (height * width)
     if most < 2 or height % multiple:
         yield from alike
         return
