@@ -87,28 +87,34 @@ def flat(array: Column, dtype: np.dtype[np.generic] | None = None) -> Column:
 
 
 @_intrinsic
-def unequal_lanes(_: Any, array: Any, start: Any, other: Any, other_start: Any) -> Any:
-    """Bit i says whether `array[start + i]` differs from `other[other_start + i]`.
+def run_ends(_: Any, array: Any, start: Any) -> Any:
+    """Bit i says whether `array[start + i]` differs from the element after it.
 
-    It reads `LANES` elements of each. LLVM lowers the vector type to whatever the processor has.
+    It reads `LANES + 1` elements. LLVM lowers the vector type to whatever the processor has.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        places = zip(arguments[::2], arguments[1::2], strict=True)
-        pointers = (_lanes_at(context, builder, signature.args[0], *own) for own in places)
-        pair = (builder.load(own, align=1) for own in pointers)
+        starts = arguments[1], builder.add(arguments[1], arguments[1].type(1))
+        places = (_lanes_at(context, builder, signature.args[0], arguments[0], at) for at in starts)
+        pair = (builder.load(own, align=1) for own in places)
         return builder.bitcast(builder.icmp_unsigned("!=", *pair), ir.IntType(LANES))
 
-    return types.uint64(array, types.uint64, array, types.uint64), generate
+    return types.uint64(array, types.uint64), generate
 
 
-@kernel
-def run_ends(array: Column, start: Any) -> Any:
-    """Bit i says whether `array[start + i]` differs from the element after it.
+@_intrinsic
+def copy_lanes(_: Any, array: Any, start: Any, source: Any, source_start: Any) -> Any:
+    """Set `LANES` elements from `array[start]` on to those from `source[source_start]` on."""
 
-    It reads `LANES + 1` elements.
-    """
-    return unequal_lanes(array, u64(start), array, u64(start) + u64(1))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target, taken = (
+            _lanes_at(context, builder, signature.args[of], *arguments[of : of + 2])
+            for of in (0, 2)
+        )
+        builder.store(builder.load(taken, align=1), target, align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64, source, types.uint64), generate
 
 
 @_intrinsic

@@ -1,7 +1,7 @@
-"""Following pixels through all the dates of a series, 64 at a time.
+"""Following pixels through all the dates of a series.
 
-Neighbours with one history are taken as a run, and only the dates at which a run changes are
-visited. So the work follows the change, and not the number of dates.
+Neighbours with one history are taken as a run, 64 at a time. The runs of a field mostly have one
+history too, so those of recent rows are added up, and each distinct history is followed once.
 """
 
 from collections.abc import Sequence
@@ -13,22 +13,22 @@ from segeval.arrays import Column, Floats
 from segeval.kernels.compiler import (
     LANES,
     array_at,
+    copy_lanes,
     flat,
     kernel,
     lowest_bit,
     prefetch,
+    run_ends,
     u64,
-    unequal_lanes,
 )
 from segeval.kernels.drawing import GAMMA, mix
 
-# The bits of a run's pattern. With a gap, any change of class is only from or to none.
+# The bits of a history's pattern. With a gap, any change of class is only from or to none.
 HAS_GAP, EVER_CHANGED, CHANGED_ONCE, RETURNED, FLICKER = 1, 2, 4, 8, 16
 NO_HISTORY = 2**16 - 1
 _PATTERNS = 32
 _AHEAD = 4 * LANES
-# The rows of the array that holds what is known of each run, by its last pixel's lane.
-_LENGTH, _KEY, _PATTERN, _CHANGES, _FIRST, _LAST = range(6)
+_RECENT, _RECENT_SLOT_BITS = 2**13, 16  # so few histories stay in the processor's cache
 
 
 class Events(NamedTuple):
@@ -82,24 +82,19 @@ class Dates(NamedTuple):
     areas: Floats
 
 
-def follow(dates: Dates, room: list[int], bands: Column | None = None) -> tuple[Events, Paths]:
+def follow(dates: Dates, room: list[int]) -> tuple[Events, Paths]:
     """Count a window's events and trajectories.
 
     Args:
         room: The rows to allow for each of the two. They are raised if they are too few.
-        bands: If given, it gets each pixel's number of changes and the positions of the dates of
-            its first and last, or `NO_HISTORY`.
     """
     arrays, size = list(map(flat, dates.indices)), max(len(dates.classes), _PATTERNS)
-    addresses = np.array([own.__array_interface__["data"][0] for own in arrays], np.uint64)
-    context = flat(np.empty(0) if dates.context is None else dates.context, np.dtype(np.uint32))
-    window = arrays[0], addresses, flat(dates.classes), context, *dates.edges, flat(dates.areas)
-    scratch = np.empty(len(arrays), np.uint64), np.empty((6, LANES), np.uint64)
-    drawn = np.empty(0, np.uint16) if bands is None else bands.reshape(-1)
+    window = _pixels(arrays, dates.context), *dates.edges, flat(dates.areas)
+    classes, steps = flat(dates.classes), np.empty(len(arrays), np.uint64)
     while True:
         events, paths = map(_new_table, rows := list(room))
         of_paths = np.empty((2, rows[1]), np.uint64), np.zeros((rows[1], len(arrays)), np.uint16)
-        if _follow(*window, u64(size), *scratch, events, paths, *of_paths, drawn):
+        if _follow(*window, _new_recent(arrays), (classes, steps, events, paths, *of_paths)):
             break
         for number, (_, _, (used, most)) in enumerate((events, paths)):
             room[number] = max(room[number], int(most) * (4 if used == most else 1))
@@ -115,10 +110,44 @@ def follow(dates: Dates, room: list[int], bands: Column | None = None) -> tuple[
     )
 
 
+def count_changes(dates: Dates) -> Column:
+    """By pixel, its changes and the positions of their first and last dates, or `NO_HISTORY`."""
+    arrays = list(map(flat, dates.indices))
+    bands = np.empty((3, arrays[0].size), np.uint16)
+    _draw(_pixels(arrays, None), flat(dates.classes), bands)
+    return bands
+
+
+# The first date's array, where each date's lies, the context, and then the lanes at hand of the
+# dates and of the context. Arrays of one size compete for places in the cache, and copies do not.
+Pixels = tuple[Column, Column, Column, Column, Column]
+
+
+def _pixels(arrays: Sequence[Column], context: Column | None) -> Pixels:
+    addresses = np.array([own.__array_interface__["data"][0] for own in arrays], np.uint64)
+    context = flat(np.empty(0) if context is None else context, np.dtype(np.uint32))
+    lanes = np.empty(len(arrays) * LANES, arrays[0].dtype), np.zeros(LANES, np.uint32)
+    return arrays[0], addresses, context, *lanes
+
+
+# Slots that hold a row's number plus 1, and by row: a history; the same as words, of which the last
+# is its context; its pixels; and their area.
+Recent = tuple[Column, Column, Column, Column, Floats]
+
+
+def _new_recent(arrays: Sequence[Column]) -> Recent:
+    words = np.zeros((_RECENT, -(-len(arrays) * arrays[0].itemsize // 8) + 1), np.uint64)
+    slots, pixels = np.zeros(2**_RECENT_SLOT_BITS, np.uint16), np.empty(_RECENT, np.uint64)
+    return slots, words.view(arrays[0].dtype), words, pixels, np.empty(_RECENT)
+
+
 # A slot has a key, pixels, an area and a row number, so that one read of memory finds them all.
 # The table is its slots as whole numbers, the same as reals, and how many rows it has and may have.
 HashTable = tuple[Column, Floats, Column]
 _SLOT = 4
+# `Dates.classes`, room for a history's dates of change, the events, the paths, each path's context
+# and key, and its indices.
+Totals = tuple[Column, Column, HashTable, HashTable, Column, Column]
 
 
 def _new_table(rows: int) -> HashTable:
@@ -151,204 +180,177 @@ def _add(table: HashTable, key: np.uint64, pixels: np.uint64, area: float) -> No
         slots[at], slots[at + u64(3)] = key, rows[0]
         rows[0] += one
     slots[at + one] += pixels
-    reals[at + u64(2)] += np.int64(pixels) * area
+    reals[at + u64(2)] += area
 
 
 @kernel
-def _unequal(one: Column, start: np.uint64, other: Column, other_start: np.uint64) -> np.uint64:
-    """Bit i says whether they differ i elements on. Beyond their end they do not."""
-    size = u64(one.size)
-    if other_start + u64(LANES) <= size:
-        return u64(unequal_lanes(one, start, other, other_start))
+def _run_ends(array: Column, start: np.uint64, copy: Column, to: np.uint64) -> np.uint64:
+    """As `run_ends`, but also near the array's end. The lanes are copied as well."""
+    size, one = u64(array.size), u64(1)
+    if start + u64(LANES) < size:
+        copy_lanes(copy, to, array, start)
+        return u64(run_ends(array, start))
     bits = u64(0)
-    for lane in range(size - other_start):
-        bits |= u64(one[start + lane] != other[other_start + lane]) << lane
+    for lane in range(size - start):
+        copy[to + lane] = array[start + lane]
+        bits |= u64(array[start + lane] != array[min(start + lane + one, size - one)]) << lane
     return bits
 
 
 @kernel
-def _follow(
-    first: Column,
-    addresses: Column,
-    classes: Column,
-    context: Column,
-    row_edges: Column,
-    col_edges: Column,
-    areas: Floats,
-    size: np.uint64,
-    changed: Column,
-    runs: Column,
-    events: HashTable,
-    paths: HashTable,
-    of_paths: Column,
-    indices: Column,
-    bands: Column,
-) -> bool:
-    """False if a table is too small."""
-    width, across, dates = col_edges[-1], col_edges.size - 1, u64(addresses.size)
-    for cell_row in range(row_edges.size - 1):
-        for row in range(row_edges[cell_row], row_edges[cell_row + 1]):
-            for col in range(across):
-                area, stop = areas[cell_row * across + col], row * width + col_edges[col + 1]
-                for begin in range(row * width + col_edges[col], stop, u64(LANES)):
-                    start = u64(begin)
-                    ends = _find_runs(first, addresses, context, start, stop, changed)
-                    _start_runs(first, classes, start, ends, runs)
-                    place = first, addresses, context, size, area
-                    for date in range(u64(1), dates):
-                        bits = changed[date] & ends
-                        if bits:
-                            _change_runs(place, classes, start, u64(date), bits, runs, events)
-                    while ends:
-                        lane = lowest_bit(ends)
-                        ends &= ends - u64(1)
-                        pixel = start + lane
-                        _end_run(place, classes, pixel, runs, lane, events)
-                        if not runs[_PATTERN, lane] & u64(HAS_GAP):
-                            _add_path(place, classes, pixel, runs, lane, paths, of_paths, indices)
-                        if bands.size:
-                            _draw_run(pixel, runs, lane, bands)
-            if events[2][0] == events[2][1] or paths[2][0] == paths[2][1]:
-                return False
-    return True
-
-
-Place = tuple[Column, Column, Column, np.uint64, float]  # as `_follow` packs it
-
-
-@kernel
-def _find_runs(
-    first: Column,
-    addresses: Column,
-    context: Column,
-    start: np.uint64,
-    stop: np.uint64,
-    changed: Column,
-) -> np.uint64:
-    """The lanes at which a run ends. `changed` gets those that change at each date."""
-    one, before = u64(1), first
-    ends = _unequal(context, start, context, start + one) if context.size else u64(0)
+def _find_runs(pixels: Pixels, start: np.uint64, stop: np.uint64) -> np.uint64:
+    """Take the next lanes. Bit i says whether a run of one history and context ends in lane i."""
+    first, addresses, context, lanes, context_lanes = pixels
+    one = u64(1)
+    ends = _run_ends(context, start, context_lanes, u64(0)) if context.size else u64(0)
     for date in range(u64(addresses.size)):
         now = array_at(first, addresses[date])
         prefetch(now, start + u64(_AHEAD))  # the processor cannot follow so many arrays
-        ends |= _unequal(now, start, now, start + one)
-        changed[date] = _unequal(before, start, now, start)
-        before = now
+        ends |= _run_ends(now, start, lanes, date * u64(LANES))
     last = one << (min(stop - start, u64(LANES)) - one)
     return ends & (last - one) | last
 
 
 @kernel
-def _start_runs(
-    first: Column, classes: Column, start: np.uint64, ends: np.uint64, runs: Column
-) -> None:
-    before = u64(0)
-    while ends:
-        lane = lowest_bit(ends)
-        ends &= ends - u64(1)
-        own = classes[first[start + lane]]
-        runs[_LENGTH, lane], runs[_KEY, lane] = lane + u64(1) - before, own
-        runs[_PATTERN, lane] = HAS_GAP * (own == 0)
-        runs[_CHANGES, lane] = runs[_FIRST, lane] = runs[_LAST, lane] = 0
-        before = lane + u64(1)
+def _follow(
+    pixels: Pixels,
+    row_edges: Column,
+    col_edges: Column,
+    areas: Floats,
+    recent: Recent,
+    totals: Totals,
+) -> bool:
+    """False if a table of the totals is too small."""
+    _, addresses, _, lanes, context_lanes = pixels
+    width, across, dates = col_edges[-1], col_edges.size - 1, u64(addresses.size)
+    histories, kept = recent[1], u64(0)
+    for cell_row in range(row_edges.size - 1):
+        for row in range(row_edges[cell_row], row_edges[cell_row + 1]):
+            for col in range(across):
+                area, stop = areas[cell_row * across + col], row * width + col_edges[col + 1]
+                for start in range(row * width + col_edges[col], stop, u64(LANES)):
+                    ends, done = _find_runs(pixels, u64(start), stop), u64(0)
+                    while ends:
+                        lane = lowest_bit(ends)
+                        ends &= ends - u64(1)
+                        for date in range(dates):
+                            histories[kept, date] = lanes[date * u64(LANES) + lane]
+                        length, done = lane + u64(1) - done, lane + u64(1)
+                        kept = _add_recent(recent, kept, u64(context_lanes[lane]), length, area)
+                    if kept >= u64(_RECENT - LANES):
+                        if not _add_to_totals(recent, kept, dates, totals):
+                            return False
+                        kept = u64(0)
+    return _add_to_totals(recent, kept, dates, totals)
 
 
 @kernel
-def _event(
-    place: Place, pixel: np.uint64, is_copy: int, date: np.uint64, before: int, after: int
+def _add_recent(
+    recent: Recent, kept: np.uint64, context: np.uint64, pixels: np.uint64, area: float
 ) -> np.uint64:
-    _, addresses, context, size, _ = place
-    key = (u64(context[pixel]) if context.size else u64(0)) * u64(2) + u64(is_copy)
-    return ((key * u64(addresses.size + 1) + date) * size + u64(before)) * size + u64(after)
+    """Add a run whose history is in the first free row. Return how many rows are then kept."""
+    slots, _, words, sizes, areas = recent
+    words[kept, -1], key = context, u64(0)
+    for word in range(u64(words.shape[1])):
+        key = (key ^ key >> u64(32) ^ words[kept, word]) * GAMMA
+    at = key >> u64(64 - _RECENT_SLOT_BITS)
+    while slots[at]:
+        row, difference = u64(slots[at]) - u64(1), u64(0)
+        for word in range(u64(words.shape[1])):
+            difference |= words[row, word] ^ words[kept, word]
+        if not difference:
+            sizes[row] += pixels
+            areas[row] += np.int64(pixels) * area
+            return kept
+        at = (at + u64(1)) & u64(slots.size - 1)
+    slots[at], sizes[kept], areas[kept] = kept + u64(1), pixels, np.int64(pixels) * area
+    return kept + u64(1)
 
 
 @kernel
-def _change_runs(
-    place: Place,
-    classes: Column,
-    start: np.uint64,
-    date: np.uint64,
-    bits: np.uint64,
-    runs: Column,
-    events: HashTable,
-) -> None:
-    first, addresses, _, _, area = place
-    one = u64(1)
-    older = array_at(first, addresses[max(date, u64(2)) - u64(2)])
-    before, now = array_at(first, addresses[date - one]), array_at(first, addresses[date])
-    while bits:
-        lane = lowest_bit(bits)
-        bits &= bits - one
-        pixel = start + lane
-        key = _event(place, pixel, 0, date, before[pixel], now[pixel])
-        _add(events, key, runs[_LENGTH, lane], area)
-        own = classes[now[pixel]]
-        if own != classes[before[pixel]]:
-            runs[_KEY, lane] = mix(runs[_KEY, lane] + GAMMA) + own
-            runs[_PATTERN, lane] |= u64(
-                HAS_GAP * (own == 0) + FLICKER * (own == classes[older[pixel]])
-            )
-            runs[_FIRST, lane] = runs[_FIRST, lane] if runs[_CHANGES, lane] else date
-            runs[_LAST, lane] = date
-            runs[_CHANGES, lane] += one
+def _add_to_totals(recent: Recent, kept: np.uint64, dates: np.uint64, totals: Totals) -> bool:
+    """Count the recent histories, and forget them. False if a table is too small."""
+    slots, histories, words, sizes, areas = recent
+    _, _, events, paths, _, _ = totals
+    for row in range(kept):
+        _add_history(histories[row], dates, words[row, -1], sizes[row], areas[row], totals)
+    for at in range(slots.size):
+        slots[at] = 0
+    return bool(events[2][0] < events[2][1] and paths[2][0] < paths[2][1])
 
 
 @kernel
-def _end_run(
-    place: Place,
-    classes: Column,
-    pixel: np.uint64,
-    runs: Column,
-    lane: np.uint64,
-    events: HashTable,
+def _add_history(
+    history: Column,
+    dates: np.uint64,
+    context: np.uint64,
+    pixels: np.uint64,
+    area: float,
+    totals: Totals,
 ) -> None:
-    first, addresses, _, _, area = place
-    dates, length, changes = u64(addresses.size), runs[_LENGTH, lane], runs[_CHANGES, lane]
-    began, ended = first[pixel], array_at(first, addresses[dates - u64(1)])[pixel]
-    pattern = np.int64(runs[_PATTERN, lane])
+    classes, steps, events, paths, of_paths, indices = totals
+    one, size = u64(1), u64(max(classes.size, _PATTERNS))
+    stepped = u64(0)
+    for date in range(one, dates):  # with no branch, which could not be foreseen
+        steps[stepped] = date
+        stepped += u64(history[date] != history[date - one])
+    began, ended = history[0], history[dates - one]
+    key, changes, pattern = classes[began], 0, HAS_GAP * (classes[began] == 0)
+    for step in range(stepped):
+        date = steps[step]
+        own = classes[history[date]]
+        if own != classes[history[date - one]]:
+            key, changes = mix(key + GAMMA) + own, changes + 1
+            older = classes[history[max(date, u64(2)) - u64(2)]]
+            pattern |= HAS_GAP * (own == 0) + FLICKER * (own == older)
     if changes:
         pattern |= EVER_CHANGED | CHANGED_ONCE * (changes == 1)
         pattern |= RETURNED * (classes[began] == classes[ended])
-    _add(events, _event(place, pixel, 0, u64(0), int(pattern), began), length, area)
+
+    first_row = context * u64(2) * (dates + one)
+    _add(events, _event(first_row, pattern, began, size), pixels, area)
     if began != ended:
-        _add(events, _event(place, pixel, 0, dates, began, ended), length, area)
+        _add(events, _event(first_row + dates, began, ended, size), pixels, area)
+    for copy in range(u64(1 + (pattern & HAS_GAP))):
+        for step in range(stepped):
+            date = steps[step]
+            row = first_row + copy * (dates + one) + date
+            _add(events, _event(row, history[date - one], history[date], size), pixels, area)
     if pattern & HAS_GAP:
-        before = began
-        for date in range(u64(1), dates):
-            now = array_at(first, addresses[date])[pixel]
-            if now != before:
-                _add(events, _event(place, pixel, 1, u64(date), before, now), length, area)
-            before = now
+        return
 
-
-@kernel
-def _add_path(
-    place: Place,
-    classes: Column,
-    pixel: np.uint64,
-    runs: Column,
-    lane: np.uint64,
-    paths: HashTable,
-    of_paths: Column,
-    indices: Column,
-) -> None:
-    first, addresses, context, _, area = place
-    own, key, row = u64(context[pixel]) if context.size else u64(0), runs[_KEY, lane], paths[2][0]
-    _add(paths, mix(key) + own, runs[_LENGTH, lane], area)
+    row = paths[2][0]
+    _add(paths, mix(key) + context, pixels, area)
     if paths[2][0] > row:
-        of_paths[0, row], of_paths[1, row] = own, key
-        length, before = 0, u64(0)
-        for date in range(addresses.size):
-            index = array_at(first, addresses[date])[pixel]
-            if classes[index] != before:
-                indices[row, length] = index + 1
-                length, before = length + 1, classes[index]
+        of_paths[0, row], of_paths[1, row] = context, key
+        indices[row, 0], length = began + 1, 1
+        for step in range(stepped):
+            index = history[steps[step]]
+            if classes[index] != classes[history[steps[step] - one]]:
+                indices[row, length], length = index + 1, length + 1
 
 
 @kernel
-def _draw_run(pixel: np.uint64, runs: Column, lane: np.uint64, bands: Column) -> None:
-    has_gap, size = runs[_PATTERN, lane] & u64(HAS_GAP), u64(bands.size // 3)
-    for band in range(u64(3)):
-        value = u64(NO_HISTORY) if has_gap else runs[u64(_CHANGES) + band, lane]
-        for back in range(runs[_LENGTH, lane]):
-            bands[band * size + pixel - back] = value
+def _event(row: np.uint64, before: int, after: int, size: np.uint64) -> np.uint64:
+    return (row * size + u64(before)) * size + u64(after)
+
+
+@kernel
+def _draw(pixels: Pixels, classes: Column, bands: Column) -> None:
+    first, addresses, _, lanes, _ = pixels
+    for start in range(0, first.size, LANES):
+        ends, done = _find_runs(pixels, u64(start), u64(first.size)), start
+        while ends:
+            lane = int(np.int64(lowest_bit(ends)))
+            ends &= ends - u64(1)
+            before, changes, earliest, latest = classes[lanes[lane]], 0, 0, 0
+            for date in range(addresses.size):
+                own = classes[lanes[date * LANES + lane]]
+                if not own:
+                    changes = earliest = latest = NO_HISTORY
+                    break
+                if own != before:
+                    before, changes, earliest, latest = own, changes + 1, earliest or date, date
+            for at in range(done, start + lane + 1):
+                bands[0, at], bands[1, at], bands[2, at] = changes, earliest, latest
+            done = start + lane + 1

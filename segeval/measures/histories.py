@@ -14,7 +14,15 @@ from segeval.geo.grid import Window
 from segeval.inputs.decoder import Codebook
 from segeval.kernels.counting import look_up
 from segeval.kernels.drawing import GAMMA
-from segeval.kernels.histories import HAS_GAP, NO_HISTORY, Dates, Events, Paths, follow
+from segeval.kernels.histories import (
+    HAS_GAP,
+    NO_HISTORY,
+    Dates,
+    Events,
+    Paths,
+    count_changes,
+    follow,
+)
 from segeval.measures.confusion import Transitions
 from segeval.measures.rows import Rows, concat_rows, in_common, zone_labels
 from segeval.measures.trajectories import TrajectorySizes, joined
@@ -89,13 +97,11 @@ class _OfHistories:
     Attributes:
         dates: How many there are. A window holds them all.
         level: The groups to follow, in place of the classes.
-        room: The sizes of the kernel's tables, which one window leaves for the next.
     """
 
     dates: int
     is_binary: bool
     level: LegendLevel | None = None
-    room: list[int] = field(default_factory=lambda: [2**12, 2**12])
 
     @property
     def bytes_a_pixel(self) -> int:
@@ -131,11 +137,13 @@ class Histories(_OfHistories, Measurement[Followed]):
 
     Attributes:
         steps: The pairs of dates whose transitions are given.
+        room: The sizes of the kernel's tables, which one window leaves for the next.
     """
 
     steps: Sequence[tuple[int, int]]
     most: int
     wanted: Column | None = None
+    room: list[int] = field(default_factory=lambda: [2**12, 2**12])
 
     def measure(self, window: SceneWindow) -> Followed:
         cells = window.cells(None)
@@ -246,7 +254,7 @@ class HistoryBands(_OfHistories, Measurement[list[int]]):
     def _bands(self, window: SceneWindow) -> Column:
         """One after the other, or none at all if every pixel is nodata."""
         dates, _ = self.read(window, one_cell(window.core.shape), np.zeros(1))
-        follow(dates, self.room, bands := np.empty((3, window.core.size), np.uint16))
+        bands = count_changes(dates)
         if dates.context is not None:
             np.copyto(bands, NO_HISTORY, where=dates.context.ravel() % len(_MARKS) != _STUDIED)
         if (bands[0] == NO_HISTORY).all():

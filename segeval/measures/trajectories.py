@@ -76,18 +76,20 @@ def joined(parts: Sequence[TrajectorySizes]) -> TrajectorySizes:
     classes = tuple(sorted(set().union(*{part.classes for part in parts})))
     zones = tuple(sorted(set().union(*{part.zones for part in parts})))
     every = np.concatenate([part.keys for part in parts])
-    keys, firsts, new = np.unique(every, return_index=True, return_inverse=True)
+    keys, new = np.unique(every, return_inverse=True)
+    taken = np.empty(len(keys), np.intp)  # asking `unique` for these would make its sort slow
+    taken[new] = np.arange(len(new))
     paths = np.zeros((len(keys), parts[0].paths.shape[1]), np.min_scalar_type(len(classes)))
-    is_first = firsts[new] == np.arange(len(new))
+    is_taken = taken[new] == np.arange(len(new))
     # A trajectory is whole if every part that dropped any has all its own share of it.
     lacking, start, tables = np.zeros(len(keys), int), 0, []
     for part in parts:
         own, start = slice(start, start + len(part.keys)), start + len(part.keys)
-        found = part.paths[is_first[own]]
+        found = part.paths[is_taken[own]]
         if part.classes != classes:
             labels = translation(part.classes, classes)[: len(part.classes)].astype(paths.dtype)
             found = look_up(np.pad(labels + 1, (1, 0)), found)
-        paths[new[own][is_first[own]]] = found
+        paths[new[own][is_taken[own]]] = found
         if part.has_dropped:
             lacking += 1
             lacking[new[own][part.is_whole]] -= 1

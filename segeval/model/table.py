@@ -67,7 +67,7 @@ class Table:
         keys, packed = _narrowed_and_packed(keys)
         if (packed[1:] > packed[:-1]).all():
             return Table(keys, self.amounts, is_summed=True)
-        order = np.argsort(packed, kind="stable")
+        order = _stable_order(packed)
         packed = packed[order]
         starts = np.flatnonzero(np.concatenate([[True], packed[1:] != packed[:-1]]))
         firsts = order[starts]
@@ -115,6 +115,14 @@ def code_array(codes: Sequence[int]) -> Column:
     if not codes or max(codes) < 2**63:
         return np.array(codes, np.int64)
     return np.array(codes, np.uint64 if min(codes) >= 0 else object)
+
+
+def _stable_order(keys: Column) -> Column:
+    """A stable `argsort` of keys from 0. With their positions in them, they sort as vectors."""
+    bits = len(keys).bit_length()
+    if keys.itemsize <= 2 or int(keys.max()).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.asarray(np.sort(keys << bits | np.arange(len(keys))) & (2**bits - 1))
 
 
 def _narrowest(low: int, high: int) -> np.dtype[Any]:
