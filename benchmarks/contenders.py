@@ -26,9 +26,9 @@ def parse_matrices(text):
     return first
 
 
-def evaluate(reference, *arguments, name="segeval", parse=parse_matrices, environment=None):
+def evaluate(reference, *arguments, name="segeval", parse=parse_matrices):
     command = [*SEGEVAL, "evaluate", *arguments, "--reference", reference, "--format", "json"]
-    return Contender(name, partial(run_command, command, parse, environment))
+    return Contender(name, partial(run_command, command, parse))
 
 
 def in_release(setting, run):

@@ -102,15 +102,15 @@ def tiles(setting, path, rows, cols):
     return setting.cached(f"{path.parent.name}-{path.stem}-{rows}x{cols}", build)
 
 
-def zone_polygons(setting, side, across):
+def zone_polygons(setting, side, across, down):
     """A lattice of crooked quadrilaterals over a generated scene."""
 
     def build(folder):
-        lattice = np.indices((across + 1, across + 1), float)
+        lattice = np.indices((across + 1, down + 1), float)
         lattice += np.random.default_rng(0).uniform(-0.25, 0.25, lattice.shape)
-        corners = np.stack(_TRANSFORM * tuple(lattice * side / across), axis=-1)
+        corners = np.stack(_TRANSFORM * tuple(lattice * side / [[[across]], [[down]]]), axis=-1)
         features = []
-        for i, j in np.ndindex(across, across):
+        for i, j in np.ndindex(across, down):
             ring = corners[[i, i + 1, i + 1, i, i], [j, j, j + 1, j + 1, j]].tolist()
             geometry = {"type": "Polygon", "coordinates": [ring]}
             properties = {"name": f"zone {i} {j}"}
@@ -119,11 +119,11 @@ def zone_polygons(setting, side, across):
         collection = {"type": "FeatureCollection", "crs": crs, "features": features}
         (folder / "zones.geojson").write_text(json.dumps(collection))
 
-    return setting.cached(f"zones-{side}-{across}", build) / "zones.geojson"
+    return setting.cached(f"zones-{side}-{across}x{down}", build) / "zones.geojson"
 
 
-def write_raster(path, pixels, **options):
+def write_raster(path, pixels, driver="GTiff", **options):
     height, width = pixels.shape
     profile = {"dtype": pixels.dtype, "nodata": 0, "crs": f"EPSG:{_EPSG}", "transform": _TRANSFORM}
-    with rasterio.open(path, "w", "GTiff", width, height, 1, **profile | options) as raster:
+    with rasterio.open(path, "w", driver, width, height, 1, **profile | options) as raster:
         raster.write(pixels.astype(raster.dtypes[0], copy=False), 1)

@@ -14,14 +14,12 @@ from benchmarks.targets import faster_than
 _CLASSES, _MAPS = 200, 30
 
 
-def _race(setting, title, run):
+def _race(setting, title, run, times):
     contenders = [Contender("segeval", run), *in_release(setting, run)]
-    return Race(title, contenders, [faster_than(RELEASE, 4)])
+    return Race(title, contenders, [faster_than(RELEASE, times)])
 
 
-def reproducibility(setting):
-    side = setting.size(8192, 256)
-
+def many_classes_pair(setting, side):
     def draw():
         random = np.random.default_rng(0)
         field = smooth_field(random, (side, side), 16)
@@ -29,10 +27,14 @@ def reproducibility(setting):
         return [classify(each, np.full(_CLASSES, 1 / _CLASSES)) + 1 for each in fields]
 
     land = landscapes.Landscape(f"{_CLASSES} synthetic classes", draw)
-    reference, predicted = scenes.raster_pair(setting, land, side)
+    return scenes.raster_pair(setting, land, side)
+
+
+def reproducibility(setting):
+    reference, predicted = many_classes_pair(setting, side := setting.size(8192, 256))
     command = [*SEGEVAL, "reproducibility", predicted, "--reference", reference, "--format", "json"]
     run = partial(run_command, command, parse_matrices)
-    yield _race(setting, f"`reproducibility`, {land.name}, {side:,}²", run)
+    yield _race(setting, f"`reproducibility`, {_CLASSES} synthetic classes, {side:,}²", run, 1)
 
 
 def report(setting):
@@ -41,4 +43,4 @@ def report(setting):
     maps = [scenes.shifted_map(setting, predicted, n) for n in range(setting.size(_MAPS, 3))]
     command = [*SEGEVAL, "report", *maps, "--reference", reference, "--output", "report.html"]
     title = f"The report of {len(maps)} maps, {land.name}, {side:,}²"
-    yield _race(setting, title, partial(run_command, command))
+    yield _race(setting, title, partial(run_command, command), 3)

@@ -62,7 +62,7 @@ def three_maps(setting):
 
 def zones(setting):
     name, *pair = _scene(setting)
-    polygons = scenes.zone_polygons(setting, setting.size(*_SIDES), _ZONES_ACROSS)
+    polygons = scenes.zone_polygons(setting, setting.size(*_SIDES), _ZONES_ACROSS, _ZONES_ACROSS)
     options = ("--zones", polygons, "--zone-field", "name", "--by", "zone")
     yield Race(
         f"{_ZONES_ACROSS**2} zones, {name}",
@@ -70,6 +70,7 @@ def zones(setting):
             evaluate(*pair, *options, parse=_parse_zones),
             python_peer(SCRIPT, "script", "zones", *pair, polygons),
         ],
+        [faster_than(SCRIPT, 1)],
     )
 
 

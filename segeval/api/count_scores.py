@@ -128,6 +128,7 @@ def scores_beside(data: CountData, scores: Any, options: ScoringOptions) -> Scor
     """Count a map's scores, under those of its counts' options that apply to scores too."""
     shared = filled(ScoreOptions, options)
     shared["predicted_nodata"] = shared["predicted_band"] = shared["predicted_glob"] = None
+    shared["predicted_date"] = shared["predicted_asset"] = None
     if shared["align"] == "majority":
         shared["align"] = "auto"
     if shared["missing"]:  # a pixel with no scores has no rank, so it cannot be an error

@@ -11,7 +11,7 @@ from segeval.api import running
 from segeval.doubts import Doubt, settle
 from segeval.errors import InputError
 from segeval.formats.gdal.access import gdal_settings
-from segeval.formats.tables.design import STRATUM
+from segeval.formats.tables.design import STRATUM, WEIGHT
 from segeval.formats.tables.points import Samples, Wanted, read_samples
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.spec import Request, Source, as_source, own_options
@@ -47,6 +47,7 @@ from segeval.text import as_flag, listing
 
 # The options that may name a column of the samples, beside `field` and `interpreters`.
 COLUMN_OPTIONS = (*declared(Columns), "zone_field")
+_OF_RASTERS = "band", "threshold", "glob", "date", "asset"
 
 
 def label_columns(options: EstimateOptions) -> list[str]:
@@ -130,8 +131,8 @@ def _read_points(
 ) -> SampleReading:
     """The points, what each map says of them, and what the first does with any `strata`."""
     source = as_source(options["samples"])
-    for option in own_options(source).keys() & {"band", "threshold", "glob"}:
-        raise InputError(f"A {option} is for rasters, and the samples are points.")
+    for option in own_options(source).keys() & _OF_RASTERS:
+        raise InputError(f"The option '{option}' is for rasters, and the samples are points.")
     points = read_samples(
         source.data, _wanted(options, has_map=predicted is not None), options["crs"]
     )
@@ -155,10 +156,11 @@ def _read_points(
             points = pixels_of_polygons(points, plan.scenes)
     is_stated = points.drawn or design.kind == "simple" or STRATUM in points.fields
     drawn_in = None if is_stated or options["strata"] is not None else first
+    is_sized = _is_sized(points, design)
     with running("Sizing the strata", options) as execution:
 
         def read(own: Request) -> SampledMap:
-            return from_raster(points, own, execution, options["tolerance"])
+            return from_raster(points, own, execution, options["tolerance"], is_sized=is_sized)
 
         if options["strata"] is not None or drawn_in:
             strata = (
@@ -180,6 +182,18 @@ def _read_points(
             as_stored = replace(singles[0], zones=replace(_first_map(reading), recode=None))
             reading = replace(reading, by_stored_classes=read(as_stored))
     return reading
+
+
+def _is_sized(points: Samples, design: Design) -> bool:
+    """Whether the points or the options give all that the map's scan would add to an estimate."""
+    if points.polygons is not None:
+        return False
+    has_sizes = design.sizes is not None or WEIGHT in points.fields
+    if points.drawn:
+        first, is_restated = points.drawn[0], has_sizes or STRATUM in points.fields
+        return bool(first.strata) and not (first.zone or is_restated or design.kind == "simple")
+    # Only the map tells which unit the sizes have, and how a pixel's area varies.
+    return has_sizes and design.hectares_per_unit is not None and design.weight != "area"
 
 
 def _first_map(reading: SampleReading) -> Source:
@@ -226,8 +240,8 @@ def _map_in_column(
     points: Samples, labels: Source, options: EstimateOptions
 ) -> tuple[SampledMap, Request]:
     given = changed(EstimateOptions, options)
-    of_files = "predicted_band", "predicted_threshold", "predicted_glob", "palette"
-    for name in ("strata", "zones", "mask", "tolerance", *of_files):
+    of_files = (f"predicted_{name}" for name in _OF_RASTERS)
+    for name in ("strata", "zones", "mask", "tolerance", *of_files, "palette"):
         if name in given:
             column = {"strata": "--strata-field", "zones": "--zone-field"}.get(name)
             advice = f" Those that the samples name go in {column}." if column else ""

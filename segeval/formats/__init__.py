@@ -1,6 +1,8 @@
 """Reading files: one file in, one plain object out."""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from importlib import import_module
 from types import ModuleType
@@ -9,8 +11,11 @@ from typing import Any, Literal, NamedTuple, cast
 from segeval.errors import FileError, InputError
 from segeval.formats.base import Raster
 from segeval.formats.features import Features
-from segeval.paths import is_path, split_member, without_query, without_suffix
+from segeval.formats.suffixes import listing_folders
+from segeval.paths import is_path, is_remote, split_member, without_query, without_suffix
 from segeval.saved_run import is_saved_run
+
+_MANY_FILES = 8  # for fewer, listing a large folder would cost more than it saves
 
 
 class Format(NamedTuple):
@@ -40,6 +45,28 @@ def raster_suffixes() -> tuple[str, ...]:
     return tuple(" ".join(f.suffixes for f in FORMATS if f.holds == "rasters").split())
 
 
+@contextmanager
+def opening_together(paths: Sequence[str]) -> Iterator[None]:
+    """While these files are opened. They share what they can, and servers are asked at once."""
+    with ExitStack() as contexts:
+        if urls := [path for path in paths if is_remote(path) and _goes_to_gdal(path)]:
+            from segeval.formats.gdal.remote import asking_ahead
+
+            contexts.enter_context(asking_ahead(urls))
+        if len(paths) >= _MANY_FILES:
+            contexts.enter_context(listing_folders())
+            if any(".tif" in path.lower() for path in paths):
+                from segeval.formats.gdal.alike import sharing_headers
+
+                contexts.enter_context(sharing_headers())
+        yield
+
+
+def _goes_to_gdal(url: str) -> bool:
+    suffixes = (own.suffixes for own in FORMATS if own.module in ("gdal.header", "png"))
+    return without_query(url).lower().endswith(tuple(" ".join(suffixes).split()))
+
+
 def open_rasters(path: str) -> list[Raster]:
     """Read the header of each image in a file."""
     try:
@@ -56,7 +83,7 @@ def open_rasters(path: str) -> list[Raster]:
 
 def open_features(source: object, *, may_be_empty: bool = False) -> Features | None:
     """Read a vector file, or return None if the source is something else."""
-    is_file = is_path(source) and not getattr(source, "is_drawn", False)
+    is_file = is_path(source) and not hasattr(source, "files")  # as one that was read already has
     found: Features | None = (
         _describe(os.fspath(cast(str, source)), "features") if is_file else None
     )

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import PureWindowsPath
 
 from segeval.errors import FileError, InputError, SegevalError
-from segeval.formats.gdal.access import open_bytes, reading, vsi_name
+from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.library import vsi_name
 from segeval.paths import absolute, shown
 
 MEGABYTE = 10**6

@@ -15,8 +15,9 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.errors import InputError
-from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type, stamp
+from segeval.formats.base import Pixels, Raster, Reader, is_nodata, readable_type
 from segeval.formats.channels import holds_labels, rule_out_labels
+from segeval.formats.gdal.stamps import stamp
 from segeval.formats.legends.sidecars import flag_names
 from segeval.geo.crs import parse_crs
 from segeval.geo.grid import Grid, Transform, Window

@@ -1,104 +1,28 @@
-"""What the scan needs from any source of pixels: its header, its windows, and a stamp.
-
-The stamp tells whether a file is still the one that the scan was planned for.
-"""
+"""What the scan needs from any source of pixels: its header and its windows."""
 
 from __future__ import annotations
 
-import os
-import time
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segeval.errors import FileError
-from segeval.formats.gdal.access import (
-    forget_remote_files,
-    http_headers,
-    open_bytes,
-    reading,
-    with_retries,
-)
+from segeval.formats.gdal.fetching import ByteRange
+from segeval.formats.gdal.stamps import Stamp
 from segeval.geo.grid import Grid, Window
 from segeval.model.legend import Legend
 from segeval.notes import Note
-from segeval.paths import is_remote, shown
 
 if TYPE_CHECKING:
     from segeval.formats.drawn import Drawing
 
-_HEAD_BYTES = 2**14  # what GDAL fetches to open a file. A COG lists its blocks' sizes there.
-_ASKED_AGAIN, _PAUSE = 6, 0.2  # over a second in all, which is the step of Last-Modified
-
 Mask = NDArray[np.bool_]
 ChannelAxis = Literal["stated", "assumed"] | None
-
-
-class Stamp(NamedTuple):
-    """A file's size, inode and time. On a server: its size, first bytes, ETag and time.
-
-    What is not known is None.
-    """
-
-    path: str
-    facts: tuple[object, ...]
-
-
-def stamp(path: str) -> Stamp:
-    try:
-        if is_remote(path):
-            return Stamp(path, with_retries(path, partial(_ask_server, path)))
-        return local_stamp(path, os.stat(path))
-    except Exception:
-        with reading(path):  # only now, as it takes as long as the stamp
-            raise
-
-
-def local_stamp(path: str, status: os.stat_result) -> Stamp:
-    return Stamp(path, (status.st_size, status.st_ino, status.st_mtime_ns))
-
-
-def check_unchanged(stamps: Iterable[Stamp]) -> None:
-    """Raise if any of these files was replaced or altered since it was stamped."""
-    distinct_stamps = set(stamps)
-    if any(is_remote(path) for path, _ in distinct_stamps):
-        forget_remote_files()
-    for path, before in distinct_stamps:
-        if (now := stamp(path).facts) == before:
-            continue
-        changed = _differences(before, now)
-        if changed and is_remote(path):
-            changed -= _unsteady_headers(path, now)
-        if changed:
-            raise FileError(f"{shown(path)} changed while it was being read.")
-
-
-def _differences(one: tuple[object, ...], other: tuple[object, ...]) -> set[int]:
-    pairs = enumerate(zip(one, other, strict=True))
-    return {position for position, (a, b) in pairs if a != b and None not in (a, b)}
-
-
-def _unsteady_headers(path: str, facts: tuple[object, ...]) -> set[int]:
-    """The positions of those that differ from answer to answer, and so say nothing of the file."""
-    unsteady: set[int] = set()
-    for _ in range(_ASKED_AGAIN):
-        time.sleep(_PAUSE)
-        forget_remote_files()
-        unsteady |= _differences(facts, stamp(path).facts)
-    return unsteady - {0, 1}  # the size and the bytes are the file's own
-
-
-def _ask_server(path: str) -> tuple[object, ...]:
-    with open_bytes(path) as file:
-        head = zlib.crc32(file.read(_HEAD_BYTES))
-        return file.seek(0, os.SEEK_END), head, *http_headers(path, "ETag", "Last-Modified")
 
 
 class Pixels(NamedTuple):
@@ -219,6 +143,7 @@ class Raster(ABC):
         scales: The scale and offset of each stored band, if any has one.
         palette: The red, green and blue of each index.
         stamps: The files that it reads, as they were when its header was read.
+        is_remote: Whether any of those is on a server.
         nodata_in_mask: Whether the tag is no single float, so that only GDAL's mask can apply it.
         use_masks: Whether mask bands and alpha apply.
         alpha_may_be_data: Whether the alpha band is only GDAL's default for a fourth 8-bit band.
@@ -254,6 +179,7 @@ class Raster(ABC):
     scales: tuple[tuple[float, float], ...] = ()
     palette: bytes = b""
     stamps: tuple[Stamp, ...] = ()
+    is_remote: bool = False
     nodata_in_mask: bool = False
     use_masks: bool = True
     has_mask_band: bool = False
@@ -293,6 +219,10 @@ class Raster(ABC):
             with closing(raster.open()) as reader:
                 parts.append(reader.read(whole))
         return joined_below(parts)
+
+    def remote_ranges(self, window: Window) -> Iterable[ByteRange]:
+        """The bytes on a server that reading this window will need, as far as those are known."""
+        return ()
 
     def like(self, **changes: Any) -> Self:
         """A changed copy, with any cached values. It is several times as quick as `replace`."""

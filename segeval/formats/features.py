@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from segeval.errors import FileError, InputError, ignoring, require
 from segeval.formats.archives import list_members, member_path
-from segeval.formats.gdal.access import open_bytes, pyogrio_name, reading, vsi_name
+from segeval.formats.gdal.access import open_bytes, pyogrio_name, reading
+from segeval.formats.gdal.library import vsi_name
 from segeval.formats.tables.sheets import plain
 from segeval.geo.crs import parse_crs
 from segeval.geo.shapes import shapely
@@ -118,10 +119,6 @@ def describe(source: str) -> Features | None:
     if suffix == ".gpkg" and layer is None and os.path.isfile(file):
         with suppress(rasterio.RasterioIOError), rasterio.open(file):
             return None  # this GeoPackage holds a raster
-    if suffix.endswith("json") and _is_stac(file):
-        raise InputError(
-            f'{source} lists STAC items. Name an asset, as in STACIT:"{file}":asset=map'
-        )
     if not (is_remote(file) or file.startswith("/vsi") or os.path.exists(file)):
         raise FileError(f"Cannot read {file}: there is no such file.")
     if suffix in (".zip", ".kmz"):
@@ -248,9 +245,3 @@ def _is_cut_short(shapefile: str) -> bool:
     """GDAL reads lost shapes as null ones. The header has the true length, in 16-bit words."""
     with reading(shapefile), open_bytes(vsi_name(shapefile)) as file:
         return 2 * int.from_bytes(file.read(28)[24:], "big") > file.seek(0, os.SEEK_END)
-
-
-def _is_stac(path: str) -> bool:
-    with reading(path), open_bytes(vsi_name(path)) as file:
-        start = file.read(2**16)
-    return b'"stac_version"' in start and b'"assets"' in start

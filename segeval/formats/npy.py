@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from segeval.errors import FileError, InputError
 from segeval.formats.archives import list_members, open_archive
-from segeval.formats.base import Pixels, Raster, Reader, readable_type, stamp
-from segeval.formats.gdal.access import open_bytes, reading, vsi_name
+from segeval.formats.base import Pixels, Raster, Reader, readable_type
+from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.library import vsi_name
 from segeval.formats.gdal.sources import on_disk
+from segeval.formats.gdal.stamps import stamp
 from segeval.geo.grid import Grid, Window
 from segeval.paths import absolute, shown, split_member
 from segeval.text import listing

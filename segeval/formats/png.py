@@ -19,8 +19,9 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.errors import FileError
 from segeval.formats.as_shown import exif_orientation, upright
-from segeval.formats.base import Pixels, Raster, Reader, local_stamp
+from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.gdal.raster import GdalRaster
+from segeval.formats.gdal.stamps import local_stamp
 from segeval.formats.gdal.verifying import check_png, png_chunks, read_bytes
 from segeval.formats.suffixes import may_lie_beside
 from segeval.geo.grid import Grid, Window

@@ -17,7 +17,7 @@ from rasterio.transform import Affine
 
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.formats.base import Mask, Pixels, Raster, Reader
+from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform
 from segeval.formats.features import Features, pixel_coordinates_note
 from segeval.geo.crs import full_turn, geographic_base, is_geographic, same_crs
 from segeval.geo.grid import Grid, Window, no_overlap
@@ -75,9 +75,9 @@ class PolygonRaster(Raster, Reader):
         codes = np.where(owners < 0, np.int64(self.fill), self.codes[owners])
         return Pixels(codes.astype(self.dtype)[None])
 
-    def fingerprint(self, window: Window) -> tuple[object, ...] | None:
+    def fingerprint(self, window: Window) -> Uniform | None:
         is_blank = not (self._near(window).any() or len(self.unprojected.owners))
-        return (self.name, window.shape) if is_blank else None
+        return Uniform(self.fill) if is_blank else None
 
     def _near(self, window: Window) -> NDArray[np.bool_]:
         rows, cols = window.slices

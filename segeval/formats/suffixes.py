@@ -4,7 +4,7 @@ Listing a folder once is quicker than asking after each side-car of each of its 
 """
 
 import os
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -25,7 +25,7 @@ _KINDS = {
     ".tif .tiff .png .jpg .jpeg .jp2 .img .vrt .nc": ("a raster", ""),
 }
 
-_SUFFIXES_IN: ContextVar[Callable[[str], Set[str] | None] | None] = ContextVar(
+_SUFFIXES_IN: ContextVar[Callable[[str], Mapping[str, Set[str]] | None] | None] = ContextVar(
     "suffixes_in", default=None
 )
 
@@ -50,14 +50,19 @@ def listing_folders() -> Iterator[None]:
 
 
 def may_lie_beside(path: str, suffixes: Set[str]) -> bool:
-    """False only if a listing shows that the folder has no such suffix, in any case."""
-    suffixes_in = _SUFFIXES_IN.get()
-    present = suffixes_in(path[: path.rfind(os.sep) + 1]) if suffixes_in else None
-    return present is None or not present.isdisjoint(suffixes)
+    """False only if a listing shows that no name that starts alike has such a suffix."""
+    suffixes_in, start = _SUFFIXES_IN.get(), path.rfind(os.sep) + 1
+    if (by_start := suffixes_in(path[:start]) if suffixes_in else None) is None:
+        return True
+    return not suffixes.isdisjoint(by_start.get(path[start:].lower().partition(".")[0], ()))
 
 
-def _list_suffixes(folder: str) -> Set[str] | None:
+def _list_suffixes(folder: str) -> Mapping[str, Set[str]] | None:
+    """By what comes before a name's first dot. All are in lower case."""
+    found: dict[str, set[str]] = {}
     try:
-        return {name[name.rfind(".") :].lower() for name in os.listdir(folder)}
+        for name in map(str.lower, os.listdir(folder)):
+            found.setdefault(name.partition(".")[0], set()).add(name[name.rfind(".") :])
     except OSError:
         return None
+    return found

@@ -1,7 +1,4 @@
-"""The files that a source stands for: those in a folder, an archive or a table of pairs.
-
-No output may overwrite one of them, or anything else that a source reads.
-"""
+"""The files that a source stands for: those in a folder, an archive or a list."""
 
 from __future__ import annotations
 
@@ -9,20 +6,16 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from itertools import takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from segeval.errors import FileError, InputError, SegevalError
+from segeval.errors import FileError, InputError
 from segeval.formats import open_rasters, raster_suffixes
 from segeval.formats.archives import HIDDEN, list_members, member_path
 from segeval.formats.base import Raster
 from segeval.formats.features import holds_features
-from segeval.formats.gdal.sources import files_read, on_disk
-from segeval.formats.legends.sidecars import sidecars_of
 from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.spec import Source, as_source
 from segeval.model.layout import told_apart
@@ -43,7 +36,6 @@ if TYPE_CHECKING:
 
 TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 _OF_ANNOTATIONS = (".json", ".geojson", ".txt")
-_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +52,7 @@ class Folder:
     inner: str | None = None
     key: str = ""
     is_drawn: ClassVar[bool] = False
+    is_catalogue: ClassVar[bool] = False
 
     def path_of(self, file: str) -> str:
         """What opens a file."""
@@ -86,22 +79,36 @@ class Folder:
 
 
 @dataclass(frozen=True, eq=False)
-class FileList(Folder):
-    """One column of the table of pairs at `path`. The table has paired its files already.
-
-    Attributes:
-        paths: What opens each of `files`.
-        columns: For each of `files`, what the table's other columns say of it.
-    """
+class Listed(Folder):
+    """The files that the document at `path` lists. `paths` has what opens each."""
 
     paths: Mapping[str, str] = field(default_factory=dict)
-    columns: tuple[tuple[tuple[str, str], ...], ...] = ()
 
     def __fspath__(self) -> str:
         return self.path
 
     def path_of(self, file: str) -> str:
         return self.paths[file]
+
+    def every_path(self) -> list[str]:
+        return list(self.paths.values())
+
+    def matching(self, glob: str) -> Self:
+        files = [f for f in self.files if matches(f, glob) or matches(self.stem(f), glob)]
+        if not files:
+            raise InputError(f"{shown(self.path)} lists nothing that matches {glob}.")
+        return replace(self, files=tuple(files))
+
+
+@dataclass(frozen=True, eq=False)
+class FileList(Listed):
+    """One column of the table of pairs at `path`. The table has paired its files already.
+
+    Attributes:
+        columns: For each of `files`, what the table's other columns say of it.
+    """
+
+    columns: tuple[tuple[tuple[str, str], ...], ...] = ()
 
 
 def named_files(label: str, names: Iterable[str]) -> Folder:
@@ -224,7 +231,7 @@ def listed_sources(
 
     def listed(paths: Sequence[str]) -> FileList:
         kept = [paths[row] for row in rows]
-        names = _short_names(kept)
+        names = short_names(kept)
         return FileList(os.fspath(table), names, paths=dict(zip(names, kept, strict=True)))
 
     described = (tuple((name, own[row]) for name, own in pairs.columns.items()) for row in rows)
@@ -283,7 +290,7 @@ def _complete_rows(
     return rows
 
 
-def _short_names(paths: Sequence[str]) -> tuple[str, ...]:
+def short_names(paths: Sequence[str]) -> tuple[str, ...]:
     """The paths without the folder that they share, as if that had been listed."""
     whole = {
         path: shown(path) if is_remote(path) else os.path.abspath(path).replace(os.sep, "/")
@@ -294,52 +301,3 @@ def _short_names(paths: Sequence[str]) -> tuple[str, ...]:
     names = ("/".join(filter(None, name.split("/")[depth:])) for name in whole.values())
     by_path = dict(zip(whole, told_apart(names), strict=True))  # URLs may differ only in a query
     return tuple(map(by_path.__getitem__, paths))
-
-
-def check_not_read(
-    path: StrPath, touched: Sequence[Path], sources: Iterable[str], *, readable: bool
-) -> None:
-    """Raise if writing `path`, which replaces or removes the `touched` files, would harm a source.
-
-    A `readable` output must not lie in an input folder either, where the next run would find it.
-    """
-    at_risk = {_identity(file): file for file in touched if file.exists()}
-    for source in distinct(sources):
-        is_inside = os.path.isdir(source) and touched[0].is_relative_to(os.path.realpath(source))
-        if is_inside and (readable or at_risk):
-            raise InputError(f"{path} lies in the input folder {source}. Choose another place.")
-        for file in _files_behind(source) if at_risk else ():
-            if lost := at_risk.get(_identity(file)):
-                name = path if lost == touched[0] else f"{lost.name}, which would go with {path},"
-                role = "an input" if file == os.path.abspath(source) else f"read by {shown(source)}"
-                raise InputError(
-                    f"{name} is {role}, and is never overwritten. Choose another name."
-                )
-
-
-def _identity(file: StrPath) -> tuple[int, int]:
-    """The same for all links to a file, and for its name in any case."""
-    status = os.stat(file)
-    return status.st_dev, status.st_ino
-
-
-def _files_behind(source: str) -> Iterator[str]:
-    """Every local file that a source reads: itself, its parts and side-cars, and theirs."""
-    from segeval.formats.tables.pairs import read_pairs
-
-    if os.path.isdir(source) and is_folder(source):
-        members = [os.path.join(source, file) for file in _walk(source)]
-        names = [name for m in members for name in (files_read(m) if m.endswith(".vrt") else [m])]
-    else:
-        file = split_member(source)[0]
-        names = [file, *files_read(source)]
-        if os.path.isfile(file):
-            names += map(str, sidecars_of(Path(file)))
-        if file.lower().endswith(TABLES):
-            with suppress(SegevalError):  # it is some other table
-                pairs = read_pairs(source, [])
-                listed = (path for own in (pairs.reference, *pairs.maps.values()) for path in own)
-                names += [split_member(path)[0] for path in listed if path]
-        if file.lower().endswith(".shp"):
-            names += [file[:-4] + suffix for suffix in _SHAPEFILE_PARTS]
-    return filter(None, map(on_disk, names))

@@ -1,7 +1,7 @@
 """Opening each source as a list of images, in the same order and the same way up for all."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -14,16 +14,16 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.doubts import Doubt, Reading, settle
 from segeval.errors import InputError
-from segeval.formats import open_features, open_rasters
+from segeval.formats import open_features, open_rasters, opening_together
 from segeval.formats.array import as_array, describe_array, is_tensor, ranked, slices_in_rows
 from segeval.formats.as_shown import TurnedRaster
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
+from segeval.formats.features import Features
 from segeval.formats.npy import NpyRaster
-from segeval.formats.suffixes import listing_folders
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.axes import are_slices, batch_doubts, with_channels_read
-from segeval.inputs.files import FileList, Folder, holds_annotations, is_folder, list_folder
+from segeval.inputs.files import FileList, Folder, Listed, holds_annotations, is_folder, list_folder
 from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
 from segeval.inputs.scene import SourceImages, named_images
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
@@ -40,18 +40,23 @@ _MASKS_OF_IDS = {
 _CLEARLY_MORE = 0.2  # of the reference's entropy
 
 
-def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
-    """Open the reference, each map, the zones and the mask, as far as the request has them."""
+def open_images(
+    request: Request, notes: list[Note], vectors: Sequence[tuple[str, Features]] = ()
+) -> list[SourceImages]:
+    """Open the reference, each map, the zones and the mask, as far as the request has them.
+
+    The job's `vectors`, each with its role, may narrow a catalogue.
+    """
     noun = "scores" if request.holds_scores else "prediction"
     wanted: list[tuple[Source | None, Role, str]] = [
         (request.reference, "reference", "the reference")
     ]
-    for name, map in request.maps.items():
+    for name, own in request.maps.items():
         wanted.append(
-            (map, "predicted", f"the {noun}" if len(request.maps) == 1 else f"map '{name}'")
+            (own, "predicted", f"the {noun}" if len(request.maps) == 1 else f"map '{name}'")
         )
     wanted += [(request.zones, "zones", "the zones"), (request.mask, "mask", "the mask")]
-    rules, open_file = request.rules, cache(lambda folder, file: folder.open(file))
+    rules = request.rules
     folders = [
         _folder_of(source, role, rules, notes) if source else None for source, role, _ in wanted
     ]
@@ -60,8 +65,46 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         from segeval.inputs.annotations.images import with_empty_images
         from segeval.inputs.annotations.sizes import with_sizes
 
-        sources = [source for source, *_ in wanted[:-2]]
-        folders[:-2] = with_empty_images(folders[:-2], sources, rules, notes)
+        scored = [source for source, *_ in wanted[:-2]]
+        folders[:-2] = with_empty_images(folders[:-2], scored, rules, notes)
+
+    def open_some(chosen: Mapping[int, Folder | None], are_apart: bool) -> dict[int, SourceImages]:
+        paths = [
+            os.fspath(path)
+            for at, folder in chosen.items()
+            for path in (map(folder.path_of, folder.files) if folder else [sources[at].data])
+            if is_path(path)
+        ]
+        found: dict[int, SourceImages] = {}
+        with opening_together(paths):
+            for group in [[at] for at in chosen] if are_apart else [list(chosen)]:
+                own = [(s if at in group else None, r, n) for at, (s, r, n) in enumerate(wanted)]
+                in_group = [chosen[at] if at in group else None for at in range(len(wanted))]
+                found |= zip(group, _open_each(own, in_group, request, notes), strict=True)
+        return found
+
+    sources = {at: source for at, (source, *_) in enumerate(wanted) if source}
+    by_position = {at: folders[at] for at in sources}
+    if rules.joins_tiles and any(own and own.is_catalogue for own in folders):
+        from segeval.inputs.catalogues.opening import open_touched
+
+        roles = {at: wanted[at][1] for at in sources}
+        opened = open_touched(roles, by_position, request, vectors, open_some, notes)
+    else:
+        opened = list(open_some(by_position, False).values())
+    opened = _with_orientation_checked(
+        with_sizes(opened, rules, notes) if is_annotated else opened, rules, notes
+    )
+    return _as_scored(opened, request, notes)
+
+
+def _open_each(
+    wanted: Sequence[tuple[Source | None, Role, str]],
+    folders: Sequence[Folder | None],
+    request: Request,
+    notes: list[Note],
+) -> list[SourceImages]:
+    rules, open_file = request.rules, cache(lambda folder, file: folder.open(file))
 
     def grids_of(folder: Folder, file: str) -> list[Grid]:
         return [raster.grid for raster in open_file(folder, file)]
@@ -77,7 +120,9 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
     )
     stems = _stems(paired[0]) if paired else []
     # Edges and objects go on across a seam, even between tiles that pair by name.
-    may_join = rules.joins_tiles and type(folders[0]) is Folder and folders[0] not in mosaics
+    may_join = (
+        rules.joins_tiles and type(folders[0]) in (Folder, Listed) and folders[0] not in mosaics
+    )
     are_joined = may_join and are_one_raster(
         paired, grids_of, if_they_abut=bool(rules.spatial.options.keys() - {"multilabel"})
     )
@@ -92,11 +137,10 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         is_mosaic = are_joined or folder in mosaics
         own = folder if folder in mosaics else paired.pop(0)
         axis = _channel_axis(source, role, request)
-        with listing_folders():
-            pages = [
-                _images_of(open_file(folder, file), source, axis, rules, banded=True)
-                for file in own.files
-            ]
+        pages = [
+            _images_of(open_file(folder, file), source, axis, rules, banded=True)
+            for file in own.files
+        ]
         files = list(zip(_stems(own) if is_mosaic else stems, pages, strict=True))
         described = zip(own.columns if isinstance(own, FileList) else (), pages, strict=False)
         columns = [cells for cells, rasters in described for _ in rasters]
@@ -104,10 +148,7 @@ def open_images(request: Request, notes: list[Note]) -> list[SourceImages]:
         many = not folder.is_drawn or len(files) > 1 or os.path.isdir(folder.path)
         label, images = shown(folder.path), named_images(files)
         opened.append(SourceImages(source, role, label, *images, many, is_mosaic, columns, files))
-    opened = _with_orientation_checked(
-        with_sizes(opened, rules, notes) if is_annotated else opened, rules, notes
-    )
-    return _as_scored(opened, request, notes)
+    return opened
 
 
 def _as_scored(
@@ -253,7 +294,7 @@ def _folder_of(source: Source, role: Role, rules: Rules, notes: list[Note]) -> F
             raise InputError(f"--{role}-glob picks files from a folder, and was not given one.")
         return None
     folder, preset = list_folder(source.data, source.glob), rules.preset
-    if folder.is_drawn:
+    if folder.is_drawn or folder.is_catalogue:
         return folder
     is_listed = source.glob or isinstance(folder, FileList)
     if rules.spatial.of_instances and role in SCORED_ROLES and not is_listed:

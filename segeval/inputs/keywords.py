@@ -14,6 +14,7 @@ from typing import Any, get_args
 from segeval.errors import InputError, check_choice, check_positive
 from segeval.formats.legends.codes import Names, as_number, parse_code, parse_codes
 from segeval.formats.legends.load import Preset, load_legend, load_recoding
+from segeval.inputs.catalogues import with_tiles_listed
 from segeval.inputs.files import listed_sources, may_be_annotations
 from segeval.inputs.names import name_maps, stored_names, with_codes
 from segeval.inputs.spec import (
@@ -67,6 +68,8 @@ def parse_request(
         if all(option in own_options(map) for map in given_maps.values()):
             text = f"--predicted-{option} has no effect, as every map has its own."
             notes.append(Note("no effect", text))
+    reference = with_tiles_listed(reference, "reference", notes)
+    maps = {name: with_tiles_listed(map, "predicted", notes) for name, map in maps.items()}
     scored = [reference, *maps.values()]
     _check_options_of_ids(options, scored)
     if reference.data is not None and any(may_be_annotations(own.data) for own in scored):
@@ -105,7 +108,7 @@ def parse_request(
     areas: dict[str, Source] = {}
     for role, field in (("zones", options["zone_field"]), ("mask", None)):
         if options[role] is not None:
-            source = _with_keywords(options[role], role, {}, field)
+            source = with_tiles_listed(_with_keywords(options[role], role, {}, field), role, notes)
             areas[role] = with_codes(source, dict, notes, is_raster=True)
             own, path = _own_to_json(as_source(options[role]), dict), recorded_path(source)
             given[role] = {"data": path, **own} if own else path
@@ -204,6 +207,8 @@ def _with_keywords(data: Any, role: str, options: dict[str, Any], field: str | N
 
 def _checked_source(source: Source, side: str) -> Source:
     nodata, band, threshold = source.nodata, source.band, source.threshold
+    if source.date is not None:  # a year or a `datetime.date`, as text that a run can record
+        source = replace(source, date=str(source.date))
     if nodata is band is threshold is None:
         return source
     if threshold is not None and not (isinstance(threshold, Real) and math.isfinite(threshold)):

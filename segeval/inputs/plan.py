@@ -140,7 +140,7 @@ def plan_scenes(request: Request) -> ScanPlan:
         of_rasters = replace(
             of_rasters, reference=blank_frame(list(vectors.values()), request.rules, notes)
         )
-    opened = open_images(of_rasters, notes)
+    opened = open_images(of_rasters, notes, [(own.role, own.features) for own in vectors.values()])
     if has_volumes := opened[0].rasters[0].grid.depth:
         from segeval.inputs.volumes import for_volumes
 

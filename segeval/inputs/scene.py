@@ -141,6 +141,10 @@ class Scene:
         return next(iter(self.with_role("mask")), None)
 
     @property
+    def is_remote(self) -> bool:
+        return any(layer.raster.is_remote for layer in self.layers)
+
+    @property
     def name(self) -> str:
         """What messages call the raster that sets the grid."""
         return self.layers[0].raster.name

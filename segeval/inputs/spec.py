@@ -3,8 +3,9 @@
 import os
 from collections.abc import Container, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from segeval.arrays import Floats
 from segeval.formats.legends.load import Preset, RecodeSource
 from segeval.model.legend import Legend
 from segeval.model.provenance import IN_MEMORY
@@ -33,6 +34,8 @@ class Source:
         glob: Use only the folder's files that match.
         field: The field of polygons or points that holds their class or zone.
         values: Under ``instances``, ``"ids"``, or ``"classes"`` whose patches are the objects.
+        date: Of a STAC catalogue, the year, month or day in which its items must start.
+        asset: Of a STAC catalogue, the asset that is the map.
     """
 
     data: Any
@@ -44,6 +47,8 @@ class Source:
     glob: str | None = None
     field: str | None = None
     values: Values | None = None
+    date: int | str | None = None
+    asset: str | None = None
 
 
 def as_source(source: Any) -> Source:
@@ -108,6 +113,14 @@ class Rules:
         return "none" if isinstance(background, str) else background
 
 
+class Spots(NamedTuple):
+    """Scattered places."""
+
+    x: Floats
+    y: Floats
+    crs: str | None
+
+
 @dataclass(frozen=True)
 class Request:
     """The sources of one scan. A map may stand alone, with no reference, and so may a reference.
@@ -117,6 +130,7 @@ class Request:
         notes: Those on reading the options' tables.
         holds_scores: Whether the maps are a model's scores, and not classes.
         zones_are_strata: Whether a pixel may lie in only one of the zones.
+        only_at: The only places that will be read, if there will be no scan.
     """
 
     reference: Source | None
@@ -128,6 +142,7 @@ class Request:
     notes: tuple[Note, ...] = ()
     holds_scores: bool = False
     zones_are_strata: bool = False
+    only_at: Spots | None = None
 
     @property
     def sources(self) -> list[tuple[Role, Source]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column, Floats
+from segeval.formats.base import Raster
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE, ground_area
 from segeval.geo.crs import Points, reproject
 from segeval.geo.grid import Window
@@ -24,13 +25,13 @@ from segeval.model.table import sum_by
 from segeval.scan.cells import count_jointly, one_cell
 from segeval.scan.findings import Findings
 from segeval.scan.labels import LabelWindow
-from segeval.scan.readers import SceneReader
+from segeval.scan.reading_ahead import each_window
 from segeval.scan.scene_window import Measurement, SceneWindow
 from segeval.scan.tasks import current_tuning
 
 StratumCodes = tuple[int | None, int]  # those of a zone, if there is one, and of a class
 
-_READ_TOGETHER = 256  # points in one square of this side share a window
+_READ_TOGETHER, _MOST_READ = 512, 1024  # the sides of a window that points share
 _REACHES_IN_A_MAP, _LEAST_REACH = 32, 4  # what is near: a part of the map's side, or some pixels
 
 
@@ -119,19 +120,35 @@ def classes_near(scenes: Sequence[Scene], places: Places, radius: int) -> list[l
     return found
 
 
+@dataclass(frozen=True)
+class _PointWindows:
+    """Groups of a scene's points, and a window that holds each."""
+
+    scene: Scene
+    groups: Sequence[Column]
+    places: Places
+    radius: int
+
+    def __iter__(self) -> Iterator[Window]:
+        for near in self.groups:
+            rows, cols = self.places.row[near], self.places.col[near]
+            top, left = int(rows.min()), int(cols.min())
+            window = Window(top, left, int(rows.max()) - top + 1, int(cols.max()) - left + 1)
+            yield window.padded(self.radius).within(self.scene.image.grid.shape)
+
+
 def _read_around(
     scenes: Sequence[Scene], role: Role, places: Places, radius: int = 0
 ) -> Iterator[tuple[Column, Window, LabelWindow]]:
     """Groups of points, each with a window that holds them and its pixels."""
+    by_scene = []
     for scene, points in places.by_scene(scenes):
-        (layer,) = scene.with_role(role)
-        with closing(SceneReader(replace(scene, later=()), Findings(), current_tuning())) as reader:
-            for near in _neighbours(places, points, layer.raster.block):
-                rows, cols = places.row[near], places.col[near]
-                top, left = int(rows.min()), int(cols.min())
-                window = Window(top, left, int(np.ptp(rows)) + 1, int(np.ptp(cols)) + 1)
-                window = window.padded(radius).within(scene.image.grid.shape)
-                yield near, window, reader.labels(layer, window)
+        groups = _neighbours(places, points, scene.with_role(role)[0].raster)
+        by_scene.append(_PointWindows(replace(scene, later=()), groups, places, radius))
+    groups = [near for own in by_scene for near in own.groups]
+    with closing(each_window(by_scene, Findings(), current_tuning())) as steps:
+        for near, (own, reader, window) in zip(groups, steps, strict=True):
+            yield near, window, reader.labels(own.scene.with_role(role)[0], window)
 
 
 def are_enclosed(scenes: Sequence[Scene], places: Places) -> Column:
@@ -154,17 +171,12 @@ def are_enclosed(scenes: Sequence[Scene], places: Places) -> Column:
     return enclosed
 
 
-def _neighbours(places: Places, points: Column, block: tuple[int, int]) -> list[Column]:
-    """Groups of nearby points. They come block by block, so that each block is decoded once."""
-    rows, cols = places.row[points], places.col[points]
-    keys = np.array(
-        [
-            cols // _READ_TOGETHER,
-            rows // _READ_TOGETHER,
-            cols // block[1],
-            rows // max(block[0], _READ_TOGETHER),
-        ]
-    )
+def _neighbours(places: Places, points: Column, raster: Raster) -> list[Column]:
+    """Groups of points that share a block, so that each is decoded once and no other is read."""
+    rows, cols, (height, width) = places.row[points], places.col[points], raster.block
+    if not raster.is_remote:
+        height, width = max(height, _READ_TOGETHER), max(width, _READ_TOGETHER)
+    keys = np.array([cols // _MOST_READ, rows // _MOST_READ, cols // width, rows // height])
     order = np.lexsort(keys)
     return np.split(points[order], np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1)
 

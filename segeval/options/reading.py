@@ -55,6 +55,12 @@ PER_SOURCE = {
     "glob": Option(
         Section.PAIRING, "In the {}'s folder, use only the files that match.", "PATTERN"
     ),
+    "date": Option(
+        Section.PAIRING,
+        "Of the {}'s STAC catalogue, use the items that start in this year, month or day.",
+        "DATE",
+    ),
+    "asset": Option(Section.PAIRING, "Of the {}'s STAC items, the asset that is the map.", "NAME"),
     "values": Option(
         Section.READING,
         "Under --instances, whether the {}'s masks hold ids, or classes whose connected patches "
@@ -119,6 +125,8 @@ class MapFiles(TypedDict, total=False):
     predicted_nodata: Annotated[Nodata | str | None, _OF_MAPS["nodata"]]
     predicted_band: Annotated[Band | None, _OF_MAPS["band"]]
     predicted_glob: Annotated[str | None, _OF_MAPS["glob"]]
+    predicted_date: Annotated[int | str | None, _OF_MAPS["date"]]
+    predicted_asset: Annotated[str | None, _OF_MAPS["asset"]]
     palette: Annotated[
         Palette | None,
         Option(
@@ -153,6 +161,8 @@ class ReferenceFiles(TypedDict, total=False):
     reference_band: Annotated[Band | None, _OF_REFERENCE["band"]]
     reference_threshold: Annotated[float | None, _OF_REFERENCE["threshold"]]
     reference_glob: Annotated[str | None, _OF_REFERENCE["glob"]]
+    reference_date: Annotated[int | str | None, _OF_REFERENCE["date"]]
+    reference_asset: Annotated[str | None, _OF_REFERENCE["asset"]]
     field: Annotated[
         str | None,
         Option(Section.READING, "The field that holds the class of each polygon.", "NAME"),

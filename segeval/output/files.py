@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from segeval.errors import InputError
 from segeval.formats import raster_suffixes
-from segeval.formats.gdal.access import GDAL_ERRORS, gdal_settings, root_cause
-from segeval.formats.gdal.tiff import TiffBlocks, is_tiff, read_directories
+from segeval.formats.gdal.access import gdal_settings
+from segeval.formats.gdal.retries import GDAL_ERRORS, root_cause
+from segeval.formats.gdal.tiff import is_tiff, read_directories
+from segeval.formats.gdal.tiff_blocks import TiffBlocks
 from segeval.formats.gdal.verifying import check_png
 from segeval.geo.grid import Window
-from segeval.inputs.files import check_not_read
+from segeval.inputs.overwriting import check_not_read
 from segeval.paths import StrPath
 from segeval.safe_write import atomic_write, check_writable
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from segeval.arrays import Column
 from segeval.errors import InputError, NotAClassMapError
-from segeval.formats import open_features, open_rasters
+from segeval.formats import open_features
 from segeval.formats.base import Raster
 from segeval.formats.features import Features
 from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.crs import crs_name
-from segeval.inputs.files import is_folder, list_folder, may_be_annotations
+from segeval.inputs.files import Listed, first_raster, is_folder, list_folder, may_be_annotations
 from segeval.inputs.keywords import parse_request
 from segeval.inputs.names import stored_names
 from segeval.inputs.plan import plan_scenes
@@ -107,9 +107,11 @@ def _idle_options(names: Iterable[str], pairing: Pairing | None) -> Iterator[Not
 
 def _describe(path: str, request: Request, execution: Execution, notes: list[Note]) -> Input:
     name = shown(path)
-    if may_be_annotations(path) and (facts := _annotation_facts(request, notes)):
+    source = request.reference or next(iter(request.maps.values()))
+    listed = source.data if isinstance(source.data, Listed) else None
+    if not listed and may_be_annotations(path) and (facts := _annotation_facts(request, notes)):
         return Input(name, facts)
-    if features := open_features(path):
+    if features := open_features(listed or path):
         return Input(name, _feature_facts(features))
     if is_saved_run(path):
         inputs = {
@@ -118,11 +120,10 @@ def _describe(path: str, request: Request, execution: Execution, notes: list[Not
         }
         return Input(name, {"saved_run": " ".join(repr(load(path)).split()), **inputs})
     facts = {}
-    if is_folder(path):
-        folder = list_folder(path, (request.reference or next(iter(request.maps.values()))).glob)
+    if is_folder(listed or path):
+        folder = list_folder(listed or path, source.glob)
         facts = {"files": len(folder.files), "first_file": folder.files[0]}
-        path = folder.path_of(folder.files[0])
-    facts |= _raster_facts(open_rasters(path)[0])
+    facts |= _raster_facts(first_raster(listed or path, source.glob))
     try:
         plan = plan_scenes(request)
         (rows,), findings = run_scan(plan.scenes, [ClassSizes(tile=None)], execution)

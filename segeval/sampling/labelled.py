@@ -1,5 +1,6 @@
 """Each sample point's label, what the map says of it, and whether it can be scored."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from segeval.doubts import Doubt
 from segeval.errors import InputError
 from segeval.formats.features import pixel_coordinates_note
 from segeval.formats.gdal.access import gdal_settings
+from segeval.formats.gdal.stamps import check_unchanged
 from segeval.formats.legends.codes import (
     as_number,
     is_no_label,
@@ -26,9 +28,10 @@ from segeval.formats.tables.points import Samples
 from segeval.geo.crs import crs_name
 from segeval.geo.grid import Grid
 from segeval.inputs.choices import until_settled
+from segeval.inputs.files import Listed
 from segeval.inputs.names import typed_codes
 from segeval.inputs.plan import ScanPlan
-from segeval.inputs.spec import Request, Rules, Source
+from segeval.inputs.spec import Request, Rules, Source, Spots
 from segeval.measures.points import (
     Places,
     PointClasses,
@@ -42,12 +45,18 @@ from segeval.model.legend import Legend, covers_of, folded, transition_name
 from segeval.model.markers import MASKED, OUTSIDE, PREDICTED_NODATA, REFERENCE_NODATA, UNCLASSIFIED
 from segeval.model.provenance import input_paths
 from segeval.notes import Note, as_texts
+from segeval.paths import is_path, is_remote
 from segeval.scan.execution import Execution
 from segeval.text import listing, plural
 
 _BEFORE = "--before-field"
 
 _MOST_GAPS_LOOKED_AT = 100
+_NOT_SCANNED = Note(
+    "only the points' blocks",
+    "The strata's sizes are given, so the map on the server is read only at the points.",
+    "A class that it has only elsewhere is not known, and the sizes are not checked against it.",
+)
 # In order of precedence.
 _LEFT_OUT = {
     "masked": "outside the mask",
@@ -65,7 +74,7 @@ class SampledMap:
 
     Attributes:
         markers: For a point with no class, why it has none.
-        sizes: Empty without a raster.
+        sizes: Empty without a scan of a raster.
         pixel_hectares: The ground area of each point's pixel, or None without a CRS.
         merges_classes: Whether recoding made one class of several that the file keeps apart.
         pixels: Each point's scene, row and column.
@@ -143,12 +152,19 @@ def from_column(samples: Samples, request: Request, names: Mapping[int, str]) ->
 
 
 def from_raster(
-    samples: Samples, request: Request, execution: Execution, tolerance: int | None = None
+    samples: Samples,
+    request: Request,
+    execution: Execution,
+    tolerance: int | None = None,
+    *,
+    is_sized: bool = False,
 ) -> SampledMap:
-    """Read the request's one map and its zones at the points, and scan them for their sizes."""
+    """Read the request's one map and its zones at the points, and scan them for their sizes.
 
+    If the sample `is_sized` without that scan, a map on a server is spared it.
+    """
     with gdal_settings():
-        read = partial(_read, samples, execution)
+        read = partial(_read, samples, execution, is_sized and not request.zones, tolerance)
         (plan, places, (codes, markers), scan), chosen = until_settled(request, read)
         scene, grid = plan.scenes[0], plan.scenes[0].image.grid
         sizes, notes = scan.sizes, [*scan.notes, *chosen]
@@ -183,7 +199,7 @@ def from_raster(
         and [code if code is None else named.get(code, code) for code in zone_codes],
         classes=classes,
         sizes=sizes,
-        pixel_hectares=places.hectares(plan.scenes),
+        pixel_hectares=places.hectares(plan.scenes) if sizes.pixels else None,
         merges_classes=merges or request.rules.options["binary"],
         pixels=np.column_stack(places),
         # A recoding to nodata says what its gaps mean.
@@ -196,8 +212,30 @@ def from_raster(
 
 
 def _read(
-    samples: Samples, execution: Execution, request: Request
+    samples: Samples, execution: Execution, is_sized: bool, tolerance: int | None, request: Request
 ) -> tuple[tuple[ScanPlan, Places, PointClasses, MapScan], Iterator[Doubt]]:
+    if is_sized and _is_on_a_server(request):
+        # A tolerance may reach into an item that holds no point.
+        only_at = None if tolerance else Spots(samples.x, samples.y, samples.crs)
+        plan, places, at_points = _at_points(samples, replace(request, only_at=only_at))
+        strata = [point.stratum for point in samples.drawn or ()]
+        if not strata or strata == at_points.codes:
+            layers = (layer for scene in plan.scenes for layer in scene.layers)
+            check_unchanged(stamp for layer in layers for stamp in layer.raster.stamps)
+            scan = MapScan(MapSizes({}, {}), [*plan.notes, _NOT_SCANNED], iter(()), [], {})
+            return (plan, places, at_points, scan), scan.doubts
+    plan, places, at_points = _at_points(samples, request)
+    scan = scan_map(plan, execution)
+    return (plan, places, at_points, scan), scan.doubts
+
+
+def _is_on_a_server(request: Request) -> bool:
+    (data,) = (source.data for source in request.maps.values())
+    path = data.path_of(data.files[0]) if isinstance(data, Listed) else data
+    return is_path(path) and is_remote(os.fspath(path))
+
+
+def _at_points(samples: Samples, request: Request) -> tuple[ScanPlan, Places, PointClasses]:
     plan = plan_for_points(samples, request)
     places = place_points(plan.scenes, samples.x, samples.y, samples.crs)
     at_points = classes_at(plan.scenes, "predicted", places)
@@ -208,8 +246,7 @@ def _read(
             f"The first is at x {samples.x[0]:.9g}, y {samples.y[0]:.9g}. "
             "Check --crs, and the order of the axes."
         )
-    scan = scan_map(plan, execution)
-    return (plan, places, at_points, scan), scan.doubts
+    return plan, places, at_points
 
 
 def _has_scattered_gaps(plan: ScanPlan, places: Places, markers: Column) -> bool:

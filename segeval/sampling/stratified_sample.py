@@ -170,7 +170,7 @@ def from_points(
     in_frame = np.array(
         [own is not None for own in (maps[0].predicted if frame.is_first_map else frame.strata)]
     )
-    is_used = scored | (account.is_answered & in_frame & bool(maps[0].sizes.pixels))
+    is_used = scored | (account.is_answered & in_frame & (maps[0].pixels is not None))
     at, first = np.flatnonzero(is_used), replace(maps[0], classes=classes)
     stratified = stratify(samples, frame, at, plots, first, design, notes)
     if treatment.drawn_in:

@@ -86,7 +86,10 @@ class Execution:
             else:
                 pixels = sum(windows.pixels for task in tasks for windows in task)
                 is_small = pixels <= self.tuning.most_pixels_without_dask
-                threads = self.workers or (os.cpu_count() if is_small else _cores()) or 1
+                cores = (os.cpu_count() if is_small else _cores()) or 1
+                # While one task waits for its first bytes from a server, another has the core.
+                waits = any(windows.scene.is_remote for task in tasks for windows in task)
+                threads = self.workers or cores * (2 if waits else 1)
                 run_on_threads(jobs, finished, min(threads, self.most_threads), is_small=is_small)
 
     def notes(self, tasks: Sequence[Task]) -> Iterator[Note]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from segeval.arrays import Column, narrowest_values
-from segeval.formats.base import Mask, Pixels, Reader, either, is_nodata, open_together
+from segeval.formats.base import Mask, Pixels, Reader, Uniform, either, is_nodata, open_together
 from segeval.formats.instances import Instances
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.decoder import (
@@ -25,7 +25,7 @@ from segeval.inputs.decoder import (
     too_many_codes,
 )
 from segeval.inputs.layers import transparency_note
-from segeval.inputs.placement import covered_by, locate, read_placed
+from segeval.inputs.placement import covered_by, locate, read_placed, stored_window
 from segeval.inputs.scene import Layer, Scene
 from segeval.kernels.counting import look_up, to_indices
 from segeval.model.markers import COUNTED_ELSEWHERE, MARKERS, MASKED, NEAR_EDGE, OUTSIDE, UNKNOWN
@@ -82,9 +82,21 @@ class SceneReader:
         if self.counted_later(window) is not None:
             return None
         padded = self._with_edges(window)
-        known = tuple(takewhile(bool, (each.fingerprint(padded) for each in self.layers.values())))
+        read = self.layers_read(padded)
+        known = tuple(takewhile(bool, (self.layers[own].fingerprint(padded) for own in read)))
         place = window.moved(-padded.row, -padded.col)
-        return (known, place) if len(known) == len(self.layers) else None
+        return (known, place, self.scene.name) if len(known) == len(read) else None
+
+    def layers_read(self, window: Window) -> Sequence[Layer]:
+        """Those whose pixels matter here. Beyond the mask, those are only the zones."""
+        if (mask := self.scene.mask) is None:
+            return self.scene.layers
+        if stored_window(mask.raster, mask.placement, self.scene.image.grid, window):
+            found = cast(Any, self.layers[mask].fingerprint(window))
+            is_plain = found and isinstance(found[-1], Uniform) and mask.decoder.threshold is None
+            if not (is_plain and found[-1].value in (0, mask.raster.nodata)):
+                return self.scene.layers
+        return self.scene.with_role("zones")
 
     def close(self) -> None:
         for each in self.layers.values():

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from segeval.errors import FileError, SegevalError
-from segeval.formats.base import check_unchanged
+from segeval.formats.gdal.stamps import check_unchanged
 from segeval.inputs.scene import Scene
 from segeval.scan.execution import Execution
 from segeval.scan.findings import Findings
-from segeval.scan.readers import SceneReader
+from segeval.scan.reading_ahead import each_window
 from segeval.scan.scene_window import Measurement, Partial, SceneWindow
 from segeval.scan.tasks import Task, Tuning, plan_tasks, stacked
 
@@ -110,17 +110,16 @@ class _Scanner:
     def _scan(self, task: Task, check_stopped: Callable[[], None]) -> Outcome:
         totals, findings = [_Total(each, self.tuning) for each in self.measurements], Findings()
         halos = {each.halo for each in self.measurements}
-        for windows in task:
-            with closing(SceneReader(windows.scene, findings, self.tuning)) as reader:
-                for core in windows:
-                    check_stopped()
-                    # Where one window had to be widened, the next mostly has to be too.
-                    widest = max(*halos, reader.widest_halo)
-                    window = SceneWindow(reader, core, widest, windows, self.repeats)
-                    by_halo = {halo: window.narrowed(halo) for halo in halos - {widest}}
-                    by_halo[widest] = window
-                    for total in totals:
-                        total.add(total.measurement.measure(by_halo[total.measurement.halo]))
+        with closing(each_window(task, findings, self.tuning, max(halos))) as steps:
+            for windows, reader, core in steps:
+                check_stopped()
+                # Where one window had to be widened, the next mostly has to be too.
+                widest = max(*halos, reader.widest_halo)
+                window = SceneWindow(reader, core, widest, windows, self.repeats)
+                by_halo = {halo: window.narrowed(halo) for halo in halos - {widest}}
+                by_halo[widest] = window
+                for total in totals:
+                    total.add(total.measurement.measure(by_halo[total.measurement.halo]))
         return [total.merged() for total in totals], findings
 
 

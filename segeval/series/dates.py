@@ -16,7 +16,8 @@ from segeval.errors import InputError, check_positive
 from segeval.formats.array import as_array, in_raster_order, is_labelled
 from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.grid import Grid, footprint
-from segeval.inputs.files import Folder, first_raster, is_folder, list_folder
+from segeval.inputs.catalogues import open_listed
+from segeval.inputs.files import Folder, Listed, first_raster, is_folder, list_folder
 from segeval.inputs.layers import with_all_bands
 from segeval.inputs.names import name_maps
 from segeval.inputs.plan import ScanPlan
@@ -51,14 +52,22 @@ def name_dates(
     first, *others = map(as_source, dates.values())
     if bands is not None and (others or first.band is not None):
         raise InputError("--bands takes the dates from one stack. Give one file, and no band.")
-    if not others and bands is None and is_folder(first.data):
+    if not others and (listed := open_listed(first.data, notes)):
+        first = replace(first, data=listed)
+    if not others and bands is None and getattr(first.data, "is_catalogue", False):
+        chosen = replace(
+            first, glob=first.glob or glob, date=first.date or options["predicted_date"]
+        )
+        by_date = first.data.chosen(chosen, "predicted").by_date()
+        dates, glob = {k: replace(first, data=own, glob=None) for k, own in by_date.items()}, None
+    elif not others and bands is None and is_folder(first.data):
         dates, glob = _of_folder(first, first.glob or glob), None
     elif not others and first.band is None and options["predicted_band"] is None:
         dates = _of_stack(first, bands, glob)
     if not fewest <= len(dates) <= MOST_DATES:
         raise InputError(
             f"A series takes from 2 to {MOST_DATES} dates, not {len(dates):,}. Give a map for "
-            "each, a folder of them, or one stack with a band for each."
+            "each, a folder or a catalogue of them, or one stack with a band for each."
         )
     if (days := dates_in(list(dates))) and len(days) > 2 and len(set(days)) == len(days):
         notes += settle(_order_doubts(list(dates), days), as_is=options["as_is"]).notes
@@ -106,7 +115,8 @@ def _shortest_names(days: Sequence[date]) -> list[str]:
 
 def _of_folder(source: Source, glob: str | None) -> dict[str, Source]:
     """A date has one file, a sub-folder, or the tiles that have it in their names."""
-    folder = list_folder(source.data, glob)
+    is_listed = isinstance(source.data, Listed)
+    folder = source.data.matching(glob or "*") if is_listed else list_folder(source.data, glob)
     tops = [file.partition("/")[0] for file in folder.files]
     if not (days := dates_in(tops) or dates_in(folder.files)):
         undated = [file for file in folder.files if not _DATE.search(file)]
@@ -132,6 +142,8 @@ def _part_of(folder: Folder, files: Sequence[str]) -> str | Folder:
     shared = posixpath.commonpath(map(posixpath.dirname, files))
     start = shared and f"{shared}/"
     names = tuple(file.removeprefix(start) for file in files)
+    if isinstance(folder, Listed):
+        return Listed(folder.path, names, paths={n: folder.path_of(start + n) for n in names})
     if folder.inner is not None:
         return _FilesOfADate(folder.path, names, folder.inner + start, folder.key)
     path = os.path.join(folder.path, shared) if shared else folder.path

@@ -1,7 +1,5 @@
 """Messages name the true cause, and an option that exists."""
 
-import json
-
 import numpy as np
 import pytest
 from rasterio.transform import Affine
@@ -18,13 +16,11 @@ def test_a_sound_file_of_another_kind_is_not_called_damaged():
     np.save("p.npy", TRUTH)
 
     segeval.save(segeval.count(reference=TRUTH, predicted=TRUTH), "run.nc")
-    item = {"type": "Feature", "stac_version": "1.0.0", "assets": {"map": {"href": "r.tif"}}}
     kinds = {
         text("p.pkl", "x"): "pickle",
         text("p.7z", "x"): "archive",
         text("p.csv", "class,name\n1,a\n"): "table",
         "run.nc": "saved run",
-        text("items.json", json.dumps(item)): "STACIT:",
     }
     for name, kind in kinds.items():
         for pair in ((name, reference), (reference, name)):

@@ -21,6 +21,7 @@ from rasterio.transform import Affine
 
 import segeval
 from segeval.cli.group import main
+from tests.catalogues import collection, item
 from tests.helpers import UTM, patches, run, spoiled, text, tif, vector
 from tests.instances.helpers import runs_of
 
@@ -63,6 +64,10 @@ EXAMPLES = {
     "predicted_band": ("2", "", STACKS | {"r": "r.tif"}),
     "reference_threshold": ("2", "--as-is"),
     "predicted_threshold": ("2", "--as-is"),
+    "reference_date": ("2020", "", {"r": "years.json"}),
+    "predicted_date": ("2020", "", {"p": "years.json", "q": "again.json", "s": "scores.json"}),
+    "reference_asset": ("other", "", {"r": "r.json"}),
+    "predicted_asset": ("other", "", {name: f"{name}.json" for name in "pqs"}),
     "reference_glob": ("a*", "", FOLDERS),
     "predicted_glob": ("a*", "--allow-unpaired", FOLDERS),
     "for": ("p.tif nodata=1", "--as-is"),
@@ -221,6 +226,8 @@ BY_VERB = {
     ("change", "palette"): ("colour", "--legend legend.csv --as-is", {"p": "palette.tif"}),
     ("change", "zone_field"): ("other", "--zones zones.gpkg --zone-field id"),
     ("change", "predicted_band"): ("2", "", STACKS),
+    ("change", "predicted_date"): ("2020", "", {"r": "again.json", "p": "years.json"}),
+    ("change", "predicted_asset"): ("other", "", {"r": "q.json", "p": "p.json"}),
     ("change", "predicted_glob"): ("a*", "", FOLDERS),
     ("sample", "predicted_glob"): ("a*", "", FOLDERS),
     ("curves", "image_size"): (
@@ -283,6 +290,13 @@ def folder(tmp_path_factory):
             text(f"{name}.csv", f"id,rle\na,{runs_of(first > 1)}\n")
             vector(f"{name}.gpkg", [shapely.box(0, 0, 30, ord(name) / 7)], UTM["crs"], id=[1])
             tif(STACKS[name], [first[::-1], first], **DEGREES)
+            other = {"href": "other-s.tif" if name == "s" else "q.tif" if name == "p" else "p.tif"}
+            own = item(f"{name}.tif")
+            collection(f"{name}.json", [own | {"assets": own["assets"] | {"other": other}}])
+        for name, of in (("years", "p"), ("again", "q"), ("scores", "s")):
+            collection(
+                f"{name}.json", [item(f"{of}.tif", f"{year}-01-01") for year in (2020, 2021)]
+            )
         np.save("small.npy", truth[::2, ::2])
         np.save("small-scores.npy", scores[:, ::2, ::2])
         np.save("tall-band.npy", scores[1].repeat(2, axis=0))
@@ -291,6 +305,7 @@ def folder(tmp_path_factory):
         tif("tagged.tif", (truth > 1).astype("u1"), nodata=0, **DEGREES)
         tif("white.tif", (truth > 1).astype("u1") * 255, **DEGREES)
         tif("band.tif", scores[1], **DEGREES)
+        tif("other-s.tif", scores[::-1], **DEGREES)
         tif("logits.tif", scores * 8 - 4, **DEGREES)
         finer = DEGREES | {"transform": DEGREES["transform"] * Affine.scale(1 / 3)}
         tif("fine.tif", spoiled(np.kron(truth, np.ones((3, 3), np.uint8)), 3, 0.5), **finer)

@@ -15,7 +15,7 @@ from PIL import Image
 
 import segeval
 from segeval.errors import FileError
-from segeval.formats.gdal import access
+from segeval.formats.gdal import library
 from segeval.formats.legends.load import load_legend
 from tests.forks import Clock, forked_command
 from tests.helpers import (
@@ -51,10 +51,10 @@ def evaluate():
 
 @pytest.fixture
 def no_gdal_library(monkeypatch):
-    monkeypatch.setattr(access, "_library_names", lambda: ["no-such-gdal"])
-    access.find_gdal.cache_clear()
+    monkeypatch.setattr(library, "_library_names", lambda: ["no-such-gdal"])
+    library.find_gdal.cache_clear()
     yield
-    access.find_gdal.cache_clear()
+    library.find_gdal.cache_clear()
 
 
 def zipped(path):
@@ -94,7 +94,7 @@ def test_damage_is_noticed_and_rasters_are_written_without_gdals_library():
 def test_windows_is_asked_for_the_name_that_osgeo4w_gives_gdal(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     monkeypatch.setattr(rasterio, "__gdal_version__", "3.9.2")
-    assert "gdal309.dll" in access._library_names()  # noqa: SLF001
+    assert "gdal309.dll" in library._library_names()  # noqa: SLF001
 
 
 @pytest.mark.parametrize("form", ["csv", "latex", "markdown"])

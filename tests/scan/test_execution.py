@@ -80,8 +80,7 @@ def remote_pairs(url, files, *arguments, **options):
 def test_a_remote_cog_is_read_by_ranges_and_each_block_about_once(files, right, here):
     with serving(files["predicted"]) as (url, server):
         assert remote_pairs(url, files) == right
-    assert max(server.sent) < len(server.body) / 2
-    assert sum(server.sent) < 1.5 * len(server.body)
+    assert sum(own.sent for own in server.log) < 1.25 * len(server.body)
 
 
 @pytest.mark.parametrize("seed", range(2))

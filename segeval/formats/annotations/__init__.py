@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from segeval.errors import FileError, InputError
-from segeval.formats.gdal.access import open_bytes, reading, vsi_name
+from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.library import vsi_name
 from segeval.notes import Note
 from segeval.paths import without_suffix
 from segeval.text import plural

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -18,18 +18,15 @@ from rasterio.env import GDALVersion
 from segeval.errors import FileError, InputError, ignoring
 from segeval.formats.array import in_raster_order, transform_of
 from segeval.formats.as_shown import exif_orientation, upright
-from segeval.formats.base import Raster, stamp
+from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels
-from segeval.formats.gdal.access import (
-    NO_SIDE_CARS,
-    forget_remote_files,
-    open_bytes,
-    open_dataset,
-    reading,
-    with_retries,
-)
+from segeval.formats.gdal.access import open_bytes, open_dataset, reading
+from segeval.formats.gdal.alike import plain_tiff
 from segeval.formats.gdal.raster import GdalRaster, alpha_band, band_facts
-from segeval.formats.gdal.sources import check_side_cars_apply, files_of, find_side_cars, on_disk
+from segeval.formats.gdal.remote import ask_about, check_side_cars_apply
+from segeval.formats.gdal.retries import with_retries
+from segeval.formats.gdal.sources import files_of, on_disk
+from segeval.formats.gdal.stamps import stamp
 from segeval.formats.gdal.tiff import Directory, read_directories
 from segeval.formats.gdal.tiff_stacks import (
     Plane,
@@ -42,7 +39,7 @@ from segeval.formats.gdal.tiff_stacks import (
 from segeval.formats.gdal.verifying import PNG_SIGNATURE, check_length
 from segeval.formats.legends.codes import as_number
 from segeval.geo.grid import Grid
-from segeval.paths import absolute, is_remote, shown, without_query
+from segeval.paths import absolute, is_remote, shown
 from segeval.text import distinct, listing
 
 _SEQUENTIAL = {"PNG", "JPEG", "GIF", "WEBP"}
@@ -52,26 +49,31 @@ _OF_ARRAYS = {"Zarr", "netCDF", "HDF5Image"}
 def describe(name: str) -> list[Raster]:
     """Read the header of a dataset, or of each image in a TIFF."""
     path, name = absolute(name), shown(name)
-    config: dict[str, str] = {}
-    side_cars: list[str] = []
-    if is_remote(path):
-        forget_remote_files()
-        side_cars = find_side_cars(path)
-        # GDAL would ask the server for a dozen more, and hold the GIL while it waits.
-        if not side_cars and without_query(path).lower().endswith((".tif", ".tiff")):
-            config = NO_SIDE_CARS
+    remote = ask_about(path) if is_remote(path) else None
+    config, planned_at = (remote.config, remote.asked_at) if remote else ({}, 0)
+    plain = plain_tiff(path, remote)
+    if plain and (alike := plain.like_an_earlier_one()):
+        first = alike.like(
+            name=name, path=path, config=config, is_remote=bool(remote), planned_at=planned_at
+        )
+        return _tiff_images(first, plain.directories)
     with reading(path, name), rasterio.Env(**config), open_dataset(path, None, name) as dataset:
-        check_side_cars_apply(path, side_cars, dataset)
+        check_side_cars_apply(path, remote.side_cars if remote else (), dataset)
         check_length(dataset)
         files = files_of(dataset)
-        stamped = files[:1] if is_remote(path) else distinct(filter(None, map(on_disk, files)))
+        stamped = files[:1] if remote else distinct(filter(None, map(on_disk, files)))
+        has_remote_files = any(map(is_remote, files))
         raster = replace(
             _read_header(name, path, dataset, config),
-            stamps=tuple(map(stamp, stamped)),
-            planned_at=time.time_ns() if any(map(is_remote, files)) else 0,
+            stamps=(remote.stamp,) if remote and remote.stamp else tuple(map(stamp, stamped)),
+            is_remote=has_remote_files,
+            planned_at=planned_at or (time.time_ns() if has_remote_files else 0),
         )
+        if plain and len(files) == 1:
+            plain.remember(raster)
         if raster.format == "GTiff":
-            return _tiff_images(raster)
+            known = plain or remote
+            return _tiff_images(raster, known.directories if known else ())
         if len(dataset.subdatasets) > 1:
             raise InputError(
                 f"{name} holds several images. Name one: {listing(dataset.subdatasets)}"
@@ -79,15 +81,15 @@ def describe(name: str) -> list[Raster]:
         return [_as_shown(raster, dataset)]
 
 
-def _tiff_images(first: GdalRaster) -> list[Raster]:
+def _tiff_images(first: GdalRaster, directories: Sequence[Directory]) -> list[Raster]:
     """The images of a TIFF, given the header of the directory that GDAL opens."""
 
     def parse(*positions: int) -> list[Directory]:
         with open_bytes(first.file) as file:
             return read_directories(file, positions)
 
-    directories = with_retries(first.path, parse)
-    masks = tuple(each.position for each in directories if each.is_mask and not each.is_overview)
+    directories = directories or with_retries(first.path, parse)
+    masks = tuple(each for each in directories if each.is_mask and not each.is_overview)
     by_position = {each.position: each for each in directories}
     opened, images = directories[0].position, list[TiffImage]()
     if chosen := re.match(r"GTIFF_DIR:(off:)?(\d+):", first.path):
@@ -109,8 +111,12 @@ def _tiff_images(first: GdalRaster) -> list[Raster]:
         if position != opened:
             with open_dataset(path) as dataset:
                 page = _read_header(first.name, path, dataset, first.config or {})
-        own = (position, *masks) if count == 1 else (position,)
-        return page.like(stamps=first.stamps, planned_at=first.planned_at, directories=own)
+        return page.like(
+            stamps=first.stamps,
+            is_remote=first.is_remote,
+            planned_at=first.planned_at,
+            directories=(by_position[position], *(masks if count == 1 else ())),
+        )
 
     rasters, numbers = [], itertools.count(1)
     for number, image in enumerate(images, 1):
@@ -163,7 +169,7 @@ def _read_header(name: str, path: str, dataset: Any, config: Mapping[str, str]) 
         has_mixed_bands=has_axis and _band_axes(dataset) > 1,
         lossy=_is_lossy(dataset),
         describes_classes=_may_describe_classes(dataset),
-        needs_verifier=driver in ("VRT", "STACIT", "PNG") or any(f.endswith(".msk") for f in files),
+        needs_verifier=driver in ("VRT", "PNG") or any(f.endswith(".msk") for f in files),
         **band,
     )
 

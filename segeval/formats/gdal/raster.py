@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,15 +18,12 @@ from rasterio.io import MemoryFile
 
 from segeval.errors import FileError, InputError
 from segeval.formats.base import Pixels, Raster, Reader, Uniform
-from segeval.formats.gdal.access import (
-    as_gdal_window,
-    forget_remote_files,
-    open_bytes,
-    open_dataset,
-    reading,
-    with_retries,
-)
-from segeval.formats.gdal.tiff import TiffBlocks, read_directories
+from segeval.formats.gdal.access import as_gdal_window, open_bytes, open_dataset, reading
+from segeval.formats.gdal.fetching import ByteRange
+from segeval.formats.gdal.remote import forget_older_copy
+from segeval.formats.gdal.retries import with_retries
+from segeval.formats.gdal.tiff import Directory
+from segeval.formats.gdal.tiff_blocks import TiffBlocks
 from segeval.formats.gdal.verifying import Verifier
 from segeval.formats.legends.sidecars import read_sidecar, read_vrt_classes, sidecars_of
 from segeval.geo.grid import Window
@@ -45,22 +42,39 @@ class GdalRaster(Raster):
 
     Attributes:
         file: The file that holds it, as GDAL names it.
-        directories: In a TIFF, the position of the image's directory, and then of any mask's.
+        directories: In a TIFF, the image's directory, and then any mask's.
         needs_verifier: Whether other checksums than those directories' bear on it.
         describes_classes: Whether GDAL may know class names that no local side-car gives.
         planned_at: When the header was read, if any file is remote.
+        listed: The classes that a catalogue gives it.
     """
 
     path: str
     file: str = ""
     config: Mapping[str, str] | None = None
-    directories: tuple[int, ...] = ()
+    directories: tuple[Directory, ...] = ()
     needs_verifier: bool = False
     describes_classes: bool = False
     planned_at: int = 0
+    listed: Legend | None = None
 
     def open(self) -> Reader:
         return GdalReader(self)
+
+    def remote_ranges(self, window: Window) -> Iterator[ByteRange]:
+        if not (window.size and is_remote(self.file)):
+            return
+        forget_older_copy(self.path, self.planned_at)
+        if self.sequential and isinstance(size := self.stamps[0].facts[0], int):
+            yield ByteRange(self.file, 0, size)
+        for directory in self.directories:
+            bands = [1] if directory.is_mask else [*self.bands, *filter(None, [self.alpha])]
+            at = directory.planes_of(bands), *directory.span(window)
+            starts, sizes = (
+                own[at].ravel().tolist() for own in (directory.offsets, directory.sizes)
+            )
+            stored = zip(starts, sizes, strict=True)
+            yield from (ByteRange(self.file, start, start + size) for start, size in stored if size)
 
     def only(self, band: int) -> Raster:
         if self.format in ("GTiff", "PNG"):  # their bands are all alike
@@ -100,7 +114,8 @@ class GdalRaster(Raster):
                 continue
             names |= {code: name for code, name in found.names.items() if name != str(code)}
             colours |= found.colours
-        return Legend(names, colours)
+        listed = self.listed or Legend()
+        return Legend({**names, **listed.names}, {**colours, **listed.colours})
 
     def _as_vrt(self) -> bytes:
         """GDAL's description of it. Only this way does rasterio give its table of classes."""
@@ -168,10 +183,9 @@ def alpha_band(dataset: Any) -> int | None:
     return dataset.count if is_alpha else None
 
 
-@lru_cache(maxsize=64)
-def _forget_remote_files_once(plan: int) -> None:
-    """A worker outlives a scan, and would keep an older copy of a remote file."""
-    forget_remote_files()
+def _place_of(window: Window) -> str:
+    rows, cols = window.slices
+    return f" at rows {rows.start}-{rows.stop - 1}, columns {cols.start}-{cols.stop - 1}"
 
 
 class GdalReader(Reader):
@@ -181,15 +195,13 @@ class GdalReader(Reader):
         self._has_mask = raster.nodata_in_mask or (raster.has_mask_band and raster.use_masks)
         self._last_read: Pixels | None = None
         if raster.planned_at:
-            _forget_remote_files_once(raster.planned_at)
+            forget_older_copy(raster.path, raster.planned_at)
 
     def read(self, window: Window) -> Pixels:
-        rows, cols = window.slices
-        place = f" at rows {rows.start}-{rows.stop - 1}, columns {cols.start}-{cols.stop - 1}"
         # The last window's pixels are freed only now, so that these take their place. If all the
         # layers' were freed at once, glibc would give them to the system and fault them in again.
         self._last_read = None
-        self._last_read = self._attempt(partial(self._read, window), place)
+        self._last_read = self._attempt(partial(self._read, window), window)
         return self._last_read
 
     def fingerprint(self, window: Window) -> Hashable | None:
@@ -205,7 +217,7 @@ class GdalReader(Reader):
         for name in ("_blocks", "_dataset", "_verifier"):
             vars(self).pop(name, None)
 
-    def _attempt(self, step: Callable[[], Result], place: str = "") -> Result:
+    def _attempt(self, step: Callable[[], Result], window: Window | None = None) -> Result:
         def once() -> Result:
             try:
                 return step()
@@ -213,27 +225,40 @@ class GdalReader(Reader):
                 self.close()  # a handle may remember its failure
                 raise
 
-        with reading(self._raster.path, self._raster.name, place):
-            return with_retries(self._raster.path, once)
+        raster = self._raster
+        try:
+            return with_retries(raster.path, once) if raster.is_remote else once()
+        except Exception:
+            with reading(raster.path, raster.name, _place_of(window) if window else ""):
+                raise
 
     def _read(self, window: Window) -> Pixels:
-        raster, box = self._raster, as_gdal_window(window)
+        raster = self._raster
         wanted, bands, masked = [*raster.bands, *self._alpha], None, None
         if raster.directories and not raster.nodata_in_mask:
             bands = self._blocks[0].read(window, wanted, raster.dtype)
         if bands is None:
             if raster.directories:
-                self._blocks[0].verify(window, self._blocks[0].planes_of(wanted))
+                self._blocks[0].verify(window, raster.directories[0].planes_of(wanted))
             elif raster.needs_verifier:
                 self._verifier.verify(window)
-            bands = self._dataset.read(wanted, window=box)
+            with self._from_the_cache():
+                bands = self._dataset.read(wanted, window=as_gdal_window(window))
         if self._has_mask:
             for mask in self._blocks[1:]:
                 mask.verify(window)
             if raster.directories and raster.needs_verifier:
                 self._verifier.verify(window)
-            masked = self._dataset.read_masks(raster.bands[0], window=box) == 0
+            with self._from_the_cache():
+                masked = (
+                    self._dataset.read_masks(raster.bands[0], window=as_gdal_window(window)) == 0
+                )
         return Pixels(bands[: len(raster.bands)], masked, bands[-1] == 0 if self._alpha else None)
+
+    def _from_the_cache(self) -> AbstractContextManager[Any]:
+        """GDAL's own parallel requests would pass over the blocks that were fetched ahead."""
+        is_fetched = self._raster.is_remote and self._raster.directories
+        return rasterio.Env(GDAL_HTTP_MULTIRANGE="SERIAL") if is_fetched else nullcontext()
 
     @cached_property
     def _blocks(self) -> list[TiffBlocks]:
@@ -241,31 +266,26 @@ class GdalReader(Reader):
         if not self._raster.directories:
             return []
         file = self._files.enter_context(open_bytes(self._raster.file))
-        found = read_directories(file, self._raster.directories)
-        self._check(found[0].shape == self._raster.grid.shape)
-        return [TiffBlocks(file, directory) for directory in found]
+        return [TiffBlocks(file, directory) for directory in self._raster.directories]
 
     @cached_property
     def _verifier(self) -> Verifier:
         raster = self._raster
-        return self._files.enter_context(
-            closing(Verifier(raster.path, [*raster.bands, *self._alpha]))
-        )
+        with rasterio.Env(**raster.config or {}):
+            verifier = Verifier(raster.path, [*raster.bands, *self._alpha])
+        return self._files.enter_context(closing(verifier))
 
     @cached_property
     def _dataset(self) -> Any:
         raster = self._raster
         # The grid is known already, and looking up a CRS is most of the cost of opening.
         options = {"GEOREF_SOURCES": "PAM"} if raster.format == "GTiff" else {}
-        # STACIT gives VRTs too, and the driver for HDF5 files hands over to that for their images.
+        # Other drivers give VRTs too, and that for HDF5 files hands over to that for their images.
         driver = {} if raster.format in ("VRT", "HDF5Image") else {"driver": raster.format}
         dataset = open_dataset(raster.path, raster.config, raster.name, **driver, **options)
         self._files.callback(dataset.close)
-        self._check(dataset.shape == raster.grid.shape)
+        if dataset.shape != raster.grid.shape:
+            raise FileError(f"{raster.name} changed while it was being read.")
         if self._has_mask and MaskFlags.all_valid in dataset.mask_flag_enums[raster.bands[0] - 1]:
             raise OSError("its mask could not be read")
         return dataset
-
-    def _check(self, same: bool) -> None:
-        if not same:
-            raise FileError(f"{self._raster.name} changed while it was being read.")

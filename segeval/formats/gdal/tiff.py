@@ -1,24 +1,18 @@
-"""The directories and the stored blocks of a TIFF, read without GDAL.
+"""The directories of a TIFF, read without GDAL, which passes over a damaged one."""
 
-GDAL passes over a damaged directory. It also stops inflating once a block is full, and so never
-reaches the checksum. The stored bytes also show which blocks repeat.
-"""
-
+import hashlib
 import math
 import os
+import pickle
 import struct
-import zlib
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
-import deflate
 import numpy as np
 
 from segeval.arrays import Column
 from segeval.formats.as_shown import ORIENTATION_TAG
-from segeval.formats.base import Uniform
 from segeval.geo.grid import Window
 
 _SIGNATURES = {b"II*\0": "<HI", b"MM\0*": ">HI", b"II+\0": "<QQ", b"MM\0+": ">QQ"}
@@ -29,19 +23,16 @@ _TAGS |= {262: "photometric", 266: "fill_order", 277: "samples", 284: "planar", 
 _TAGS |= {273: "offsets", 279: "sizes", 278: "block_height"}  # of strips
 _TAGS |= {324: "offsets", 325: "sizes", 323: "block_height", 322: "block_width"}  # of tiles
 _TAGS |= {255: "old_kind", ORIENTATION_TAG: "orientation", 32997: "depth"}
-_DESCRIPTION, _SUB_DIRECTORIES, _METAMORPH_PLANES = 270, 330, 33629
+_DESCRIPTION, _TIE_POINTS, _DOUBLE = 270, 33922, 12
+_OF_MORE_PLANES = {330, 33629}  # directories below it, and MetaMorph's planes
+_OF_ONE_FILE = {273, 279, 324, 325, 306}  # where its blocks lie, their sizes, and its time
+_LARGEST_TAG = 2**14
 _DEFLATE = (8, 32946)
 _OVERVIEW, _MASK, _OLD_OVERVIEW = 1, 4, 2
 
-# Blocks that repeat are empty or plain, and so compress very well. Others are not worth a look.
-_LEAST_COMPRESSION, _MOST_BLOCKS, _MOST_FINGERPRINT_BYTES = 100, 64, 2**18
-_LARGEST_BLOCK = 2**25  # a larger one is inflated bit by bit, and left to GDAL to read
-_MOST_KEPT_BYTES = 2**24
-_THIN_STRIP_ROWS = 16
 
-_Place = tuple[int, int, int]  # a block's plane, row and column
-# By a block's bytes and coding. All tasks and files share it, since a sea is the same in each.
-_ONLY_VALUES: dict[Hashable, float | None] = {}
+class DamagedTiffError(OSError):
+    """Its directories are not whole, though all its bytes could be read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +46,9 @@ class Directory:
         is_plain: Whether its samples need no conversion, other than that of the predictor.
         is_overview: Whether it is a smaller copy of another image, as a thumbnail is too.
         has_more_planes: Whether a tag gives it a depth, or directories below it.
+        corner: The x and the y of its first pixel, if its tags tie that to the ground.
+        digest: Of all its tags but that corner, its time and the places of its blocks. It is empty
+            if they are large.
     """
 
     position: int
@@ -73,10 +67,23 @@ class Directory:
     orientation: int
     has_more_planes: bool
     description: bytes
+    corner: tuple[float, ...]
+    digest: bytes
 
     @property
     def block_bytes(self) -> int:
         return self.block[0] * -(-self.block[1] * self.samples * self.bits // 8)
+
+    def span(self, window: Window) -> tuple[slice, slice]:
+        """The rows and columns of the blocks under a window."""
+        (height, width), (rows, cols) = self.block, window.slices
+        return np.s_[
+            rows.start // height : -(-rows.stop // height),
+            cols.start // width : -(-cols.stop // width),
+        ]
+
+    def planes_of(self, bands: Sequence[int]) -> list[int]:
+        return [band - 1 for band in bands] if len(self.offsets) > 1 else [0]
 
 
 def is_tiff(file: BinaryIO) -> bool:
@@ -117,39 +124,46 @@ def _read_directory(
 
     def read(offset: int, size: int) -> bytes:
         if offset + size > length:
-            raise OSError("it is truncated or damaged")
+            raise DamagedTiffError("it is truncated or damaged")
         return read_exactly(file, offset, size)
 
     entries = int.from_bytes(read(position, head), endian)
     body = read(position + head, entries * entry.size + word)
-    tags: dict[str, Column] = {}
-    description, has_more_planes = b"", False
+    values: dict[int, tuple[int, bytes | None]] = {}
     for tag, kind, count, value in entry.iter_unpack(body[:-word]):
-        size = count * (item := _TYPE_SIZES.get(kind, 0))
-        start = int.from_bytes(value, endian)
-        if tag in _TAGS and size:
-            data = read(start, size) if size > word else value[:size]
-            tags[_TAGS[tag]] = np.frombuffer(data, f"{order}u{item}").astype(np.int64)
-        elif tag == _DESCRIPTION and size > word:
-            description += read(start, size)
-        elif size > word:
-            read(start + size, 0)
-        has_more_planes |= tag in (_SUB_DIRECTORIES, _METAMORPH_PLANES)
+        size = count * _TYPE_SIZES.get(kind, 0)
+        if size > word:
+            start = int.from_bytes(value, endian)
+            is_read = size <= _LARGEST_TAG or tag in _TAGS or tag == _DESCRIPTION
+            value = read(start, size) if is_read else read(start + size, 0) or None
+        if tag == _DESCRIPTION and tag in values:  # tifffile may write two
+            value, size = values[tag][1] + value[:size], None
+        values[tag] = kind, value and value[:size]
     try:
-        directory = _describe(position, order, tags, description, has_more_planes)
+        directory = _describe(position, order, values)
     except (KeyError, ValueError, ZeroDivisionError):
-        raise OSError("its directory of blocks is damaged") from None
+        raise DamagedTiffError("its directory of blocks is damaged") from None
     offsets, sizes = directory.offsets, directory.sizes
     if min(offsets.min(), sizes.min()) < 0 or (offsets > length - sizes).any():
-        raise OSError("it is truncated or damaged")
+        raise DamagedTiffError("it is truncated or damaged")
     if directory.is_deflated and ((sizes == 0) != (offsets == 0)).any():
-        raise OSError("its directory of blocks is damaged")
+        raise DamagedTiffError("its directory of blocks is damaged")
     return directory, int.from_bytes(body[-word:], endian)
 
 
-def _describe(
-    position: int, order: str, tags: Mapping[str, Column], description: bytes, has_more_planes: bool
-) -> Directory:
+def _describe(position: int, order: str, values: dict[int, tuple[int, bytes | None]]) -> Directory:
+    """`values` has each tag's type and bytes. Those of a large tag that is not needed are None."""
+    tags = {
+        _TAGS[tag]: np.frombuffer(data, f"{order}u{_TYPE_SIZES[kind]}").astype(np.int64)
+        for tag, (kind, data) in values.items()
+        if tag in _TAGS and data
+    }
+    kind, tie = values.get(_TIE_POINTS, (0, None))
+    is_corner = kind == _DOUBLE and tie and len(tie) == 48 and not any(tie[:24])
+    own = {*_OF_ONE_FILE, _TIE_POINTS} if is_corner else _OF_ONE_FILE
+    shared = {tag: value for tag, value in values.items() if tag not in own}
+    is_whole = all(data is not None for _, data in shared.values())
+
     def first(name: str, default: int = 1) -> int:
         return int(tags[name][0]) if name in tags else default
 
@@ -178,202 +192,8 @@ def _describe(
         is_overview=bool(first("kind", 0) & _OVERVIEW) or first("old_kind") == _OLD_OVERVIEW,
         is_mask=bool(first("kind", 0) & _MASK),
         orientation=first("orientation"),
-        has_more_planes=has_more_planes or first("depth") > 1,
-        description=description,
+        has_more_planes=bool(values.keys() & _OF_MORE_PLANES) or first("depth") > 1,
+        description=values.get(_DESCRIPTION, (0, None))[1] or b"",
+        corner=struct.unpack_from(f"{order}2d", tie, 24) if is_corner and tie else (),
+        digest=hashlib.sha256(pickle.dumps((order, shared))).digest() if is_whole else b"",
     )
-
-
-class TiffBlocks:
-    """The blocks of one directory of an open file. Failures are OSErrors."""
-
-    def __init__(self, file: BinaryIO, directory: Directory) -> None:
-        self.file, self.directory = file, directory
-        self._sound: set[_Place | bytes] = set()
-        # Blocks that a window cuts, and so will come again: by their bytes if plain, else by place.
-        self._kept: dict[_Place | bytes, Column] = {}
-        self._last_span: tuple[slice, slice] | None = None
-        self._last_contents: Hashable | None = None
-
-    def fingerprint(self, window: Window, dtype: np.dtype[Any]) -> Hashable | None:
-        """If the blocks' bytes are few: their one value, or those bytes and the window's place."""
-        (height, width), span = self.directory.block, self._span(window)
-        if span != self._last_span:  # a window's halos mostly lie in the same blocks
-            self._last_span, self._last_contents = span, self._contents(span, dtype)
-        if self._last_contents is None or isinstance(self._last_contents, Uniform):
-            return self._last_contents
-        return window.row % height, window.col % width, window.shape, self._last_contents
-
-    def _contents(self, span: tuple[slice, slice], dtype: np.dtype[Any]) -> Hashable | None:
-        """The one value of these blocks, or else their bytes. None if those are many."""
-        sizes = self.directory.sizes[0][span]
-        most = min(self.directory.block_bytes // _LEAST_COMPRESSION, _MOST_FINGERPRINT_BYTES)
-        if sizes.size > _MOST_BLOCKS or sizes.max() > most:
-            return None
-        stored = dict(self._stored(0, span))
-        values = (self._only_value(place, data, dtype) for place, data in stored.items())
-        if (first := next(values)) is not None and all(value == first for value in values):
-            return Uniform(first)
-        return tuple(stored.values())
-
-    def _only_value(self, place: _Place, data: bytes, dtype: np.dtype[Any]) -> float | None:
-        """The value of every pixel in a block, if they have one. Its padding has no say."""
-        directory, (height, width) = self.directory, self.directory.block
-        if not self._can_decode(dtype):
-            return None
-        rows = min(height, directory.shape[0] - place[1] * height)
-        cols = min(width, directory.shape[1] - place[2] * width)
-        coding = width, directory.samples, directory.predictor, directory.byte_order, dtype
-        key = data, rows, cols, coding
-        if (value := _ONLY_VALUES.get(key, ...)) is ...:
-            block = self._block(place, data, dtype, keep=False)
-            pixels = None if block is None else block[0, :rows, :cols]
-            value = pixels.item(0) if pixels is not None and pixels.min() == pixels.max() else None
-            if len(_ONLY_VALUES) >= _MOST_BLOCKS:
-                _ONLY_VALUES.clear()
-            _ONLY_VALUES[key] = value
-        return value
-
-    def _can_decode(self, dtype: np.dtype[Any]) -> bool:
-        own = self.directory
-        is_usual = own.is_plain and own.predictor <= 2 and own.bits == 8 * dtype.itemsize
-        return is_usual and own.is_deflated
-
-    def verify(self, window: Window, planes: Iterable[int] | None = None) -> None:
-        """Test the checksum of each block under the window, if the blocks have any."""
-        directory = self.directory
-        window = window.within(directory.shape)
-        if not (directory.is_deflated and window.size):
-            return
-        for plane in range(len(directory.offsets)) if planes is None else planes:
-            for place, data in self._stored(plane, self._span(window), self._sound):
-                if data and data not in self._sound and self._inflate(data) is None:
-                    _check_stream(data)
-                self._sound.add(place)
-                if len(data) * _LEAST_COMPRESSION < directory.block_bytes:
-                    self._sound.add(data)
-
-    def planes_of(self, bands: Sequence[int]) -> list[int]:
-        return [band - 1 for band in bands] if len(self.directory.offsets) > 1 else [0]
-
-    def read(self, window: Window, bands: Sequence[int], dtype: np.dtype[Any]) -> Column | None:
-        """The pixels by band, row and column, or None if they are of a kind left to GDAL."""
-        directory, (height, width) = self.directory, self.directory.block
-        if not self._can_decode(dtype):
-            return None
-        pixels, span = np.empty((len(bands), *window.shape), dtype), self._span(window)
-        wanted = [band - 1 for band in bands] if directory.samples > 1 else slice(None)
-        if len(self._kept) * directory.block_bytes > max(_MOST_KEPT_BYTES, 2 * pixels.nbytes):
-            self._kept.clear()
-        for number, plane in enumerate(self.planes_of(bands)):
-            target = pixels if directory.samples > 1 else pixels[number : number + 1]
-            if window.width == width == directory.shape[1] and height <= _THIN_STRIP_ROWS:
-                if (strips := self._strips(plane, window, dtype)) is None:
-                    return None
-                target[...] = strips[wanted]
-                continue
-            for place, data in self._stored(plane, span, self._kept):
-                top, left = place[1] * height - window.row, place[2] * width - window.col
-                is_inside = 0 <= top <= window.height - height and 0 <= left <= window.width - width
-                if (block := self._block(place, data, dtype, keep=not is_inside)) is None:
-                    return None
-                part = block[
-                    wanted, max(-top, 0) : window.height - top, max(-left, 0) : window.width - left
-                ]
-                top, left = max(top, 0), max(left, 0)
-                target[:, top : top + part.shape[1], left : left + part.shape[2]] = part
-        return pixels
-
-    def _strips(self, plane: int, window: Window, dtype: np.dtype[Any]) -> Column | None:
-        """Whole rows, from strips that are too many and too thin to be worth an array each."""
-        size, height = self.directory.block_bytes, self.directory.block[0]
-        stored = bytearray()
-        for number, (_, data) in enumerate(self._stored(plane, self._span(window))):
-            # Only the last strip may be short.
-            if len(stored) < number * size or (strip := self._inflate(data)) is None:
-                return None
-            stored += strip
-        above = window.row % height
-        rows = self._as_pixels(stored, above + window.height, dtype)
-        return None if rows is None else rows[:, above:]
-
-    def _block(
-        self, place: _Place, data: bytes, dtype: np.dtype[Any], *, keep: bool
-    ) -> Column | None:
-        block = self._kept.get(place, self._kept.get(data))
-        if block is None and (block := self._decode(data, place[1], dtype)) is None:
-            return None
-        if keep:
-            is_plain = 0 < len(data) * _LEAST_COMPRESSION < self.directory.block_bytes
-            is_whole = block.shape[1] == self.directory.block[0]
-            self._kept[data if is_plain and is_whole else place] = block
-        return block
-
-    def _span(self, window: Window) -> tuple[slice, slice]:
-        (height, width), (rows, cols) = self.directory.block, window.slices
-        return np.s_[
-            rows.start // height : -(-rows.stop // height),
-            cols.start // width : -(-cols.stop // width),
-        ]
-
-    def _stored(
-        self, plane: int, span: tuple[slice, slice], known: Container[Any] = ()
-    ) -> Iterator[tuple[_Place, bytes]]:
-        """Each block's place and bytes, but no bytes for those that are `known`."""
-        rows, cols = (range(axis.start, axis.stop) for axis in span)
-        places = [(plane, row, col) for row in rows for col in cols]
-        offsets, sizes = (
-            array[plane][span].ravel().tolist()
-            for array in (self.directory.offsets, self.directory.sizes)
-        )
-        sizes = [0 if place in known else size for place, size in zip(places, sizes, strict=True)]
-        start, run = 0, b""
-        for index, (place, offset, size) in enumerate(zip(places, offsets, sizes, strict=True)):
-            if size and not start <= offset <= start + len(run) - size:
-                # One read takes the blocks that follow closely too. A COG has 8 bytes between them.
-                start, end = offset, offset + size
-                for later in range(index + 1, len(places)):
-                    if not 0 <= offsets[later] - end <= 8 or end - start > _MOST_KEPT_BYTES:
-                        break
-                    end = offsets[later] + sizes[later]
-                run = read_exactly(self.file, start, end - start)
-            yield place, run[offset - start : offset - start + size]
-
-    def _inflate(self, data: bytes) -> bytearray | None:
-        """The block's bytes, or None if it is sparse, huge, overlong or damaged."""
-        most = self.directory.block_bytes
-        if not data or most > _LARGEST_BLOCK:
-            return None
-        try:
-            return deflate.zlib_decompress(data, most)
-        except deflate.DeflateError:
-            return None
-
-    def _decode(self, data: bytes, row: int, dtype: np.dtype[Any]) -> Column | None:
-        height = self.directory.block[0]
-        rows = min(height, self.directory.shape[0] - row * height)
-        return self._as_pixels(self._inflate(data), rows, dtype)
-
-    def _as_pixels(
-        self, stored: bytearray | None, rows: int, dtype: np.dtype[Any]
-    ) -> Column | None:
-        """Inflated bytes by sample, row and column, or None if they are too few."""
-        directory = self.directory
-        shape = rows, directory.block[1], directory.samples
-        if stored is None or len(stored) < math.prod(shape) * dtype.itemsize:
-            return None
-        block = np.ndarray(shape, dtype.newbyteorder(directory.byte_order), stored)
-        if directory.predictor == 2:
-            from segeval.kernels.unfiltering import undo_differences
-
-            block = undo_differences(block.astype(dtype, copy=False))
-        return block.transpose(2, 0, 1)
-
-
-def _check_stream(stream: bytes) -> None:
-    """Raise an OSError if a stream of any length is damaged."""
-    inflater = zlib.decompressobj()
-    with suppress(zlib.error):
-        while inflater.decompress(stream, _LARGEST_BLOCK) and not inflater.eof:
-            stream = inflater.unconsumed_tail
-    if not inflater.eof:
-        raise OSError("it is damaged, as the checksum of a block shows")

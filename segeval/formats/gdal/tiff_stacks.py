@@ -19,7 +19,8 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.errors import FileError
 from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader
-from segeval.formats.gdal.access import open_bytes, reading, with_retries
+from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.retries import with_retries
 from segeval.formats.gdal.tiff import Directory, read_exactly
 from segeval.geo.grid import Grid, Window
 from segeval.geo.voxels import MILLIMETRES, length_unit

@@ -20,9 +20,12 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.errors import FileError
-from segeval.formats.gdal.access import open_bytes, open_dataset, reading, vsi_name, with_retries
+from segeval.formats.gdal.access import open_bytes, open_dataset, reading
+from segeval.formats.gdal.library import vsi_name
+from segeval.formats.gdal.retries import with_retries
 from segeval.formats.gdal.sources import VrtSource, raw_files, vrt_sources
-from segeval.formats.gdal.tiff import TiffBlocks, is_tiff, read_directories, read_exactly
+from segeval.formats.gdal.tiff import is_tiff, read_directories, read_exactly
+from segeval.formats.gdal.tiff_blocks import TiffBlocks
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.paths import shown
 

@@ -20,9 +20,11 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import FileError, InputError
-from segeval.formats.base import Raster, Reader, Segment, WholeReader, stamp
-from segeval.formats.gdal.access import open_bytes, reading, vsi_name
+from segeval.formats.base import Raster, Reader, Segment, WholeReader
+from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.library import vsi_name
 from segeval.formats.gdal.sources import on_disk
+from segeval.formats.gdal.stamps import stamp
 from segeval.geo.grid import Grid
 from segeval.geo.voxels import MILLIMETRES, MOST_VOXELS, length_unit
 from segeval.paths import absolute, is_remote, shown

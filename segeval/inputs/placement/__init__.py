@@ -1,6 +1,6 @@
 """How a raster lies on the reference grid, and reading it there by offset or nearest neighbour."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader
+from segeval.formats.gdal.fetching import ByteRange
 from segeval.geo.crs import crs_name, full_turn, reproject
 from segeval.geo.grid import ROUNDING, Grid, Window, footprint
 from segeval.notes import Note
@@ -144,6 +145,24 @@ def read_placed(
             if target is not None and source is not None:
                 target[(..., *part.slices)] = source
     return whole, outside
+
+
+def placed_ranges(
+    raster: Raster, placement: Placement, grid: Grid, window: Window
+) -> Iterable[ByteRange]:
+    """The bytes on a server that `read_placed` will need."""
+    part = stored_window(raster, placement, grid, window) if raster.is_remote else None
+    return raster.remote_ranges(part) if part else ()
+
+
+def stored_window(
+    raster: Raster, placement: Placement, grid: Grid, window: Window
+) -> Window | None:
+    """About which of a raster's pixels lie under a window of `grid`, if any do."""
+    if placement.resample:  # an edge may bulge between the points by which a footprint is found
+        return footprint(grid.crop(window.padded(2 + max(window.shape) // 32)), raster.grid)
+    part = window.moved(*placement.offset).within(raster.grid.shape)
+    return part if part.size else None
 
 
 def covered_by(other: Grid, grid: Grid, window: Window) -> Mask | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from segeval.errors import InputError
 from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either, nodata_in
+from segeval.formats.gdal.fetching import ByteRange
 from segeval.geo.grid import Grid, Lattice, Tiling, Window, WindowIndex, footprint
-from segeval.inputs.placement import Placement, place, read_placed
+from segeval.inputs.placement import Placement, place, placed_ranges, read_placed
 from segeval.options.reading import Align
 
 _MOST_OPEN = 4
@@ -40,6 +41,10 @@ class MosaicRaster(Raster):
 
     def open(self) -> Reader:
         return _MosaicReader(self)
+
+    def remote_ranges(self, window: Window) -> Iterator[ByteRange]:
+        for number, part in self.index.meeting(window):
+            yield from placed_ranges(*self.members[number], self.grid, part)
 
 
 class Mosaic:
@@ -103,6 +108,7 @@ class Mosaic:
             more_nodata=first.more_nodata if has_one_tag else (),
             scales=first.scales,
             stamps=tuple(stamp for raster in rasters for stamp in raster.stamps),
+            is_remote=any(raster.is_remote for raster in rasters),
             block=(rows, cols),
             members=members,
             index=WindowIndex(windows),

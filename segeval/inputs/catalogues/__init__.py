@@ -1,0 +1,79 @@
+"""Sources that list their tiles: STAC catalogues, and text files of paths or URLs."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from segeval.errors import InputError
+from segeval.formats import FORMATS
+from segeval.formats.gdal.access import gdal_settings, reading
+from segeval.formats.gdal.library import is_http
+from segeval.formats.gdal.retries import MANY_PAUSES, with_retries
+from segeval.inputs.files import TABLES, FileList, Folder, Listed
+from segeval.inputs.spec import Source, recorded_path
+from segeval.notes import Note
+from segeval.paths import is_path, is_remote, shown, split_member, without_query
+
+if TYPE_CHECKING:
+    from segeval.inputs.catalogues.items import Catalogue
+
+_OF_LISTS = (".json", ".geojson", ".txt")
+_OF_OTHER_FILES = (
+    *TABLES,
+    ".yaml",
+    ".yml",
+    ".zarr",
+    *" ".join(f.suffixes for f in FORMATS).split(),
+)
+
+
+def open_listed(data: object, notes: list[Note]) -> Listed | None:
+    """All that a catalogue or a list has. None if this is neither."""
+    if isinstance(data, Folder) or not is_path(data):
+        return data if isinstance(data, Listed) else None
+    path = os.fspath(data)
+    if path.upper().startswith("STACIT:"):
+        raise InputError(
+            "GDAL's STACIT driver lays all dates over one another. Give the catalogue itself, and "
+            "choose with --predicted-date and --predicted-asset, or their --reference- forms."
+        )
+    name = without_query(split_member(path)[0]).lower()
+    is_named_so = name.endswith(_OF_LISTS) and (is_remote(path) or os.path.isfile(path))
+    if not (is_named_so or (is_http(path) and not name.endswith(_OF_OTHER_FILES))):
+        return None
+    from segeval.formats.documents import start_of, whole_of
+    from segeval.formats.stac import is_stac, read_items
+    from segeval.inputs.catalogues.items import Catalogue
+    from segeval.inputs.catalogues.lists import is_list_of_rasters, read_list
+
+    with gdal_settings(), reading(path):
+        try:
+            start, is_whole = with_retries(path, partial(start_of, path), MANY_PAUSES)
+        except OSError as error:
+            if is_named_so or "code: 404" not in str(error):
+                raise
+            return None  # such as a raster that is stored as a folder
+        is_list = name.endswith(".txt") and is_list_of_rasters(start)
+        if not (is_list or is_stac(start)):
+            return None
+        stored = start if is_whole else with_retries(path, partial(whole_of, path), MANY_PAUSES)
+        if is_list:
+            return read_list(path, stored, notes)
+        return Catalogue.of(path, read_items(path, stored))
+
+
+def with_tiles_listed(source: Source, role: str, notes: list[Note]) -> Source:
+    """If it is a catalogue or a list, the source with the files of one map as its data."""
+    listed = open_listed(source.data, notes)
+    if listed is not None and listed.is_catalogue:
+        return replace(source, data=cast("Catalogue", listed).of_one_map(source, role), glob=None)
+    for option in ("date", "asset"):
+        if getattr(source, option) is not None and source.data is not None:
+            name = shown(recorded_path(source)) if is_path(source.data) else "this"
+            raise InputError(f"--{role}-{option} is for a STAC catalogue, and {name} is none.")
+    if listed is None or isinstance(listed, FileList):
+        return source
+    return replace(source, data=listed.matching(source.glob or "*"), glob=None)
