@@ -26,9 +26,9 @@ def parse_matrices(text):
     return first
 
 
-def evaluate(reference, *arguments, name="segeval", parse=parse_matrices):
+def evaluate(reference, *arguments, name="segeval", parse=parse_matrices, environment=None):
     command = [*SEGEVAL, "evaluate", *arguments, "--reference", reference, "--format", "json"]
-    return Contender(name, partial(run_command, command, parse))
+    return Contender(name, partial(run_command, command, parse, environment))
 
 
 def in_release(setting, run):

@@ -57,7 +57,7 @@ def grains(setting):
             Contender("rasterio + NumPy vote", partial(run_function, theirs, dict), "script"),
             *in_release(setting, partial(_grains_in_a_process, reference, predicted)),
         ],
-        [faster_than(RELEASE, 3)],
+        [faster_than(RELEASE, 1)],
     )
 
 

@@ -10,18 +10,16 @@ from segeval.formats.gdal.access import open_bytes
 from segeval.formats.gdal.library import http_request, is_http, vsi_name
 from segeval.paths import is_remote, shown, without_query
 
-_START = 2**16  # bytes, which show what a file is
 
-
-def start_of(location: str) -> tuple[bytes, bool]:
+def start_of(location: str, size: int) -> tuple[bytes, bool]:
     """At least its first bytes, and whether those are all. It may turn out to be a huge raster."""
     if not is_http(location):
         with open_bytes(vsi_name(location)) as file:
-            return (start := file.read(_START)), len(start) < _START
-    answer = http_request(location, [f"Range: bytes=0-{_START - 1}", "Accept-Encoding: identity"])
+            return (start := file.read(size)), len(start) < size
+    answer = http_request(location, [f"Range: bytes=0-{size - 1}", "Accept-Encoding: identity"])
     if answer.error:
         raise OSError(answer.error)
-    return answer.body, not answer.is_part or len(answer.body) < _START
+    return answer.body, not answer.is_part or len(answer.body) < size
 
 
 def whole_of(location: str, headers: Sequence[str] = (), posted: str | None = None) -> bytes:

@@ -166,8 +166,8 @@ def read_items(location: str, stored: bytes) -> list[Item]:
 
 def _identity(item: Item) -> tuple[str, str, str]:
     """Pages may overlap, if the catalogue grew while they were read."""
-    first = next(iter(item.assets), None)
-    return item.id, item.day, "" if first is None else without_query(item.path_of(first))
+    first = next(iter(item.assets.values()), {})
+    return item.id, item.day, str(first.get("href")).partition("?")[0]
 
 
 def _links(document: Json, *relations: str) -> list[Json]:

@@ -68,9 +68,9 @@ def parse_request(
         if all(option in own_options(map) for map in given_maps.values()):
             text = f"--predicted-{option} has no effect, as every map has its own."
             notes.append(Note("no effect", text))
-    reference = with_tiles_listed(reference, "reference", notes)
-    maps = {name: with_tiles_listed(map, "predicted", notes) for name, map in maps.items()}
-    scored = [reference, *maps.values()]
+    by_role = [("reference", reference), *(("predicted", map) for map in maps.values())]
+    reference, *others = scored = with_tiles_listed(by_role, notes)
+    maps = dict(zip(maps, others, strict=True))
     _check_options_of_ids(options, scored)
     if reference.data is not None and any(may_be_annotations(own.data) for own in scored):
         from segeval.inputs.annotations import with_annotations
@@ -108,7 +108,8 @@ def parse_request(
     areas: dict[str, Source] = {}
     for role, field in (("zones", options["zone_field"]), ("mask", None)):
         if options[role] is not None:
-            source = with_tiles_listed(_with_keywords(options[role], role, {}, field), role, notes)
+            source = _with_keywords(options[role], role, {}, field)
+            (source,) = with_tiles_listed([(role, source)], notes)
             areas[role] = with_codes(source, dict, notes, is_raster=True)
             own, path = _own_to_json(as_source(options[role]), dict), recorded_path(source)
             given[role] = {"data": path, **own} if own else path

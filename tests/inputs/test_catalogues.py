@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -356,7 +357,7 @@ def test_every_verb_takes_a_catalogue_and_a_saved_run_leads_back_to_its_items():
     assert described["per_class"]["pixels"] == np.bincount(GUESS.ravel()).tolist()
     run("evaluate", source, *date, "--reference", reference, "--save", "run.nc")
     run("evaluate", "run.nc", "--error-map", "errors.tif", "--report", "report.html")
-    assert "--predicted-date 2020" in Path("report.html").read_text()
+    assert re.search("--predicted-date.2020", Path("report.html").read_text())
 
 
 def test_no_output_overwrites_a_file_that_is_only_listed():

@@ -87,18 +87,21 @@ class VsiFile(io.RawIOBase):
         self._handle = gdal().VSIFOpenExL(path.encode(), b"rb", True)
         if not self._handle:
             raise OSError(_last_error() or "No such file")
-        self._size = self.seek(0, os.SEEK_END)
-        self.seek(0)
+        gdal().VSIFSeekL(self._handle, 0, os.SEEK_END)
+        self._size, self._position = int(gdal().VSIFTellL(self._handle)), 0
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        gdal().VSIFSeekL(self._handle, offset, whence)
-        return int(gdal().VSIFTellL(self._handle))
+        """GDAL is told only at the next read, since each call of it hands over the GIL."""
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
 
     def read(self, size: int = -1) -> bytes:
-        left = max(self._size - (start := self.tell()), 0)
+        left = max(self._size - self._position, 0)
         buffer = ctypes.create_string_buffer(left if size < 0 else min(size, left))
+        gdal().VSIFSeekL(self._handle, self._position, os.SEEK_SET)
+        self._position += len(buffer)
         if gdal().VSIFReadL(buffer, 1, len(buffer), self._handle) < len(buffer):
-            raise ShortReadError(start + len(buffer) - 1)
+            raise ShortReadError(self._position - 1)
         return buffer.raw
 
     def close(self) -> None:

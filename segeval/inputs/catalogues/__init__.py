@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from segeval.errors import InputError
 from segeval.formats import FORMATS
-from segeval.formats.gdal.access import gdal_settings, reading
+from segeval.formats.gdal.access import GdalSettings, current_settings, gdal_settings, reading
 from segeval.formats.gdal.library import is_http
 from segeval.formats.gdal.retries import MANY_PAUSES, with_retries
 from segeval.inputs.files import TABLES, FileList, Folder, Listed
 from segeval.inputs.spec import Source, recorded_path
 from segeval.notes import Note
 from segeval.paths import is_path, is_remote, shown, split_member, without_query
+from segeval.text import distinct
 
 if TYPE_CHECKING:
     from segeval.inputs.catalogues.items import Catalogue
 
+# The bytes that show what a file is, and those that are cheaper to take than to ask again.
+_START, _MOST_AT_ONCE = 2**16, 2**23
 _OF_LISTS = (".json", ".geojson", ".txt")
 _OF_OTHER_FILES = (
     *TABLES,
@@ -30,7 +35,17 @@ _OF_OTHER_FILES = (
 )
 
 
-def open_listed(data: object, notes: list[Note]) -> Listed | None:
+def _may_list(path: str) -> bool:
+    """By its name. That of an API's search or item has no suffix of any format."""
+    name = without_query(split_member(path)[0]).lower()
+    if name.endswith(_OF_LISTS):
+        return is_remote(path) or os.path.isfile(path)
+    return is_http(path) and not name.endswith(_OF_OTHER_FILES)
+
+
+def open_listed(
+    data: object, notes: list[Note], settings: GdalSettings | None = None
+) -> Listed | None:
     """All that a catalogue or a list has. None if this is neither."""
     if isinstance(data, Folder) or not is_path(data):
         return data if isinstance(data, Listed) else None
@@ -40,24 +55,25 @@ def open_listed(data: object, notes: list[Note]) -> Listed | None:
             "GDAL's STACIT driver lays all dates over one another. Give the catalogue itself, and "
             "choose with --predicted-date and --predicted-asset, or their --reference- forms."
         )
-    name = without_query(split_member(path)[0]).lower()
-    is_named_so = name.endswith(_OF_LISTS) and (is_remote(path) or os.path.isfile(path))
-    if not (is_named_so or (is_http(path) and not name.endswith(_OF_OTHER_FILES))):
+    if not _may_list(path):
         return None
     from segeval.formats.documents import start_of, whole_of
     from segeval.formats.stac import is_stac, read_items
     from segeval.inputs.catalogues.items import Catalogue
     from segeval.inputs.catalogues.lists import is_list_of_rasters, read_list
 
-    with gdal_settings(), reading(path):
+    name = without_query(path).lower()
+    is_named_so = name.endswith(_OF_LISTS)
+    size = _MOST_AT_ONCE if is_named_so and is_remote(path) else _START
+    with gdal_settings(settings), reading(path):
         try:
-            start, is_whole = with_retries(path, partial(start_of, path), MANY_PAUSES)
+            start, is_whole = with_retries(path, partial(start_of, path, size), MANY_PAUSES)
         except OSError as error:
             if is_named_so or "code: 404" not in str(error):
                 raise
             return None  # such as a raster that is stored as a folder
-        is_list = name.endswith(".txt") and is_list_of_rasters(start)
-        if not (is_list or is_stac(start)):
+        is_list = name.endswith(".txt") and is_list_of_rasters(start[:_START])
+        if not (is_list or is_stac(start[:_START])):
             return None
         stored = start if is_whole else with_retries(path, partial(whole_of, path), MANY_PAUSES)
         if is_list:
@@ -65,9 +81,29 @@ def open_listed(data: object, notes: list[Note]) -> Listed | None:
         return Catalogue.of(path, read_items(path, stored))
 
 
-def with_tiles_listed(source: Source, role: str, notes: list[Note]) -> Source:
-    """If it is a catalogue or a list, the source with the files of one map as its data."""
-    listed = open_listed(source.data, notes)
+def with_tiles_listed(sources: Sequence[tuple[str, Source]], notes: list[Note]) -> list[Source]:
+    """Each source that is a catalogue or a list gets the files of one map as its data.
+
+    The sources come with their roles. Those on servers are read at once, and each only once.
+    """
+    paths = distinct(own.data for _, own in sources if isinstance(own.data, str))
+    urls, fetched = [path for path in paths if _may_list(path) and is_remote(path)], {}
+    if urls:
+        with ThreadPoolExecutor(len(urls)) as pool:
+            settings = current_settings()
+            fetched = dict(
+                zip(urls, pool.map(lambda u: open_listed(u, notes, settings), urls), strict=True)
+            )
+
+    def listed(data: object) -> Listed | None:
+        return (
+            fetched[data] if isinstance(data, str) and data in fetched else open_listed(data, notes)
+        )
+
+    return [_of_one_map(source, role, listed(source.data)) for role, source in sources]
+
+
+def _of_one_map(source: Source, role: str, listed: Listed | None) -> Source:
     if listed is not None and listed.is_catalogue:
         return replace(source, data=cast("Catalogue", listed).of_one_map(source, role), glob=None)
     for option in ("date", "asset"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import ClassVar
 
@@ -31,19 +31,28 @@ _NEARLY_ALL = 0.9
 _NO_DATE = "no date"
 
 
+@cache
+def degrees() -> str:
+    return parse_crs("EPSG:4326")
+
+
+def grid_of(box: Sequence[float]) -> Grid:
+    west, south, east, north = box
+    steps = (east - west) / _SIDE, (south - north) / _SIDE
+    return Grid((_SIDE, _SIDE), (steps[0], 0, west, 0, steps[1], north), degrees())
+
+
 @dataclass(frozen=True, eq=False)
 class Catalogue(Listed):
     """Each of `files` is an item's id, with a suffix to lose.
 
     Attributes:
         assets: The key of each file's map, once that is chosen.
-        legend: The classes that its items give.
         is_one_date: Whether it is a date of a series, whose items may differ in their days.
     """
 
     items: Mapping[str, Item] = field(default_factory=dict)
     assets: Mapping[str, str] = field(default_factory=dict)
-    legend: Legend = field(default_factory=Legend)
     is_one_date: bool = False
     is_catalogue: ClassVar[bool] = True
 
@@ -63,15 +72,7 @@ class Catalogue(Listed):
         return [item.path_of(asset) for item in self.items.values() for asset in item.assets]
 
     def footprint(self, file: str) -> Grid | None:
-        if (box := self.items[file].box) is None:
-            return None
-        west, south, east, north = box
-        steps = (east - west) / _SIDE, (south - north) / _SIDE
-        return Grid((_SIDE, _SIDE), (steps[0], 0, west, 0, steps[1], north), self._degrees)
-
-    @cached_property
-    def _degrees(self) -> str:
-        return parse_crs("EPSG:4326")
+        return grid_of(box) if (box := self.items[file].box) else None
 
     def open(self, file: str) -> list[Raster]:
         item, (raster, *others) = self.items[file], open_rasters(self.path_of(file))
@@ -105,8 +106,7 @@ class Catalogue(Listed):
                 f"In {shown(self.path)}, the items {pair[0].id} and {pair[1].id} cover the same "
                 f"ground. Choose items by their ids, with {_flag(role, 'glob', 'PATTERN')}."
             )
-        assets = own.assets_named(source.asset, role)
-        return replace(own, assets=assets, legend=own.legend_of(assets))
+        return replace(own, assets=own.assets_named(source.asset, role))
 
     def chosen(self, source: Source, role: str) -> Catalogue:
         """The items of the source's date, and of its glob."""
@@ -153,11 +153,13 @@ class Catalogue(Listed):
             chosen[file] = found[0]
         return chosen
 
-    def legend_of(self, assets: Mapping[str, str]) -> Legend:
+    @cached_property
+    def legend(self) -> Legend:
+        """The classes that its items give."""
         names: dict[int, str] = {}
         colours: dict[int, str] = {}
-        for file, asset in assets.items():
-            own, _ = self.items[file].classes(asset)
+        for file in self.files:
+            own, _ = self.items[file].classes(self.assets[file])
             for code, name in own.names.items():
                 if (known := names.setdefault(code, name)) != name and folded(known) != folded(
                     name

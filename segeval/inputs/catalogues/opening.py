@@ -1,9 +1,9 @@
 """The order in which sources are opened, if some are catalogues that the others narrow."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from segeval.errors import InputError
+from segeval.formats import opening_together
 from segeval.formats.features import Features
 from segeval.geo.grid import Grid
 from segeval.inputs.catalogues.items import Catalogue
@@ -41,25 +41,29 @@ def open_touched(
                 grids += map(catalogues[at].footprint, catalogues[at].files)
         return Ground(" or ".join(names), grids, leaves_out_labels)
 
-    masks = [ground_of(at) for at, role in roles.items() if role == "mask"]
+    masks = [ground_of(at)._replace(is_a_mask=True) for at, role in roles.items() if role == "mask"]
     limits, first = [*limits_of(request, vectors), *masks], min(roles)
+    others = catalogues.keys() - {first}
+
+    def on_the_grid(margin: float, notes: list[Note]) -> dict[int, Catalogue]:
+        frame = ground_of(first)
+        grounds = {at: [frame] if roles[at] == "zones" else [*limits, frame] for at in others}
+        return {at: touched(catalogues[at], grounds[at], margin, notes) for at in sorted(others)}
+
+    likely: Iterable[Catalogue] = ()
     if first in catalogues:
         maps = [at for at, role in roles.items() if role == "predicted"]
         # Labels beyond the maps matter only as misses, or if some map is of polygons.
         is_all = request.rules.options["missing"] == "wrong" or "predicted" in dict(vectors)
         by_maps = roles[first] == "reference" and maps and not is_all
         grounds = [*limits, *([ground_of(*maps, leaves_out_labels=True)] if by_maps else [])]
-        opened |= open_some({first: touched(catalogues[first], grounds, 0, notes)}, True)
-    # A pixel of the grid that lies in the mask may reach into an item that does not.
-    margin = pixel_degrees([raster.grid for raster in opened[first].rasters])
-    narrowed = {
-        at: touched(
-            own, [ground_of(first), *(() if roles[at] == "zones" else limits)], margin, notes
-        )
-        for at, own in catalogues.items()
-        if at != first
-    }
-    opened |= open_some(cast(Mapping[int, Folder], narrowed), True)
+        catalogues[first] = touched(catalogues[first], grounds, 0, notes)
+        likely = [catalogues[first], *on_the_grid(0, []).values()]
+    with opening_together([own.path_of(file) for own in likely for file in own.files]):
+        opened |= open_some({first: catalogues[first]} if likely else {}, True)
+        # A pixel of the grid that lies in the mask may reach into an item that does not.
+        margin = pixel_degrees(opened[first].rasters[0].grid)
+        opened |= open_some(on_the_grid(margin, notes), True)
     for at in catalogues:
         if not opened[at].is_mosaic:
             raise InputError(

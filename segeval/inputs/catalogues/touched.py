@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,10 +11,10 @@ import numpy as np
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.formats.features import Features
-from segeval.geo.crs import parse_crs, reproject, same_crs
+from segeval.geo.crs import reproject, same_crs
 from segeval.geo.grid import Grid, Tiling, footprint
 from segeval.geo.shapes import Shapes, shapely
-from segeval.inputs.catalogues.items import Catalogue
+from segeval.inputs.catalogues.items import Catalogue, degrees, grid_of
 from segeval.inputs.spec import Request, Spots
 from segeval.notes import Note
 from segeval.paths import shown
@@ -33,6 +33,7 @@ class Ground(NamedTuple):
     name: str
     place: Sequence[Grid | None] | Features | Spots
     leaves_out_labels: bool = False
+    is_a_mask: bool = False
 
 
 def limits_of(request: Request, vectors: Sequence[tuple[str, Features]]) -> Iterator[Ground]:
@@ -50,13 +51,12 @@ def limits_of(request: Request, vectors: Sequence[tuple[str, Features]]) -> Iter
 def touched(
     catalogue: Catalogue, grounds: Sequence[Ground], margin: float, notes: list[Note]
 ) -> Catalogue:
-    """The items that meet each of these grounds, or come within a margin of degrees of it."""
+    """The items that meet each of these grounds, or come within `margin` degrees of a mask."""
     files, beyond = list(catalogue.files), list[Ground]()
     for ground in grounds:
-        placed = {file: grid for file in files if (grid := catalogue.footprint(file))}
+        placed = [file for file in files if catalogue.items[file].box]
         boxes = np.array([catalogue.items[file].box for file in placed]).reshape(-1, 4)
-        boxes = boxes + np.array([-1, -1, 1, 1]) * margin
-        is_met = _meeting(ground, list(placed.values()), boxes) if placed else None
+        is_met = _meeting(ground, boxes, margin) if placed else None
         if is_met is not None and not is_met.all():
             missed = {file for file, met in zip(placed, is_met, strict=True) if not met}
             files = [file for file in files if file not in missed]
@@ -75,53 +75,62 @@ def touched(
     return replace(catalogue, files=tuple(files))
 
 
-def pixel_degrees(grids: Sequence[Grid]) -> float:
-    """About the side of the first grid's pixels, in degrees."""
-    grid = grids[0]
+def pixel_degrees(grid: Grid) -> float:
+    """About the side of its pixels."""
     cols, rows = np.array([[0, 1], [0, 1]]) + np.array(grid.shape[::-1])[:, None] / 2
-    x, y = reproject(*grid.to_world(cols, rows), grid.crs, parse_crs("EPSG:4326"))
+    x, y = reproject(*grid.to_world(cols, rows), grid.crs, degrees())
     return float(np.nan_to_num(max(np.ptp(x), np.ptp(y)))) if grid.crs else 0.0
 
 
-def _meeting(ground: Ground, items: Sequence[Grid], boxes: Floats) -> Column | None:
-    """For each item, whether it meets the ground. None if that cannot be told."""
-    place, degrees = ground.place, items[0].crs
-    assert degrees is not None
+def _meeting(ground: Ground, boxes: Floats, margin: float) -> Column | None:
+    """For each item's box, whether it meets the ground. None if that cannot be told."""
+    place = ground.place
     if isinstance(place, Spots):
-        return _holding(boxes, *reproject(*place, degrees)) if place.crs else None
-    if isinstance(place, Features):
-        return _meeting_polygons(boxes, place, degrees)
+        return (
+            _holding(_grown(boxes, _ROUNDING), *reproject(*place, degrees())) if place.crs else None
+        )
+    if isinstance(place, Features):  # sharing an edge is not meeting
+        return _meeting_polygons(_grown(boxes, margin - _ROUNDING), place)
     grids = [grid for grid in place if grid and grid.crs and grid.transform]
     if len(grids) < len(place):
         return None
-    is_met, tiling = np.zeros(len(items), bool), Tiling(items)
-    for grid in grids:
-        for near in tiling.near(grid):
-            item = items[near]
-            is_met[near] = is_met[near] or bool(footprint(grid, item) or footprint(item, grid))
+    items = list(map(grid_of, _grown(boxes, margin if ground.is_a_mask else 0).tolist()))
+    pairs: Iterable[tuple[int, Grid]]
+    if len(grids) < len(items):
+        tiling = Tiling(items)
+        pairs = ((near, grid) for grid in grids for near in tiling.near(grid))
+    else:
+        tiling = Tiling(grids)
+        pairs = ((at, grids[near]) for at, item in enumerate(items) for near in tiling.near(item))
+    is_met = np.zeros(len(items), bool)
+    for at, grid in pairs:
+        is_met[at] = is_met[at] or bool(footprint(grid, items[at]) or footprint(items[at], grid))
     return is_met
+
+
+def _grown(boxes: Floats, margin: float) -> Floats:
+    return np.asarray(boxes + np.array([-margin, -margin, margin, margin]))
 
 
 def _holding(boxes: Floats, x: Floats, y: Floats) -> Column:
     def holds(west: float, south: float, east: float, north: float) -> bool:
         return bool((((x - west) % 360 <= east - west) & (south <= y) & (y <= north)).any())
 
-    return np.array([holds(*box) for box in boxes + np.array([-1, -1, 1, 1]) * _ROUNDING])
+    return np.array([holds(*box) for box in boxes])
 
 
-def _meeting_polygons(boxes: Floats, features: Features, degrees: str) -> Column | None:
+def _meeting_polygons(boxes: Floats, features: Features) -> Column | None:
     if features.crs is None:
         return None
     geos = shapely()
     shapes = Shapes.of(features.geometries, np.arange(len(features.geometries))).valid()
-    if not same_crs(features.crs, degrees):
-        shapes, lost = shapes.projected(features.crs, degrees)
+    if not same_crs(features.crs, degrees()):
+        shapes, lost = shapes.projected(features.crs, degrees())
         if len(lost):
             return None
     if not len(shapes.owners):
         return None
-    inner = boxes - np.array([-1, -1, 1, 1]) * _ROUNDING  # sharing an edge is not meeting
-    shifted = inner[:, None] + _TURNS[:, None] * (1, 0, 1, 0)
+    shifted = boxes[:, None] + _TURNS[:, None] * (1, 0, 1, 0)
     tree = geos.STRtree(geos.box(*shifted.reshape(-1, 4).T))
     _, found = tree.query(shapes.polygons, predicate="intersects")
     return np.isin(np.arange(len(boxes)), found // len(_TURNS))
