@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from segeval.paths import without_secrets
+
+# For an optional dependency, the packages that it is to do without. Only the command sets any.
+HIDDEN_FROM: dict[str, tuple[str, ...]] = {}
 
 
 class SegevalError(Exception):
@@ -44,6 +48,9 @@ class SegevalWarning(UserWarning):
 
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
+    hidden = [] if module in sys.modules else HIDDEN_FROM.get(module, ())
+    absent: dict[str, Any] = {name: None for name in hidden if name not in sys.modules}
+    sys.modules.update(absent)
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -51,6 +58,9 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the '{extra}' extra ({error}). "
             f'In the segeval checkout, run: pip install ".[{extra}]"'
         ) from error
+    finally:
+        for name in absent:
+            del sys.modules[name]
 
 
 def check_choice(option: str, value: object, *choices: object) -> None:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from itertools import pairwise
 from types import ModuleType
 
+from segeval.errors import HIDDEN_FROM
 from segeval.paths import without_secrets
 from segeval.safe_write import remove_drafts
 from segeval.text import printable
@@ -74,6 +75,8 @@ def prepare_process() -> None:
     # OpenBLAS's idle threads would otherwise spin, on the cores that the scan needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     keep_freed_memory()
+    # pyogrio would import these to offer data frames, which the command never asks it for.
+    HIDDEN_FROM["pyogrio"] = "pandas", "geopandas", "pyarrow", "pyproj"
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored

@@ -62,8 +62,8 @@ class PolygonRaster(Raster, Reader):
 
     def read(self, window: Window) -> Pixels:
         near = self._near(window)
-        if self.dtype == np.uint8 and not len(self.unprojected.owners):
-            values = self.codes[self.owners[near]].astype(np.uint8)
+        if self.dtype != np.int64 and not len(self.unprojected.owners):
+            values = self.codes[self.owners[near]].astype(self.dtype)
             return Pixels(_burn(self.shapes[near], values, self.fill, window)[None])
         # GDAL burns floats, which cannot hold every code, so these go by their owners.
         owners = _burn(self.shapes[near], self.owners[near].astype(np.int32), -1, window)
@@ -154,11 +154,11 @@ class Polygons:
         unprojected = self._reaching(grid, self.shapes.where(broken))
         codes = self.codes[np.append(owners, unprojected.owners)]
         fill = self.nodata if self.background is None else self.background
-        small = codes.min(initial=fill) >= 0 and self.nodata < 256
+        is_small = codes.min(initial=fill) >= 0 and self.nodata < 2**16
         return PolygonRaster(
             name=self.name,
             grid=grid,
-            dtype=np.dtype(np.uint8 if small else np.int64),
+            dtype=np.min_scalar_type(self.nodata) if is_small else np.dtype(np.int64),
             nodata=self.nodata,
             fill=fill,
             shapes=shapes,

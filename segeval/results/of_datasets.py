@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -116,15 +116,14 @@ def _estimates(dataset: xr.Dataset) -> Result:
         classes = _classes(whole)._replace(present=own["present"].values)
         if "zone" in dataset.dims:
             zonal = _narrowed(_zonal(dataset), map=name)
-            for zone in _listed(dataset, "zone"):
-                part = zonal.sel(zone=zone)
-                scored = part["sample_matrix"].values.sum().item()
-                unit = _estimate(part, name, classes)
+            found = zip(_listed(dataset, "zone"), _by_zone(zonal, name, classes), strict=True)
+            for zone, unit in found:
+                scored = unit.matrix.counts.sum().item()
                 units.append(replace(unit, place={"zone": zone}, scored=scored))
         lacking = {mean: int(own[f"{mean}_unscored_classes"]) for mean in metric_names(MEANS)}
         account = dict(zip(_listed(own, "reason"), _listed(own, "points"), strict=True))
         coverage = own["coverage"].item() if "coverage" in own else attrs["coverage"]
-        entry = _estimate(own, name, classes)
+        (entry,) = _by_zone(own.expand_dims("zone"), name, classes)
         entry = replace(entry, account=account, coverage=coverage, strata=_strata(own))
         entries.append(replace(entry, units=units, unscored_classes=lacking))
     points = _points(json.loads(attrs["points"]), entries)
@@ -155,38 +154,53 @@ def _agreement(recorded: Mapping[str, Any]) -> Agreement:
     return Agreement(**defined(recorded))._replace(pairs=pairs, disputed=disputed)
 
 
-def _estimate(dataset: xr.Dataset, name: str, classes: Classes) -> Entry:
-    """One map in one region."""
+def _by_zone(dataset: xr.Dataset, name: str, classes: Classes) -> Iterator[Entry]:
+    """One map in each region. Selecting each from the dataset would be slow."""
+    dataset = dataset.transpose("zone", ...)
     attrs, scores = dataset.attrs, _scores(dataset, "statistic", "label")
     if "mapped_area_ha" in dataset:
         scores.per_class["mapped_area_ha"] = dataset["mapped_area_ha"].values
-    hectares = dataset["matrix_ha"].values if "matrix_ha" in dataset else None
-    matrix = Matrix(dataset["sample_matrix"].values, hectares, dataset["population_matrix"].values)
-    margin_factor = float(dataset["margin_factor"])
-    method = Method(attrs["confidence"], interval=attrs["interval"], margin_factor=margin_factor)
-    entry = Entry(name, {"map": name}, classes, scores, matrix=matrix, method=method)
-    if "tolerant_sample_matrix" in dataset:
-        entry = replace(entry, tolerant_matrix=Matrix(dataset["tolerant_sample_matrix"].values))
+    differences = of_covers = None
     if attrs.get("baseline", name) != name:
-        entry = replace(entry, differences=_scores(dataset, "difference_statistic", "label"))
+        differences = _scores(dataset, "difference_statistic", "label")
     if "cover" in dataset.dims:
         by_cover = dataset[[n for n in dataset.data_vars if "cover" in dataset[n].dims]]
-        change = CoverChange(_listed(dataset, "cover"), _scores(by_cover, "statistic", "cover"))
-        entry = replace(entry, change=change)
-    return entry
+        of_covers = _scores(by_cover, "statistic", "cover")
+    matrices = _along(dataset, "zone", "reference", "predicted")
+    for zone, margin_factor in enumerate(dataset["margin_factor"].values.tolist()):
+        own = {key: cells[zone] for key, cells in matrices.items()}
+        entry = Entry(
+            name,
+            {"map": name},
+            classes,
+            scores.at(zone),
+            matrix=Matrix(own["sample_matrix"], own.get("matrix_ha"), own["population_matrix"]),
+            method=Method(
+                attrs["confidence"], interval=attrs["interval"], margin_factor=margin_factor
+            ),
+            differences=differences and differences.at(zone),
+            change=CoverChange(_listed(dataset, "cover"), of_covers.at(zone))
+            if of_covers
+            else None,
+        )
+        if "tolerant_sample_matrix" in own:
+            entry = replace(entry, tolerant_matrix=Matrix(own["tolerant_sample_matrix"]))
+        yield entry
 
 
 def _scores(dataset: xr.Dataset, statistic: str, label: str) -> Scores[Score]:
-    """The variables along a dimension of statistics, each with its mark of a thin score."""
+    """The variables along zones and a dimension of statistics, with their marks of thin scores."""
 
     def with_marks(*dims: str) -> dict[str, Column]:
         return {
-            name.removesuffix("_difference"): np.array([*own, dataset.variables[f"{name}_thin"]])
-            for name, own in _along(dataset, *dims).items()
+            name.removesuffix("_difference"): np.concatenate(
+                [own, dataset.variables[f"{name}_thin"].values[:, None]], axis=1
+            )
+            for name, own in _along(dataset, "zone", *dims).items()
         }
 
     values = MetricValues(with_marks(statistic), with_marks(statistic, label))
-    return Scores.along(Score, [*_listed(dataset, statistic), "thin"], values)
+    return Scores.along(Score, [*_listed(dataset, statistic), "thin"], values, axis=1)
 
 
 def _points(

@@ -30,7 +30,7 @@ from segeval.stats.datasets import (
     with_whole,
 )
 from segeval.stats.diagnosis import paradox
-from segeval.stats.formulas import ratio
+from segeval.stats.formulas import ratio, ratio_or_zero
 from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS, around
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.student import t_p_value
@@ -277,7 +277,7 @@ def _of_accuracy(ours: PointIntervals, base: PointIntervals) -> tuple[Floats, Fl
 def _with_half_a_unit(weights: Weights, gains: Floats, sign: int) -> tuple[float, float]:
     """The mean gain and its standard error, if the heaviest stratum had half a unit more."""
     survey, strata = weights.survey, len(weights.sizes)
-    unit_weight = np.nan_to_num(ratio(weights.sizes * weights.unseen_extent, survey.sampled))
+    unit_weight = ratio_or_zero(weights.sizes * weights.unseen_extent, survey.sampled)
     unit_weight *= survey.correction > 0
     heaviest, half = int(unit_weight.argmax()), 0.5 if unit_weight.any() else 0.0
     stratum, alike = np.append(survey.units.stratum, heaviest), np.append(survey.units.alike, half)

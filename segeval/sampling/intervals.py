@@ -20,7 +20,7 @@ from segeval.options.analysis import Interval
 from segeval.sampling.linearisation import IN_REFERENCE, ClassCases, Influences, cases_by_class
 from segeval.sampling.survey import Survey, Weights
 from segeval.stats.block_intervals import BlockIntervals, wilson_ends
-from segeval.stats.formulas import Formulas, Tally, in_mean, ratio
+from segeval.stats.formulas import Formulas, Tally, in_mean, ratio, ratio_or_zero
 from segeval.stats.proportions import (
     CLASS_PROPORTIONS,
     COMMISSION,
@@ -37,9 +37,10 @@ from segeval.stats.proportions import (
 from segeval.stats.sums import SpatialFormulas
 
 _NOISE = 1e-11  # what linearising leaves of a standard error of 0
+_TRACE = 1e-6
 # Between the classes, at a mean's low and high end. Unseen omissions flatter them all at once.
 _CORRELATIONS = np.array([0.5, 0])
-_CHUNK = 2**16  # pairs of a class and a stratum that are held at once
+_CHUNK = 2**14  # pairs of a class and a stratum that are held at once
 _BEYOND = 4  # the case of a point outside the region
 # A class's area in a region is its share of all the ground, of which the rest is failures.
 _SHARE = "share"
@@ -125,7 +126,8 @@ class PointIntervals(Intervals):
         share, own = self.whole[proportion], self.standard_error(proportion)
         distances = np.maximum((self._proportions[proportion].ends - share).T * [-1, 1], 0).T
         se = self.standard_error(metric)
-        scale = np.where((own > 0) & (se > 0), ratio(se, own), ratio(1, headroom))
+        # An efficacy that cannot vary keeps a trace of rounding, which must not set the scale.
+        scale = np.where((own > 0) & (se > _TRACE * own), ratio(se, own), ratio(1, headroom))
         return around(self.whole[metric], distances * np.where(np.isnan(se), np.nan, scale))
 
     def mean_ends(self, metric: str, classes: Estimate, weights: Floats) -> Floats:
@@ -199,14 +201,14 @@ def _area_errors(weights: Weights, shares: Floats) -> Floats:
 def _class_proportions(
     weights: Weights, confidence: float, names: list[str]
 ) -> dict[str, Proportion]:
-    parts: dict[str, list[Proportion]] = {name: [] for name in names}
+    """All the proportions go through `_proportion` at once, as the calls outweigh their work."""
     outcomes = _plot_outcomes if weights.survey.has_plots else _point_outcomes
-    for name, own in outcomes(weights, names):
-        parts[name].append(_proportion(*own, weights, confidence))
-    return {
-        name: Proportion(*(np.concatenate(each, axis=-1) for each in zip(*own, strict=True)))
-        for name, own in parts.items()
-    }
+    parts = [_proportion(*own, weights, confidence) for own in outcomes(weights, names)]
+    ends, points = (
+        np.concatenate([own.reshape(*own.shape[:-1], len(names), -1) for own in each], axis=-1)
+        for each in zip(*parts, strict=True)
+    )
+    return {name: Proportion(ends[:, n], points[n]) for n, name in enumerate(names)}
 
 
 def _moments(weights: Weights, slot: Column, chosen: Column, slots: int) -> Floats:
@@ -241,30 +243,38 @@ def _possible(survey: Survey, classes: slice) -> Column:
     return np.array([mapped, has_others, mapped, has_others, np.broadcast_to(beyond, mapped.shape)])
 
 
-def _plot_outcomes(weights: Weights, names: list[str]) -> Iterator[tuple[str, Outcomes]]:
-    survey = weights.survey
+def _plot_outcomes(weights: Weights, names: list[str]) -> Iterator[Outcomes]:
+    """By proportion and then class."""
+    survey, by_name = weights.survey, [_PROPORTIONS[name] for name in names]
     possible = _possible(survey, slice(None))
     cases = [
         np.where(survey.is_inside, own, _BEYOND).astype(np.int8) for own in cases_by_class(survey)
     ]
-    for name in names:
-        sides = _PROPORTIONS[name]
-        moments = [
-            _unit_moments(weights, *(weights.full_extent * np.isin(case, own) for own in sides))
-            for case in cases
-        ]
-        can_succeed, can_fail = (np.asarray(possible[own].any(axis=0)) for own in sides)
-        yield name, _as_outcomes(np.stack(moments, axis=1), can_succeed, can_fail)
+    moments = [
+        _unit_moments(weights, *(weights.full_extent * np.isin(case, own) for own in sides))
+        for sides in by_name
+        for case in cases
+    ]
+    can_succeed, can_fail = (
+        np.concatenate([possible[sides[side]].any(axis=0) for sides in by_name]) for side in (0, 1)
+    )
+    yield _as_outcomes(np.stack(moments, axis=1), can_succeed, can_fail)
 
 
-def _point_outcomes(weights: Weights, names: list[str]) -> Iterator[tuple[str, Outcomes]]:
-    """A single point is a success or a failure and never both, so its cases simply add up."""
+def _point_outcomes(weights: Weights, names: list[str]) -> Iterator[Outcomes]:
+    """Likewise, for some classes at a time.
+
+    A single point is a success or a failure and never both, so its cases simply add up.
+    """
+    is_case = np.zeros((2, len(names), _BEYOND + 1))
+    for number, name in enumerate(names):
+        for side, own in enumerate(_PROPORTIONS[name]):
+            is_case[side, number, own] = 1
     for cases in _class_cases(weights):
-        for name in names:
-            successes, failures = (
-                Outcome(*(part[own].sum(axis=0) for part in cases)) for own in _PROPORTIONS[name]
-            )
-            yield name, (successes, failures, np.zeros(()))
+        shape = 2, -1, len(weights.sizes)
+        sums = [(is_case @ part.reshape(len(part), -1)).reshape(shape) for part in cases]
+        successes, failures = (Outcome(*(own[side] for own in sums)) for side in (0, 1))
+        yield successes, failures, np.zeros(())
 
 
 def _class_cases(weights: Weights) -> Iterator[Outcome]:
@@ -319,7 +329,7 @@ def _lower_end(
 
     survey, sizes = weights.survey, weights.sizes
     sampled, typical = survey.sampled, weights.unseen_extent
-    before, after = np.nan_to_num(ratio(sizes, sampled)), sizes / (sampled + 0.5)
+    before, after = ratio_or_zero(sizes, sampled), sizes / (sampled + 0.5)
     if survey.has_enough_plots:  # the unseen plot fails as much as those that were seen to
         seen = ratio(
             failures.squares @ before**2, failures.extent @ (weights.unit_extent * before**2)

@@ -13,13 +13,13 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.sampling.survey import Survey, Weights
-from segeval.stats.formulas import Formulas, Tally, ratio
+from segeval.stats.formulas import Formulas, Tally, ratio, ratio_or_zero
 from segeval.stats.registry import METRICS, metric_names
 
 # A fourth-order central difference: steps as shares of a cell, and their weights.
 _STEP = 1e-3
-_STENCIL = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
-_CHUNK = 2**16  # values in the tallies that are nudged at once
+_TIMES, _WEIGHTS = np.array([-2, -1, 1, 2]), np.array([1, -8, 8, -1]) / 12
+_CHUNK = 2**14  # values in the tallies that are nudged at once
 
 # For one class, a unit is a hit, an omission, a commission, or none of these.
 IN_REFERENCE = np.array([1.0, 1, 0, 0])
@@ -28,14 +28,14 @@ _IN_PREDICTED = np.array([1.0, 0, 1, 0])
 
 def _slopes(at: Formulas, along: Tally, step: Floats, names: Sequence[str]) -> dict[str, Floats]:
     """Each metric's slope along each of these directions."""
-    change: dict[str, Any] = dict.fromkeys(names, 0)
-    for times, weight in _STENCIL.items():
-        moved = (at.tally[part] + times * step[..., None] * along[part] for part in range(3))
-        nudged = replace(at, tally=Tally.of_totals(*moved))
-        with np.errstate(invalid="ignore"):  # a direction that no unit has may go below zero
-            for name in names:
-                change[name] += weight * (nudged[name] - at[name])
-    return {name: ratio(change[name].T, step.T).T for name in names}
+    steps = np.multiply.outer(_TIMES, step)[..., None]
+    moved = (at.tally[part] + steps * along[part] for part in range(3))
+    nudged, slopes = replace(at, tally=Tally.of_totals(*moved)), {}
+    with np.errstate(invalid="ignore"):  # a direction that no unit has may go below zero
+        for name in names:
+            change = (nudged[name] - at[name]).T @ _WEIGHTS
+            slopes[name] = ratio(change, step.T).T
+    return slopes
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class ClassCases:
         self.inside = np.bincount(slot, inside[cell], slots).reshape(4, -1)
         in_strata = np.bincount(stratum, inside, strata)
         self.inside[3] = in_strata[self.stratum] - self.inside.sum(axis=0)
-        self.extent = typical[self.stratum] + np.nan_to_num(ratio(sums[1], sums[0]))
+        self.extent = typical[self.stratum] + ratio_or_zero(sums[1], sums[0])
         everywhere = weights.factors * _sum_of_squares(*whole)
         self.elsewhere = np.maximum(everywhere.sum() - self._by_class(everywhere[self.stratum]), 0)
 
@@ -172,4 +172,4 @@ class ClassCases:
 
 
 def _sum_of_squares(units: Floats, total: Floats, squares: Floats) -> Floats:
-    return np.maximum(squares - np.nan_to_num(ratio(total**2, units)), 0)
+    return np.maximum(squares - ratio_or_zero(total**2, units), 0)

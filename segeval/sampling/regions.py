@@ -121,16 +121,19 @@ class Regions:
 
     def within(self, survey: Survey, map: int, zone: int) -> Survey | None:
         """One map's survey of one zone, or None if no scored point lies in it."""
-        holders = self._keys_by_zone[self.names[zone]]
-        inside = survey.is_inside & np.isin(survey.cells["zone"], holders)
+        is_holder = np.zeros(len(self.keys) + 1, bool)
+        is_holder[self._keys_by_zone[self.names[zone]]] = True
+        inside = survey.is_inside & is_holder[survey.cells["zone"]]
         if not inside.any():
             return None
-        shares = (
-            self._sampled(survey)[zone] if self.strata_shares is None else self.strata_shares[zone]
-        )
+        if self.strata_shares is None:
+            shares = np.zeros(len(survey.sampled))
+            shares[survey.cells["stratum"][inside]] = 1
+        else:
+            shares = self.strata_shares[zone]
         pixels = [] if self.mapped_pixels is None else self.mapped_pixels[map, zone]
         scanned = np.flatnonzero(pixels).tolist()
-        return replace(survey, inside=inside, strata_shares=shares, scanned=scanned)
+        return replace(survey.within(inside), strata_shares=shares, scanned=scanned)
 
     @cached_property
     def _keys_by_zone(self) -> dict[Zone, list[int]]:

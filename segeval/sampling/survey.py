@@ -14,7 +14,7 @@ from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.model.legend import Legend
 from segeval.model.table import Table, sum_by
-from segeval.stats.formulas import ratio
+from segeval.stats.formulas import ratio, ratio_or_zero
 from segeval.stats.jackknife import FEWEST_BLOCKS
 from segeval.stats.student import t_quantile
 from segeval.text import listing
@@ -164,7 +164,7 @@ class Survey:
     @cached_property
     def correction(self) -> Floats:
         """The finite population correction of each stratum, which is 0 if all of it was sampled."""
-        shares = np.nan_to_num(ratio(self.sampled, self.strata.sampling_units))
+        shares = ratio_or_zero(self.sampled, self.strata.sampling_units)
         correction = 1 - shares if self.fpc else np.ones_like(shares)
         return np.where(self.strata.is_census, 0, correction)
 
@@ -188,6 +188,30 @@ class Survey:
         """For each class, whether the map or a label has it, and not only the legend."""
         labelled = np.isin(np.arange(len(self.classes)), self.cells["reference"][self.is_inside])
         return np.asarray(self.is_mapped | labelled)
+
+    def within(self, inside: Column) -> Survey:
+        """The same sample, for a region. Points outside it that weigh alike become one cell."""
+        if self.has_plots:
+            return replace(self, inside=inside)
+        kind, firsts = self._kinds
+        outside = sum_by(kind, self.cells["count"] * ~inside, len(firsts))
+        kept = np.append(own := np.flatnonzero(inside), firsts[outside > 0])
+        counts = np.append(self.cells["count"][own], outside[outside > 0])
+        return replace(
+            self,
+            cells=Table(self.cells.where(kept).keys, {"count": counts}),
+            inside=np.arange(len(kept)) < len(own),
+            extent=None if self.extent is None else self.extent[kept],
+            pixel_hectares=None if self.pixel_hectares is None else self.pixel_hectares[kept],
+        )
+
+    @cached_property
+    def _kinds(self) -> tuple[Column, Column]:
+        """Each cell's number among the distinct strata and weights, and a cell of each number."""
+        traits = self.cells["stratum"], self.extent, self.pixel_hectares
+        rows = np.column_stack([own for own in traits if own is not None])
+        _, firsts, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        return kind.ravel(), firsts
 
     def regrouped(self, group: Column, groups: tuple[int, ...], legend: Legend) -> Survey:
         """The same sample with groups as its classes. `group` has the position of each class's."""
@@ -240,7 +264,7 @@ class Weights:
         """The mean full extent of a sampling unit in each stratum."""
         units = self.survey.units
         totals = units.by_stratum(units.totals(self.full_extent), len(self.sizes))
-        return np.nan_to_num(ratio(totals, self.survey.sampled))
+        return ratio_or_zero(totals, self.survey.sampled)
 
     @cached_property
     def unseen_extent(self) -> Floats:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import PurePath
 from statistics import NormalDist
 
@@ -47,7 +47,7 @@ from segeval.stats.proportions import (
     around,
     effective_number,
 )
-from segeval.stats.registry import METRICS, MetricValues
+from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.spatial import SHARES
 from segeval.stats.student import t_p_value, t_quantile
 from segeval.stats.sums import SpatialFormulas
@@ -65,6 +65,7 @@ RunsByModel = dict[str, list[int]]  # the position of each run among the maps
 MODEL_STATISTICS = ("value", "sd", *STATISTICS[1:])
 DIFFERENCE_STATISTICS = ("value", "se", "low", "high", "p", "thin")
 _FEWEST_RUNS, _WANTED_RUNS = 3, 5
+_MOST_SIDE_BY_SIDE = 2**20  # values
 
 
 @dataclass(frozen=True)
@@ -172,8 +173,12 @@ class BlockIntervals(Intervals):
 
     def _spread(self, metric: str) -> BlockVariance:
         if metric not in self._spreads:
-            self._spreads[metric] = _spread_of(metric, [self])
+            self._spreads.update(_spreads_of([metric], [self]))
         return self._spreads[metric]
+
+    def values(self) -> MetricValues:
+        self._spreads.update(_spreads_of(metric_names(needs=self.whole.needs), [self]))
+        return super().values()
 
     def quantile(self, metric: str) -> Floats:
         spread = self._spread(metric)
@@ -183,7 +188,8 @@ class BlockIntervals(Intervals):
     def estimate(self, metric: str) -> Estimate:
         """A score whose blocks are too alike has a value, and nothing more."""
         value, se, low, high, thin = self._rough_estimate(metric)
-        se, low, high = np.where(self._spread(metric).too_alike, np.nan, [se, low, high])
+        if np.any(too_alike := self._spread(metric).too_alike):
+            se, low, high = np.where(too_alike, np.nan, [se, low, high])
         return Estimate(value, se, low, high, thin)
 
     def _rough_estimate(self, metric: str) -> Estimate:
@@ -194,9 +200,9 @@ class BlockIntervals(Intervals):
             thin = thin | (self._spread(classes).too_alike & self.whole.averaged(classes)).any()
         return found._replace(thin=thin)
 
-    def is_thin(self, metric: str) -> Column:
+    def _is_thin(self, metric: str) -> Column:
         if self.by_block.images_behind(metric) is None:
-            return super().is_thin(metric)
+            return super()._is_thin(metric)
         effective = self.effective_units(metric)  # which is 0 if the blocks cut images apart
         return np.asarray(are_too_few(effective) & (effective > 0))
 
@@ -270,23 +276,33 @@ class BlockIntervals(Intervals):
         return around(mean, np.sqrt(distances**2 + unseen))
 
 
-def _spread_of(
-    metric: str, runs: Sequence[BlockIntervals], less: Sequence[BlockIntervals] = ()
-) -> BlockVariance:
-    """The variance of a metric's mean over these runs, less its mean over any others."""
+def _spreads_of(
+    metrics: Sequence[str], runs: Sequence[BlockIntervals], less: Sequence[BlockIntervals] = ()
+) -> dict[str, BlockVariance]:
+    """The variance of each metric's mean over these runs, less its mean over any others.
+
+    The metrics go side by side as columns, since NumPy takes as long for one as for a hundred.
+    """
+    first, every = runs[0], [*runs, *less]
+    if len(metrics) > 1 and len(metrics) * first.replicates.tally.hits.size > _MOST_SIDE_BY_SIDE:
+        return {name: _spreads_of([name], runs, less)[name] for name in metrics}
 
     def combined(replicates: Sequence[Formulas]) -> Floats:
-        values = [own[metric] for own in replicates]
-        mean = np.mean(values[: len(runs)], axis=0)
+        values = [np.column_stack([own[metric] for metric in metrics]) for own in replicates]
+        mean = np.mean(values[: len(runs)], axis=0) if len(runs) > 1 else values[0]
         return np.asarray(mean - np.mean(values[len(runs) :], axis=0) if less else mean)
 
-    every = [*runs, *less]
     of_blocks = combined([run.replicates for run in every])
-    plain, dependence = BlockVariance.of(of_blocks), runs[0].dependence
-    if dependence is None or plain.blocks < FEWEST_BLOCKS:  # a coarse grain may have fewer
-        return plain
-    of_halves = [run.of_halves for run in every if run.of_halves]
-    return dependence.widened(plain, combined(of_halves) if of_halves else of_blocks)
+    spread = BlockVariance.of(of_blocks)
+    if first.dependence and spread.blocks >= FEWEST_BLOCKS:  # a coarse grain may have fewer
+        of_halves = [run.of_halves for run in every if run.of_halves]
+        spread = first.dependence.widened(spread, combined(of_halves) if of_halves else of_blocks)
+    found, start = {}, 0
+    for metric in metrics:
+        size = first.replicates[metric][0].size
+        columns = slice(start, start + size) if METRICS[metric].per_class else start
+        found[metric], start = spread.of_columns(columns), start + size
+    return found
 
 
 def _bounded_ends(metric: str, value: Floats, reach: Floats) -> Floats:
@@ -383,7 +399,8 @@ class Model:
 
     def differences(self, base: Model) -> MetricValues:
         """Each metric along a first axis of `DIFFERENCE_STATISTICS`."""
-        return MetricValues.of(partial(self.less, base), self.needs)
+        spreads = _spreads_of(metric_names(needs=self.needs), self.runs, less=base.runs)
+        return MetricValues.of(lambda name: self._less(base, name, spreads[name]), self.needs)
 
     def over(self, classes: Column) -> Model:
         """The same model, whose means leave out the classes that are false here."""
@@ -411,7 +428,7 @@ class Model:
             value, *others = self.runs[0].estimate(metric)
             return np.array([value, value * np.nan, *others], float)
         scores, first = self.scores(metric), self.runs[0]
-        spread = _spread_of(metric, self.runs)
+        spread = _spreads_of([metric], self.runs)[metric]
         se, freedom = _with_runs(spread, spread.freedom, [self], metric)
         low, high = around(scores.mean(axis=0), t_quantile(first.confidence, freedom) * se)
         thin = self.is_thin(metric)
@@ -426,9 +443,14 @@ class Model:
 
     def less(self, base: Model, metric: str, *, even_if_thin: bool = False) -> Floats:
         """The `DIFFERENCE_STATISTICS` of this model's mean less the baseline's."""
+        spread = _spreads_of([metric], self.runs, less=base.runs)[metric]
+        return self._less(base, metric, spread, even_if_thin=even_if_thin)
+
+    def _less(
+        self, base: Model, metric: str, spread: BlockVariance, *, even_if_thin: bool = False
+    ) -> Floats:
         first, both = self.runs[0], (self, base)
         value = np.subtract(*(model.scores(metric).mean(axis=0) for model in both))
-        spread = _spread_of(metric, self.runs, less=base.runs)
         freedom = (
             spread.freedom if max(len(self.runs), len(base.runs)) > 1 else spread.cautious_freedom
         )

@@ -42,6 +42,12 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     return np.asarray(np.divide(top, np.where(np.equal(bottom, 0), np.nan, bottom), dtype=float))
 
 
+def ratio_or_zero(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """0 where the ratio is undefined."""
+    found = ratio(top, bottom)
+    return np.where(np.isnan(found), 0, found)
+
+
 def efficacy(value: Floats, baseline: Floats, headroom: Floats) -> Floats:
     """(value − baseline) / (1 − baseline), given 1 − baseline without its rounding."""
     return ratio(value - baseline, headroom)
@@ -117,7 +123,8 @@ class Formulas:
 
     def _mean(self, metric: str) -> Floats:
         averaged = self.averaged(metric)
-        return ratio(np.nansum(self[metric] * averaged, axis=-1), averaged.sum(axis=-1))
+        scores = np.where(averaged & ~np.isnan(self[metric]), self[metric], 0)
+        return ratio(scores.sum(axis=-1), averaged.sum(axis=-1))
 
     @cached_property
     def chance_error(self) -> Floats:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -222,6 +222,10 @@ class BlockVariance(NamedTuple):
         effective = ratio(squares**2, fourths)
         return cls(variance, np.where(np.isnan(effective), blocks, effective), blocks)
 
+    def of_columns(self, columns: slice | int) -> BlockVariance:
+        parts: list[Any] = [own[columns] if isinstance(own, np.ndarray) else own for own in self]
+        return BlockVariance(*parts)
+
     @property
     def se(self) -> Floats:
         return np.sqrt(self.variance)
@@ -243,7 +247,7 @@ class BlockVariance(NamedTuple):
         return np.asarray(np.maximum(np.minimum(self.blocks - 1, self.most_freedom), 1))
 
     def _limited(self, freedom: Floats) -> Floats:
-        return np.asarray(np.clip(freedom, 1, self.wald_freedom))
+        return np.asarray(np.minimum(np.maximum(freedom, 1), self.wald_freedom))
 
 
 class Likeness(NamedTuple):

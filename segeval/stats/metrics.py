@@ -21,7 +21,7 @@ from segeval.model.legend import code_for_name
 from segeval.model.table import Table, sum_by
 from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
-from segeval.stats.formulas import Tally, in_mean, ratio
+from segeval.stats.formulas import Tally, in_mean, ratio, ratio_or_zero
 from segeval.stats.registry import MetricValues, metric_names
 from segeval.stats.spatial import MEASURE
 from segeval.stats.sums import AllSums, PartsOfImages, SpatialFormulas, SpatialRows
@@ -242,11 +242,11 @@ class ScoredRows:
         totals = self.by_class(self.rows["reference"], self.amount)
         if isinstance(prevalence, str):
             check_choice("prevalence", prevalence, "equal")
-            factors = np.nan_to_num(ratio(1.0, totals))
+            factors = ratio_or_zero(1.0, totals)
         else:
             shares = self._shares(prevalence, weight, totals.sum(axis=0))
             complete = ((totals > 0) | (shares == 0)).all(axis=1, keepdims=True)
-            factors = np.nan_to_num(ratio(shares, totals)) * complete
+            factors = ratio_or_zero(shares, totals) * complete
         amount = self.amount * factors[self.unit, self.rows["reference"]]
         return replace(self, amount=amount, spatial=SpatialRows(), source=None)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.options.analysis import Interval
-from segeval.stats.formulas import Formulas, ratio
+from segeval.stats.formulas import Formulas, ratio, ratio_or_zero
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.spatial import SHARES, SPATIAL_MEANS, SPATIAL_METRICS, Count
 
@@ -74,13 +74,13 @@ class Estimate(NamedTuple):
 
 def around(value: Floats, distance: Floats) -> Floats:
     """Two ends, from one distance or from a distance for each."""
-    below, above = np.broadcast_to(distance, (2, *np.shape(value)))
+    below, above = distance if np.ndim(distance) > np.ndim(value) else (distance, distance)
     return np.array([value - below, value + above])
 
 
 def effective_number(total: Floats, squares: Floats) -> Floats:
     """Kish's count of equal amounts that would vary as these do. It is 0 if they are all 0."""
-    return np.nan_to_num(ratio(total**2, squares))
+    return ratio_or_zero(total**2, squares)
 
 
 def are_too_few(effective_units: Floats) -> Column:
@@ -95,6 +95,7 @@ class Intervals(ABC):
     confidence: float
     interval: Interval
     _known: dict[str, Estimate] = field(default_factory=dict, kw_only=True)
+    _thin: dict[str, Column] = field(default_factory=dict, init=False)
 
     @abstractmethod
     def standard_error(self, metric: str) -> Floats: ...
@@ -126,13 +127,18 @@ class Intervals(ABC):
             value = self.whole[metric]
             se = np.where(np.isnan(value), np.nan, self.standard_error(metric))
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                low, high = np.clip(self._ends(metric, value, se), *METRICS[metric].bounds)
+                low, high = self._ends(metric, value, se).clip(*METRICS[metric].bounds)
             low, high = np.minimum(low, value), np.maximum(high, value)
             self._known[metric] = Estimate(value, se, low, high, self.is_thin(metric))
         return self._known[metric]
 
     def is_thin(self, metric: str) -> Column:
         """Whether it rests on too few units. A mean does if any of its classes does."""
+        if metric not in self._thin:
+            self._thin[metric] = self._is_thin(metric)
+        return self._thin[metric]
+
+    def _is_thin(self, metric: str) -> Column:
         if metric in MEANS:
             return np.asarray(
                 (self.is_thin(MEANS[metric]) & self.whole.averaged(MEANS[metric])).any()

@@ -1,7 +1,7 @@
 """The table of metrics. Results, outputs and options all take their metrics from it."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -67,6 +67,12 @@ def metric_names(
     return [name for name in found if all(getattr(METRICS[name], k) == v for k, v in facts.items())]
 
 
+@cache
+def _names_by_kind(needs: Needs, registered: int) -> list[list[str]]:
+    """Overall, and for each class. Modules that are imported later add to `METRICS`."""
+    return [metric_names(per_class=per_class, needs=needs) for per_class in (False, True)]
+
+
 class MetricValues(NamedTuple):
     """Results by name. They share leading axes, and those for each class have one more."""
 
@@ -76,7 +82,7 @@ class MetricValues(NamedTuple):
     @classmethod
     def of(cls, value: Callable[[str], Column], needs: Needs = "confusion") -> Self:
         """A value for each metric that follows from these measurements."""
-        groups = (metric_names(per_class=per_class, needs=needs) for per_class in (False, True))
+        groups = _names_by_kind(needs if isinstance(needs, str) else tuple(needs), len(METRICS))
         return cls(*({name: value(name) for name in names} for names in groups))
 
     @classmethod

@@ -15,6 +15,7 @@ from segeval.arrays import Floats
 _NEGLIGIBLE = 40  # a tail ends where the density has fallen by e to this power
 _MOST_U = 200  # beyond it the quadrature would overflow, and the tail is nothing
 _MOST_STEPS = 20
+_TERMS = np.arange(48)
 
 # The tanh-sinh rule on the interval from 0 to 1.
 _STEPS = np.arange(-50, 51) / 16
@@ -32,14 +33,20 @@ def t_p_value(t: ArrayLike, freedom: ArrayLike) -> Floats:
 
 def t_quantile(confidence: float, freedom: ArrayLike) -> Floats:
     """How many standard errors a two-sided interval reaches. It takes at least one degree."""
-    given = np.maximum(freedom, 1.0)
-    distinct, places = np.unique(given, return_inverse=True)
-    return _quantiles(confidence, tuple(distinct.tolist()))[places].reshape(given.shape)
+    angles = np.arccos(2 / np.maximum(freedom, 1.0) - 1)
+    return np.asarray(np.exp(np.cos(np.multiply.outer(angles, _TERMS)) @ _series(confidence)))
 
 
-@lru_cache(maxsize=64)  # many metrics have the same degrees of freedom
-def _quantiles(confidence: float, degrees: tuple[float, ...]) -> Floats:
-    freedom = np.array(degrees)
+@lru_cache(maxsize=64)
+def _series(confidence: float) -> Floats:
+    """The logarithm of the quantile is smooth in 1 / n, so one Chebyshev series serves."""
+    angles = np.pi * (_TERMS + 0.5) / len(_TERMS)
+    logarithms = np.log(_quantiles(confidence, 2 / (np.cos(angles) + 1)))
+    sums = np.cos(np.outer(_TERMS, angles)) @ logarithms
+    return np.asarray(sums * np.where(_TERMS, 2, 1) / len(_TERMS))
+
+
+def _quantiles(confidence: float, freedom: Floats) -> Floats:
     wanted = np.log((1 - confidence) * _tail_over_density(np.zeros_like(freedom), freedom))
     z = -NormalDist().inv_cdf((1 - confidence) / 2)
     u = np.arccosh(np.exp(z**2 / (2 * freedom - 1)))  # Wallace's approximation

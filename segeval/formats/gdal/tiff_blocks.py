@@ -27,6 +27,7 @@ _THIN_STRIP_ROWS = 16
 _Place = tuple[int, int, int]  # a block's plane, row and column
 # By a block's bytes and coding. All tasks and files share it, since a sea is the same in each.
 _ONLY_VALUES: dict[Hashable, float | None] = {}
+_MOST_ONLY_VALUES = 512
 
 
 class TiffBlocks:
@@ -74,10 +75,13 @@ class TiffBlocks:
             block = self._block(place, data, dtype, keep=False)
             pixels = None if block is None else block[0, :rows, :cols]
             value = pixels.item(0) if pixels is not None and pixels.min() == pixels.max() else None
-            if len(_ONLY_VALUES) >= _MOST_BLOCKS:
+            if len(_ONLY_VALUES) >= _MOST_ONLY_VALUES:
                 _ONLY_VALUES.clear()
             _ONLY_VALUES[key] = value
         return value
+
+    def _is_plain(self, data: bytes) -> bool:
+        return 0 < len(data) * _LEAST_COMPRESSION < self.directory.block_bytes
 
     def _can_decode(self, dtype: np.dtype[Any]) -> bool:
         own = self.directory
@@ -117,6 +121,10 @@ class TiffBlocks:
             for place, data in self._stored(plane, span, self._kept):
                 top, left = place[1] * height - window.row, place[2] * width - window.col
                 is_inside = 0 <= top <= window.height - height and 0 <= left <= window.width - width
+                may_be_even = directory.samples == 1 and self._is_plain(data)
+                if may_be_even and (value := self._only_value(place, data, dtype)) is not None:
+                    target[:, max(top, 0) : top + height, max(left, 0) : left + width] = value
+                    continue
                 if (block := self._block(place, data, dtype, keep=not is_inside)) is None:
                     return None
                 part = block[
@@ -146,9 +154,8 @@ class TiffBlocks:
         if block is None and (block := self._decode(data, place[1], dtype)) is None:
             return None
         if keep:
-            is_plain = 0 < len(data) * _LEAST_COMPRESSION < self.directory.block_bytes
             is_whole = block.shape[1] == self.directory.block[0]
-            self._kept[data if is_plain and is_whole else place] = block
+            self._kept[data if self._is_plain(data) and is_whole else place] = block
         return block
 
     def _stored(

@@ -28,6 +28,8 @@ def as_number(value: object) -> int | None:
     if isinstance(value, str) and re.fullmatch(r"#[0-9a-fA-F]{6}", value.strip()):
         return int(value.strip()[1:], 16)
     try:
+        if isinstance(value, str) and value.isascii() and value.isdigit():  # as most labels are
+            return int(value)
         number: Any = value if isinstance(value, Real) else parse_number(str(value))
         return int(number) if number == int(number) else None
     except (ValueError, OverflowError):

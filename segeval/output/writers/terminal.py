@@ -1,7 +1,7 @@
 """Blocks as text for a terminal, where names must stay text and a row must stay on one line."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count, takewhile, zip_longest
 from typing import Any, NamedTuple, TextIO
 
@@ -9,9 +9,9 @@ from rich import box
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
+from rich.text import Span, Text
 
-from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, unfolded
+from segeval.output.blocks import Block, DisplayTable, Heading, Paragraph, unfolded
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.text import printable
@@ -23,16 +23,17 @@ _LEAST_NAME, _NAME_IN_A_SLICE, _LONGEST_HEADER_WORD = 14, 28, 13
 
 class _Column(NamedTuple):
     header: str
-    cells: list[Text]
+    cells: list[str]
     is_words: bool
+    bold: Container[int] = ()  # rows
 
     @property
     def width(self) -> int:
-        return max(map(cell_len, (*self.header.split("\n"), *(cell.plain for cell in self.cells))))
+        return max(map(cell_len, (*self.header.split("\n"), *self.cells)))
 
     def shortened(self, width: int) -> "_Column":
         """Names cut in the middle, as near to this width as still tells them apart."""
-        names = [cell.plain for cell in self.cells]
+        names = self.cells
         shared = len(list(takewhile(lambda own: len(set(own)) == 1, zip(*names, strict=False))))
         ends = [f"…{name[max(shared - 4, 0) :]}" for name in names]  # if they differ in the middle
         attempts = (
@@ -42,7 +43,7 @@ class _Column(NamedTuple):
         )
         short = next(each for each in attempts if len(set(each)) == len(set(names)))
         header = "\n".join(_shortened(line, width) for line in self.header.split("\n"))
-        return self._replace(header=header, cells=list(map(Text, short)))
+        return self._replace(header=header, cells=short, bold=())
 
     def with_wrapped_header(self) -> "_Column":
         word = min(max(map(len, self.header.split()), default=1), _LONGEST_HEADER_WORD)
@@ -54,10 +55,14 @@ def write(blocks: Iterable[Block], stream: TextIO) -> None:
     console = Console(file=stream, highlight=False, width=None if stream.isatty() else 80)
     room = console.width
     for index, (part, width) in enumerate(_rendered(with_footnotes(blocks, _BEST_MARK), room)):
-        console.width = width
-        with console.capture() as capture:
-            console.print(part)
-        text = "\n".join(line.rstrip() for line in capture.get().splitlines())
+        if isinstance(part, Text) and part.no_wrap and not console.is_terminal:
+            text = part.plain  # it needs neither wrapping nor styles, which would take long
+        else:
+            console.width = width
+            with console.capture() as capture:
+                console.print(part)
+            text = capture.get()
+        text = "\n".join(line.rstrip() for line in text.splitlines())
         text = text.replace(_RULE, "-") if console.options.ascii_only else text
         print(f"\n{text}" if index else text, file=stream)
 
@@ -85,13 +90,11 @@ def _columns(block: DisplayTable) -> list[_Column]:
         cells = [row[index] for row in block.rows]
         padding = " " if any(cell.standing for cell in cells) else ""
         header = "\n".join(map(printable, header.split("\n"))) if block.show_headers else ""
-        columns.append(_Column(header, [_cell(c, padding) for c in cells], index in block.words))
+        marks = {"best": _BEST_MARK, "tied": TIE_MARK, "": padding}
+        texts = [printable(cell.text) + marks[cell.standing] for cell in cells]
+        best = {row for row, cell in enumerate(cells) if cell.standing == "best"}
+        columns.append(_Column(header, texts, index in block.words, best))
     return columns
-
-
-def _cell(cell: Cell, padding: str) -> Text:
-    mark = {"best": _BEST_MARK, "tied": TIE_MARK, "": padding}[cell.standing]
-    return Text(printable(cell.text) + mark, "bold" if cell.standing == "best" else "")
 
 
 def _fitted(columns: list[_Column], room: int) -> Iterator[tuple[list[_Column], int]]:
@@ -138,26 +141,27 @@ def _text(*lines: str) -> Text:
 
 def _aligned(columns: Sequence[_Column], gap: int, has_headers: bool) -> Text:
     """Columns that are known to fit. A `Table` would measure and wrap each cell, at length."""
-    widths, lines = [column.width for column in columns], Text()
+    widths, parts, spans, length = [column.width for column in columns], [], [], 0
 
-    def add(cells: Iterable[Text]) -> None:
+    def add(cells: Iterable[str], row: int | None) -> None:
+        nonlocal length
         for cell, column, width in zip(cells, columns, widths, strict=True):
-            space = " " * (width - cell.cell_len)
-            lines.append("" if column is columns[0] else " " * gap)
-            lines.append("" if column.is_words else space)
-            lines.append_text(cell)
-            lines.append(space if column.is_words else "")
-        lines.append("\n")
+            space, after = " " * (width - cell_len(cell)), " " * gap
+            before, after = ("", space + after) if column.is_words else (space, after)
+            if row is None or row in column.bold:
+                spans.append(Span(start := length + len(before), start + len(cell), "bold"))
+            parts.append(before + cell + (after[:-gap] + "\n" if column is columns[-1] else after))
+            length += len(parts[-1])
 
     if has_headers:
         upwards = zip_longest(*(own.header.split("\n")[::-1] for own in columns), fillvalue="")
         for headers in reversed(list(upwards)):
-            add(Text(header, "bold") for header in headers)
-        lines.append(_RULE * _width(columns, gap) + "\n")
-    for row in zip(*(column.cells for column in columns), strict=True):
-        add(row)
-    lines.right_crop(1)
-    return lines
+            add(headers, None)
+        parts.append(_RULE * _width(columns, gap) + "\n")
+        length += len(parts[-1])
+    for row, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
+        add(cells, row)
+    return Text("".join(parts)[:-1], spans=spans, no_wrap=True)
 
 
 def _wrapping(columns: Sequence[_Column], has_headers: bool) -> Table:
@@ -166,5 +170,5 @@ def _wrapping(columns: Sequence[_Column], has_headers: bool) -> Table:
     for column in columns:
         result.add_column(Text(column.header), overflow="fold")
     for row in zip(*(column.cells for column in columns), strict=True):
-        result.add_row(*row)
+        result.add_row(*map(Text, row))
     return result

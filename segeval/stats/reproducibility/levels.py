@@ -16,7 +16,7 @@ from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.options.analysis import SpreadOptions, Weight
 from segeval.stats.curves import score_values
-from segeval.stats.formulas import Formulas, Tally, ratio
+from segeval.stats.formulas import Formulas, Tally, ratio_or_zero
 from segeval.stats.jackknife import by_name
 from segeval.stats.metrics import ScoredRows, weight_for
 from segeval.stats.registry import METRICS
@@ -197,7 +197,7 @@ class Level:
         rows, size = self.scored.rows, self.scored.size
         by_reference = self.scored.grouped(rows["reference"], size)
         pooled = by_reference.by_class(rows["predicted"], self.scored.amount)
-        rates = np.nan_to_num(ratio(pooled, self.whole.tally.reference[:, None]))
+        rates = ratio_or_zero(pooled, self.whole.tally.reference[:, None])
         reference = self.observed.tally.reference
         if self.view.data.is_multilabel:  # with no matrix, there are no rates
             reference = reference * np.nan
