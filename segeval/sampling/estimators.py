@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from segeval.model.table import code_array
 from segeval.notes import Note
 from segeval.options.analysis import IntervalKind
 from segeval.sampling.intervals import PointIntervals, intervals_of, without_noise
+from segeval.sampling.regions import Regions
 from segeval.sampling.stratified_sample import StratifiedSample
-from segeval.sampling.survey import Weights
+from segeval.sampling.survey import Survey, Weights
 from segeval.stats.block_intervals import DIFFERENCE_STATISTICS
 from segeval.stats.comparison import adjust_p_values
 from segeval.stats.datasets import (
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _MOST_CLASSES = 4096  # results hold two full matrices
+_MOST_SIDE_BY_SIDE = 2**16  # cells of the matrices, or of the samples, of zones that go at once
 _AXES = ("reference", "predicted")
 
 
@@ -79,13 +82,8 @@ def estimate_sample(
     result = _to_dataset([whole], sample.mapped_hectares, coords).squeeze("zone")
     notes = [*sample.notes, *_notes(intervals, names)]
     if regions is not None:
-
-        def of_zone(zone: int) -> Estimates:
-            within = (regions.within(survey, map, zone) for map, survey in enumerate(surveys))
-            by_map = [intervals_of(survey, confidence, interval) for survey in within if survey]
-            return _estimates(by_map, baseline) if by_map else whole.undefined()
-
-        by_zone = list(map(of_zone, range(len(regions.names))))
+        found = _by_zone(surveys, regions, baseline, options)
+        by_zone = [found.get(zone) or whole.undefined() for zone in range(len(regions.names))]
         coords |= {"zone": list(regions.names)}
         result = with_whole(_to_dataset(by_zone, regions.mapped_hectares, coords), result)
         notes += regions.notes(first)
@@ -119,6 +117,60 @@ def with_tolerant(strict: xr.Dataset, tolerant: xr.Dataset) -> xr.Dataset:
     return strict.assign({f"tolerant_{name}": tolerant[name] for name in names})
 
 
+def _by_zone(
+    surveys: Sequence[Survey], regions: Regions, baseline: int, options: IntervalKind
+) -> dict[int, Estimates]:
+    """Those of the zones that have points."""
+    of = partial(intervals_of, confidence=options["confidence"], interval=options["interval"])
+    first, found = surveys[0], dict[int, Estimates]()
+    are_simple = len(surveys) == 1 and not (first.has_plots or covers_of(first.legend))
+    size = max(
+        len(first.classes) * max(len(first.classes), len(first.sampled)), len(first.kinds[1])
+    )
+    step = max(_MOST_SIDE_BY_SIDE // size, 1)
+    for start in range(0, len(regions.names), step):
+        within = {
+            zone: by_map
+            for zone in range(len(regions.names))[start : start + step]
+            if (
+                by_map := [
+                    own for m, s in enumerate(surveys) if (own := regions.within(s, m, zone))
+                ]
+            )
+        }
+        if are_simple and within:
+            together = of(Survey.side_by_side([survey for (survey,) in within.values()]))
+            found |= zip(within, _of_each_region(together), strict=True)
+        else:
+            found |= {
+                zone: _estimates(list(map(of, own)), baseline) for zone, own in within.items()
+            }
+    return found
+
+
+def _of_each_region(together: PointIntervals) -> Iterator[Estimates]:
+    values, matrices = _values(together), _matrices([together])
+    for n in range(*together.weights.survey.regions):
+        yield Estimates(
+            values.mapped(itemgetter(np.s_[None, :, n])),
+            None,
+            None,
+            {name: cells[:, n] for name, cells in matrices.items()},
+            together.quantile("accuracy"),
+        )
+
+
+def _matrices(by_map: Sequence[PointIntervals]) -> dict[str, Floats]:
+    surveys = [own.weights.survey for own in by_map]
+    in_hectares = [survey.in_hectares() for survey in surveys]
+    matrices = {
+        "sample_matrix": [own.matrix(own.cells["count"] * own.is_inside) for own in surveys],
+        "population_matrix": [own.weights.survey.matrix(own.weights.mass) for own in by_map],
+        "matrix_ha": [own.survey.matrix(own.mass) for own in in_hectares if own],
+    }
+    return {name: np.array(cells) for name, cells in matrices.items() if cells}
+
+
 def _estimates(by_map: Sequence[PointIntervals], baseline: int) -> Estimates:
     differences = None
     if len(by_map) > 1:
@@ -128,19 +180,12 @@ def _estimates(by_map: Sequence[PointIntervals], baseline: int) -> Estimates:
         for array in (*differences.overall.values(), *differences.per_class.values()):
             array[baseline] = np.nan
         adjust_p_values(differences)
-    surveys = [own.weights.survey for own in by_map]
-    in_hectares = [survey.in_hectares() for survey in surveys]
-    matrices = {
-        "sample_matrix": [own.matrix(own.cells["count"] * own.is_inside) for own in surveys],
-        "population_matrix": [own.weights.survey.matrix(own.weights.mass) for own in by_map],
-        "matrix_ha": [own.survey.matrix(own.mass) for own in in_hectares if own],
-    }
-    is_change = covers_of(surveys[0].legend)
+    is_change = covers_of(by_map[0].weights.survey.legend)
     return Estimates(
         MetricValues.stacked(list(map(_values, by_map))),
         differences,
         MetricValues.stacked(list(map(_change_estimates, by_map))) if is_change else None,
-        {name: np.array(cells) for name, cells in matrices.items() if cells},
+        _matrices(by_map),
         by_map[0].quantile("accuracy"),
     )
 

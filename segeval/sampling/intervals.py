@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column, Floats
-from segeval.model.table import sum_by
 from segeval.options.analysis import Interval
 from segeval.sampling.linearisation import IN_REFERENCE, ClassCases, Influences, cases_by_class
 from segeval.sampling.survey import Survey, Weights
@@ -86,11 +85,12 @@ class PointIntervals(Intervals):
         in_hectares = survey.in_hectares() if survey.strata.by_area else None
         weights = (in_hectares or survey.in_units()).as_shares()
         population = survey.matrix(weights.mass)
+        hits = population.diagonal(axis1=-2, axis2=-1)
         tally = Tally(
-            hits=population.diagonal(),
-            reference=population.sum(axis=1),
-            predicted=population.sum(axis=0),
-            exchanged=np.minimum(population, population.T).sum(axis=1) - population.diagonal(),
+            hits=hits,
+            reference=population.sum(axis=-1),
+            predicted=population.sum(axis=-2),
+            exchanged=np.minimum(population, population.mT).sum(axis=-1) - hits,
         )
         averaged = in_mean(survey.classes, survey.legend)
         whole = Formulas(tally, averaged, survey.legend.absent_as_zero)
@@ -116,10 +116,10 @@ class PointIntervals(Intervals):
         cells, weights = self.weights.survey.cells, self.weights
         is_right = cells["reference"] == cells["predicted"]
         sums = _unit_moments(weights, weights.extent * is_right, weights.extent * ~is_right)
-        outcomes = _as_outcomes(sums[:, None], *np.ones((2, 1, len(weights.sizes)), bool))
+        outcomes = _as_outcomes(sums[..., None, :], *np.ones((2, 1, weights.strata), bool))
         ends, points = _proportion(*outcomes, weights, self.confidence)
         found = _class_proportions(weights, self.confidence, list(CLASS_PROPORTIONS))
-        return found | {"accuracy": Proportion(ends[:, 0], points[0])}
+        return found | {"accuracy": Proportion(ends[..., 0], points[..., 0])}
 
     def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
         """The proportion's two distances, scaled as the standard errors are."""
@@ -135,8 +135,8 @@ class PointIntervals(Intervals):
         quantile = self.quantile(metric)
         squares = np.maximum(classes.distances**2 - (quantile * classes.se) ** 2, 0)
         beyond = np.nan_to_num(np.sqrt(squares) * weights)
-        apart, together = (beyond**2).sum(axis=1), beyond.sum(axis=1) ** 2
-        unseen = apart + _CORRELATIONS * (together - apart)
+        apart, together = (beyond**2).sum(axis=-1), beyond.sum(axis=-1) ** 2
+        unseen = apart + (_CORRELATIONS * (together - apart).T).T
         seen = (quantile * self.standard_error(metric)) ** 2
         return around(self.whole[metric], np.sqrt(seen + unseen))
 
@@ -145,7 +145,7 @@ class PointIntervals(Intervals):
         lacks_score = np.isnan(self.whole[metric]) & in_mean(survey.classes, survey.legend)
         # What is never mapped has no precision to be found.
         may_occur = ~survey.is_present & (metric != "precision_ice")
-        may_occur &= ~np.isin(np.arange(len(may_occur)), survey.not_classes)
+        may_occur &= ~np.isin(np.arange(len(survey.classes)), survey.not_classes)
         return UnscoredClasses(lacks_score & survey.is_mapped, lacks_score & may_occur)
 
     def _ends(self, metric: str, value: Floats, se: Floats) -> Floats:
@@ -156,8 +156,9 @@ class PointIntervals(Intervals):
         averaged = self.whole.averaged(MEANS[metric])
         mapped, listed = self.unscored_classes(metric)
         # A mapped class may score anything from 0 to 1. One that is never mapped scores 0.
-        lowest = ratio(averaged.sum() * low, (averaged | mapped | listed).sum())
-        highest = ratio(averaged.sum() * min(high, 1) + mapped.sum(), (averaged | mapped).sum())
+        scored, unscored = averaged.sum(axis=-1), mapped.sum(axis=-1)
+        lowest = ratio(scored * low, (averaged | mapped | listed).sum(axis=-1))
+        highest = ratio(scored * np.minimum(high, 1) + unscored, (averaged | mapped).sum(axis=-1))
         return np.array([np.minimum(low, lowest), highest])
 
     def shares(self, weights: Weights) -> Proportion:
@@ -167,13 +168,13 @@ class PointIntervals(Intervals):
     def areas(self, weights: Weights) -> Floats:
         """The `STATISTICS` of each class's total, in the units of these weights."""
         survey, quantile = weights.survey, self.quantile("prevalence")
-        area = sum_by(survey.cells["reference"], weights.mass, len(survey.classes))
-        total = np.nansum(weights.sizes * weights.unit_extent)
+        area = survey.sums(survey.cells["reference"], weights.mass, len(survey.classes))
+        total = np.nansum(weights.sizes * weights.unit_extent, axis=-1, keepdims=True)
         se = _area_errors(weights, area / total)
         ends, points = self.shares(weights)
         ends = np.where(np.isnan(se), np.nan, ends * total)
         if survey.strata.is_estimated:  # then the total is in doubt too
-            doubt = quantile * weights.standard_error(weights.full_extent) * area / total
+            doubt = quantile * weights.standard_error(weights.full_extent)[..., None] * area / total
             ends = around(area, np.hypot(ends - area, doubt))
         if self.interval == "wald":
             ends = around(area, quantile * se)
@@ -190,7 +191,7 @@ def without_noise(errors: Floats) -> Floats:
 def _area_errors(weights: Weights, shares: Floats) -> Floats:
     survey = weights.survey
     if not survey.has_plots:
-        return ClassCases(weights).standard_error(IN_REFERENCE[:, None])
+        return ClassCases(weights).standard_error(IN_REFERENCE)
     # Where the whole is known, plots of unequal size add nothing to the doubt by their size alone.
     known = 0 if survey.strata.is_estimated else weights.full_extent
     amounts = (weights.extent * (survey.cells["reference"] == k) for k in range(len(shares)))
@@ -208,13 +209,14 @@ def _class_proportions(
         np.concatenate([own.reshape(*own.shape[:-1], len(names), -1) for own in each], axis=-1)
         for each in zip(*parts, strict=True)
     )
-    return {name: Proportion(ends[:, n], points[n]) for n, name in enumerate(names)}
+    return {name: Proportion(ends[..., n, :], points[..., n, :]) for n, name in enumerate(names)}
 
 
-def _moments(weights: Weights, slot: Column, chosen: Column, slots: int) -> Floats:
-    """In each slot, the sum of the chosen cells' extents and of their squares."""
-    count, extent = weights.survey.cells["count"][chosen], weights.full_extent[chosen]
-    return np.array([np.bincount(slot[chosen], count * extent**n, slots) for n in (1, 2)], float)
+def _moments(weights: Weights, position: Column, chosen: Column, size: int) -> Floats:
+    """By region and position, the sum of the chosen cells' extents and of their squares."""
+    survey, position = weights.survey, np.where(chosen, position, 0)
+    count, extent = survey.cells["count"] * chosen, weights.full_extent
+    return np.array([survey.sums(position, count * extent**n, size) for n in (1, 2)], float)
 
 
 def _unit_moments(weights: Weights, successes: Floats, failures: Floats) -> Floats:
@@ -222,7 +224,7 @@ def _unit_moments(weights: Weights, successes: Floats, failures: Floats) -> Floa
     units = weights.survey.units
     s, f = units.totals(successes), units.totals(failures)
     return np.array(
-        [units.by_stratum(each, len(weights.sizes)) for each in (s, s * s, f, f * f, s * f)]
+        [units.by_stratum(each, weights.strata) for each in (s, s * s, f, f * f, s * f)]
     )
 
 
@@ -236,10 +238,10 @@ def _as_outcomes(moments: Floats, can_succeed: Column, can_fail: Column) -> Outc
 
 def _possible(survey: Survey, classes: slice) -> Column:
     """By case, class and stratum, whether the map allows such a point."""
-    mapped, cells = survey.mapped[classes], survey.cells
+    mapped, classes_mapped = survey.mapped[..., classes, :], survey.mapped.sum(-2, keepdims=True)
     # A region's stratum with no point there may hold anything but what its map rules out.
-    has_others = (survey.mapped.sum(axis=0) > mapped) | ~survey.mapped.any(axis=0)
-    beyond = np.bincount(cells["stratum"], ~survey.is_inside, mapped.shape[1]) > 0
+    has_others = (classes_mapped > mapped) | (classes_mapped == 0)
+    beyond = survey.sums(survey.cells["stratum"], ~survey.is_inside, mapped.shape[-1])[..., None, :]
     return np.array([mapped, has_others, mapped, has_others, np.broadcast_to(beyond, mapped.shape)])
 
 
@@ -271,20 +273,22 @@ def _point_outcomes(weights: Weights, names: list[str]) -> Iterator[Outcomes]:
         for side, own in enumerate(_PROPORTIONS[name]):
             is_case[side, number, own] = 1
     for cases in _class_cases(weights):
-        shape = 2, -1, len(weights.sizes)
-        sums = [(is_case @ part.reshape(len(part), -1)).reshape(shape) for part in cases]
+        shape = 2, *weights.survey.regions, -1, weights.strata
+        sums = [np.moveaxis(np.tensordot(is_case, own, 1), 1, -3).reshape(shape) for own in cases]
         successes, failures = (Outcome(*(own[side] for own in sums)) for side in (0, 1))
         yield successes, failures, np.zeros(())
 
 
 def _class_cases(weights: Weights) -> Iterator[Outcome]:
     """Outcomes by case, class and stratum, for some classes at a time."""
-    survey, strata, size = weights.survey, len(weights.sizes), len(weights.survey.classes)
+    survey, strata, size = weights.survey, weights.strata, len(weights.survey.classes)
     stratum, reference, predicted = (
         survey.cells[key] for key in ("stratum", "reference", "predicted")
     )
     is_right, inside = reference == predicted, survey.is_inside
-    whole, beyond = (_moments(weights, stratum, own, strata) for own in (inside, ~inside))
+    whole, beyond = (
+        _moments(weights, stratum, own, strata)[..., None, :] for own in (inside, ~inside)
+    )
     step = max(_CHUNK // strata, 1)
     for start in range(0, size, step):
         possible = _possible(survey, slice(start, start + step))
@@ -294,7 +298,7 @@ def _class_cases(weights: Weights) -> Iterator[Outcome]:
                 weights,
                 (label - start) * strata + stratum,
                 case & inside & (label >= start) & (label < start + step),
-                mapped.size,
+                mapped.shape[-2] * strata,
             )
             for label, case in (
                 (reference, is_right),
@@ -303,9 +307,9 @@ def _class_cases(weights: Weights) -> Iterator[Outcome]:
             )
         ]
         cases = np.reshape(sums, (3, 2, *mapped.shape))
-        rest = whole[:, None] - cases.sum(axis=0)
-        rest = rest * (rest > whole[:, None] * 1e-12)
-        cases = np.concatenate([cases, [rest, np.broadcast_to(beyond[:, None], rest.shape)]])
+        rest = whole - cases.sum(axis=0)
+        rest = rest * (rest > whole * 1e-12)
+        cases = np.concatenate([cases, [rest, np.broadcast_to(beyond, rest.shape)]])
         yield Outcome(cases[:, 0], cases[:, 1], possible)
 
 
@@ -327,42 +331,43 @@ def _lower_end(
     """
     from scipy.special import betaincinv
 
-    survey, sizes = weights.survey, weights.sizes
-    sampled, typical = survey.sampled, weights.unseen_extent
+    survey, sizes = weights.survey, weights.sizes[..., None, :]
+    sampled, typical = survey.sampled, weights.unseen_extent[..., None, :]
     before, after = ratio_or_zero(sizes, sampled), sizes / (sampled + 0.5)
     if survey.has_enough_plots:  # the unseen plot fails as much as those that were seen to
         seen = ratio(
-            failures.squares @ before**2, failures.extent @ (weights.unit_extent * before**2)
+            (failures.squares * before**2).sum(axis=-1),
+            (failures.extent * weights.unit_extent * before**2).sum(axis=-1),
         )
-        typical = typical * np.fmin(seen, 1)[:, None]
+        typical = typical * np.fmin(seen, 1)[..., None]
     tops, bottoms = (
-        (extent @ before)[:, None] + extent * (after - before)
+        (extent * before).sum(axis=-1, keepdims=True) + extent * (after - before)
         for extent in (successes.extent, successes.extent + failures.extent)
     )
     is_open = (failures.possible > 0) & (typical > 0) & (survey.correction > 0)
-    chosen = np.where(is_open, tops / (bottoms + after * typical / 2), np.inf).argmin(axis=1)
-    half = (is_open & (np.arange(len(sizes)) == chosen[:, None])) / 2
+    chosen = np.where(is_open, tops / (bottoms + after * typical / 2), np.inf).argmin(axis=-1)
+    half = (is_open & (np.arange(weights.strata) == chosen[..., None])) / 2
 
     points, failed = sampled + half, failures.extent + half * typical
     per_point = np.nan_to_num(sizes / points)
-    total = ((successes.extent + failed) * per_point).sum(axis=1)
-    share = (successes.extent * per_point).sum(axis=1) / total
-    above, below = (1 - share)[:, None], share[:, None]
+    total = ((successes.extent + failed) * per_point).sum(axis=-1)
+    share = (successes.extent * per_point).sum(axis=-1) / total
+    above, below = (1 - share)[..., None], share[..., None]
     sums = above * successes.extent - below * failed
     failed_squares = failures.squares + half * typical**2
     squares = (
         above**2 * successes.squares + below**2 * failed_squares - 2 * above * below * products
     )
     parts = sizes**2 * survey.correction * (squares - sums**2 / points) / (points * (points - 1))
-    variance = np.where(points > 1, parts, 0).sum(axis=1) / total**2
+    variance = np.where(points > 1, parts, 0).sum(axis=-1) / total**2
     trials = np.maximum(share * (1 - share) / variance - 1, 0.01)
     trials *= (NormalDist().inv_cdf((1 + confidence) / 2) / survey.quantile(confidence)) ** 2
     end = betaincinv(share * trials, (1 - share) * trials, (1 - confidence) / 2)
     effective = effective_number(
-        (failed * per_point).sum(axis=1), (failed_squares * per_point**2).sum(axis=1)
+        (failed * per_point).sum(axis=-1), (failed_squares * per_point**2).sum(axis=-1)
     )
     has_spread = (variance > _NOISE**2) & (share > 0) & (share < 1)
-    return np.where(has_spread, end, share), np.where(is_open.any(axis=1), effective, np.inf)
+    return np.where(has_spread, end, share), np.where(is_open.any(axis=-1), effective, np.inf)
 
 
 def intervals_of(survey: Survey, confidence: float, interval: Interval) -> PointIntervals:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
 from segeval.model.legend import Legend
-from segeval.model.table import Table, sum_by
+from segeval.model.table import Table, concat, sum_by
 from segeval.stats.formulas import ratio, ratio_or_zero
 from segeval.stats.jackknife import FEWEST_BLOCKS
 from segeval.stats.student import t_quantile
@@ -51,26 +52,33 @@ class SamplingUnits(NamedTuple):
     Attributes:
         of_cell: The unit that each cell's points belong to.
         points: How many points each cell gives its unit.
+        slot: Each unit's stratum, counted on through all the regions.
+        regions: The shape of their axis, if there is one.
     """
 
     stratum: Column
     alike: Column
     of_cell: Column
     points: Column
+    slot: Column
+    regions: tuple[int, ...] = ()
 
     def totals(self, by_point: Floats) -> Floats:
         """Each unit's sum of a value that each point of a cell has."""
         return np.asarray(np.bincount(self.of_cell, by_point * self.points, len(self.alike)), float)
 
     def by_stratum(self, by_unit: Floats, strata: int) -> Floats:
-        return np.asarray(np.bincount(self.stratum, self.alike * by_unit, strata), float)
+        sums = np.bincount(self.slot, self.alike * by_unit, math.prod(self.regions) * strata)
+        return np.asarray(sums, float).reshape(*self.regions, strata)
 
 
 @dataclass(frozen=True)
 class Survey:
     """Sample points by stratum, reference class and predicted class, in the column `count`.
 
-    If the cells have the key `plot`, the points of each plot were drawn together.
+    If the cells have the key `plot`, the points of each plot were drawn together. Several
+    `regions` may lie side by side, each with the whole sample in cells of its own. Results then
+    have them as a first axis.
 
     Attributes:
         pixel_hectares: The ground area of each cell's pixels, if pixels had equal chances.
@@ -78,7 +86,8 @@ class Survey:
         extent: What a point of each cell stands for, as a share of its stratum's N_h / n_h.
         inside: The cells in the region that is estimated. The others count, as zeros.
         strata_shares: At most how much of each stratum lies in that region.
-        scanned: The positions of the classes that a scan of the map found in that region.
+        scanned: The positions of the classes that a scan of the map found in that region, counted
+            on through all the regions.
         not_classes: Those of the legend's entries that are nodata, or that no label keeps.
     """
 
@@ -94,6 +103,38 @@ class Survey:
     strata_shares: Floats | None = None
     scanned: Sequence[int] = ()
     not_classes: Sequence[int] = ()
+    regions: tuple[int, ...] = ()
+
+    @classmethod
+    def side_by_side(cls, surveys: Sequence[Survey]) -> Survey:
+        """Those of one sample of points `within` several regions."""
+        first, size = surveys[0], len(surveys[0].classes)
+        regions = np.repeat(np.arange(len(surveys)), [len(own.cells) for own in surveys])
+
+        def joined(name: str) -> Any:
+            parts = [getattr(own, name) for own in surveys]
+            return None if parts[0] is None else np.concatenate(parts)
+
+        return replace(
+            first,
+            cells=concat([own.cells for own in surveys]).with_keys(region=regions),
+            pixel_hectares=joined("pixel_hectares"),
+            extent=joined("extent"),
+            inside=joined("inside"),
+            strata_shares=joined("strata_shares").reshape(len(surveys), -1),
+            scanned=[n * size + k for n, own in enumerate(surveys) for k in own.scanned],
+            regions=(len(surveys),),
+        )
+
+    def slots(self, positions: Column | int, size: int) -> Column:
+        """Each cell's position among `size`, counted on through all the regions."""
+        region = self.cells["region"] if self.regions else np.zeros(len(self.cells), np.int64)
+        return region * size + positions
+
+    def sums(self, positions: Column | int, amounts: Column, size: int) -> Column:
+        """The cells' amounts by region and position."""
+        sums = sum_by(self.slots(positions, size), amounts, math.prod(self.regions) * size)
+        return sums.reshape(*self.regions, size)
 
     @property
     def has_plots(self) -> bool:
@@ -111,10 +152,10 @@ class Survey:
         return len(np.unique(self.cells["plot"][self.is_inside])) >= FEWEST_BLOCKS
 
     @cached_property
-    def strata_are_its_classes(self) -> bool:
+    def strata_are_its_classes(self) -> Column:
         """Whether the strata are the classes of this map, and not only of the first."""
-        agree = (self.cells["predicted"] == self.cells["stratum"])[self.is_inside]
-        return self.strata.are_map_classes and bool(agree.all())
+        differ = (self.cells["predicted"] != self.cells["stratum"]) & self.is_inside
+        return np.asarray(self.strata.are_map_classes & ~self.sums(0, differ, 1)[..., 0])
 
     @cached_property
     def is_inside(self) -> Column:
@@ -124,9 +165,11 @@ class Survey:
     def units(self) -> SamplingUnits:
         stratum, count = self.cells["stratum"], self.cells["count"]
         if not self.has_plots:
-            return SamplingUnits(stratum, count, np.arange(len(count)), np.ones(len(count)))
+            cells, slot = np.arange(len(count)), self.slots(stratum, len(self.strata.names))
+            return SamplingUnits(stratum, count, cells, np.ones(len(count)), slot, self.regions)
         _, firsts, plot = np.unique(self.cells["plot"], return_index=True, return_inverse=True)
-        return SamplingUnits(stratum[firsts], np.ones(len(firsts), np.int64), plot, count)
+        alike = np.ones(len(firsts), np.int64)
+        return SamplingUnits(stratum[firsts], alike, plot, count, stratum[firsts])
 
     def quantile(self, confidence: float) -> float:
         """The normal one for points. Plots may be few, so they get Student's."""
@@ -143,6 +186,7 @@ class Survey:
     @cached_property
     def sampled(self) -> Floats:
         sampled = sum_by(self.units.stratum, self.units.alike, len(self.strata.names))
+        sampled //= math.prod(self.regions)
         names, sizes = np.array(self.strata.names), self.strata.population
         if not (np.isfinite(sizes).all() and sizes.min() >= 0 and sizes.any()):
             raise InputError("Stratum sizes must not be negative, nor all 0.")
@@ -171,29 +215,30 @@ class Survey:
     @cached_property
     def mapped(self) -> Column:
         """By class and stratum, whether the map is known to have that class there."""
-        mapped = np.zeros((len(self.classes), len(self.strata.names)), bool)
-        inside = self.cells.where(self.is_inside)
-        mapped[inside["predicted"], inside["stratum"]] = True
-        mapped[*np.array(self.also_mapped, int).reshape(-1, 2).T] = True
+        size, strata = len(self.classes), len(self.strata.names)
+        pairs = self.cells["predicted"] * strata + self.cells["stratum"]
+        mapped = self.sums(pairs, self.is_inside, size * strata).reshape(*self.regions, size, -1)
+        mapped[..., *np.array(self.also_mapped, int).reshape(-1, 2).T] = True
         return mapped
 
     @cached_property
     def is_mapped(self) -> Column:
         """For each class, whether the map is known to have it in the region."""
-        found = [*self.scanned, *self.cells["predicted"][self.is_inside]]
-        return np.isin(np.arange(len(self.classes)), found)
+        is_mapped = self.sums(self.cells["predicted"], self.is_inside, len(self.classes))
+        is_mapped.flat[[slot for slot in self.scanned if slot >= 0]] = True
+        return is_mapped
 
-    @property
+    @cached_property
     def is_present(self) -> Column:
         """For each class, whether the map or a label has it, and not only the legend."""
-        labelled = np.isin(np.arange(len(self.classes)), self.cells["reference"][self.is_inside])
+        labelled = self.sums(self.cells["reference"], self.is_inside, len(self.classes))
         return np.asarray(self.is_mapped | labelled)
 
     def within(self, inside: Column) -> Survey:
         """The same sample, for a region. Points outside it that weigh alike become one cell."""
         if self.has_plots:
             return replace(self, inside=inside)
-        kind, firsts = self._kinds
+        kind, firsts = self.kinds
         outside = sum_by(kind, self.cells["count"] * ~inside, len(firsts))
         kept = np.append(own := np.flatnonzero(inside), firsts[outside > 0])
         counts = np.append(self.cells["count"][own], outside[outside > 0])
@@ -206,7 +251,7 @@ class Survey:
         )
 
     @cached_property
-    def _kinds(self) -> tuple[Column, Column]:
+    def kinds(self) -> tuple[Column, Column]:
         """Each cell's number among the distinct strata and weights, and a cell of each number."""
         traits = self.cells["stratum"], self.extent, self.pixel_hectares
         rows = np.column_stack([own for own in traits if own is not None])
@@ -243,7 +288,7 @@ class Survey:
     def matrix(self, amounts: Column) -> Column:
         size = len(self.classes)
         cell = self.cells["reference"] * size + self.cells["predicted"]
-        return sum_by(cell, amounts, size * size).reshape(size, size)
+        return self.sums(cell, amounts, size * size).reshape(*self.regions, size, size)
 
 
 @dataclass(frozen=True)
@@ -254,6 +299,14 @@ class Weights:
     sizes: Floats
     full_extent: Floats
 
+    @property
+    def strata(self) -> int:
+        return len(self.survey.strata.names)
+
+    def flat(self, by_stratum: Floats) -> Floats:
+        """A value for each stratum of each region, to look up by a unit's `slot`."""
+        return np.broadcast_to(by_stratum, (*self.survey.regions, self.strata)).ravel()
+
     @cached_property
     def extent(self) -> Floats:
         """What counts of it, which is nothing outside the region."""
@@ -263,7 +316,7 @@ class Weights:
     def unit_extent(self) -> Floats:
         """The mean full extent of a sampling unit in each stratum."""
         units = self.survey.units
-        totals = units.by_stratum(units.totals(self.full_extent), len(self.sizes))
+        totals = units.by_stratum(units.totals(self.full_extent), self.strata)
         return ratio_or_zero(totals, self.survey.sampled)
 
     @cached_property
@@ -272,19 +325,20 @@ class Weights:
         shares = 1 if self.survey.strata_shares is None else self.survey.strata_shares
         return self.unit_extent * np.minimum(2 * shares * self.survey.sampled, 1)
 
-    def standard_error(self, by_point: Floats) -> float:
+    def standard_error(self, by_point: Floats) -> Floats:
         """That of the estimated total of a value that each point of a cell has."""
         units = self.survey.units
         totals = units.totals(by_point)
-        means = ratio(units.by_stratum(totals, len(self.sizes)), self.survey.sampled)
-        squares = units.alike * (totals - means[units.stratum]) ** 2
-        return float(np.sqrt(self.factors[units.stratum] @ squares))
+        means = ratio(units.by_stratum(totals, self.strata), self.survey.sampled)
+        squares = units.by_stratum((totals - means.ravel()[units.slot]) ** 2, self.strata)
+        return np.asarray(np.sqrt((self.factors * squares).sum(axis=-1)))
 
     @cached_property
     def mass(self) -> Floats:
         """What each cell stands for in the population."""
         cells, per_unit = self.survey.cells, ratio(self.sizes, self.survey.sampled)
-        return np.asarray(cells["count"] * per_unit[cells["stratum"]] * self.extent)
+        slots = self.survey.slots(cells["stratum"], self.strata)
+        return np.asarray(cells["count"] * self.flat(per_unit)[slots] * self.extent)
 
     @cached_property
     def factors(self) -> Floats:
@@ -294,4 +348,4 @@ class Weights:
         return np.where((sampled == 0) | (correction == 0), 0, factors)
 
     def as_shares(self) -> Weights:
-        return replace(self, sizes=self.sizes / self.mass.sum())
+        return replace(self, sizes=self.sizes / self.survey.sums(0, self.mass, 1))

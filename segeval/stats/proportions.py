@@ -141,10 +141,10 @@ class Intervals(ABC):
     def _is_thin(self, metric: str) -> Column:
         if metric in MEANS:
             return np.asarray(
-                (self.is_thin(MEANS[metric]) & self.whole.averaged(MEANS[metric])).any()
+                (self.is_thin(MEANS[metric]) & self.whole.averaged(MEANS[metric])).any(axis=-1)
             )
         if metric in _OF_THE_REFERENCE_ALONE:
-            return np.array(False)
+            return np.zeros(self.whole[metric].shape, bool)
         has_few = are_too_few(self.effective_units(_proportion_under(metric)))
         return np.asarray(has_few & np.isfinite(self.whole[metric]))
 
@@ -162,7 +162,9 @@ class Intervals(ABC):
         if metric in MEANS:
             averaged = self.whole.averaged(MEANS[metric])
             return self.mean_ends(
-                metric, self.estimate(MEANS[metric]), ratio(averaged, averaged.sum())
+                metric,
+                self.estimate(MEANS[metric]),
+                ratio(averaged, averaged.sum(axis=-1)[..., None]),
             )
         # So few units may agree by chance, and an interval of no width would claim certainty.
         se = np.where(self.is_thin(metric) & (se < NO_SPREAD), np.nan, se)
