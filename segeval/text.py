@@ -38,8 +38,10 @@ def percent(share: float) -> str:
 
 def printable(text: object) -> str:
     """Spell out control characters, which could steer a terminal or break XML."""
+    if (text := str(text)).isprintable():
+        return text
     controls = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]"
-    return re.sub(controls, lambda found: repr(found[0])[1:-1], str(text))
+    return re.sub(controls, lambda found: repr(found[0])[1:-1], text)
 
 
 def distinct(items: Iterable[Item]) -> tuple[Item, ...]:

@@ -67,6 +67,7 @@ def _charts_without_layout(request, monkeypatch):
     save = Figure.savefig
     if not request.node.get_closest_marker("chart_layout"):
         monkeypatch.setattr(Figure, "savefig", save_as_it_is)
+        monkeypatch.setattr("segeval.output.report.fitted_box", lambda figure: None)
 
 
 @pytest.fixture

@@ -414,7 +414,7 @@ class _Matches:
 
     def other_order(self) -> dict[int, int]:
         """The codes that plainly stand for other classes, if there are any."""
-        changes = self._best_one_to_one()
+        changes = self._best_one_to_one() if self._may_gain_much() else {}
         held = self._held(changes, self._is_commonest)
         # A stray code is matched to whatever class is left, and is no evidence either way.
         notable = [code for code in changes if code in held or self._share_of([code]) > 0.005]
@@ -434,9 +434,19 @@ class _Matches:
         patch = 1 if is_new_code or is_nearly_exact else self.crosstab.patch_pixels
         return changes if is_plain and self._is_no_luck(kappa, patch) else {}
 
+    def _may_gain_much(self) -> bool:
+        """False if no order could pass the tests of `other_order`, so that SciPy need not load."""
+        least_errors = 1 - self.cells.max(axis=1).sum() / self.total
+        cells = ((self._commonest(own), own) for own in self.classes)
+        swaps = sum(code != own and self._is_nearly_all(code, own) for code, own in cells)
+        return least_errors <= (1 - self.accuracy) / 2 or self.kappa < 1 / 5 or swaps > 1
+
+    def _commonest(self, of_class: int) -> int:
+        return self.codes[self._row(of_class).argmax()]
+
     def _best_one_to_one(self) -> dict[int, int]:
         # Only a code that is commonest in another class than its own can lead a recoding.
-        commonest = [self.codes[column] for column in self.cells.argmax(axis=1)]
+        commonest = list(map(self._commonest, self.classes))
         kept = {code for code, own in zip(commonest, self.classes, strict=True) if code == own}
         is_scattered = (self.cells.max(axis=1) < _LEAST_KAPPA * self.cells.sum(axis=1)).all()
         if kept.issuperset(commonest) or is_scattered:

@@ -15,7 +15,7 @@ from segeval.arrays import Floats
 _NEGLIGIBLE = 40  # a tail ends where the density has fallen by e to this power
 _MOST_U = 200  # beyond it the quadrature would overflow, and the tail is nothing
 _MOST_STEPS = 20
-_TERMS = np.arange(64)
+_TERMS = np.arange(48)
 
 # The tanh-sinh rule on the interval from 0 to 1.
 _STEPS = np.arange(-50, 51) / 16

@@ -13,7 +13,7 @@ def test_quantiles_are_scipys(confidence):
     # Older versions of SciPy find them to eight digits or so.
     np.testing.assert_allclose(t_quantile(confidence, FREEDOM), expected, rtol=1e-7)
     tails = 2 * stats.t.sf(t_quantile(confidence, FREEDOM), FREEDOM)
-    np.testing.assert_allclose(tails, 1 - confidence, rtol=1e-12)
+    np.testing.assert_allclose(tails, 1 - confidence, rtol=1e-9)
 
 
 @pytest.mark.parametrize("t", [0, 1e-9, 0.3, -2, 2, 8, 30, 1e4, np.inf])

@@ -9,10 +9,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import is_color_like, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
 from segeval.arrays import Column
 from segeval.output.files import check_output, write_output
@@ -69,6 +70,19 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
 
+def fitted_box(figure: Figure) -> Bbox:
+    """Fit a detached figure's margins for SVG, and give the box around all that it shows.
+
+    Left to `savefig`, that would take a whole drawing more.
+    """
+    FigureCanvasSVG(figure)
+    figure.set_dpi(72)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    return figure.get_tightbbox().padded(0.1)
+
+
 def literal(name: object, most: int = 32) -> str:
     """A name that matplotlib will not read as mathematics, cut in the middle if it is long."""
     text = printable(name)
@@ -96,7 +110,9 @@ def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], li
 
 
 def frame(ax: Axes, title: str, grid: Literal["x", "y", "both"] | None = None) -> None:
-    ax.set_title(title, loc="left", fontsize="medium")
+    # With no height given, matplotlib measures all the ticks again at each step to find one.
+    has_labels_on_top = ax.xaxis.majorTicks[0].label2.get_visible()
+    ax.set_title(title, loc="left", fontsize="medium", y=None if has_labels_on_top else 1)
     if grid:
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis=grid, color=FAINT)

@@ -27,7 +27,7 @@ from segeval.output.blocks import (
 )
 from segeval.output.plots.matrix import in_use
 from segeval.output.plots.rows import class_chart, present_classes
-from segeval.output.plots.style import Chart, colours_of, figure_of
+from segeval.output.plots.style import Chart, colours_of, figure_of, fitted_box
 from segeval.output.views import level_title
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import amount_cell, class_cells
@@ -79,7 +79,8 @@ def figure(description: str, make: Callable[..., Chart], *arguments: Any) -> Blo
     svg = io.BytesIO()
     with matplotlib.style.context(["default", _SVG_STYLE]), ignoring(UserWarning, _NO_GLYPH):
         drawn = figure_of(chart.detached())
-        drawn.savefig(svg, format="svg", dpi=150, bbox_inches="tight", metadata={"Date": None})
+        box = fitted_box(drawn)
+        drawn.savefig(svg, format="svg", dpi=150, bbox_inches=box, metadata={"Date": None})
     source = data_address("svg+xml", svg.getvalue())
     return Widget("figure", {"source": source, "description": description, "inches": chart.size[0]})
 

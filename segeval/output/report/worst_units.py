@@ -17,7 +17,6 @@ from PIL import Image
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.transform import Affine
 from rasterio.warp import reproject
-from scipy.ndimage import maximum_filter, minimum_filter
 
 from segeval.arrays import Column
 from segeval.errors import InputError, SegevalError, ignoring
@@ -180,6 +179,7 @@ def _panels(picture: Thumbnail, colours: Sequence[str], zoom: int) -> dict[str, 
 
 def _outlined(picture: Thumbnail, zoom: int) -> str:
     """The objects at fault, each tinted and with a line inside its edge."""
+    from scipy.ndimage import maximum_filter, minimum_filter
 
     def zoomed(pixels: Column) -> Column:
         return pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Members = Iterator[tuple[str, object]]  # those of a JSON object
 
 SCHEMA = 1
+_LONG_LISTS, _FEW_NUMBERS = {"maps", "units", "legend_levels"}, 100
 _OF_UNIONS = ("overall", "per_class", "intervals", "class_difference")
 
 
@@ -255,9 +256,14 @@ def _by_metric(
 
 def _pieces(value: object) -> Iterator[str]:
     """JSON in pieces, so that a long list of units is never in memory at once."""
-    if isinstance(value, dict) and not value.keys().isdisjoint(("maps", "units", "legend_levels")):
+    if _has_many_numbers(value) and isinstance(value, np.ndarray):
+        import orjson  # It is ten times as fast, but refuses some names that files can have.
+
+        numbers = np.ascontiguousarray(value, float if value.dtype.kind == "f" else None)
+        yield orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    elif isinstance(value, dict) and (value.keys() & _LONG_LISTS or _has_many_numbers(value)):
         for index, (key, item) in enumerate(value.items()):
-            yield f'{", " if index else "{"}"{key}": '
+            yield f"{', ' if index else '{'}{json.dumps(str(key))}: "
             yield from _pieces(item)
         yield "}"
     elif isinstance(value, list | Iterator):
@@ -268,6 +274,12 @@ def _pieces(value: object) -> Iterator[str]:
         yield "]"
     else:
         yield json.dumps(to_builtin(value), allow_nan=False)
+
+
+def _has_many_numbers(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_many_numbers, value.values()))
+    return isinstance(value, np.ndarray) and value.size > _FEW_NUMBERS and value.dtype.kind in "iuf"
 
 
 def to_builtin(value: Any) -> Any:

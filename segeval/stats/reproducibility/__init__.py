@@ -368,7 +368,7 @@ def choose_levels(data: CountData, extents: int | Iterable[int] | None = None) -
 
 
 def _spread(level: Level, names: Iterable[Iterable[str]], lead: ChosenMetric | None) -> LevelSpread:
-    found = ({name: level.spreads(name) for name in filter(level.has, own)} for own in names)
+    found = (level.spreads(list(filter(level.has, own))) for own in names)
     return LevelSpread(
         **vars(AtLevel.of(level)),
         scores=Scores.along(Spread, Spread._fields, MetricValues(*found)),

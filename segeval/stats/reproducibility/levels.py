@@ -262,27 +262,49 @@ class Level:
         return np.quantile(observed[judged], shares)
 
     def spread(self, metric: ChosenMetric) -> Spread:
-        return Spread(*self._spreads(metric.name, _only(metric))[:, 0])
+        return Spread(*self._spreads([(metric.name, _only(metric))])[:, 0])
 
-    def spreads(self, name: str) -> Floats:
-        """The fields of a metric's `Spread`, and for a metric of each class a column for each."""
-        if not METRICS[name].per_class:
-            return self._spreads(name, slice(None))[:, 0]
-        step = max(_MOST_CASES // max(len(self.numbers), 1), 1)
-        starts = range(0, self.scored.size, step)
-        return np.hstack([self._spreads(name, slice(start, start + step)) for start in starts])
+    def spreads(self, names: Sequence[str]) -> dict[str, Floats]:
+        """The fields of each metric's `Spread`. A metric of each class has a column for each.
 
-    def _spreads(self, name: str, classes: slice) -> Floats:
-        """Summarise a metric across the units, and split its variance if it has an expectation."""
-        pooled, observed, used = self._columns(name, classes)
+        As many columns as fit go side by side, since NumPy takes as long for one as for a hundred.
+        """
+        step, size = max(_MOST_CASES // max(len(self.numbers), 1), 1), self.scored.size
+        widths = {name: size if METRICS[name].per_class else 1 for name in names}
+        groups: list[list[tuple[str, slice]]] = []
+        room = 0
+        for name, width in widths.items():
+            for start in range(0, width, step):
+                if (own := min(step, width - start)) > room:
+                    groups.append([])
+                    room = step
+                groups[-1].append((name, slice(start, start + own)))
+                room -= own
+        columns = np.hstack([np.empty((len(Spread._fields), 0)), *map(self._spreads, groups)])
+        found = zip(
+            names, np.split(columns, np.cumsum([*widths.values()], dtype=int), 1), strict=False
+        )
+        return {name: own if METRICS[name].per_class else own[:, 0] for name, own in found}
+
+    def _expected(self, name: str, classes: slice, used: Column) -> tuple[Floats, Column]:
+        """What prevalence predicts in each unit, and the units whose variance is split."""
+        if METRICS[name].needs != "confusion" or self.view.data.is_multilabel:
+            return np.full(used.shape, np.nan), np.zeros_like(used)
+        expected = _as_columns(self.expected[name], name, classes)
+        # Shares are set beside one another, so all are of the units that MICE can use.
+        common = self._class_used[:, classes] if METRICS[name].per_class else True
+        return expected, used & common & np.isfinite(expected)
+
+    def _spreads(self, metrics: Sequence[tuple[str, slice]]) -> Floats:
+        """Summarise metrics across the units, and split the variance of those that can be."""
+        parts = [
+            (*(own := self._columns(*each)), *self._expected(*each, own[2])) for each in metrics
+        ]
+        pooled, observed, used, expected, is_split = map(np.hstack, zip(*parts, strict=True))
         split = Split(*np.full((len(Split._fields), len(pooled)), np.nan))
-        if METRICS[name].needs == "confusion" and not self.view.data.is_multilabel:
-            expected = _as_columns(self.expected[name], name, classes)
-            # Shares are set beside one another, so all are of the units that MICE can use.
-            common = self._class_used[:, classes] if METRICS[name].per_class else True
-            is_split = (used & common & np.isfinite(expected))[self.mixed]
-            values, predicted, gini = (
-                own[self.mixed] for own in (observed, expected, self.observed.gini)
+        if is_split.any():
+            values, predicted, gini, is_split = (
+                own[self.mixed] for own in (observed, expected, self.observed.gini, is_split)
             )
             split = split_variances(
                 values, predicted, gini, is_split, self._blockings, self.view.confidence
