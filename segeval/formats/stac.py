@@ -57,13 +57,13 @@ class Item(NamedTuple):
         return [key for key in rasters if "data" in _roles(self.assets[key])] or rasters
 
     def path_of(self, asset: str) -> str:
-        with _understanding(self.base, f"the item {self.id}"):
+        with _understanding(self.base, f", in the item {self.id}"):
             return resolved(self.assets[asset]["href"], self.base)
 
     def classes(self, asset: str) -> tuple[Legend, list[float]]:
         """What its classification, file and raster extensions say: the classes, and the nodata."""
         own, names, colours = self.assets[asset], dict[int, str](), dict[int, str]()
-        with _understanding(self.base, f"the classes or the nodata of the item {self.id}"):
+        with _understanding(self.base, f", in the classes or the nodata of the item {self.id}"):
             bands = [*(own.get("bands") or ())[:1], *(own.get("raster:bands") or ())[:1]]
             places = [*bands, own, self.properties]
             nodata = [float(v) for v in _first(places, "nodata", "file:nodata", as_list=True)]
@@ -94,7 +94,7 @@ def _roles(asset: Json) -> set[str]:
 
 
 def _may_be_a_map(asset: Json) -> bool:
-    has_suffix = without_query(str(asset.get("href"))).lower().endswith(raster_suffixes())
+    has_suffix = without_query(asset["href"]).lower().endswith(raster_suffixes())
     is_raster = has_suffix or bool(_RASTER_TYPES.match(str(asset.get("type"))))
     return is_raster and not _roles(asset) & _NO_MAP
 
@@ -109,14 +109,14 @@ def is_stac(start: bytes) -> bool:
 
 
 @contextmanager
-def _understanding(location: str, what: str = "it") -> Iterator[None]:
+def _understanding(location: str, where: str = "") -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"'{error.args[0]}' is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{shown(location)} is not sound STAC: in {what}, {cause}.") from None
+        raise InputError(f"{shown(location)} is not sound STAC: {cause}{where}.") from None
 
 
 class _Link(NamedTuple):
@@ -167,7 +167,7 @@ def read_items(location: str, stored: bytes) -> list[Item]:
 def _identity(item: Item) -> tuple[str, str, str]:
     """Pages may overlap, if the catalogue grew while they were read."""
     first = next(iter(item.assets.values()), {})
-    return item.id, item.day, str(first.get("href")).partition("?")[0]
+    return item.id, item.day, first.get("href", "").partition("?")[0]
 
 
 def _links(document: Json, *relations: str) -> list[Json]:
@@ -222,6 +222,8 @@ def _item(feature: Json, base: str, item_assets: Json) -> Item:
     properties = feature.get("properties") or {}
     time = properties.get("start_datetime") or properties.get("datetime")
     assets = {key: {**item_assets.get(key, {}), **own} for key, own in feature["assets"].items()}
+    if not all(isinstance(own["href"], str) for own in assets.values()):
+        raise ValueError("an asset's href is no text")
     day = str(date.fromisoformat(time[:10])) if time else ""
     return Item(str(feature["id"]), day, _box(feature), base, assets, properties)
 

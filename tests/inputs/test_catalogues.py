@@ -292,7 +292,7 @@ def spoil(items, fault):
     [
         ("twice", {}, "cover the same ground"),
         ("names", {}, "the code 1 is both 'Water' and 'Forest'"),
-        ("no href", {}, "not sound STAC: in the item p/00, 'href' is missing"),
+        ("no href", {}, "not sound STAC: 'href' is missing"),
         ("no file", {}, "lost.tif: there is no such file"),
         ("no CRS", {}, "not one raster with a CRS"),
         ("swapped", {}, "lies outside the item's bbox"),
@@ -357,7 +357,7 @@ def test_every_verb_takes_a_catalogue_and_a_saved_run_leads_back_to_its_items():
     assert described["per_class"]["pixels"] == np.bincount(GUESS.ravel()).tolist()
     run("evaluate", source, *date, "--reference", reference, "--save", "run.nc")
     run("evaluate", "run.nc", "--error-map", "errors.tif", "--report", "report.html")
-    assert re.search("--predicted-date.2020", Path("report.html").read_text())
+    assert "--predicted-date 2020" in re.sub("<.*?>", "", Path("report.html").read_text())
 
 
 def test_no_output_overwrites_a_file_that_is_only_listed():

@@ -75,7 +75,7 @@ def of_rasters(server):
     return [own for own in server.log if own.path.partition("?")[0].endswith(".tif")]
 
 
-def test_each_file_takes_a_few_requests_which_overlap_and_share_connections(folder):
+def test_each_file_takes_a_few_requests_which_overlap(folder):
     with serving_folder(folder, delay=0.02) as server:
         assert counted(evaluate(server)) == RIGHT
     stored = sum(path.stat().st_size for path in folder.glob("?/*.tif"))
@@ -83,10 +83,9 @@ def test_each_file_takes_a_few_requests_which_overlap_and_share_connections(fold
     # Its size, its start, two side-cars, its blocks, and its headers again.
     assert server.requests <= 12 * 7 + 2
     assert server.most_in_flight >= 6
-    assert server.connections < server.requests / 2
 
 
-def test_the_requests_in_flight_are_bounded_and_masks_need_no_place(here):
+def test_the_requests_in_flight_are_bounded_and_keep_their_connections(here):
     for side, labels in (("r", TRUTH), ("p", GUESS)):
         masks = [png(f"{side}/{row}.png", labels[row : row + 8, :64]) for row in range(0, 160, 8)]
         text(f"{side}.txt", "\n".join(masks))
@@ -95,6 +94,7 @@ def test_the_requests_in_flight_are_bounded_and_masks_need_no_place(here):
         result = forked_command("evaluate", *line)
     assert counted(result) == naive_pairs(TRUTH[:160, :64], GUESS[:160, :64])
     assert server.requests <= 40 * 9 + 2
+    assert server.connections <= MOST_REQUESTS + 4  # and those of the lists
     assert MOST_REQUESTS / 2 < server.most_in_flight <= MOST_REQUESTS
 
 
