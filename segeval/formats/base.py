@@ -58,6 +58,13 @@ class Reader(ABC):
     @abstractmethod
     def read(self, window: Window) -> Pixels: ...
 
+    def blocks(self, window: Window) -> Sequence[NDArray[Any]] | None:
+        """The window's whole blocks row by row, as they are decoded, if no mask hides a pixel.
+
+        They spare the copy into one array. None if the window is not made of such blocks.
+        """
+        return None
+
     def fingerprint(self, window: Window) -> Hashable | None:
         """Something that is equal only for windows of equal pixels, if that is cheap to tell."""
         return None

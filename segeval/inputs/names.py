@@ -52,10 +52,10 @@ def name_maps(predicted: Any) -> dict[str, Any]:
         depths = range(1, len(path.parts) + 1)
         return ["/".join(form.parts[-depth:]) for form in (bare, path) for depth in depths]
 
-    named = {}
-    for index, path in enumerate(paths):
-        taken = {end for other in paths[:index] + paths[index + 1 :] for end in endings(other)}
-        name = next((end for end in endings(path) if end not in taken), None)
+    named, of_each = {}, list(map(endings, paths))
+    owners = Counter(end for own in of_each for end in set(own))
+    for index, own in enumerate(of_each):
+        name = next((end for end in own if owners[end] == 1), None)
         if name is None:
             raise InputError(f"{shown(texts[index])} is given twice as a predicted map.")
         named[name] = sources[index]

@@ -66,42 +66,47 @@ class Paths(NamedTuple):
 
 
 class Dates(NamedTuple):
-    """The arrays of a window, all of one shape.
+    """The arrays of a part of a window, all of one shape.
 
     Attributes:
         indices: Those of each date, of one type and in one coding.
-        classes: For each index, 0 if it has no class, and else a number that only its class has.
         context: What else tells pixels apart, such as their zone.
-        edges: Those of the cells' rows and columns. `areas` has a pixel's area in each cell.
+        edges: Those of the rows and columns of the window's cells.
     """
 
     indices: Sequence[Column]
-    classes: Column
     context: Column | None
     edges: tuple[Column, Column]
-    areas: Floats
 
 
-def follow(dates: Dates, room: list[int]) -> tuple[Events, Paths]:
+def follow(
+    parts: Sequence[Dates], classes: Column, areas: Floats, room: list[int]
+) -> tuple[Events, Paths]:
     """Count a window's events and trajectories.
 
     Args:
+        classes: For each index, 0 if it has no class, and else a number that only its class has.
+        areas: That of a pixel in each cell.
         room: The rows to allow for each of the two. They are raised if they are too few.
     """
-    arrays, size = list(map(flat, dates.indices)), max(len(dates.classes), _PATTERNS)
-    window = _pixels(arrays, dates.context), *dates.edges, flat(dates.areas)
-    classes, steps = flat(dates.classes), np.empty(len(arrays), np.uint64)
+    by_part = [list(map(flat, part.indices)) for part in parts]
+    dates, size, classes = len(by_part[0]), max(len(classes), _PATTERNS), flat(classes)
     while True:
         events, paths = map(_new_table, rows := list(room))
-        of_paths = np.empty((2, rows[1]), np.uint64), np.zeros((rows[1], len(arrays)), np.uint16)
-        if _follow(*window, _new_recent(arrays), (classes, steps, events, paths, *of_paths)):
+        of_paths = np.empty((2, rows[1]), np.uint64), np.zeros((rows[1], dates), np.uint16)
+        totals = classes, np.empty(dates, np.uint64), events, paths, *of_paths
+        recent = _new_recent(by_part[0])
+        if all(
+            _follow(_pixels(arrays, part.context), *part.edges, flat(areas), recent, totals)
+            for arrays, part in zip(by_part, parts, strict=True)
+        ):
             break
         for number, (_, _, (used, most)) in enumerate((events, paths)):
             room[number] = max(room[number], int(most) * (4 if used == most else 1))
     keys, *amounts = _filled(events)
     rest, after = np.divmod(keys.astype(np.int64), size)
     rest, before = np.divmod(rest, size)
-    rest, date = np.divmod(rest, len(arrays) + 1)
+    rest, date = np.divmod(rest, dates + 1)
     _, *of_each = _filled(paths)
     (context, key), indices = of_paths[0][:, : len(of_each[0])], of_paths[1][: len(of_each[0])]
     return (
@@ -110,11 +115,11 @@ def follow(dates: Dates, room: list[int]) -> tuple[Events, Paths]:
     )
 
 
-def count_changes(dates: Dates) -> Column:
+def count_changes(indices: Sequence[Column], classes: Column) -> Column:
     """By pixel, its changes and the positions of their first and last dates, or `NO_HISTORY`."""
-    arrays = list(map(flat, dates.indices))
+    arrays = list(map(flat, indices))
     bands = np.empty((3, arrays[0].size), np.uint16)
-    _draw(_pixels(arrays, None), flat(dates.classes), bands)
+    _draw(_pixels(arrays, None), flat(classes), bands)
     return bands
 
 
@@ -145,8 +150,8 @@ def _new_recent(arrays: Sequence[Column]) -> Recent:
 # The table is its slots as whole numbers, the same as reals, and how many rows it has and may have.
 HashTable = tuple[Column, Floats, Column]
 _SLOT = 4
-# `Dates.classes`, room for a history's dates of change, the events, the paths, each path's context
-# and key, and its indices.
+# Each index's class, room for a history's dates of change, the events, the paths, each path's
+# context and key, and its indices.
 Totals = tuple[Column, Column, HashTable, HashTable, Column, Column]
 
 

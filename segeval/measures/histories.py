@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import product, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from segeval.measures.trajectories import TrajectorySizes, joined
 from segeval.model.levels import LegendLevel
 from segeval.model.markers import MARKERS, MASKED, UNKNOWN
 from segeval.model.table import Table, translation, used
-from segeval.scan.cells import Edges, one_cell
+from segeval.scan.cells import Edges
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import Measurement, SceneWindow
 
@@ -107,17 +108,34 @@ class _OfHistories:
     def bytes_a_pixel(self) -> int:
         return 2 * self.dates + 32
 
-    def read(self, window: SceneWindow, edges: Edges, areas: Column) -> tuple[Dates, _Coding]:
-        dates, context = window.shared(_dates_and_context)
+    def coded(self, dates: Sequence[LabelWindow]) -> tuple[list[Column], _Coding]:
         books, types = tuple(own.book for own in dates), {own.index.dtype for own in dates}
         coding = _coding(books, self.level, is_binary=self.is_binary, of_one_type=len(types) == 1)
         indices = [own.index for own in dates]
-        if coding.by_date:
-            indices = list(map(look_up, coding.by_date, indices))
-        return Dates(indices, coding.keys, context, edges, areas), coding
+        return list(map(look_up, coding.by_date, indices)) if coding.by_date else indices, coding
 
 
-def _dates_and_context(window: SceneWindow) -> tuple[list[LabelWindow], Column | None]:
+def _dates(window: SceneWindow) -> list[LabelWindow]:
+    return [window.reader.unmarked(layer, window.core) for layer in window.scene.predicted]
+
+
+def _parts(window: SceneWindow) -> list[tuple[Window, Sequence[LabelWindow]]]:
+    """The dates of each part of a window. Where the files allow, a part is a block as it is stored.
+
+    Copying many dates' blocks into whole windows would take as long as following them.
+    """
+    reader, core, layers = window.reader, window.core, window.scene.predicted
+    (height, width), *others = {layer.raster.block for layer in layers}
+    if not others and reader.masked(core) is None:
+        by_date = (reader.layers[layer].labels_by_block(core) for layer in layers)
+        if len(found := list(takewhile(bool, by_date))) == len(layers):
+            corners = product(range(0, core.height, height), range(0, core.width, width))
+            parts = (Window(*corner, height, width) for corner in corners)
+            return list(zip(parts, zip(*found, strict=True), strict=True))
+    return [(Window(0, 0, *core.shape), _dates(window))]
+
+
+def _context(window: SceneWindow) -> Column | None:
     """A pixel's context is its zone's index and its mark. Marked labels would be a wider type."""
     reader, core, zones = window.reader, window.core, window.zones
     context = None if zones is None else zones.index * np.uint32(len(_MARKS))
@@ -128,7 +146,7 @@ def _dates_and_context(window: SceneWindow) -> tuple[list[LabelWindow], Column |
         if pixels is not None:
             context = np.zeros(core.shape, np.uint32) if context is None else context
             np.copyto(context, context - context % len(_MARKS) + mark, where=pixels)
-    return [reader.unmarked(layer, core) for layer in window.scene.predicted], context
+    return context
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -174,8 +192,13 @@ class Histories(_OfHistories, Measurement[Followed]):
 
     def _followed(self, window: SceneWindow, edges: Edges, areas: Column | None) -> Followed:
         cells = (len(edges[0]) - 1) * (len(edges[1]) - 1)
-        dates, coding = self.read(window, edges, np.zeros(cells) if areas is None else areas)
-        events, paths = follow(dates, self.room)
+        context, parts = window.shared(_context), []
+        for part, dates in window.shared(_parts):
+            indices, coding = self.coded(dates)
+            own = None if context is None else context[part.slices]
+            parts.append(Dates(indices, own, _edges_in(part, edges)))
+        cell_areas = np.zeros(cells) if areas is None else areas
+        events, paths = follow(parts, coding.keys, cell_areas, self.room)
         book = window.zones.book if window.zones else None
 
         def rows(found: Events | Paths) -> tuple[Table, Column]:
@@ -206,6 +229,15 @@ class Histories(_OfHistories, Measurement[Followed]):
             zones,
         )
         return Followed(Rows(table, coding.classes, zones), sizes)
+
+
+def _edges_in(part: Window, edges: Edges) -> Edges:
+    """Those of all the window's cells, from a part's corner. Cells beyond it are empty."""
+    rows, cols = (
+        own.clip(span.start, span.stop) - np.uint64(span.start)
+        for own, span in zip(edges, part.slices, strict=True)
+    )
+    return rows, cols
 
 
 def _with_even_area(found: Followed, edges: Edges, areas: Column) -> Followed:
@@ -253,10 +285,10 @@ class HistoryBands(_OfHistories, Measurement[list[int]]):
 
     def _bands(self, window: SceneWindow) -> Column:
         """One after the other, or none at all if every pixel is nodata."""
-        dates, _ = self.read(window, one_cell(window.core.shape), np.zeros(1))
-        bands = count_changes(dates)
-        if dates.context is not None:
-            np.copyto(bands, NO_HISTORY, where=dates.context.ravel() % len(_MARKS) != _STUDIED)
+        indices, coding = self.coded(_dates(window))
+        bands = count_changes(indices, coding.keys)
+        if (context := _context(window)) is not None:
+            np.copyto(bands, NO_HISTORY, where=context.ravel() % len(_MARKS) != _STUDIED)
         if (bands[0] == NO_HISTORY).all():
             return np.empty(0, np.uint16)
         value = np.full(NO_HISTORY + 1, NO_HISTORY, np.uint16)

@@ -187,6 +187,17 @@ class LayerReader:
         vote = MajorityVote(self.grid, window, self._stored_labels, self.most_pixels)
         return vote.labels(nearest)
 
+    def labels_by_block(self, window: Window) -> list[LabelWindow] | None:
+        """The same as `labels`, block by block, if those are bytes that are their own indices."""
+        raster, placement, decoder = self.layer.raster, self.layer.placement, self.layer.decoder
+        wanted = window.moved(*placement.offset)
+        is_as_stored = decoder.band_mode == "band" and decoder.threshold is None
+        is_as_stored &= raster.dtype == np.uint8 and not (raster.more_nodata or decoder.holds_ids)
+        if not is_as_stored or placement.resample or wanted.within(raster.grid.shape) != wanted:
+            return None
+        book, blocks = _byte_codebook(decoder, raster.nodata), self.reader.blocks(wanted)
+        return [LabelWindow(self.layer, block, book) for block in blocks] if blocks else None
+
     def _zone_sets(self, window: Window) -> LabelWindow:
         """Polygons are burnt on the scene's own grid, so they need no placing."""
         index, codes = cast("OverlappingZones", self.reader).read_sets(window)

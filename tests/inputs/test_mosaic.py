@@ -114,6 +114,35 @@ def test_a_code_is_nodata_only_in_the_tiles_that_tag_it():
     assert left_out(counts) == {"predicted_nodata": 2}
 
 
+@pytest.mark.parametrize("odd", ["nothing", "points", "side-car", "world file", "crs", "mask"])
+def test_tiles_that_share_a_header_are_placed_and_masked_as_gdal_does(odd):
+    cut("map", GUESS, [35], [30, 60], nodata=9)
+    cut("ref", TRUTH, [], [])
+    if odd == "points":
+        for path in Path("map").iterdir():
+            with rasterio.open(path, "r+") as file:
+                file.update_tags(AREA_OR_POINT="Point")
+    elif odd == "side-car":
+        band = '<PAMRasterBand band="1"><NoDataValue>2</NoDataValue></PAMRasterBand>'
+        Path("map/04.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    elif odd == "world file":  # GDAL prefers a file's own place
+        Path("map/04.tfw").write_text("10\n0\n0\n-10\n0\n0\n")
+    elif odd == "crs":
+        tif("map/04.tif", GUESS[35:, 30:60], transform=at(35, 30), nodata=9, crs="EPSG:32634")
+    elif odd == "mask":
+        part = GUESS[35:, 30:60]
+        tif("map/04.tif", part, transform=at(35, 30), nodata=9, mask=part != 3)
+    seen = np.zeros_like(GUESS)
+    for path in Path("map").glob("*.tif"):
+        with rasterio.open(path) as file:
+            col, row = (round(own) for own in ~UTM["transform"] * (file.transform * (0, 0)))
+            if file.crs == UTM["crs"]:
+                part = file.read(1, masked=True).filled(0)
+                seen[row : row + file.height, col : col + file.width] = part
+    counts = count(reference="ref/00.tif", predicted="map", as_is=True)
+    assert pairs(counts) == naive_pairs(TRUTH[seen > 0], seen[seen > 0])
+
+
 def test_files_of_the_same_names_but_other_ground_are_not_paired():
     maps = {"reference": cut("ref", TRUTH, [], [30]), "predicted": cut("map", GUESS, [40], [])}
     assert pairs(count(**maps)) == RIGHT

@@ -112,6 +112,17 @@ def test_a_region_keeps_the_other_points_as_zeros(zone):
     assert result["accuracy_whole"].values == pytest.approx(estimated()["accuracy"].values)
 
 
+@pytest.mark.parametrize("interval", [None, "wald"])
+def test_zones_estimated_at_once_equal_zones_estimated_in_turn(interval):
+    """Two maps go zone by zone. Small zones lack classes, strata and points."""
+    options = {"zones": tif("z.tif", patches(3, A.shape, 40, 6)), "strata": tif("a.tif", A)}
+    options |= {"interval": interval} if interval else {}
+    at_once = estimated(**options)
+    in_turn = estimated(predicted=["a.tif", tif("b.tif", B)], **options).isel(map=0)
+    for name, own in at_once.data_vars.items():
+        np.testing.assert_allclose(own, in_turn[name], atol=1e-7, rtol=1e-7, err_msg=name)
+
+
 def test_a_zone_that_is_everything_equals_the_whole():
     result = estimated(zones=tif("z.tif", np.ones_like(A))).sel(zone=1)
     for name in ("mice", "mean_iou", "recall", "area_ha"):

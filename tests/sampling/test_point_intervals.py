@@ -39,6 +39,15 @@ def test_twenty_right_of_twenty_are_not_certain():
         assert result[f"{name}_thin"].all()
 
 
+def test_an_efficacy_that_cannot_vary_in_the_sample_is_not_certain():
+    """Where the map has one class, its precision is its prevalence in every sample."""
+    for sample in ([[17, 6], [0, 0]], [[9, 4], [0, 0]], [[30, 7], [0, 0]]):
+        result = of_matrix(np.array(sample), [1000, 0])
+        value, _, low, high = result["precision_ice"].values[:, 0]
+        assert value == pytest.approx(0, abs=1e-12)
+        assert high - low > 0.3
+
+
 def naive_lower_end(successes, failures, points, sizes, strata):
     candidates = []
     for stratum in strata:

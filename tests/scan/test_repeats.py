@@ -65,3 +65,15 @@ def test_uniform_windows_of_any_place_and_file_are_counted_rightly(seed, tune):
     counts = segeval.count(reference=tif("r.tif", truth, **blocks), predicted="map", tile=128)
     scored = (guess > 0) | (np.arange(900) // 300 != 1)
     assert pairs(counts) == naive_pairs(truth[scored], guess[scored])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+@pytest.mark.parametrize("predictor", [1, 2])
+def test_a_block_of_one_value_is_told_from_one_with_a_stray_pixel(dtype, predictor):
+    truth = np.kron(patches(0, (3, 4), 3, 1), np.ones((256, 256))).astype(dtype)[:700, :1000]
+    guess = truth.copy()
+    guess[255, 255], guess[256, 512], guess[699, 999] = 7, 8, 9
+    blocks = {"tiled": True, "compress": "deflate", "predictor": predictor}
+    files = tif("r.tif", truth, **blocks), tif("p.tif", guess, **blocks)
+    counts = segeval.count(reference=files[0], predicted=files[1], as_is=True)
+    assert pairs(counts) == naive_pairs(truth, guess)

@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 from rasterio.transform import Affine
 
 import segeval
+from segeval.formats.gdal.tiff_blocks import TiffBlocks
 from segeval.scan.tasks import tuned
 from tests.helpers import (
     TILED,
+    at,
     has_note,
     patches,
     run,
@@ -114,6 +116,45 @@ def test_a_series_agrees_with_numpy(seed, dates, window, dtype, has_gaps, has_ma
     assert result["left_out_pixels_whole"] == left_out.sum()
 
 
+@pytest.mark.parametrize(
+    "case", ["alike", "zones and mask", "own nodata", "mask band", "moved", "other blocks"]
+)
+def test_files_that_are_followed_block_by_block_agree_with_numpy(here, tune, monkeypatch, case):
+    tune(window_shape=(64, 96))
+    stack, random = random_stack(10, 5, (150, 220)), np.random.default_rng(0)
+    stack[:, 64:96, :32] = 1
+    stack[random.random(stack.shape) < 0.02] = 9
+    is_scored, options = (stack < 9).all(axis=0), {}
+    blocks = {"tiled": True, "blockxsize": 32, "blockysize": 32, "compress": "deflate", "nodata": 9}
+    paths = [tif(f"{2001 + date}.tif", own, **blocks) for date, own in enumerate(stack)]
+    zones, mask = patches(1, is_scored.shape, 3, 23), patches(2, is_scored.shape, 5, 17) > 0
+    if case == "zones and mask":
+        mask[:64] = True  # a window that the mask cuts is read whole
+        options = {"zones": tif("z.tif", zones, **TILED), "mask": tif("m.tif", mask, "u1", **TILED)}
+        is_scored &= mask
+    elif case == "own nodata":
+        tif(paths[2], stack[2] + 8 * (stack[2] == 9), "u1", **blocks | {"nodata": 17})
+    elif case == "mask band":
+        tif(paths[2], stack[2], mask=mask, **blocks)
+        is_scored &= mask
+    elif case == "moved":
+        wider = np.pad(stack[2], ((32, 0), (64, 0)), constant_values=3)
+        tif(paths[2], wider, transform=at(-32, -64), **blocks)
+    elif case == "other blocks":
+        tif(paths[2], stack[2], **blocks | {"blockxsize": 48})
+    found, whole_blocks = [], TiffBlocks.whole_blocks
+    monkeypatch.setattr(
+        TiffBlocks,
+        "whole_blocks",
+        lambda *own: found.append(blocks := whole_blocks(*own)) or blocks,
+    )
+    result = segeval.change(paths, as_is=True, **options)
+    assert any(found) == (case != "other blocks")
+    check(of_whole(result) if options else result, stack, is_scored)
+    for zone in range(3 * bool(options)):
+        check(result.sel(zone=zone), stack, is_scored & (zones == zone))
+
+
 def test_the_definitions_on_single_pixels():
     pixels = [[1, 1, 1, 1], [1, 1, 2, 2], [1, 2, 1, 1], [1, 2, 2, 1], [1, 2, 3, 3], [1, 2, 1, 3]]
     result = segeval.change(np.array(pixels).T[:, None, :], as_is=True)
@@ -132,6 +173,18 @@ def test_areas_in_degrees_follow_each_rows_ground(here, small_windows):
     assert result["returned_ha"].item() == pytest.approx(kinds["returned"], rel=1e-5)
     ours = listed(result, "ha")
     assert ours == pytest.approx({path: trajectories[path] for path in ours}, rel=1e-5)
+
+
+def test_blocks_and_whole_windows_give_the_same_areas(here, tune):
+    """In degrees, the cells of equal pixel area cut across the blocks."""
+    tune(window_shape=(64, 96))
+    stack = random_stack(11, 4, (128, 192))
+    place = {"crs": "EPSG:4326", "transform": Affine(0.1, 0, 0, 0, -0.1, 70)}
+    blocks = {"tiled": True, "blockxsize": 32, "blockysize": 32, "compress": "deflate"}
+    ours = segeval.change([tif(f"{n}.tif", own, **place, **blocks) for n, own in enumerate(stack)])
+    whole = segeval.change(tif("stack.tif", stack, **place))
+    np.testing.assert_allclose(ours["series_area_ha"], whole["series_area_ha"], rtol=1e-9)
+    assert listed(ours, "ha") == pytest.approx(listed(whole, "ha"), rel=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -16,6 +16,7 @@ import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import MemoryFile
 
+from segeval.arrays import Column
 from segeval.errors import FileError, InputError
 from segeval.formats.base import Pixels, Raster, Reader, Uniform
 from segeval.formats.gdal.access import as_gdal_window, open_bytes, open_dataset, reading
@@ -193,7 +194,7 @@ class GdalReader(Reader):
         self._raster, self._files = raster, ExitStack()
         self._alpha = [raster.alpha] if raster.alpha and raster.use_masks else []
         self._has_mask = raster.nodata_in_mask or (raster.has_mask_band and raster.use_masks)
-        self._last_read: Pixels | None = None
+        self._last_read: object = None
         if raster.planned_at:
             forget_older_copy(raster.path, raster.planned_at)
 
@@ -201,12 +202,26 @@ class GdalReader(Reader):
         # The last window's pixels are freed only now, so that these take their place. If all the
         # layers' were freed at once, glibc would give them to the system and fault them in again.
         self._last_read = None
-        self._last_read = self._attempt(partial(self._read, window), window)
-        return self._last_read
+        self._last_read = pixels = self._attempt(partial(self._read, window), window)
+        return pixels
+
+    @property
+    def _is_one_stored_band(self) -> bool:
+        raster = self._raster
+        has_others = raster.bands != (1,) or self._alpha or raster.has_mask_band
+        return bool(raster.directories) and not has_others
+
+    def blocks(self, window: Window) -> list[Column] | None:
+        if not self._is_one_stored_band or self._has_mask:
+            return None
+        dtype, self._last_read = self._raster.dtype, None
+        found = self._attempt(lambda: self._blocks[0].whole_blocks(window, dtype), window)
+        self._last_read = found
+        return found
 
     def fingerprint(self, window: Window) -> Hashable | None:
         raster = self._raster
-        if not raster.directories or raster.bands != (1,) or self._alpha or raster.has_mask_band:
+        if not self._is_one_stored_band:
             return None
         stored = self._attempt(lambda: self._blocks[0].fingerprint(window, raster.dtype))
         return stored if stored is None or isinstance(stored, Uniform) else (raster.path, stored)

@@ -20,6 +20,7 @@ from segeval.geo.grid import Window
 
 # Blocks that repeat are empty or plain, and so compress very well. Others are not worth a look.
 _LEAST_COMPRESSION, _MOST_BLOCKS, _MOST_FINGERPRINT_BYTES = 100, 64, 2**18
+_COMPRESSION_IF_EVEN = 200  # which a block of one value reaches at any level of deflate
 _LARGEST_BLOCK = 2**25  # a larger one is inflated bit by bit, and left to GDAL to read
 _MOST_KEPT_BYTES = 2**24
 _THIN_STRIP_ROWS = 16
@@ -111,6 +112,7 @@ class TiffBlocks:
         wanted = [band - 1 for band in bands] if directory.samples > 1 else slice(None)
         if len(self._kept) * directory.block_bytes > max(_MOST_KEPT_BYTES, 2 * pixels.nbytes):
             self._kept.clear()
+        most_if_even = directory.block_bytes // _COMPRESSION_IF_EVEN
         for number, plane in enumerate(directory.planes_of(bands)):
             target = pixels if directory.samples > 1 else pixels[number : number + 1]
             if window.width == width == directory.shape[1] and height <= _THIN_STRIP_ROWS:
@@ -121,7 +123,7 @@ class TiffBlocks:
             for place, data in self._stored(plane, span, self._kept):
                 top, left = place[1] * height - window.row, place[2] * width - window.col
                 is_inside = 0 <= top <= window.height - height and 0 <= left <= window.width - width
-                may_be_even = directory.samples == 1 and self._is_plain(data)
+                may_be_even = directory.samples == 1 and 0 < len(data) <= most_if_even
                 if may_be_even and (value := self._only_value(place, data, dtype)) is not None:
                     target[:, max(top, 0) : top + height, max(left, 0) : left + width] = value
                     continue
@@ -133,6 +135,24 @@ class TiffBlocks:
                 top, left = max(top, 0), max(left, 0)
                 target[:, top : top + part.shape[1], left : left + part.shape[2]] = part
         return pixels
+
+    def whole_blocks(self, window: Window, dtype: np.dtype[Any]) -> list[Column] | None:
+        """Those of the first band, if the window is made of whole tiles that can be decoded."""
+        directory, (height, width) = self.directory, self.directory.block
+        is_cut = any(
+            length % side for length, side in zip(window, (height, width) * 2, strict=True)
+        )
+        if is_cut or height <= _THIN_STRIP_ROWS or directory.samples > 1:
+            return None
+        found = []
+        for place, data in self._stored(0, directory.span(window)):
+            if (
+                not self._can_decode(dtype)
+                or (block := self._decode(data, place[1], dtype)) is None
+            ):
+                return None
+            found.append(block[0])
+        return found
 
     def _strips(self, plane: int, window: Window, dtype: np.dtype[Any]) -> Column | None:
         """Whole rows, from strips that are too many and too thin to be worth an array each."""
