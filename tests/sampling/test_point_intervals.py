@@ -41,11 +41,14 @@ def test_twenty_right_of_twenty_are_not_certain():
 
 def test_an_efficacy_that_cannot_vary_in_the_sample_is_not_certain():
     """Where the map has one class, its precision is its prevalence in every sample."""
-    for sample in ([[17, 6], [0, 0]], [[9, 4], [0, 0]], [[30, 7], [0, 0]]):
-        result = of_matrix(np.array(sample), [1000, 0])
-        value, _, low, high = result["precision_ice"].values[:, 0]
-        assert value == pytest.approx(0, abs=1e-12)
-        assert high - low > 0.3
+    sizes = np.arange(20, 60)  # some of these leave a standard error of 1e-11 by rounding
+    zone = np.repeat(sizes, sizes)
+    table = {"truth": 1 + (np.diff(zone, prepend=0) > 0), "map": np.ones_like(zone), "zone": zone}
+    fields = {"field": "truth", "predicted_field": "map", "zone_field": "zone"}
+    result = estimate(samples=table, design="simple", as_is=True, **fields)
+    value, _, low, high = result["precision_ice"].sel(label=1).transpose("statistic", "zone").values
+    assert value == pytest.approx(0, abs=1e-12)
+    assert (high - low > 0.3).all()
 
 
 def naive_lower_end(successes, failures, points, sizes, strata):
