@@ -28,7 +28,7 @@ def parse_matrices(text):
 
 def evaluate(reference, *arguments, name="segeval", parse=parse_matrices, environment=None):
     command = [*SEGEVAL, "evaluate", *arguments, "--reference", reference, "--format", "json"]
-    return Contender(name, partial(run_command, command, parse, environment))
+    return Contender(name, partial(run_command, command, parse, environment=environment))
 
 
 def in_release(setting, run):

@@ -66,6 +66,16 @@ def test_another_checkout_is_raced_and_must_agree(benchmark, case):
     assert "| same |" in row
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("case", "agreeing"), [("many-cogs", 2), ("one-cog", 3), ("district", 1), ("classes-zones", 1)]
+)
+def test_the_cases_of_servers_and_zones_agree_with_their_peers(benchmark, case, agreeing):
+    result = benchmark(case, "--release", Path(__file__).parents[1])
+    assert result.exit_code == 0, result.output
+    assert result.output.count("| same |") == agreeing
+
+
 def test_a_small_cluster_counts_its_copies(data, tmp_path):
     options = ["--quick", "--side", "2", "--tile", "500", "--data", data, "--scenes", tmp_path]
     result = subprocess.run(
