@@ -17,7 +17,7 @@ demo: $(VENV)/.demo
 test: $(VENV)/.test
 	$(PYTEST) -m "not long" $(ARGS)
 
-# Simulations, jobs at the limits of size, cold compiles, and every pair of flags.
+# Simulations, jobs at the limits of size, cold compiles, every pair of flags, and the benchmarks' own tests.
 test-long: $(VENV)/.test
 	$(PYTEST) -m long $(ARGS)
 

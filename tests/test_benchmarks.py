@@ -13,6 +13,8 @@ from benchmarks.cases import kernel
 from benchmarks.measure import Run, run_command
 from benchmarks.race import PATIENCE, Contender, Disagreement, hold
 
+pytestmark = pytest.mark.long
+
 SCENE = Path(__file__).parents[1] / "fixtures" / "scene"
 CELLS = {(1, 1): 5, (1, 2): 1}
 
@@ -66,7 +68,6 @@ def test_another_checkout_is_raced_and_must_agree(benchmark, case):
     assert "| same |" in row
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("case", "agreeing"), [("many-cogs", 2), ("one-cog", 3), ("district", 1), ("classes-zones", 1)]
 )
