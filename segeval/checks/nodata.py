@@ -6,6 +6,7 @@ leaving it out must never improve a score.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -134,6 +135,8 @@ def background_doubt(
     if crosstab:
         filled = crosstab.with_labels({NODATA: code}, {})
         readings = filled.reading(*outside_is, background=code), crosstab.reading(*unlabelled)
+        if any(note.kind == "items left out" for note in plan.notes):  # which it would score too
+            readings = replace(readings[0], headline={}), readings[1]
     else:
         readings = Reading(*outside_is, options={"background": code}), Reading(*unlabelled)
     headline = crosstab.headline if crosstab else {}

@@ -104,12 +104,15 @@ class Pair:
 
 
 def _member(plan: ScanPlan, position: int) -> Member:
-    layer, maps = plan.scenes[0].layers[position], list(plan.request.maps)
+    layer, maps = plan.scenes[0].layers[position], plan.request.maps
     source, role = layer.source, layer.decoder.role
     first_map = 0 if plan.request.reference is None else 1
-    map = None if role == "reference" else maps[position - first_map]
+    map = None if role == "reference" else list(maps)[position - first_map]
+    name = shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}"
+    if map and sum(is_path(own.data) and shown(own.data) == name for own in maps.values()) > 1:
+        name = f"{map} in {name}"  # a date of a stack or a catalogue
     side = Side(
-        shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}",
+        name,
         role,
         map if len(maps) > 1 else None,
         is_recoded=bool(layer.decoder.recoding.pairs)

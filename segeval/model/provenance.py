@@ -168,3 +168,8 @@ def _for_others(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _for_others(item) for key, item in value.items()}
     return without_home(shown(value)) if isinstance(value, str) else value
+
+
+def has_unread_labels(runs: Iterable[Run]) -> bool:
+    """Whether some of a reference lay beyond the maps' files, and no mask says that it may."""
+    return any(run.options.get("uncovered") and "mask" not in run.options for run in runs)

@@ -137,6 +137,8 @@ class Entry:
         place: The unit, as `zone`, `group`, `image`, `row` and `col`. It is empty for the whole.
         scored: A unit's scored pixels or points.
         account: Every pixel or point of the whole, by why it is or is not scored.
+        coverage: The share of those with a label that have a prediction. It is NaN if labels
+            beyond the maps were not read.
         method: How its own intervals were made. It is empty if there are none.
         differences: Each metric less the baseline's. The baseline has none.
         runs: The maps that a model is the mean of.
@@ -170,7 +172,7 @@ class Entry:
     @property
     def uncovered(self) -> float:
         """The share of the labelled pixels or points that have no prediction."""
-        return 0 if self.coverage is None else 1 - self.coverage
+        return 0 if self.coverage is None or np.isnan(self.coverage) else 1 - self.coverage
 
     @property
     def has_intervals(self) -> bool:

@@ -14,7 +14,7 @@ from segeval.errors import InputError, positive_integers
 from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import coverage
-from segeval.model.provenance import input_paths
+from segeval.model.provenance import has_unread_labels, input_paths
 from segeval.model.scores import ScoreData
 from segeval.model.spatial import THRESHOLDS
 from segeval.model.unions import of_unions
@@ -265,7 +265,7 @@ class Analysis:
             Classes.of(data)._replace(kind="union" if data.are_unions else "class"),
             Scores.of(values),
             account=data.pixels,
-            coverage=coverage(data.pixels),
+            coverage=np.nan if has_unread_labels(data.runs) else coverage(data.pixels),
             matrix=_matrix_of(data, map),
             tolerant_matrix=_matrix_of(data.as_tolerant(), map) if is_tolerant else NO_MATRIX,
             matching=_matching_of(data, map) if "objects_found" in values.per_class else None,

@@ -55,7 +55,8 @@ _MOST_GAPS_LOOKED_AT = 100
 _NOT_SCANNED = Note(
     "only the points' blocks",
     "The strata's sizes are given, so the map on the server is read only at the points.",
-    "A class that it has only elsewhere is not known, and the sizes are not checked against it.",
+    "The estimates are of the ground that those sizes describe, which may be only a part of the "
+    "map. A class that the map has only away from the points is not known.",
 )
 # In order of precedence.
 _LEFT_OUT = {

@@ -83,7 +83,8 @@ class CountedDates(NamedTuple):
         if empty := [f"{start} to {end}" for (start, end), pixels in steps if not pixels.any()]:
             raise InputError(
                 f"No pixel has a class at both dates of {listing(empty)}. "
-                "Check --ignore, --mask and --predicted-nodata."
+                "Check that those cover the same ground, and --ignore, --mask and "
+                "--predicted-nodata."
             )
         return arrays
 

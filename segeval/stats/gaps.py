@@ -13,7 +13,7 @@ import numpy as np
 from segeval.doubts import Doubt, Reading
 from segeval.model.data import CountData
 from segeval.model.markers import gap_pixels, labelled_pixels
-from segeval.model.provenance import Run
+from segeval.model.provenance import Run, has_unread_labels
 from segeval.model.scores import ScoreData
 from segeval.options.analysis import Weight
 from segeval.options.reading import has_rasters
@@ -60,7 +60,7 @@ class Gap:
         drop = Reading("they need no prediction", "--missing drop")
         drop_or_mask = replace(drop, flags="--missing drop, or the study area as --mask")
         readings: tuple[Reading, ...]
-        if any(run.options.get("uncovered") and "mask" not in run.options for run in self.runs):
+        if has_unread_labels(self.runs):
             evidence = "Some labelled pixels lie beyond the map's files"
             readings = (drop_or_mask,)
         elif gap > _MOST_UNDER_A_GATE * labelled or (gap and may_decide):

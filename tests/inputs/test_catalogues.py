@@ -422,3 +422,47 @@ def test_links_resolve_as_in_a_browser_and_a_signature_stays_on_its_server(link,
 def test_a_catalogue_on_a_server_cannot_list_a_local_file():
     with pytest.raises(InputError, match="cannot list"):
         resolved("file:///data/a.tif", "https://h/i.json")
+
+
+@pytest.mark.parametrize("measure", [("--erode", 4), ("--boundary",), ("--tolerance", 3)])
+@pytest.mark.parametrize("limit", ["map", "mask"])
+def test_a_measure_sees_the_pixels_in_the_next_item(measure, limit):
+    truth = patches(3, (60, 150), side=10)
+    guess, cuts = np.roll(truth, 2, axis=1), ([30], [30, 60, 90, 120])
+    ours = collection("r.json", items_of(cut("r", truth, *cuts)))
+    theirs = collection("p.json", items_of(cut("p", guess, *cuts)))
+    whole, mask = tif("p.tif", guess), ("--mask", tif("m.tif", np.ones((60, 28), "u1")))
+    if limit == "map":
+        whole, mask = (theirs := tif("p.tif", guess[:, :28])), ()
+    found = run_json("evaluate", theirs, "--reference", ours, *mask, *measure)
+    right = run_json("evaluate", whole, "--reference", tif("r.tif", truth), *mask, *measure)
+    assert found["maps"][0]["overall"] == pytest.approx(right["maps"][0]["overall"])
+    assert any("Only 4 of 10 items in r.json" in note for note in found["notes"])
+
+
+def test_coverage_is_unknown_if_labelled_items_were_not_read_and_whole_within_a_mask():
+    line = "evaluate", tif("p.tif", GUESS[:, :28]), "--reference", collection("r.json", tiles("r"))
+    assert run_json(*line)["maps"][0]["coverage"] is None
+    assert "Coverage" not in run(*line).stdout
+    line += "--mask", tif("m.tif", np.ones((60, 56), "u1"))
+    assert run_json(*line)["maps"][0]["coverage"] == 0.5
+
+
+def test_no_score_is_quoted_for_a_background_that_reaches_unread_items():
+    plot = vector("plot.gpkg", [box_of((35, 55), (35, 55))], UTM["crs"], code=[1])
+    said = refusal(
+        "evaluate", collection("p.json", tiles()), "--reference", plot, "--field", "code"
+    )
+    assert re.search(r"give --background \d\. ", said)
+
+
+def test_catalogues_that_give_one_name_different_codes_stop():
+    def named(*names):
+        return {"classification:classes": [{"value": n, "name": x} for n, x in enumerate(names)]}
+
+    ours = tiles("r", TRUTH, "2020-01-01", **named("water", "forest", "crop", "town"))
+    theirs = tiles(**named("forest", "water", "crop", "town"))
+    with pytest.raises(InputError, match=r"p\.json has other codes than r\.json for forest, water"):
+        scored(collection("p.json", theirs), collection("r.json", ours))
+    said = refusal("change", collection("s.json", ours + theirs))
+    assert "2021 in s.json has other codes than 2020 in s.json" in said

@@ -1,6 +1,7 @@
 """The order in which sources are opened, if some are catalogues that the others narrow."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 from segeval.errors import InputError
 from segeval.formats import opening_together
@@ -44,20 +45,23 @@ def open_touched(
     masks = [ground_of(at)._replace(is_a_mask=True) for at, role in roles.items() if role == "mask"]
     limits, first = [*limits_of(request, vectors), *masks], min(roles)
     others = catalogues.keys() - {first}
+    # Erosion and measures look at the pixels around a scored one, which may lie in the next item.
+    narrowed = partial(touched, with_neighbours=bool(request.rules.spatial.settings))
 
     def on_the_grid(margin: float, notes: list[Note]) -> dict[int, Catalogue]:
         frame = ground_of(first)
         grounds = {at: [frame] if roles[at] == "zones" else [*limits, frame] for at in others}
-        return {at: touched(catalogues[at], grounds[at], margin, notes) for at in sorted(others)}
+        return {at: narrowed(catalogues[at], grounds[at], margin, notes) for at in sorted(others)}
 
     likely: Iterable[Catalogue] = ()
     if first in catalogues:
         maps = [at for at, role in roles.items() if role == "predicted"]
-        # Labels beyond the maps matter only as misses, or if some map is of polygons.
-        is_all = request.rules.options["missing"] == "wrong" or "predicted" in dict(vectors)
+        # Labels beyond the maps matter as misses, as gaps in a mask, or for a map of polygons.
+        is_all = request.rules.options["missing"] == "wrong" or bool(masks)
+        is_all |= not {"predicted", "mask"}.isdisjoint(dict(vectors))
         by_maps = roles[first] == "reference" and maps and not is_all
         grounds = [*limits, *([ground_of(*maps, leaves_out_labels=True)] if by_maps else [])]
-        catalogues[first] = touched(catalogues[first], grounds, 0, notes)
+        catalogues[first] = narrowed(catalogues[first], grounds, 0, notes)
         likely = [catalogues[first], *on_the_grid(0, []).values()]
     with opening_together([own.path_of(file) for own in likely for file in own.files]):
         opened |= open_some({first: catalogues[first]} if likely else {}, True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from segeval.notes import Note
 from segeval.paths import shown
 
 _ROUNDING = 1e-7  # degrees, or about a centimetre
+_SEAM = 1e-3  # degrees that may lie between the rounded boxes of two neighbours
 _TURNS = np.array([-360, 0, 360])
 
 
@@ -49,22 +51,26 @@ def limits_of(request: Request, vectors: Sequence[tuple[str, Features]]) -> Iter
 
 
 def touched(
-    catalogue: Catalogue, grounds: Sequence[Ground], margin: float, notes: list[Note]
+    catalogue: Catalogue,
+    grounds: Sequence[Ground],
+    margin: float,
+    notes: list[Note],
+    *,
+    with_neighbours: bool,
 ) -> Catalogue:
     """The items that meet each of these grounds, or come within `margin` degrees of a mask."""
     files, beyond = list(catalogue.files), list[Ground]()
     for ground in grounds:
-        placed = [file for file in files if catalogue.items[file].box]
-        boxes = np.array([catalogue.items[file].box for file in placed]).reshape(-1, 4)
-        is_met = _meeting(ground, boxes, margin) if placed else None
-        if is_met is not None and not is_met.all():
-            missed = {file for file, met in zip(placed, is_met, strict=True) if not met}
-            files = [file for file in files if file not in missed]
+        if len(meeting := _files_meeting(ground, catalogue, files, margin)) < len(files):
+            files = meeting
             beyond.append(ground)
         if not files:
             names = " and ".join(own.name for own in beyond)
             raise InputError(f"No item of {shown(catalogue.path)} meets {names}, by its bbox.")
-    if beyond:
+    if beyond and with_neighbours:
+        kept = Ground("", list(map(catalogue.footprint, files)), is_a_mask=True)
+        files = _files_meeting(kept, catalogue, catalogue.files, _SEAM)
+    if len(files) < len(catalogue.files):
         text = (
             f"Only {len(files):,} of {len(catalogue.files):,} items in {shown(catalogue.path)} are "
             f"read. The rest lie beyond {' or '.join(own.name for own in beyond)}, and are not in "
@@ -73,6 +79,17 @@ def touched(
         is_partial = any(own.leaves_out_labels for own in beyond)
         notes.append(Note("partial cover" if is_partial else "items left out", text))
     return replace(catalogue, files=tuple(files))
+
+
+def _files_meeting(
+    ground: Ground, catalogue: Catalogue, files: Sequence[str], margin: float
+) -> list[str]:
+    """With those of which that cannot be told."""
+    placed = [file for file in files if catalogue.items[file].box]
+    boxes = np.array([catalogue.items[file].box for file in placed]).reshape(-1, 4)
+    is_met = _meeting(ground, boxes, margin) if placed else None
+    missed = set() if is_met is None else set(compress(placed, ~is_met))
+    return [file for file in files if file not in missed]
 
 
 def pixel_degrees(grid: Grid) -> float:

@@ -14,6 +14,8 @@ from segeval.formats.base import Mask, Pixels, Raster, Reader, Uniform, either, 
 from segeval.formats.gdal.fetching import ByteRange
 from segeval.geo.grid import Grid, Lattice, Tiling, Window, WindowIndex, footprint
 from segeval.inputs.placement import Placement, place, placed_ranges, read_placed
+from segeval.model.legend import Legend
+from segeval.notes import Note
 from segeval.options.reading import Align
 
 _MOST_OPEN = 4
@@ -41,6 +43,9 @@ class MosaicRaster(Raster):
 
     def open(self) -> Reader:
         return _MosaicReader(self)
+
+    def legend(self, notes: list[Note]) -> Legend:
+        return self.members[0].raster.legend(notes) if self.members else Legend()
 
     def remote_ranges(self, window: Window) -> Iterator[ByteRange]:
         for number, part in self.index.meeting(window):
