@@ -46,6 +46,10 @@ class Window(NamedTuple):
     def moved(self, rows: int, cols: int) -> Window:
         return Window(self.row + rows, self.col + cols, self.height, self.width)
 
+    def with_slack(self) -> Window:
+        """Larger, since an edge may bulge between the points by which a footprint is found."""
+        return self.padded(2 + max(self.shape) // 32)
+
     def padded(self, halo: int) -> Window:
         row, col, height, width = self
         return Window(row - halo, col - halo, height + 2 * halo, width + 2 * halo)

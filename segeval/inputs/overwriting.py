@@ -12,11 +12,7 @@ from segeval.formats.gdal.sources import files_read, on_disk
 from segeval.formats.legends.sidecars import sidecars_of
 from segeval.inputs.catalogues import open_listed
 from segeval.inputs.files import TABLES, files_in, is_folder
-from segeval.paths import (
-    StrPath,
-    shown,
-    split_member,
-)
+from segeval.paths import StrPath, shown, split_member
 from segeval.text import distinct
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")

@@ -129,15 +129,11 @@ def _by_zone(
     )
     step = max(_MOST_SIDE_BY_SIDE // size, 1)
     for start in range(0, len(regions.names), step):
-        within = {
-            zone: by_map
-            for zone in range(len(regions.names))[start : start + step]
-            if (
-                by_map := [
-                    own for m, s in enumerate(surveys) if (own := regions.within(s, m, zone))
-                ]
-            )
-        }
+        within = {}
+        for zone in range(len(regions.names))[start : start + step]:
+            in_zone = (regions.within(survey, map, zone) for map, survey in enumerate(surveys))
+            if by_map := list(filter(None, in_zone)):
+                within[zone] = by_map
         if are_simple and within:
             together = of(Survey.side_by_side([survey for (survey,) in within.values()]))
             found |= zip(within, _of_each_region(together), strict=True)

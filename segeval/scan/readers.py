@@ -353,8 +353,7 @@ class MajorityVote:
             return
         top, bottom = int(np.nanmin(y)), int(np.nanmax(y))
         left, right = int(np.nanmin(x)), int(np.nanmax(x))
-        margin = 2 + max(bottom - top, right - left) // 32
-        box = Window(top, left, bottom - top, right - left).padded(margin).within(source.shape)
+        box = Window(top, left, bottom - top, right - left).with_slack().within(source.shape)
         if box.size > self.most_pixels // 4 and window.size > 1:
             for half in window.halves():
                 yield from self._votes(source, half, unknown)

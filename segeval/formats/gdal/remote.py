@@ -18,6 +18,7 @@ from segeval.errors import FileError
 from segeval.formats.gdal.access import NO_SIDE_CARS, open_bytes
 from segeval.formats.gdal.fetching import Background, in_background
 from segeval.formats.gdal.library import forget_remote_files, vsi_name
+from segeval.formats.gdal.retries import IS_FINAL
 from segeval.formats.gdal.stamps import Stamp, ask_server
 from segeval.formats.gdal.tiff import DamagedTiffError, Directory, is_tiff, read_directories
 from segeval.paths import shown
@@ -25,7 +26,6 @@ from segeval.paths import shown
 # Formats that need no other file.
 _SELF_CONTAINED = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
 _MOST_FETCHED = 2**22
-_IS_ABSENT = re.compile(r"No such file|code: 4(?!08|29)\d\d")
 # Some servers answer for any name, so each side-car is known by its contents.
 _SIGNS = {".aux.xml": re.compile(b"<PAMDataset"), ".msk": re.compile(b"INTERNAL_MASK_FLAGS")}
 _WORLD_FILE = re.compile(rb"\A(\s*[-+]?[\d.,]+([eE][-+]?\d+)?){6}")
@@ -106,7 +106,7 @@ def _holds(name: str, sign: re.Pattern[bytes]) -> bool:
     try:
         file = open_bytes(name)
     except OSError as error:
-        if _IS_ABSENT.search(str(error)):
+        if "No such file" in str(error) or IS_FINAL.search(str(error)):
             return False
         raise
     with file:

@@ -32,7 +32,7 @@ FEW_PAUSES = (0.1, 0.3, 1.0)
 MANY_PAUSES = (0.05, 0.1, 0.1, 0.2, 0.2, 0.4, 0.4, 0.8, 1.6)
 
 _MOST_SECONDS_THROTTLED = 120
-_IS_FINAL = re.compile(r"code: 4(?!08|29)\d\d")
+IS_FINAL = re.compile(r"code: 4(?!08|29)\d\d")  # an answer that no retry would change
 _HAS_TURN = ContextVar("has_turn", default=False)
 
 
@@ -121,7 +121,7 @@ def with_retries(
                 rests = server.rests
                 return attempt()
         except (*GDAL_ERRORS, OSError) as error:
-            if isinstance(error, SegevalError) or _IS_FINAL.search(cause := root_cause(error)):
+            if isinstance(error, SegevalError) or IS_FINAL.search(cause := root_cause(error)):
                 raise
             pause = max(left[0] if left else 0, throttled / 2)
             server.rest(rests, pause, partial(_ask_again, url, error))

@@ -100,7 +100,7 @@ class TiffBlocks:
                 if data and data not in self._sound and self._inflate(data) is None:
                     _check_stream(data)
                 self._sound.add(place)
-                if len(data) * _LEAST_COMPRESSION < directory.block_bytes:
+                if self._is_plain(data):
                     self._sound.add(data)
 
     def read(self, window: Window, bands: Sequence[int], dtype: np.dtype[Any]) -> Column | None:
@@ -142,14 +142,12 @@ class TiffBlocks:
         is_cut = any(
             length % side for length, side in zip(window, (height, width) * 2, strict=True)
         )
-        if is_cut or height <= _THIN_STRIP_ROWS or directory.samples > 1:
+        is_simple = height > _THIN_STRIP_ROWS and directory.samples == 1 and self._can_decode(dtype)
+        if is_cut or not is_simple:
             return None
         found = []
         for place, data in self._stored(0, directory.span(window)):
-            if (
-                not self._can_decode(dtype)
-                or (block := self._decode(data, place[1], dtype)) is None
-            ):
+            if (block := self._decode(data, place[1], dtype)) is None:
                 return None
             found.append(block[0])
         return found

@@ -159,15 +159,15 @@ def stored_window(
     raster: Raster, placement: Placement, grid: Grid, window: Window
 ) -> Window | None:
     """About which of a raster's pixels lie under a window of `grid`, if any do."""
-    if placement.resample:  # an edge may bulge between the points by which a footprint is found
-        return footprint(grid.crop(window.padded(2 + max(window.shape) // 32)), raster.grid)
+    if placement.resample:
+        return footprint(grid.crop(window.with_slack()), raster.grid)
     part = window.moved(*placement.offset).within(raster.grid.shape)
     return part if part.size else None
 
 
 def covered_by(other: Grid, grid: Grid, window: Window) -> Mask | None:
     """The pixels of a window whose centres lie on another grid, if any do."""
-    if footprint(other, grid.crop(window.padded(2 + max(window.shape) // 32))) is None:
+    if footprint(other, grid.crop(window.with_slack())) is None:
         return None
     rows, cols = locate(grid, window, other)
     return np.asarray((rows | cols) >= 0)

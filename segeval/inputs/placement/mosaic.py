@@ -129,9 +129,7 @@ def _reach(member: Member, grid: Grid) -> Window:
     raster, placement = member
     if not placement.resample:
         return Window(0, 0, *raster.grid.shape).moved(-placement.offset[0], -placement.offset[1])
-    # An edge may bulge between the points by which its footprint is found.
-    window = footprint(raster.grid, grid) or Window(0, 0, 0, 0)
-    return window.padded(2 + max(window.shape) // 32)
+    return (footprint(raster.grid, grid) or Window(0, 0, 0, 0)).with_slack()
 
 
 def _are_tiles_of(window: Window, parts: Sequence[tuple[int, Window]]) -> bool:
