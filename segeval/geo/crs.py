@@ -37,6 +37,23 @@ def reproject(x: ArrayLike, y: ArrayLike, source: str | None, target: str | None
     return points[0].reshape(x.shape), points[1].reshape(x.shape)
 
 
+def latitude_longitude(x: ArrayLike, y: ArrayLike, crs: str | None) -> Points:
+    """Points in degrees of WGS 84. They are NaN if the CRS is unknown, or is not of the Earth."""
+    if crs is None or not is_on_earth(crs):
+        unknown = np.full(np.broadcast(x, y).shape, np.nan)
+        return unknown, unknown
+    longitude, latitude = reproject(x, y, crs, parse_crs("EPSG:4326"))
+    return latitude, (longitude + 180) % 360 - 180
+
+
+def describe_position(latitude: float, longitude: float) -> str:
+    """Such as '1.58133° N, 7.39733° E', which web maps accept. It is empty for NaN."""
+    if math.isnan(latitude + longitude):
+        return ""
+    north, east = "NS"[int(latitude < 0)], "EW"[int(longitude < 0)]
+    return f"{abs(latitude):.5f}° {north}, {abs(longitude):.5f}° {east}"
+
+
 @lru_cache(maxsize=64)
 def _without_heights(wkt: str) -> str:
     """PROJ may drop a datum shift that it cannot apply to the heights too."""
