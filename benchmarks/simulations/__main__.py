@@ -86,6 +86,34 @@ def plots_table(data, draws):
     yield from _coverage_table(loop.from_plots, data, draws)
 
 
+def rough_table(data, draws):
+    yield (
+        "95% intervals of the class scores that rest on under five blocks or points, in "
+        f"{draws} draws from each of {len(populations(data))} populations.\n"
+    )
+    yield table_head("From", "Coverage", "Worst population", "Wald: coverage", "Worst population")
+    for name, draw in {
+        "30 tiles": coverage.from_blocks,
+        "600 stratified points": coverage.from_points,
+        "30 tiles as plots": loop.from_plots,
+    }.items():
+        cells = []
+        for interval in INTERVALS:
+            held = [
+                list(
+                    coverage.on_little_evidence(
+                        [draw(each, random, interval) for _ in range(draws)], each.matrix
+                    )
+                )
+                for each in populations(data)
+                if (random := seeded())
+            ]
+            # A population with only a few such scores cannot show its own coverage.
+            worst = min(np.mean(own) for own in held if len(own) >= draws)
+            cells += [f"{np.mean(np.concatenate(held)):.1%}", f"{worst:.1%}"]
+        yield table_row(name, *cells)
+
+
 def loop_table(data, draws):
     if data is None:
         yield "The loop on WorldCover needs --data."
@@ -285,6 +313,7 @@ TABLES = {
     "blocks": blocks_table,
     "points": points_table,
     "plots": plots_table,
+    "rough": rough_table,
     "olofsson": olofsson_table,
     "loop": loop_table,
     "pairs": pairs_table,

@@ -66,3 +66,13 @@ def by_score(results, matrix):
             if (known := chosen & np.isfinite(share)).any():
                 found[f"{name}, {kind}"] = Coverage(share[known].mean(), width[known].mean())
     return found
+
+
+def on_little_evidence(results, matrix):
+    """For each class score that rests on under five blocks or points, whether its interval held."""
+    truths = true_metrics(matrix)
+    for name in ("iou", "recall", "precision", "prevalence"):
+        low, high = np.stack([result[name].values[2:4] for result in results], axis=1)
+        is_thin = np.array([result[f"{name}_thin"].values for result in results])
+        covered = (low - 1e-12 <= truths[name]) & (truths[name] <= high + 1e-12)
+        yield from covered[is_thin & np.isfinite(low) & np.isfinite(truths[name])]

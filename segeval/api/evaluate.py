@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from segeval.api.counts_of import as_if_scanned, scanned, with_scores
 from segeval.api.files import write_layer, write_report
-from segeval.errors import InputError
+from segeval.errors import InputError, check_choice
 from segeval.model.counts import Counts, data_of
 from segeval.model.unions import of_unions
 from segeval.notes import Note, warn, without_notes
@@ -22,6 +22,7 @@ from segeval.options.analysis import (
     check_rescaling,
 )
 from segeval.options.reading import has_rasters
+from segeval.options.text import ScoreText, TextOptions, check_style
 from segeval.output.blocks import Paragraph
 from segeval.output.files import write_output
 from segeval.output.gate import check_metrics, failures, with_gate
@@ -200,16 +201,28 @@ class Evaluation:
         settings = {**result.settings, **result.first.method.facts}
         return dataset.assign_attrs(settings, notes=list(result.notes))
 
-    def write(self, path: StrPath) -> None:
+    @takes(TextOptions)
+    def to_text(self, format: str = "table", **options: Unpack[TextOptions]) -> str:
+        """What the command prints with this ``--format``: table, markdown, latex, json or csv."""
+        check_choice("format", format, "table", *_TEXT_FORMATS.values())
+        check_style(format, options)
+        text = io.StringIO()
+        write(self._result, text, {"format": format, **options})
+        return text.getvalue()
+
+    @takes(TextOptions)
+    def write(self, path: StrPath, **options: Unpack[TextOptions]) -> None:
         """Write a file of the kind that its suffix says, whole or not at all.
 
         ``.json``, ``.csv``, ``.md`` and ``.tex`` hold what ``--format`` prints. ``.xlsx`` is
         ``--tables``, ``.html`` is ``--report`` and ``.gpkg`` is ``--layer``. No input is replaced.
         """
         suffix = Path(path).suffix.lower()
+        check_style(_TEXT_FORMATS.get(suffix, suffix.lstrip(".")), options)
         if suffix in _TEXT_FORMATS:
+            text = self.to_text(_TEXT_FORMATS[suffix], **options)
             with write_output(path, "text", self._result.sources) as draft:
-                draft.write_text(self._as_text(_TEXT_FORMATS[suffix]), "utf-8", newline="\n")
+                draft.write_text(text, "utf-8", newline="\n")
         elif suffix == ".xlsx":
             write_tables(self._result, path)
         elif suffix in _OTHER_SUFFIXES:
@@ -226,18 +239,13 @@ class Evaluation:
 
     def __repr__(self) -> str:
         remarks = [*(f"Note: {note}" for note in self.notes), *self.failures]
-        return "\n".join([self._as_text("table"), *map(printable, remarks)]).rstrip()
+        return "\n".join([self.to_text(), *map(printable, remarks)]).rstrip()
 
     def _repr_html_(self) -> str:
         from segeval.output.writers.html import fragment
 
         notes = (Paragraph([text], "note") for text in (*self.notes, *self.failures))
         return fragment([*layout(self._result), *notes], self._result.classes.colours)
-
-    def _as_text(self, form: str) -> str:
-        text = io.StringIO()
-        write(form, self._result, text)
-        return text.getvalue()
 
 
 @dataclass(frozen=True, repr=False)
@@ -252,13 +260,15 @@ class Leaderboard:
         """The maps or the models, with the best first."""
         return tuple(self._ranks.rows)
 
-    def to_markdown(self) -> str:
+    @takes(ScoreText)
+    def to_markdown(self, **options: Unpack[ScoreText]) -> str:
         """The verdict and the table, as GitHub-flavoured Markdown."""
-        return self._written("markdown")
+        return self._written("markdown", options)
 
-    def to_latex(self) -> str:
-        """The verdict and the table, as LaTeX to paste into a document."""
-        return self._written("latex")
+    @takes(ScoreText)
+    def to_latex(self, **options: Unpack[ScoreText]) -> str:
+        """The table with a caption, as LaTeX to paste. The verdict is in a comment."""
+        return self._written("latex", options)
 
     def to_dataset(self) -> xr.Dataset:
         """The table, along ``map`` or ``model``, and ``metric``, whose first is what ranks them.
@@ -284,14 +294,15 @@ class Leaderboard:
         return xr.Dataset(variables, {dims[0]: list(self.names), "metric": labels}, attrs)
 
     def __repr__(self) -> str:
-        return self._written("table").rstrip()
+        return self._written("table", {}).rstrip()
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
-    def _written(self, form: str) -> str:
+    def _written(self, form: str, options: ScoreText) -> str:
+        check_style(form, options)
         text = io.StringIO()
-        write_blocks(form, board.leaderboard(self._result), text)
+        write_blocks(board.leaderboard(self._result), text, {"format": form, **options})
         return text.getvalue()
 
 

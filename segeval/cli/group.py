@@ -30,8 +30,11 @@ class _Verbs(click.Group):
             *_, seen = verb.make_parser(lenient).parse_args(list(rest))
             for flag, times in Counter(seen).items():
                 if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
-                    advice = "Give it once. A list takes commas."
-                    raise click.UsageError(f"{flag.opts[0]} is repeated. {advice}", lenient)
+                    takes_a_list = "," in (flag.metavar or "")
+                    advice = ", with commas between its values" if takes_a_list else ""
+                    raise click.UsageError(
+                        f"{flag.opts[0]} is repeated. Give it only once{advice}.", lenient
+                    )
         return name, verb, rest
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -65,7 +68,7 @@ class _Verbs(click.Group):
     ],
     epilog="""\b
 Start with:  segeval evaluate map.tif --reference ref.tif
-Each verb's flags and examples:  segeval VERB --help""",
+Each verb's common flags and examples:  segeval VERB --help""",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(segeval.__version__, prog_name="segeval")

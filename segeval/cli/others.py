@@ -17,6 +17,7 @@ from segeval.options.command import (
     LayerFile,
     MatrixRows,
     Printing,
+    PrintingAmounts,
     PrintingFacts,
     ReportFile,
     SavedRunFile,
@@ -39,7 +40,7 @@ class SampleFlags(SampleOptions, Printing, TablesFile): ...
 class EstimateFlags(EstimateOptions, EachMap, MetricChoice, Gate, _Outputs, LayerFile): ...
 
 
-class ChangeFlags(ChangeOptions, EachMap, _Outputs, LayerFile): ...
+class ChangeFlags(ChangeOptions, EachMap, PrintingAmounts, ReportFile, TablesFile, LayerFile): ...
 
 
 class _OfASample(StrataSizes, IntervalKind): ...
@@ -54,8 +55,11 @@ class InspectFlags(FileOptions, EachMap, Running, PrintingFacts): ...
 @verb(
     CurvesFlags,
     click.Argument(["source"], metavar="SCORES", required=False),
-    lead=("reference", "positive", "logits", "ignore", "report"),
-    examples=("probabilities.tif --reference ref.tif --positive 5",),
+    lead=("reference", "positive", "logits", "ignore", "report", "format"),
+    examples=(
+        "probabilities.tif --reference ref.tif --positive 5",
+        "probabilities.tif --reference ref.tif --positive 5 --report curves.html",
+    ),
 )
 def curves(source: str | None, flags: CurvesFlags) -> None:
     """Give precision-recall curves, AUPRC and the best thresholds.
@@ -71,13 +75,23 @@ def curves(source: str | None, flags: CurvesFlags) -> None:
         raise OptionError("Missing argument 'SCORES'.")
     data = score_data_of(get_scores([source] if source else [], flags))
     result = with_gate(curves_result(data, flags["by"]), flags, data)
-    emit(write_files(result, flags, data), flags["format"])
+    emit(write_files(result, flags, data), flags)
 
 
 @verb(
     SampleFlags,
     click.Argument(["predicted"], metavar="MAP"),
-    lead=("output", "size", "target_se", "legend", "mask", "blind", "seed"),
+    lead=(
+        "output",
+        "size",
+        "target_se",
+        "expected_accuracy",
+        "min_per_stratum",
+        "legend",
+        "mask",
+        "blind",
+        "seed",
+    ),
     examples=(
         "map.tif --target-se 0.015 --expected-accuracy 0.85",
         "map.tif --size 600 --legend legend.csv --blind --output points.gpkg",
@@ -97,16 +111,18 @@ def sample(predicted: str, flags: SampleFlags) -> None:
     check_outputs([predicted], flags)
     result = dataset_result(segeval.sample(predicted, **filled(SampleOptions, flags)))
     result = replace(result, sample=result.sample._replace(output=flags["output"]))
-    emit(write_files(result, flags), flags["format"])
+    emit(write_files(result, flags), flags)
 
 
 @verb(
     EstimateFlags,
     click.Argument(["predicted"], nargs=-1),
-    lead=("samples", "field", "legend", "zones", "zone_field", "tables", "report"),
+    lead=(
+        *("samples", "field", "crs", "legend", "strata", "zones", "zone_field"),
+        *("tables", "report", "format", "percent", "full"),
+    ),
     examples=(
         "map.tif --samples labelled.csv --field reference --tables accuracy.xlsx",
-        "map.tif --samples labelled.csv --field reference --zones zones.tif",
         "2018.tif 2019.tif --samples both.csv --field y2018,y2019",
     ),
 )
@@ -131,17 +147,26 @@ def estimate(predicted: Sequence[str], flags: EstimateFlags) -> None:
     result = dataset_result(segeval.estimate(predicted=maps, **filled(EstimateOptions, flags)))
     result = replace(result, zones=zones_source(flags))  # a dataset keeps no URL's secrets
     result = with_gate(result.with_choice(flags["metric"], flags["metrics"]), flags)
-    emit(write_files(result, flags), flags["format"])
+    emit(write_files(result, flags), flags)
 
 
 @verb(
     ChangeFlags,
     click.Argument(["predicted"], nargs=-1, required=True, metavar="MAP..."),
-    lead=("legend", "zones", "zone_field", "change_map", "tables", "report"),
+    lead=(
+        "legend",
+        "zones",
+        "zone_field",
+        "change_map",
+        "trajectory_map",
+        "tables",
+        "report",
+        "format",
+        "full",
+    ),
     examples=(
         "2013.tif 2022.tif --legend legend.csv --change-map change.tif",
         "years/ --legend legend.csv --trajectory-map trajectories.tif --report series.html",
-        "2013.tif 2022.tif --zones zones.gpkg --zone-field name --tables change.xlsx",
     ),
 )
 def change(predicted: Sequence[str], flags: ChangeFlags) -> None:
@@ -158,13 +183,13 @@ def change(predicted: Sequence[str], flags: ChangeFlags) -> None:
     check_outputs(predicted, flags)
     maps, options = with_own_options(predicted, flags), filled(ChangeOptions, flags)
     result = change_as_result(maps, options, with_record=flags["report"] is not None)
-    emit(write_files(result, flags), flags["format"])
+    emit(write_files(result, flags), flags)
 
 
 @verb(
     MatrixFlags,
     click.Argument(["table"]),
-    lead=("rows", "strata_sizes", "format"),
+    lead=("rows", "strata_sizes", "hectares_per_unit", "format", "percent", "full"),
     examples=(
         "matrix.csv --rows predicted",
         "matrix.csv --rows predicted --strata-sizes 200000,150000 --hectares-per-unit 0.09",
@@ -193,7 +218,7 @@ def matrix(table: str, flags: MatrixFlags) -> None:
     data = replace(data.renamed(Path(split_member(table)[0]).stem), notes=tuple(typed.notes))
     if not options:
         analysis = Analysis.of(data, flags)
-        emit(write_files(with_gate(analysis.evaluation(), flags), flags, analysis), flags["format"])
+        emit(write_files(with_gate(analysis.evaluation(), flags), flags, analysis), flags)
         return
     if isinstance(sizes := options["strata_sizes"], list):
         mapped = data.matrix().sum(axis=0)
@@ -203,7 +228,7 @@ def matrix(table: str, flags: MatrixFlags) -> None:
                 options["strata_sizes"] = dict(zip(codes, sizes, strict=True))
     result = dataset_result(segeval.estimate(samples=segeval.Counts(data), **options))
     result = with_gate(result.with_choice(flags["metric"], flags["metrics"]), flags)
-    emit(write_files(result, flags), flags["format"])
+    emit(write_files(result, flags), flags)
 
 
 @verb(
@@ -224,4 +249,4 @@ def inspect(files: Sequence[str], flags: InspectFlags) -> None:
     sources = with_own_options(files, flags)
     with running("Reading", flags) as execution:
         inspection = describe_inputs(sources, changed(FileOptions, flags), execution)
-    emit(inspection, flags["format"])
+    emit(inspection, flags)

@@ -134,9 +134,9 @@ def print_notes(notes: Iterable[Note | str]) -> None:
         click.echo(f"Note: {printable(note)}", err=True)
 
 
-def emit(result: Result | Inspection, form: str) -> None:
+def emit(result: Result | Inspection, flags: Flags) -> None:
     """Print the result, and then its notes and any failures, where they will be seen."""
-    write(form, result, sys.stdout)
+    write(result, sys.stdout, flags)
     sys.stdout.flush()
     print_notes(result.notes)
     if not isinstance(result, tuple):

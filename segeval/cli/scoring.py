@@ -70,11 +70,13 @@ _OF_INTERVALS = dict.fromkeys(["block", "interval"], ("models", "report", "layer
 @verb(
     EvaluateFlags,
     _MAPS,
-    lead=("reference", "legend", "ignore", "by", "report", "save", "format"),
+    lead=(
+        *("reference", "legend", "ignore", "zones", "zone_field", "by", "instances", "distances"),
+        *("report", "tables", "save", "format", "percent", "full"),
+    ),
     examples=(
         "map.tif --reference ref.tif --legend legend.csv --report report.html",
         "unet/ segformer/ --reference masks/ --ignore 255 --metric mean_iou",
-        "map.tif --reference ref.tif --zones zones.gpkg --zone-field name --by zone",
     ),
 )
 def evaluate(predicted: Sequence[str], flags: EvaluateFlags) -> None:
@@ -88,16 +90,18 @@ def evaluate(predicted: Sequence[str], flags: EvaluateFlags) -> None:
     as_counted = f"--prevalence does not apply to {listing(files)}, which is as counted."
     notes = [as_counted] if flags["prevalence"] and files else []
     result = _scored(predicted, flags, lambda own: own.evaluation(flags["by"]).with_notes(notes))
-    emit(result, flags["format"])
+    emit(result, flags)
 
 
 @verb(
     PrintedFlags,
     _MAPS,
-    lead=("reference", "legend", "metric", "zones", "zone_field", "group", "tile_map", "report"),
+    lead=(
+        *("reference", "legend", "ignore", "metric", "zones", "zone_field", "group", "extents"),
+        *("tile_map", "report", "format", "full"),
+    ),
     examples=(
         "map.tif --reference ref.tif --tile-map tiles.tif",
-        "map.tif --reference ref.tif --extents 32,64,128 --grains 1,2,4",
         "unet/ --reference masks/ --ignore 255 --group cities.csv --metric mean_iou",
     ),
 )
@@ -107,16 +111,18 @@ def reproducibility(predicted: Sequence[str], flags: PrintedFlags) -> None:
     PREDICTED are rasters or folders of masks, or saved runs.
     """
     _refuse_idle(flags, {**_OF_A_COMPARISON, **_OF_INTERVALS, **_OF_OTHER_TABLES})
-    emit(_scored(predicted, flags, lambda own: own.spread(flags["grains"])), flags["format"])
+    emit(_scored(predicted, flags, lambda own: own.spread(flags["grains"])), flags)
 
 
 @verb(
     PrintedFlags,
     click.Argument(["predicted"], nargs=-1, metavar="BASELINE OTHER..."),
-    lead=("reference", "legend", "ignore", "metric", "models", "fail_if", "format"),
+    lead=(
+        *("reference", "legend", "ignore", "metric", "instances", "distances", "models"),
+        *("fail_if", "report", "format", "percent", "full"),
+    ),
     examples=(
         "unet/ segformer/ --reference masks/ --ignore 255 --metric mean_iou",
-        "--model unet='runs/unet_*' --model seg='runs/seg*' --reference masks/ --ignore 255",
         "old.nc new.nc --fail-if 'mean_iou<-0.005'",
     ),
 )
@@ -133,7 +139,7 @@ def compare(predicted: Sequence[str], flags: PrintedFlags) -> None:
         raise OptionError(
             "--by compares single maps, and --model their means. Drop one, or use segeval evaluate."
         )
-    emit(_scored(predicted, flags, lambda own: own.comparison(flags["by"])), flags["format"])
+    emit(_scored(predicted, flags, lambda own: own.comparison(flags["by"])), flags)
 
 
 @verb(

@@ -9,15 +9,18 @@ from typing import Any, TypeVar
 import click
 
 from segeval.options import REQUIRED, Group, Option, OptionError, Section, checked, declared, filled
+from segeval.options.text import check_style
 from segeval.text import as_flag
 
 Argument = TypeVar("Argument")
 
 _WIDEST_FLAG = 30
+_COMMON = "Most used"
+_ALL = "segeval.all_help"  # in the context's `meta`, if all flags are to be listed
 
 
 class Verb(click.Command):
-    """Its `--help` leads with a few flags, groups the rest, and ends with examples."""
+    """Its `--help` has the common flags and the examples. `--help-all` adds the rest, in groups."""
 
     def __init__(
         self, *, group: type, lead: Sequence[str], examples: Sequence[str], **settings: Any
@@ -25,27 +28,48 @@ class Verb(click.Command):
         super().__init__(**settings)
         self.group, self.lead, self.examples = group, lead, examples
 
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        rows = {own.name: row for own in self.params if (row := own.get_help_record(ctx))}
+    def sections(self) -> dict[str, list[str]]:
+        """The names of all its options, by heading. The common ones come first, and only there."""
         options = declared(self.group)
         # The reference's and the prediction's twins stand together.
         stems = {name: re.sub("^(reference|predicted)_", "", name) for name in options}
-        ordered = sorted(options, key=lambda name: list(stems.values()).index(stems[name]))
-        sections = {
-            s.value: [name for name in ordered if options[name].section is s] for s in Section
+        rest = [
+            name for name in options if name not in self.lead and options[name].flag is not None
+        ]
+        rest.sort(key=lambda name: list(stems.values()).index(stems[name]))
+        by_section = {
+            s.value: [name for name in rest if options[name].section is s] for s in Section
         }
-        for title, names in {"Most used": self.lead, **sections}.items():
-            listed = [rows.pop(name) for name in names if name in rows]
-            if listed:
+        return {_COMMON: list(self.lead), **{k: names for k, names in by_section.items() if names}}
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {own.name: row for own in self.params if (row := own.get_help_record(ctx))}
+        for title, names in self.sections().items():
+            if title == _COMMON or _ALL in ctx.meta:
                 with formatter.section(title):
                     # Padded, so that the descriptions of all sections start in one column.
-                    padded = [(flag.ljust(_WIDEST_FLAG), text) for flag, text in listed]
+                    padded = [(rows[name][0].ljust(_WIDEST_FLAG), rows[name][1]) for name in names]
                     formatter.write_dl(padded, col_max=_WIDEST_FLAG)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
             for example in self.examples:  # not wrapped, so that each can be copied
                 formatter.write(f"  segeval {self.name} {example}\n")
+        if _ALL not in ctx.meta:
+            flags = sum(map(len, self.sections().values()))
+            formatter.write(f"\nTo see all {flags} flags: segeval {self.name} --help-all\n")
+
+
+def _show_all_help(ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given and not ctx.resilient_parsing:
+        ctx.meta[_ALL] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+_HELP_ALL = click.Option(
+    ["--help-all"], is_flag=True, is_eager=True, expose_value=False, callback=_show_all_help
+)
 
 
 def verb(
@@ -71,6 +95,7 @@ def verb(
                 for name, option in options.items():
                     if values[name] is not None and values[name] != ():
                         given[name] = checked(name, option, values[name])
+                check_style(str(given.get("format", "table")), given)
                 function(values[str(argument.name)], filled(group, given))
             except OptionError as error:
                 raise click.UsageError(str(error)) from None
@@ -79,7 +104,7 @@ def verb(
             name=function.__name__,
             help=function.__doc__,
             callback=run,
-            params=[argument, *flags],
+            params=[argument, *flags, _HELP_ALL],
             group=group,
             lead=lead,
             examples=examples,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypedDict
 
 from segeval.options import REQUIRED, Option, Section
 from segeval.options.reading import PER_SOURCE
+from segeval.options.text import FullText, TextOptions
 from segeval.text import listing
 
 OwnOption = tuple[str, tuple[str, object]]  # a map, and one of its options with the value
@@ -43,11 +44,17 @@ class MatrixRows(TypedDict, total=False):
 _FORMAT = Option(Section.OUTPUT, "How to print results.", default="table")
 
 
-class Printing(TypedDict, total=False):
+class Printing(TextOptions, total=False):
     format: Annotated[Literal["table", "json", "csv", "markdown", "latex"], _FORMAT]
 
 
-class PrintingFacts(TypedDict, total=False):
+class PrintingAmounts(FullText, total=False):
+    """For a result that has no scores."""
+
+    format: Annotated[Literal["table", "json", "csv", "markdown", "latex"], _FORMAT]
+
+
+class PrintingFacts(FullText, total=False):
     format: Annotated[Literal["table", "json", "markdown", "latex"], _FORMAT]
 
 

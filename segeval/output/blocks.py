@@ -13,7 +13,7 @@ class Cell(NamedTuple):
         order: The number that it sorts by.
         lines: What a page shows in place of the text: a main line, and a small one beneath.
         code: The class whose colour goes beside it, unless it has a `colour` of its own.
-        thin: Whether it has the mark of a thin score, which then needs explaining.
+        is_rough: Whether it has the mark of a rough score, which then needs explaining.
         standing: Whether it is the best of its column, or cannot be told from the best.
     """
 
@@ -21,7 +21,7 @@ class Cell(NamedTuple):
     order: float | None = None
     lines: tuple[str, str] | None = None
     code: int | None = None
-    thin: bool = False
+    is_rough: bool = False
     standing: Literal["", "best", "tied"] = ""
     colour: str = ""
 
@@ -45,20 +45,34 @@ class Paragraph(NamedTuple):
 
 
 class DisplayTable(NamedTuple):
-    """Rows of cells. The columns at `words` hold text, and the rest hold numbers."""
+    """Rows of cells. The columns at `words` hold text, and the rest hold numbers.
+
+    Attributes:
+        caption: What Markdown and LaTeX say of it, as a paper would.
+        may_be_cut: Whether its first rows will do on one screen.
+        has_scores: False if it has only areas, counts or facts, which are never in percent.
+    """
 
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     words: Sequence[int] = (0,)
     show_headers: bool = True
     sortable: bool = False
+    caption: str = ""
+    may_be_cut: bool = False
+    has_scores: bool = True
 
 
 class Folded(NamedTuple):
-    """Details that a page shows only when its reader asks."""
+    """Details that a page shows when its reader asks, and that only `--full` prints.
+
+    Attributes:
+        if_room: Whether they are printed anyway, unless a terminal's screen would overflow.
+    """
 
     summary: str
     blocks: Sequence[Block]
+    if_room: bool = False
 
 
 class Widget(NamedTuple):
@@ -84,6 +98,11 @@ def table(rows: Iterable[Row], **settings: Any) -> DisplayTable:
     listed = list(rows)
     cells = [[Cell(c) if isinstance(c, str) else c for c in row.values()] for row in listed]
     return DisplayTable(list(listed[0]) if listed else [], cells, **settings)
+
+
+def folded(summary: str, blocks: Iterable[Block], *, if_room: bool = False) -> list[Block]:
+    """One fold, or none if there is nothing to put in it."""
+    return [Folded(summary, listed, if_room)] if (listed := list(blocks)) else []
 
 
 def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:

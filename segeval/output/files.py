@@ -64,6 +64,11 @@ def check_output(path: StrPath, kind: str, sources: Iterable[str]) -> list[Path]
         *_FORMAT_SUFFIXES.split(),
         *raster_suffixes(),
     )
+    if kind == "error_folder" and suffix in _TIFF:
+        raise InputError(
+            f"Each image gets an error map of its own, so name a folder, such as "
+            f"{Path(path).stem}/, in place of {path}."
+        )
     if suffixes and promises and suffix not in suffixes:
         raise InputError(f"{description}, so end {path} in {' or '.join(suffixes)}.{advice}")
     return side_cars

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from decimal import Decimal
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,16 +14,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import ChosenMetric, Score
+from segeval.text import and_listing, percent, plural
 
 if TYPE_CHECKING:
     from segeval.results import Result
     from segeval.stats.reproducibility import AtLevel, LevelSpread
 
-THIN_MARK, TIE_MARK = "≈", "†"
-THIN_MEANING = (
-    f"{THIN_MARK} marks a thin score, whose interval is only rough. Nearly all its hits, or nearly "
-    "all its errors, come from fewer than five images, blocks or sample points. A mean is thin if "
-    "one of its classes is. Images that are very alike count as fewer, and may give no interval."
+ROUGH_MARK, TIE_MARK = "≈", "†"
+ROUGH_MEANING = (
+    f"{ROUGH_MARK} marks a rough score: too few images, blocks or sample points lie behind it to "
+    "trust it as it is printed."
 )
 _TITLES = {
     "crs": "CRS",
@@ -33,7 +36,27 @@ _TITLES = {
 _NOISE = 1e-14  # a value this near to 0 or 1 is that, but for rounding in sums
 _MOST_EXTRA_PLACES = 4
 _PLACES_BEFORE_A_BOUND = 4  # beside an interval, 0.998 says more than >0.99
-_LEFT_OUT = {"empty": "with no scored pixel", "sparse": "with too few scored"}
+_LEFT_OUT = {"empty": "with no scored pixel", "sparse": "with too few scored pixels"}
+
+
+class ScoreStyle(NamedTuple):
+    """How scores are written. With no `digits`, each table has as many as suit it."""
+
+    percent: bool = False
+    digits: int | None = None
+
+
+_STYLE = ContextVar("style", default=ScoreStyle())  # noqa: B039  # it cannot be changed
+
+
+@contextmanager
+def written_as(style: ScoreStyle) -> Iterator[None]:
+    """Apply to every score that is laid out meanwhile."""
+    token = _STYLE.set(style)
+    try:
+        yield
+    finally:
+        _STYLE.reset(token)
 
 
 def title(metric: str) -> str:
@@ -108,12 +131,28 @@ class Rounded(NamedTuple):
         return f"{self.value} ({self.span(between)})" if self.ends else self.value
 
 
-def rounded(score: Score, places: int = 4, sign: str = "") -> Rounded:
-    """A metric and its interval, to at least these places."""
+def rounded(score: Score, places: int = 4, sign: str = "", *, may_add: bool = True) -> Rounded:
+    """A number and its interval, to these places, or to more if the ends need them."""
     if isinstance(score.value, Integral) or abs(score.value) >= 1000:
         places = 0
-    ends, places = _rounded_ends(score, places, sign)
+    ends, places = _rounded_ends(score, places, sign, _MOST_EXTRA_PLACES if may_add else 0)
     return Rounded(number(score.value, places, sign), ends)
+
+
+def rounded_score(metric: str, score: Score, places: int = 4, sign: str = "") -> Rounded:
+    """As `rounded`, but in the user's style. A percentage has no sign, as its table says so."""
+    digits = _STYLE.get().digits
+    if is_in_percent(metric):
+        places = 2 + (1 if digits is None else digits)
+        return _times_100(rounded(score, places, sign, may_add=digits is None))
+    if digits is None or is_count(metric):
+        return rounded(score, places, sign)
+    return rounded(score, digits, sign, may_add=False)
+
+
+def is_in_percent(metric: str) -> bool:
+    known = METRICS.get(metric.removesuffix("_over_images"))
+    return _STYLE.get().percent and (known is None or known.unit == "share")
 
 
 def rounded_area(area: Score, total: float, sign: str = "") -> Rounded:
@@ -121,25 +160,33 @@ def rounded_area(area: Score, total: float, sign: str = "") -> Rounded:
     if math.isnan(area.value):
         return Rounded("-")
     least = 4 if total < 100 else 1 if total < 10_000 else 0
-    ends, places = _rounded_ends(area, least, sign)
+    ends, places = _rounded_ends(area, least, sign, _MOST_EXTRA_PLACES)
     return Rounded(amount_text(area.value, places, sign), ends)
 
 
 def rounded_percent(share: Score) -> Rounded:
     """A share and its interval in whole percent, or to more places if they need them."""
-    shares = rounded(share, 2)
+    return _times_100(rounded(share, 2), "%")
 
-    def in_percent(text: str) -> str:
-        return re.sub(r"\d[\d.]*", lambda found: f"{Decimal(found[0]):%}", text)
 
-    return Rounded(in_percent(shares.value), tuple(map(in_percent, shares.ends)))
+def _times_100(shares: Rounded, unit: str = "") -> Rounded:
+    """Only the point moves, so that nothing is rounded twice."""
+
+    def moved(text: str) -> str:
+        return re.sub(
+            r"\d[\d.,]*", lambda found: f"{Decimal(found[0].replace(',', '')):,%}"[:-1] + unit, text
+        )
+
+    return Rounded(moved(shares.value), tuple(map(moved, shares.ends)))
 
 
 def whole_percent(share: float) -> str:
     return rounded_percent(Score(share)).value
 
 
-def _rounded_ends(score: Score, least: int, sign: str) -> tuple[tuple[str, ...], int]:
+def _rounded_ends(
+    score: Score, least: int, sign: str, most_extra: int
+) -> tuple[tuple[str, ...], int]:
     """The ends, and the fewest places at which they differ and still hold the value."""
     value, low, high = float(score.value), float(score.low), float(score.high)
     if math.isnan(low):
@@ -156,9 +203,10 @@ def _rounded_ends(score: Score, least: int, sign: str) -> tuple[tuple[str, ...],
 
     if math.isclose(low, high, rel_tol=1e-12, abs_tol=_NOISE):
         return texts(least, low, high) if hold_value(least) else ("± 0",), least
-    tried = range(least, least + _MOST_EXTRA_PLACES + 1)
+    tried = range(least, least + most_extra + 1)
     for places in tried:
         is_bound = number(value, places).startswith(("<", ">")) and places < _PLACES_BEFORE_A_BOUND
+        is_bound &= most_extra > 0
         if round(low, places) < round(high, places) and hold_value(places) and not is_bound:
             return texts(places, low, high), places
     # The value lies on an end, or the interval is far narrower than its last place.
@@ -170,15 +218,40 @@ def is_count(metric: str) -> bool:
     return metric in METRICS and METRICS[metric].unit == "count"
 
 
-def metric_text(metric: str, value: Any, places: int = 4) -> str:
-    """As `number`, but objects are counted whole, and a mean or a median of them to one place."""
+def metric_text(metric: str, value: Any, places: int = 4, sign: str = "") -> str:
+    """For a table. Objects are counted whole, and a mean or a median of them to one place."""
     if is_count(metric):
         places = 0 if float(value).is_integer() else 1
-    return number(value, places)
+    return rounded_score(metric, Score(value), places, sign).value
+
+
+def in_a_sentence(metric: str, value: Any, places: int = 4, sign: str = "") -> str:
+    """As `metric_text`, with any percent sign. A difference, which has a sign, is in points."""
+    text = metric_text(metric, value, places, sign)
+    if text.startswith(">-"):
+        return "just under 0"
+    text = text.replace("<", "under ").replace(">", "over ")
+    return text + (" points" if sign else "%") * (is_in_percent(metric) and text != "-")
+
+
+def share_in_a_sentence(share: float) -> str:
+    """Always a percentage, to the user's digits if those are of percentages."""
+    return in_a_sentence("accuracy", share) if _STYLE.get().percent else percent(share)
+
+
+def score_in_a_sentence(metric: str, score: Score, method: Method) -> str:
+    """Such as '0.834 (95% interval 0.812 to 0.853)'."""
+    shown, unit = rounded_score(metric, score, 3), "%" if is_in_percent(metric) else ""
+    interval = f" ({interval_title(method)} {shown.span()}{unit})" if shown.ends else ""
+    return f"{shown.value}{unit}{interval}"
 
 
 def p_value(p: float) -> str:
     return "-" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_in_a_sentence(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def describe_level(level: AtLevel) -> str:
@@ -192,10 +265,10 @@ def describe_units(across: str, extent: int | None, grain: int) -> str:
 
 
 def describe_left_out(level: LevelSpread) -> str:
-    words = _LEFT_OUT | {"pure": f"nearly one class (--min-gini {level.min_gini:.3g})"}
+    words = _LEFT_OUT | {"pure": f"with nearly one class only (--min-gini {level.min_gini:.3g})"}
     reasons = [f"{n:,} {words[reason]}" for reason, n in level.left_out.items() if n]
-    used = f"MICE uses {level.used:,} of {level.units:,}"
-    return f"{used}, and leaves out {', '.join(reasons)}." if reasons else f"{used}."
+    used = f"MICE uses {level.used:,} of {plural(level.units, level.across)}"
+    return f"{used}. It leaves out {and_listing(reasons)}." if reasons else f"{used}."
 
 
 def interval_title(method: Method) -> str:

@@ -30,8 +30,8 @@ from segeval.stats.scores import ChosenMetric, Score, Scores
 from segeval.text import listing
 
 SCOPE_OF_MAPS = (
-    "The tests hold for these very maps, and so for those trained models only. Two training runs "
-    "of one recipe can differ as clearly. --model compares recipes, from several runs of each."
+    "The tests compare these maps as they are. Two training runs of one model can differ as "
+    "clearly, so to compare methods, give several runs of each with --model."
 )
 
 _BLOCKS_NAMED = 3

@@ -201,6 +201,11 @@ class Formulas:
     def quantity(self) -> Floats:
         return (_sum(self.class_quantity) + self._unclassified) / 2
 
+    @metric(better=0)
+    def allocation(self) -> Floats:
+        """The error that is no difference of totals. Pontius and Millones 2011."""
+        return _sum(self.class_allocation) / 2
+
     @metric(pairwise=True, better=0)
     def exchange(self) -> Floats:
         return _sum(self.class_exchange) / 2
@@ -273,6 +278,12 @@ class Formulas:
     def class_quantity(self) -> Floats:
         """The difference of the class's two totals. Pontius and Santacruz 2014."""
         return self._share(np.abs(self.tally.reference - self.tally.predicted))
+
+    @metric(per_class=True, group="components", better=0)
+    def class_allocation(self) -> Floats:
+        """Twice the lesser of its omission and commission. It is exchange and shift together."""
+        hits, reference, predicted, _ = self.tally
+        return self._share(2 * np.maximum(np.minimum(reference, predicted) - hits, 0))
 
     @metric(per_class=True, group="components", pairwise=True, better=0)
     def class_exchange(self) -> Floats:

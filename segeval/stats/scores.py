@@ -17,7 +17,7 @@ from segeval.model.legend import Legend, class_position, code_for_name, folded
 from segeval.stats.formulas import Formulas
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.spatial import MEASURE
-from segeval.text import distinct, listing
+from segeval.text import distinct
 
 Record = TypeVar("Record", covariant=True)
 # The few that lead a table, and those whose spread and differences are shown, in their order.
@@ -45,7 +45,17 @@ MAIN_PER_CLASS = (
 )
 OF_INSTANCES = ("mean_panoptic_quality", "mean_object_f1", "mean_object_accuracy_50_95")
 COMPARED_PER_CLASS = ("iou", *(name for measure in MEASURE.values() for name in measure.compared))
-_SPELLINGS = {"dice": "f1", "mean_dice": "mean_f1", "miou": "mean_iou", "jaccard": "iou"}
+_SPELLINGS = {
+    "dice": "f1",
+    "mean_dice": "mean_f1",
+    "miou": "mean_iou",
+    "jaccard": "iou",
+    "overall_accuracy": "accuracy",
+    "users_accuracy": "precision",
+    "producers_accuracy": "recall",
+    "quantity_disagreement": "quantity",
+    "allocation_disagreement": "allocation",
+}
 
 
 class Score(NamedTuple):
@@ -58,7 +68,7 @@ class Score(NamedTuple):
         low: With `high`, the ends of the interval.
         p: The p-value of a difference.
         sd: The standard deviation between the runs of a model.
-        thin: Whether it rests on so few blocks or points that its interval is only rough.
+        thin: Whether it rests on so few blocks or points that a symmetric interval would mislead.
     """
 
     value: float = nan
@@ -238,9 +248,18 @@ def split_metric(text: str) -> tuple[str, str]:
     name = _SPELLINGS.get(name, name)
     if name not in METRICS:
         if name.endswith("_over_images"):
-            raise InputError(f"{name} is only shown. Choose the pooled metric that it comes from.")
-        near = difflib.get_close_matches(name, METRICS) or METRICS
-        raise InputError(f"There is no metric '{typed}'. Try {listing(near, 12)}.")
+            raise InputError(
+                f"{name} cannot be chosen. Choose {name.removesuffix('_over_images')}, and add "
+                "--average images for means over images."
+            )
+        near = difflib.get_close_matches(name, [*METRICS, *_SPELLINGS], cutoff=0.7)
+        guess = f" Did you mean {' or '.join(near)}?" if near else ""
+        overall, of_a_class = (
+            ", ".join(own for own, facts in METRICS.items() if facts.per_class == per_class)
+            for per_class in (False, True)
+        )
+        listed = f" Those of a whole map are {overall}. Those of a class are {of_a_class}."
+        raise InputError(f"There is no metric '{typed}'.{guess or listed}")
     if label and not METRICS[name].per_class:
         raise InputError(f"{name} is of all classes together, so it takes no ':{label}'.")
     return name, label.strip()

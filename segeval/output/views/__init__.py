@@ -20,13 +20,14 @@ _VIEWS = {
     "compare": ("comparison", "layout"),
     "reproducibility": ("reproducibility", "layout"),
     "estimate": ("samples", "layout"),
-    "sample": ("samples", "plan_layout"),
+    "sample": ("plans", "layout"),
     "change": ("change", "layout"),
     "inspect": ("inspection", "layout"),
 }
 
 
 def layout(result: Result | Inspection) -> Iterator[Block]:
+    """Everything, with all but the verb's own answer in folds."""
     has_dates = not isinstance(result, tuple) and result.kind == "estimate" and result.dates
     module, function = ("dates", "layout") if has_dates else _VIEWS[result.kind]
     view = import_module(f"{__name__}.{module}")

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.output.blocks import Block, Cell, Folded, Heading, Row, aside, prose, table
+from segeval.output.blocks import Block, Cell, Heading, Row, aside, folded, prose, table
 from segeval.output.views import series
 from segeval.output.views.parts import area_cell, class_cells, matrix_blocks
 from segeval.output.words import area_text
@@ -15,8 +15,8 @@ from segeval.results.series import Series
 from segeval.text import percent, plural
 
 CAVEAT = (
-    "Mapped change holds the errors of both maps. For areas that allow for them, draw a sample "
-    "from the change map, and estimate."
+    "Some of this change is only error in the maps. For areas that allow for that, write a "
+    "--change-map, and use segeval sample and segeval estimate on it."
 )
 _COMPONENTS = ("before", "after", "gain", "loss", "net", "swap")
 _LEFT_OUT = {
@@ -36,7 +36,8 @@ def layout(result: Result) -> Iterator[Block]:
         cells, unit = amounts(step)
         form = partial(area_text, total=cells.sum() if unit == "ha" else np.inf)
         title = f"Transitions, in {unit}"
-        yield from matrix_blocks(title, step.classes, cells, form, ("before", "after"))
+        matrix = matrix_blocks(title, step.classes, cells, form, ("before", "after"))
+        yield from folded("The transitions", matrix, if_room=True)
         yield from by_zone(step)
         yield prose(account(step))
     yield aside(CAVEAT)
@@ -49,17 +50,18 @@ def _of_series(result: Result, own: Series) -> Iterator[Block]:
     )
     if own.totals["total_pixels"]:
         yield series.area_table(result, own)
-        yield series.kinds_table(own)
-        yield series.trajectories_table(own)
+        yield from folded("How the ground changed", [series.kinds_table(own)], if_room=True)
+        yield from folded("The trajectories", [series.trajectories_table(own)], if_room=True)
         yield from series.by_zone(result, own)
-    yield steps_table(result)
-    yield Heading(f"First to last, {whole.name}", [describe_change(whole)])
-    yield components(whole)
-    yield prose(account(whole), "--tables and --report give every step's transitions.")
+    yield from folded("Each step", [steps_table(result)], if_room=True)
+    heading = Heading(f"First to last, {whole.name}", [describe_change(whole)])
+    footer = prose(account(whole), "--tables and --report give every step's transitions.")
+    yield from folded("Gain and loss from first to last", [heading, components(whole), footer])
 
 
 def steps_table(result: Result) -> Block:
-    return table({"Step": step.name, **_changed(step)} for step in result.entries[:-1])
+    rows = ({"Step": step.name, **_changed(step)} for step in result.entries[:-1])
+    return table(rows, caption="Mapped change from each date to the next.")
 
 
 def _changed(entry: Entry) -> Row:
@@ -80,7 +82,17 @@ def amounts(entry: Entry) -> tuple[Column, str]:
 def describe_change(step: Entry) -> str:
     total, changed, unit = _totals(step)
     whole, part = (_cell(amount, total, unit).text for amount in (total, changed))
-    return f"Of {whole} {unit}, {part} changed class ({percent(changed / total)})."
+    said = f"Of {whole} {unit}, {part} changed class ({percent(changed / total)})."
+    if not changed:
+        return said
+    cells, names = amounts(step)[0], step.classes.names
+    moved = cells - np.diag(cells.diagonal())
+    before, after = np.unravel_index(moved.argmax(), moved.shape)
+    largest = _cell(moved.max(), total, unit).text
+    said += f" The largest change is from {names[before]} to {names[after]} ({largest} {unit})."
+    return " ".join(
+        [said, *series.describe_net(names, cells.sum(axis=0) - cells.sum(axis=1), total, unit)]
+    )
 
 
 def components(entry: Entry) -> Block:
@@ -97,14 +109,23 @@ def components(entry: Entry) -> Block:
         for k, label in enumerate(class_cells(entry.classes))
         if per_class["before_pixels"][k] or per_class["after_pixels"][k]
     )
-    return table(rows, sortable=True)
+    caption = (
+        f"Mapped gain and loss of each class, {entry.name}. Net is gain less loss, and swap is "
+        "twice the lesser of the two."
+    )
+    return table(rows, sortable=True, caption=caption)
 
 
 def by_zone(step: Entry) -> Iterator[Block]:
     if zones := [zone for zone in step.units if zone.matrix.counts.any()]:
-        yield table(({"Zone": own.unit_name, **_changed(own)} for own in zones), sortable=True)
+        yield table(
+            ({"Zone": own.unit_name, **_changed(own)} for own in zones),
+            sortable=True,
+            caption=f"Mapped change by zone, {step.name}.",
+            may_be_cut=True,
+        )
         headed = [block for own in zones for block in (Heading(own.unit_name), components(own))]
-        yield Folded("The classes of each zone", headed)
+        yield from folded("The classes of each zone", headed)
     if empty := len(step.units) - len(zones):
         yield prose(
             f"Not shown: {plural(empty, 'zone')} with no pixel that has a class at both dates."

@@ -1,12 +1,11 @@
 """The result of `segeval compare`."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from segeval.model.layout import SUBSETS
-from segeval.output.blocks import Block, Cell, Folded, Heading, Row, prose, table
+from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Row, folded, prose, table
 from segeval.output.verdicts import explain_difference
 from segeval.output.views.leaderboard import (
     WHERE_THE_DETAILS_ARE,
@@ -26,9 +25,9 @@ from segeval.output.views.parts import (
 from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics, units_of
 from segeval.output.words import (
     capitalised,
+    in_a_sentence,
     interval_title,
     named,
-    number,
     p_value,
     phrase_in,
     titled,
@@ -44,65 +43,78 @@ def layout(result: Result) -> Iterator[Block]:
     yield from leaderboard(result)
     if is_brief := has_many(result):
         yield _all_against_baseline(result)
-    elif result.models:
-        yield from model_tables(result)
     for entry in result.challengers:
+        heading = Heading(f"{entry.name} against the baseline, {result.base.name}")
         if not is_brief:
-            yield from against_baseline(entry, result)
+            yield heading._replace(lines=[" ".join(explain_difference(entry, result))])
+            yield from _differences(entry, result, fold=True)
         elif entry.units:
-            yield Heading(f"{entry.name} against the baseline, {result.base.name}")
-            yield from _by_unit(entry, result)
-    majority = (
-        f"The majority baseline for accuracy is {number(result.first.value('majority_baseline'))}."
-    )
+            yield from (heading, *_by_unit(entry, result))
+    if result.models and not is_brief:
+        yield from folded("Each model's runs", model_tables(result))
+    majority = in_a_sentence("accuracy", result.first.value("majority_baseline"))
+    has_majority = not (result.of_volumes or result.of_instances or result.is_multilabel)
     yield prose(
         *describe_ground(result.first),
         *describe_widths_of(result),
-        *([] if result.of_volumes or result.is_multilabel else [majority]),
+        *([f"The majority baseline for accuracy is {majority}."] if has_majority else []),
         *describe_tests(result),
         *([WHERE_THE_DETAILS_ARE] if is_brief else []),
     )
-    if not is_brief:
-        for entry in result.challengers:
-            yield prose(*explain_difference(entry, result))
 
 
 def describe_tests(result: Result) -> Iterator[str]:
     if len(result.challengers) > 1:
         kind = "models" if result.models else "maps"
-        yield f"The p-values are Holm-adjusted across the {kind}, and the intervals are not."
-    differences = (entry.differences for entry in result.contenders if entry.differences)
-    gaps = (own[name] for own in differences for name in own.overall)
-    if any(gap.thin and math.isnan(gap.p) for gap in gaps):
-        yield "A thin difference has no p. For a thin mean, quote the test of the ranking."
+        yield f"The p-values allow for the number of {kind} (Holm), and the intervals do not."
     yield result.scope or describe_method(result)
 
 
 def against_baseline(entry: Entry, result: Result) -> Iterator[Block]:
     yield Heading(f"{entry.name} against the baseline, {result.base.name}")
-    if main := result.shown_metrics(metric_names(MAIN_OVERALL, WITH_INTERVALS)):
-        yield table(
-            {"": titled(result, metric), **_cells(entry, result, metric)} for metric in main
-        )
+    yield from _differences(entry, result, fold=False)
+
+
+def _differences(entry: Entry, result: Result, *, fold: bool) -> Iterator[Block]:
+    """With `fold`, the classes stand in the open only if the user chose metrics for them."""
+    yield from overall_differences(entry, result)
     compared = distinct(result.overlap if name == "iou" else name for name in COMPARED_PER_CLASS)
-    yield from (_by_class(entry, result, name) for name in result.shown_class_metrics(compared))
+    by_class = [_by_class(entry, result, name) for name in result.shown_class_metrics(compared)]
+    if fold and result.metrics is None:
+        yield from folded("The differences by class", by_class, if_room=True)
+    else:
+        yield from by_class
     if unions := result.unions:
         for name in unions.shown_class_metrics(compared):
             yield _by_class(result.of_unions(entry), unions, name)
     if result.metrics is None and not result.of_volumes:
         efficacies = (_by_class(entry, result, name) for name in ("recall_ice", "precision_ice"))
-        yield Folded("Class ICE", list(efficacies))
+        yield from folded("The differences in each class's ICE", efficacies)
     if entry.units:
-        yield from _by_unit(entry, result)
+        first, *others = _by_unit(entry, result)
+        yield first
+        are_tables = fold and isinstance(others[0] if others else None, DisplayTable)
+        yield from folded("Other metrics by place", others, if_room=True) if are_tables else others
     if (
         entry.wins
         and not result.of_volumes
         and (places := [*entry.wins.largest_wins, *entry.wins.largest_losses])
     ):
-        yield table(
-            {"Largest wins and losses": unit, "Accuracy": value_cell(gain, sign="+")}
-            for unit, gain in places
+        rows: Iterator[Row] = (
+            {
+                "Largest wins and losses": own.unit,
+                "Accuracy": value_cell("accuracy", own.accuracy, "+"),
+            }
+            for own in places
         )
+        wins = table(rows, caption=f"Where {entry.name} differs most from {result.base.name}.")
+        yield from folded("The largest wins and losses", [wins]) if fold else [wins]
+
+
+def overall_differences(entry: Entry, result: Result) -> Iterator[Block]:
+    if main := result.shown_metrics(metric_names(MAIN_OVERALL, WITH_INTERVALS)):
+        rows = ({"": titled(result, metric), **_cells(entry, result, metric)} for metric in main)
+        yield table(rows, caption=f"{entry.name} against the baseline, {result.base.name}.")
 
 
 def _cells(entry: Entry, result: Result, metric: ChosenMetric) -> Row:
@@ -111,7 +123,7 @@ def _cells(entry: Entry, result: Result, metric: ChosenMetric) -> Row:
     return {
         "Baseline": theirs,
         f"This {kind}": ours,
-        **_gap_cells(entry.less(base, metric), result),
+        **_gap_cells(metric, entry.less(base, metric), result),
     }
 
 
@@ -124,22 +136,26 @@ def _by_class(entry: Entry, result: Result, name: str) -> Block:
         for k, (label, code) in labels
         if code or not (result.of_volumes or is_of_instances)
     )
-    return table(rows, sortable=True)
+    caption = f"{header} by class: {entry.name} against the baseline, {result.base.name}."
+    return table(rows, sortable=True, caption=caption)
 
 
 def _score_cell(entry: Entry, metric: ChosenMetric) -> Cell:
     if entry.is_only_a_range(metric.name):
-        _, span = value_and_interval(entry.scores[metric])
+        _, span = value_and_interval(metric.name, entry.scores[metric], entry.method)
         return span
-    return value_cell(entry.value(metric))
+    return value_cell(metric.name, entry.value(metric))
 
 
 def _all_against_baseline(result: Result) -> Block:
     base, lead = result.base, result.lead_metric
     header = f"{titled(result, lead)}\nagainst {base.name}"
     return table(
-        {header: entry.name, **_gap_cells(entry.less(base, lead), result)}
-        for entry in result.challengers
+        (
+            {header: entry.name, **_gap_cells(lead, entry.less(base, lead), result)}
+            for entry in result.challengers
+        ),
+        caption=f"Differences in {named(result, lead)} from the baseline, {base.name}.",
     )
 
 
@@ -152,11 +168,16 @@ def _by_unit(entry: Entry, result: Result) -> Iterator[Block]:
     pairs = [(ours, theirs) for ours, theirs in both if ours.scored]
     for metric in unit_metrics(result, ("mice", "mean_iou")):
         gaps = [(ours.unit_name, ours.less(theirs, metric)) for ours, theirs in pairs]
-        if result.metric is not None:
+        if result.metric is not None or len(gaps) > MOST_LISTED:
             gains = [gap.value * METRICS[metric.name].better for _, gap in gaps]
             gaps = [gaps[number] for number in np.argsort(gains, kind="stable")]
         header = f"{titled(result, metric)} in"
-        yield table(({header: at, **_gap_cells(gap, result)} for at, gap in gaps), sortable=True)
+        yield table(
+            ({header: at, **_gap_cells(metric, gap, result)} for at, gap in gaps),
+            sortable=True,
+            caption=f"{titled(result, metric)} of {entry.name} less that of {result.base.name}.",
+            may_be_cut=True,
+        )
 
 
 def _largest_losses(entry: Entry, result: Result) -> Iterator[Block]:
@@ -165,20 +186,24 @@ def _largest_losses(entry: Entry, result: Result) -> Iterator[Block]:
     gaps = {name: ours[name] - base[name] for name in ours if name in METRICS}
     order = lead.worst_first(gaps | {"prevalence": ours["prevalence"]}, pixels)
     order = order[pixels[order] > 0]
-    columns = {titled(result, m): m.values(gaps) for m in unit_metrics(result, HEADLINES)}
+    columns = {m: m.values(gaps) for m in unit_metrics(result, HEADLINES)}
     rows = (
         {"Difference in": units.name(number)}
-        | {on_two_lines(name): value_cell(own[number], sign="+") for name, own in columns.items()}
+        | {
+            on_two_lines(titled(result, metric)): value_cell(metric.name, own[number], "+")
+            for metric, own in columns.items()
+        }
         for number in order[:MOST_LISTED]
     )
-    yield table(rows, sortable=True)
+    caption = f"Where {entry.name} loses most to {result.base.name}."
+    yield table(rows, sortable=True, caption=caption, may_be_cut=True)
     said = f"The largest losses in {named(result, lead)} come first."
     if (rest := len(order) - MOST_LISTED) > 0:
         said += f" Not shown: {plural(rest, f'more {units.by}')}. {WHERE_THE_REST_IS}"
     yield prose(said)
 
 
-def _gap_cells(gap: Score, result: Result) -> Row:
-    difference, span = value_and_interval(gap, "+")
+def _gap_cells(metric: ChosenMetric, gap: Score, result: Result) -> Row:
+    difference, span = value_and_interval(metric.name, gap, result.method, "+")
     p = Cell(p_value(gap.p), gap.p)
     return {"Difference": difference, interval_title(result.method): span, "p": p}

@@ -6,7 +6,17 @@ from functools import partial
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.output.blocks import Block, Cell, DisplayTable, Folded, Heading, Row, prose, table
+from segeval.output.blocks import (
+    Block,
+    Cell,
+    DisplayTable,
+    Folded,
+    Heading,
+    Row,
+    folded,
+    prose,
+    table,
+)
 from segeval.output.views.parts import amount_cell, class_cells, on_two_lines
 from segeval.output.views.samples import (
     Rounding,
@@ -14,10 +24,11 @@ from segeval.output.views.samples import (
     describe_sample,
     describe_tolerance,
     interval_cell,
+    score_rounding,
     strata_table,
 )
 from segeval.output.views.series import MOST_ZONES_IN_FULL, by_date
-from segeval.output.words import interval_title, rounded, rounded_area, title, titled
+from segeval.output.words import interval_title, rounded_area, share_in_a_sentence, title, titled
 from segeval.results import Entry, Result
 from segeval.stats.scores import ChosenMetric
 
@@ -25,9 +36,9 @@ _TITLES = {"precision": "User's accuracy", "recall": "Producer's accuracy"}
 
 
 def layout(result: Result) -> Iterator[Block]:
-    yield Heading(describe_dates(result))
+    yield Heading(describe_dates(result), [explain_dates(result)])
     yield from level_layout(result)
-    yield strata_table(result)
+    yield from folded("The strata", [strata_table(result)])
     yield prose(
         *describe_tolerance(result),
         "--tables and --report give each date's matrices and standard errors.",
@@ -36,8 +47,19 @@ def layout(result: Result) -> Iterator[Block]:
 
 def level_layout(result: Result) -> Iterator[Block]:
     yield from main_table(result, result.entries)
-    yield from class_tables(result)
     yield from by_zone(result)
+    by_class = class_tables(result)
+    yield from (
+        by_class if result.metrics else folded("Each class's accuracies", by_class, if_room=True)
+    )
+
+
+def explain_dates(result: Result) -> str:
+    def said(entry: Entry) -> str:
+        return f"{share_in_a_sentence(entry.value('accuracy'))} in {entry.name}"
+
+    worst, *_, best = sorted(result.entries, key=lambda entry: entry.value("accuracy"))
+    return f"Overall accuracy runs from {said(worst)} to {said(best)}."
 
 
 def describe_dates(result: Result) -> str:
@@ -49,34 +71,36 @@ def main_table(result: Result, entries: Sequence[Entry]) -> Iterator[Block]:
     area, labels = area_metric(result.first), class_cells(result.classes)
     metrics = result.shown_metrics(["accuracy", "mice", "tolerant_accuracy"])
     total = np.nanmax([0, *(entry.scores.per_class[area].sum() for entry in entries)])
-    in_units, as_share = partial(rounded_area, total=total), partial(rounded, places=3)
+    in_units = partial(rounded_area, total=total)
 
     def row(entry: Entry) -> list[Cell]:
         points = entry.account["scored"] if entry.scored is None else entry.scored
-        scores = (_cell(entry, metric, as_share) for metric in metrics)
+        scores = (_cell(entry, metric, score_rounding(metric.name, 3)) for metric in metrics)
         areas = (_cell(entry, ChosenMetric(area, k), in_units) for k in _present(result))
         return [Cell(entry.name), amount_cell(points), *scores, *areas]
 
     headers = ["Date", "Points", *(on_two_lines(titled(result, metric)) for metric in metrics)]
     unit = "ha" if area == "area_ha" else "the strata's units"
-    yield Heading(
-        f"Accuracy, and estimated area in {unit}, each with its {interval_title(result.method)}"
-    )
+    about = f"Accuracy, and estimated area in {unit}, each with its {interval_title(result.method)}"
+    where = f", in {entries[0].unit_name}" if entries[0].place else ""
+    yield Heading(about)
     yield DisplayTable(
-        [*headers, *(labels[k].text for k in _present(result))], list(map(row, entries))
+        [*headers, *(labels[k].text for k in _present(result))],
+        list(map(row, entries)),
+        caption=f"{about}{where}, from {describe_sample(result)}.",
     )
 
 
 def class_tables(result: Result) -> Iterator[Block]:
     shown, labels = _present(result), class_cells(result.classes)
-    as_share = partial(rounded, places=2)
     for metric in result.shown_class_metrics(_TITLES):
         cells = [
-            [_cell(entry, ChosenMetric(metric, k), as_share) for k in shown]
+            [_cell(entry, ChosenMetric(metric, k), score_rounding(metric, 2)) for k in shown]
             for entry in result.entries
         ]
         corner = _TITLES.get(metric, title(metric))
-        yield by_date(corner, result.dates, [labels[k] for k in shown], cells)
+        caption = f"{corner} by date, with its {interval_title(result.method)}."
+        yield by_date(corner, result.dates, [labels[k] for k in shown], cells, caption)
 
 
 def by_zone(result: Result) -> Iterator[Block]:
@@ -87,13 +111,13 @@ def by_zone(result: Result) -> Iterator[Block]:
     ]
     if not zones:
         return
-    as_share = partial(rounded, places=3)
+    as_share = score_rounding("accuracy", 3)
 
     def row(own: Sequence[Entry]) -> Row:
         cells = {zone.name: _cell(zone, ChosenMetric("accuracy"), as_share) for zone in own}
         return {"Accuracy in": own[0].unit_name, **cells}
 
-    yield table(map(row, zones), sortable=True)
+    yield table(map(row, zones), sortable=True, caption="Accuracy by zone.", may_be_cut=True)
     if len(zones) > MOST_ZONES_IN_FULL:
         yield prose("--tables gives each zone's areas.")
         return

@@ -16,18 +16,19 @@ def layout(inspection: Inspection) -> Iterator[Block]:
     for name, facts, codes, names, per_class in inspection.inputs:
         yield Heading(name)
         known = ({"": title(key), " ": str(own)} for key, own in facts.items() if own is not None)
-        yield table(known, words=(0, 1), show_headers=False)
+        yield table(known, words=(0, 1), show_headers=False, caption=f"Facts of {name}.")
         columns = [(*_COLUMNS[amount], values) for amount, values in per_class.items()]
         if codes:
-            yield table(
+            rows = (
                 {"Class": label}
                 | {header: format(values[k], form) for header, form, values in columns}
                 for k, label in enumerate(class_cells(Classes(codes, names)))
             )
+            yield table(rows, caption=f"The classes of {name}.", may_be_cut=True)
     if pairing := inspection.pairing:
         yield Heading("As reference and prediction", pairing.summary)
         if len(pairing.pairs) > 1:
-            rows = ({"Reference": a, "Predicted": b} for a, b in pairing.pairs[:_PAIRS_SHOWN])
-            yield table(rows, words=(0, 1))
+            pairs = ({"Reference": a, "Predicted": b} for a, b in pairing.pairs[:_PAIRS_SHOWN])
+            yield table(pairs, words=(0, 1), caption="How the files pair up.", may_be_cut=True)
         if len(pairing.pairs) > _PAIRS_SHOWN:
             yield prose("--format json lists all the pairs.")

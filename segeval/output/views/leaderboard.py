@@ -13,11 +13,11 @@ from segeval.output.views.parts import (
 )
 from segeval.output.views.units import unit_metrics
 from segeval.output.words import (
+    in_a_sentence,
     interval_title,
     metric_text,
     named,
-    number,
-    p_value,
+    p_in_a_sentence,
     phrase_in,
     title,
     titled,
@@ -60,7 +60,8 @@ def leaderboard_table(ranks: Ranks, result: Result) -> Iterator[Block]:
         plain = Cell(text, score.value)
         if score.standing in ("best", "tied"):
             plain = plain._replace(standing=score.standing)
-        return marked(plain, thin=score.thin)
+        # A mean is tested without its rare classes, and those have marks of their own.
+        return marked(plain, score.thin and metric.name not in MEANS)
 
     headers = [_kind(result).capitalize(), *map(header, ranks.metrics)]
     rows = {name: [Cell(name), *map(cell, ranks.metrics, own)] for name, own in ranks.rows.items()}
@@ -68,12 +69,15 @@ def leaderboard_table(ranks: Ranks, result: Result) -> Iterator[Block]:
         headers.insert(2, "SD over\nruns")
         for model in result.models:
             deviation = model.scores[lead].sd
-            rows[model.name].insert(2, Cell(number(deviation), deviation))
+            rows[model.name].insert(2, Cell(metric_text(lead.name, deviation), deviation))
     if (coverage := 1 - result.first.uncovered) < 1:
         headers.append("Coverage")
         for row in rows.values():
             row.append(Cell(percent(coverage), coverage))
-    yield DisplayTable(headers, list(rows.values()), sortable=True)
+    caption = f"{plural(len(rows), _kind(result))}, ranked by {named(result, lead)}."
+    if len(by_class) == 1:
+        caption += f" A class's column has its {phrase_in(result, by_class[0])}."
+    yield DisplayTable(headers, list(rows.values()), sortable=True, caption=caption)
     if result.unions and result.unions.ranks:
         yield Heading("Unions of classes")
         yield next(leaderboard_table(result.unions.ranks, result.unions))
@@ -90,18 +94,19 @@ def explain_ranking(ranks: Ranks, result: Result) -> list[str]:
     (best, top), (second, gap), *_ = scores.items()
     if math.isnan(top.value):
         return [f"No {_kind(result)} has a value of {named(result, metric)} to rank it by."]
-    value, lead = (metric_text(metric.name, own) for own in (top.value, abs(gap.difference)))
+    value = in_a_sentence(metric.name, top.value)
+    lead = in_a_sentence(metric.name, abs(gap.difference), sign="+").replace("+", "")
     opening = f"{best} has the best {named(result, metric)}, {value}"
     is_partial = ranks.rare_classes and _is_thin_mean(ranks, metric, gap)
     scope = f", leaving out {_rare_names(ranks, result)}" if is_partial else ""
-    test = f" (p {p_value(gap.p)}{scope})" if math.isfinite(gap.p) else ""
+    test = f" ({p_in_a_sentence(gap.p)}{scope})" if math.isfinite(gap.p) else ""
     ahead = f"it is {lead} ahead of {second}{test}"
     equal, tied, untested = (
         listing([name for name, own in scores.items() if own.standing == word and name != best])
         for word in ("best", "tied", "untested")
     )
     if equal:
-        sentences = [f"{opening}, and {equal} the same."]
+        sentences = [f"{opening}, which it shares with {equal}."]
         if tied:
             sentences.append(f"It cannot be told from {tied} either.")
     elif tied:
@@ -116,7 +121,7 @@ def explain_ranking(ranks: Ranks, result: Result) -> list[str]:
     elif ranks.method.blocks < FEWEST_BLOCKS:
         sentences = [f"{opening}: {ahead}, which {ranks.method.describe_blocks()} cannot test."]
     else:
-        reason = ", as it is thin" if gap.thin else ""
+        reason = ", as too few places show it" if gap.thin else ""
         sentences = [f"{opening}: {ahead}. That is not tested{reason}."]
     return sentences + _disagreement(result, best)
 
@@ -149,12 +154,14 @@ def _remarks(ranks: Ranks, result: Result, by_class: list[str]) -> Iterator[str]
         f"on the same {ranks.method.describe_blocks()}{runs}."
     )
     if len(ranks.rows) > 2:
-        yield "The best was picked from these same scores, so the tests allow for every pair."
-    if any(_is_thin_mean(ranks, *each) for each in tested):
-        without = f", without the rare classes ({_rare_names(ranks, result)})"
-        yield f"Only here is a thin mean tested{without if ranks.rare_classes else ''}."
+        yield "The p-values allow for the number of pairs that could have been compared."
+    if ranks.rare_classes and any(_is_thin_mean(ranks, *each) for each in tested):
+        yield (
+            f"Means over classes are tested without {_rare_names(ranks, result)}, which too few "
+            "places have."
+        )
     if not (result.models or result.scope):
-        yield "The tests are of these very maps, and not of the recipes that trained them."
+        yield "The tests compare these maps as they are, and not the methods that made them."
 
 
 def _rare_names(ranks: Ranks, result: Result) -> str:
@@ -175,25 +182,36 @@ def model_tables(result: Result) -> Iterator[Block]:
     maps = {entry.name: entry for entry in result.entries}
     of_runs = unit_metrics(result, metric_names(HEADLINES, WITH_INTERVALS))
 
-    def cells(score: Score) -> dict[str, Cell]:
-        mean, span = value_and_interval(score)
-        deviation = value_cell(score.sd)
+    def cells(metric: str, score: Score) -> dict[str, Cell]:
+        mean, span = value_and_interval(metric, score, result.method)
+        deviation = value_cell(metric, score.sd)
         return {"Mean": mean, "SD between runs": deviation, interval_title(result.method): span}
 
     def row_of_run(run: str) -> Row:
-        scores = {on_two_lines(titled(result, m)): value_cell(maps[run].value(m)) for m in of_runs}
+        scores = {
+            on_two_lines(titled(result, metric)): value_cell(metric.name, maps[run].value(metric))
+            for metric in of_runs
+        }
         return {"Run": run, **scores}
 
     for model in result.models:
-        yield Heading(f"{model.name}: {plural(len(model.runs), 'run')}")
+        runs = plural(len(model.runs), "run")
+        yield Heading(f"{model.name}: {runs}")
         if shown := [m for m in result.shown_metrics(MAIN_OVERALL) if m.name in model.scores]:
-            yield table({"": titled(result, m), **cells(model.scores[m])} for m in shown)
+            yield table(
+                ({"": titled(result, m), **cells(m.name, model.scores[m])} for m in shown),
+                caption=f"Scores of {model.name}, as means over {runs}.",
+            )
         for name in metric_names(
             result.shown_class_metrics([result.overlap, "hd95"]), WITH_INTERVALS
         ):
             by_class = zip(class_cells(result.classes), model.scores.of_classes(name), strict=True)
-            yield table(({title(name): k, **cells(own)} for k, own in by_class), sortable=True)
-        yield table(map(row_of_run, model.runs))
+            yield table(
+                ({title(name): k, **cells(name, own)} for k, own in by_class),
+                sortable=True,
+                caption=f"{title(name)} of {model.name} by class, as means over {runs}.",
+            )
+        yield table(map(row_of_run, model.runs), caption=f"Scores of each run of {model.name}.")
 
 
 def describe_method(result: Result) -> str:

@@ -1,6 +1,7 @@
 """The cells and tables that several results share."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,58 +12,89 @@ from segeval.model.markers import pixel_account
 from segeval.model.spatial import describe_span, describe_widths
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, aside, cells_in, prose, table
 from segeval.output.words import (
-    THIN_MARK,
-    THIN_MEANING,
+    ROUGH_MARK,
+    ROUGH_MEANING,
     TIE_MARK,
     area_text,
     is_count,
-    rounded,
     rounded_area,
+    rounded_score,
     title,
 )
 from segeval.results import Classes, Entry, Result
+from segeval.stats.jackknife import Method
+from segeval.stats.registry import METRICS
 from segeval.stats.scores import Score
 
 _MOST_MATRIX_CLASSES = 200
+_WIDEST_UNSEEN_INTERVAL = 0.1
+_BOUND = re.compile(r"[<>][-+\d.]+")
 
 
-def score_cell(score: Score, sign: str = "") -> Cell:
+def is_rough(metric: str, score: Score, method: Method) -> bool:
+    """Whether its interval would mislead.
+
+    The default intervals of shares allow for scarce evidence, and hold in simulations. Others are
+    a multiple of the standard error, which a few blocks or points do not show.
+    """
+    is_symmetric = math.isclose(score.value - score.low, score.high - score.value, abs_tol=1e-12)
+    is_length = metric in METRICS and METRICS[metric].unit == "length"
+    return score.thin and (
+        method.interval == "wald" or is_symmetric or is_length or math.isnan(score.low)
+    )
+
+
+def score_cell(metric: str, score: Score, method: Method, sign: str = "") -> Cell:
     """A metric. A page rounds it further, and has room for its interval beneath."""
-    on_page = rounded(score, 3, sign)
-    lines = on_page.value, " to ".join(on_page.ends)
-    return marked(Cell(rounded(score, 4, sign).value, float(score.value), lines), thin=score.thin)
+    on_page, in_text = (rounded_score(metric, score, places, sign) for places in (3, 4))
+    cell = Cell(in_text.value, float(score.value), (on_page.value, " to ".join(on_page.ends)))
+    # As text it stands alone, with no interval to show how little is known.
+    is_unsure = score.thin and score.high - score.low > _WIDEST_UNSEEN_INTERVAL
+    return marked(cell, is_unsure or is_rough(metric, score, method))
 
 
-def value_cell(value: float, sign: str = "") -> Cell:
-    return score_cell(Score(value), sign)
+def value_cell(metric: str, value: float, sign: str = "") -> Cell:
+    return score_cell(metric, Score(value), Method(), sign)
 
 
-def marked(cell: Cell, *, thin: bool) -> Cell:
-    """The cell, with a mark if its score is thin."""
-    if not thin:
+def marked(cell: Cell, is_rough: bool) -> Cell:
+    if not is_rough:
         return cell
-    lines = cell.lines and (THIN_MARK + cell.lines[0], cell.lines[1])
-    return cell._replace(text=THIN_MARK + cell.text, lines=lines, thin=True)
+
+    def with_mark(text: str) -> str:
+        """Such as "<0.0001" is about 0."""
+        return ROUGH_MARK + (str(round(float(text[1:]))) if _BOUND.fullmatch(text) else text)
+
+    lines = cell.lines and (with_mark(cell.lines[0]), cell.lines[1])
+    return cell._replace(text=with_mark(cell.text), lines=lines, is_rough=True)
+
+
+def marks_in(table: DisplayTable, best_mark: str = "Bold") -> Iterator[str]:
+    """What the marks of a ranking mean, if it is one."""
+    if standings := {cell.standing for cell in cells_in([table]) if cell.standing}:
+        tie = f", and {TIE_MARK} a score that is not clearly worse" if "tied" in standings else ""
+        yield f"{best_mark} marks the best in each column{tie}."
 
 
 def with_footnotes(blocks: Iterable[Block], best_mark: str = "Bold") -> Iterator[Block]:
-    """The blocks, with what their marks mean: above a ranking, and at the end for thin scores."""
+    """The blocks, with what their marks mean: above a ranking, and at the end for rough scores."""
     listed = list(blocks)
     for block in listed:
-        cells = cells_in([block]) if isinstance(block, DisplayTable) else ()
-        if standings := {cell.standing for cell in cells if cell.standing}:
-            tie = f", and {TIE_MARK} what cannot be told from it" if "tied" in standings else ""
-            yield aside(f"{best_mark} marks the best in each column{tie}.")
+        if isinstance(block, DisplayTable):
+            yield from map(aside, marks_in(block, best_mark))
         yield block
-    if any(cell.thin for cell in cells_in(listed)):
-        yield aside(THIN_MEANING)
+    if any(cell.is_rough for cell in cells_in(listed)):
+        yield aside(ROUGH_MEANING)
 
 
-def value_and_interval(score: Score, sign: str = "") -> tuple[Cell, Cell]:
+def value_and_interval(
+    metric: str, score: Score, method: Method, sign: str = ""
+) -> tuple[Cell, Cell]:
     """Cells for two columns, with the same places in both."""
-    in_text, on_page = rounded(score, 4, sign), rounded(score, 3, sign)
+    on_page, in_text = (rounded_score(metric, score, places, sign) for places in (3, 4))
+    value = Cell(in_text.value, float(score.value), (on_page.value, ""))
     return (
-        marked(Cell(in_text.value, float(score.value), (on_page.value, "")), thin=score.thin),
+        marked(value, is_rough(metric, score, method)),
         Cell(in_text.span(), score.low, (on_page.span(), "")),
     )
 
@@ -78,7 +110,7 @@ def area_cell(area: Score | float, total: float, sign: str = "") -> Cell:
     score = area if isinstance(area, Score) else Score(area)
     shown = rounded_area(score, total, sign)
     lines = shown.value, " to ".join(shown.ends)
-    return marked(Cell(shown.value, float(score.value), lines), thin=score.thin)
+    return Cell(shown.value, float(score.value), lines)
 
 
 def class_cells(classes: Classes) -> list[Cell]:
@@ -102,8 +134,11 @@ def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = Non
             return [amount_cell(score.value) for score in scores]
         if metric.endswith("area_ha"):
             total = entry.scores.per_class[metric].sum()
-            return [area_cell(score, total) for score in scores]
-        return list(map(score_cell, scores))
+            return [
+                marked(area_cell(score, total), is_rough(metric, score, entry.method))
+                for score in scores
+            ]
+        return [score_cell(metric, score, entry.method) for score in scores]
 
     columns = {title(entry.classes.kind): class_cells(entry.classes)}
     for metric in metrics:
@@ -111,7 +146,7 @@ def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = Non
         columns[on_two_lines(header)] = cells(metric)
     positions = entry.classes.shown if shown is None else shown
     rows = ({header: own[k] for header, own in columns.items()} for k in positions)
-    return table(rows, sortable=True)
+    return table(rows, sortable=True, caption=f"Scores of {entry.name} by {entry.classes.kind}.")
 
 
 def area_table(entry: Entry) -> Iterator[Block]:
@@ -120,7 +155,9 @@ def area_table(entry: Entry) -> Iterator[Block]:
         sizes = zip(reference, entry.scores.per_class["predicted_volume_ml"], strict=True)
         by_class = zip(class_cells(entry.classes), entry.classes.codes, sizes, strict=True)
         cells = [[label, *map(_volume_cell, own)] for label, code, own in by_class if code]
-        yield DisplayTable(["Total volume, mL", "Reference", "Predicted"], cells, sortable=True)
+        caption = f"Each class's volume in the reference and in {entry.name}."
+        headers = ["Total volume, mL", "Reference", "Predicted"]
+        yield DisplayTable(headers, cells, sortable=True, caption=caption, has_scores=False)
     if (reference := entry.scores.per_class.get("reference_area_ha")) is None:
         return
     sides = reference, entry.scores.per_class["predicted_area_ha"]
@@ -128,7 +165,14 @@ def area_table(entry: Entry) -> Iterator[Block]:
         [label, *(area_cell(areas[k], reference.sum()) for areas in sides)]
         for k, label in enumerate(class_cells(entry.classes))
     ]
-    yield DisplayTable(["Area, ha", "Reference", "Predicted"], rows, sortable=True)
+    caption = f"Each class's area in the reference and in {entry.name}."
+    yield DisplayTable(
+        ["Area, ha", "Reference", "Predicted"],
+        rows,
+        sortable=True,
+        caption=caption,
+        has_scores=False,
+    )
 
 
 def _volume_cell(millilitres: float) -> Cell:
@@ -156,8 +200,9 @@ def matrix_blocks(
             f"{name}: not shown for over {_MOST_MATRIX_CLASSES} classes. --format json has it."
         )
         return
-    yield Heading(f"{name}: {axes[0]} in rows, {axes[1]} in columns")
-    labels, headers = class_cells(classes), list(map(str, classes.codes))
+    heading = f"{name}: {axes[0]} in rows, {axes[1]} in columns"
+    yield Heading(heading)
+    labels, headers = class_cells(classes), list(classes.names)
     if with_totals:
         cells = np.column_stack([cells, cells.sum(axis=1)])
         cells = np.vstack([cells, cells.sum(axis=0)])
@@ -166,7 +211,7 @@ def matrix_blocks(
         [label, *(Cell(form(cell)) for cell in row)]
         for label, row in zip(labels, cells.tolist(), strict=True)
     ]
-    yield DisplayTable(["", *headers], rows)
+    yield DisplayTable(["", *headers], rows, caption=f"{heading}.", has_scores=False)
 
 
 def describe_widths_of(result: Result) -> list[str]:
@@ -174,21 +219,24 @@ def describe_widths_of(result: Result) -> list[str]:
     widths, lines = dict(result.widths), []
     image = "case" if result.of_volumes else "image"
     if result.average == "images":
-        lines.append(f"A class's score is its mean over the {image}s in which either side has it.")
+        lines.append(
+            f"A class's score is its mean over the {image}s in which the reference or the map "
+            "has it."
+        )
     if result.is_multilabel:
         lines.append("Classes may overlap, so each is scored against the rest.")
     if unit := result.distance_unit:
         within = describe_span(widths.pop("boundary_tolerance"))
         own = ", or the legend's own" if result.has_own_tolerances else ""
         lines.append(
-            f"Distances are in {unit}, and are means over {image}s. A class on one side only "
-            f"counts as the {image}'s diagonal. "
+            f"Distances are in {unit}, and are means over {image}s. Where only the reference or "
+            f"only the map has a class, the distance is the {image}'s diagonal. "
             f"Surface Dice has a tolerance of {within} {unit}{own}."
         )
     if threshold := widths.pop("object_iou", None):
         lines.append(f"Objects match when their IoU is over {threshold:g}.")
     pixels = "voxels" if result.of_volumes else "pixels"
-    return lines + ([f"Widths, in {pixels}: {describe_widths(widths)}."] if widths else [])
+    return lines + ([f"Settings, in {pixels}: {describe_widths(widths)}."] if widths else [])
 
 
 def describe_ground(entry: Entry) -> Iterator[str]:

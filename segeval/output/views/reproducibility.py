@@ -1,28 +1,29 @@
 """The result of `segeval reproducibility`: its tables, and what they say in plain sentences."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from segeval.model.layout import SUBSETS
-from segeval.output.blocks import Block, Folded, Heading, Row, prose, table
+from segeval.output.blocks import Block, Folded, Heading, Row, folded, prose, table
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL, WHERE_THE_DETAILS_ARE
 from segeval.output.views.parts import (
     class_cells,
     describe_widths_of,
-    marked,
     on_two_lines,
+    score_cell,
     value_cell,
 )
 from segeval.output.words import (
+    capitalised,
     describe_left_out,
     describe_level,
+    in_a_sentence,
     metric_text,
     named,
-    number,
     phrase,
-    rounded,
     rounded_percent,
+    rounded_score,
     title,
     titled,
     whole_percent,
@@ -47,17 +48,22 @@ def layout(result: Result) -> Iterator[Block]:
     entries = [entry for entry in result.entries if entry.name not in in_models]
     yield from side_by_side(entries, result)
     for entry in entries:
-        yield Heading(f"What the numbers say of {entry.name}", explain_spread(entry, result))
+        verdict, more = explain_steadiness(entry, result), explain_prevalence(entry, result)
+        yield Heading(f"{entry.name}, from place to place", [" ".join(verdict)])
+        if len(entries) == 1:
+            yield from map(prose, [" ".join(more)] if more else [])
+            yield from spread_tables(entry, result, fold=True)
+        elif len(entries) <= MOST_SHOWN_IN_FULL:
+            own = [prose(" ".join(more)), *spread_tables(entry, result)]
+            yield from folded("Each map's own tables", own)
     for model in result.models:
-        heading = f"What the numbers say of the runs of {model.name}"
-        yield Heading(heading, explain_runs(model, result))
-    if len(entries) <= MOST_SHOWN_IN_FULL:
-        for entry in entries:
-            yield from spread_tables(entry, result)
-    for model in result.models:
+        heading = f"{model.name}, from run to run"
+        yield Heading(heading, [" ".join(explain_runs(model, result))])
         yield from deviation_tables(model, result)
     pooled = ["The column Pooled has means over all images."] if result.average == "images" else []
-    yield prose(*describe_widths_of(result), *pooled, WHERE_THE_DETAILS_ARE)
+    many = [WHERE_THE_DETAILS_ARE] if len(entries) > MOST_SHOWN_IN_FULL else []
+    if remarks := [*describe_widths_of(result), *pooled, *many]:
+        yield prose(*remarks)
 
 
 def side_by_side(entries: Sequence[Entry], result: Result) -> Iterator[Block]:
@@ -69,47 +75,61 @@ def side_by_side(entries: Sequence[Entry], result: Result) -> Iterator[Block]:
     for levels in zip(*map(main_levels, entries), strict=True):
         header = f"{titled(result, metric)} across\n{describe_level(levels[0])}"
         yield table(
-            {header: entry.name, **_cells(metric.name, level.scores[metric])}
-            for entry, level in zip(entries, levels, strict=True)
+            (
+                {header: entry.name, **_cells(metric.name, level.scores[metric])}
+                for entry, level in zip(entries, levels, strict=True)
+            ),
+            caption=f"{titled(result, metric)} of each map across {describe_level(levels[0])}.",
         )
 
 
-def spread_tables(entry: Entry, result: Result) -> Iterator[Block]:
+def spread_tables(entry: Entry, result: Result, *, fold: bool = False) -> Iterator[Block]:
     """Every metric at the main levels, and the leading one at the others."""
-    levels = main_levels(entry)
-    for level in levels:
-        yield from _level(entry, level, result)
-        yield from _worst(level, result)
+
+    def second(summary: str, blocks: Iterable[Block]) -> Iterable[Block]:
+        return folded(summary, blocks, if_room=True) if fold else blocks
+
+    first, *subsets = levels = main_levels(entry)
+    yield from _level(entry, first, result)
+    yield from second("The worst places", _worst(first, result))
+    for level in subsets:
+        yield from second(
+            f"The {level.across}s", [*_level(entry, level, result), *_worst(level, result)]
+        )
     if len(levels) < len(entry.spreads):
-        yield _lead_across_levels(entry, result)
-    yield from _shares_by_extent(entry, result)
-    yield Folded("By class", list(_classes(levels[0], result)))
+        yield from second("Other extents and grains", [_lead_across_levels(entry, result)])
+    shares = _shares_by_extent(entry, result)
+    yield from folded("Other extents and grains", shares) if fold else shares
+    by_class = _classes(first, result)
+    yield from by_class if fold and result.metrics else folded("Each class's spread", by_class)
 
 
 def other_levels(entry: Entry, result: Result) -> Iterator[Block]:
     main = [level.place for level in main_levels(entry)]
     rest = (level for level in entry.spreads if level.place not in main)
     if blocks := [block for level in rest for block in _level(entry, level, result)]:
-        yield Folded("Each metric at the other levels", blocks)
+        yield Folded("Each metric at the other extents and grains", blocks)
 
 
 def deviation_tables(model: Entry, result: Result) -> Iterator[Block]:
     """The spread between runs beside the spread between places, at each level."""
 
     def row(metric: ChosenMetric, level: LevelDeviations) -> Row:
-        mean = marked(value_cell(model.value(metric)), thin=model.scores[metric].thin)
-        deviations = zip(_DEVIATIONS, map(value_cell, level.scores[metric]), strict=True)
+        mean = score_cell(metric.name, model.scores[metric], result.method)
+        cells = (value_cell(metric.name, own) for own in level.scores[metric])
+        deviations = zip(_DEVIATIONS, cells, strict=True)
         return {"": titled(result, metric), "Mean": mean, **dict(deviations)}
 
     def at(level: LevelDeviations) -> Iterator[Block]:
         runs = plural(len(model.runs), "run")
-        yield Heading(f"{model.name}: {runs}, across {level.used:,} {describe_level(level)}")
-        yield table(row(m, level) for m in spread_metrics(result) if m.name in level.scores)
+        about = f"{model.name}: {runs}, across {level.used:,} {describe_level(level)}"
+        rows = (row(m, level) for m in spread_metrics(result) if m.name in level.scores)
+        yield from (Heading(about), table(rows, caption=f"{about}."))
 
     lead = leading_level(model.deviations)
     yield from at(lead)
     if others := [block for level in model.deviations if level is not lead for block in at(level)]:
-        yield Folded("At the other levels", others)
+        yield Folded("Other extents and grains", others)
 
 
 def _shares_by_extent(entry: Entry, result: Result) -> Iterator[Block]:
@@ -119,25 +139,30 @@ def _shares_by_extent(entry: Entry, result: Result) -> Iterator[Block]:
 
     def row(level: LevelSpread) -> Row:
         shares = {titled(result, m): level.scores[m].prevalence_share for m in metrics}
-        cells = {on_two_lines(name): number(share, 2) for name, share in shares.items()}
+        cells = {
+            on_two_lines(name): metric_text("share", share, 2) for name, share in shares.items()
+        }
         return {"Across": describe_level(level), **cells}
 
     levels = [level for level in entry.spreads if level.grain == grain and has_share(level)]
     if len(levels) > 1:
         yield Heading("The prevalence share at each extent")
-        yield table(map(row, levels))
+        yield table(map(row, levels), caption="The prevalence share at each extent.")
 
 
 def _lead_across_levels(entry: Entry, result: Result) -> Block:
     """Every kind of unit at the first grain, and the first kind at every grain."""
     first, metric = entry.spreads[0], spread_metrics(result)[0]
     header = f"{titled(result, metric)} across"
-    return table(
+    rows = (
         {header: describe_level(level), "Used": f"{level.scores[metric].used:,}"}
         | _cells(metric.name, level.scores[metric], ("Pooled", "Min", "Median", "SD"))
         for level in entry.spreads
         if level.grain == first.grain
         or (level.across, level.extent) == (first.across, first.extent)
+    )
+    return table(
+        rows, caption=f"{titled(result, metric)} of {entry.name} at each extent and grain."
     )
 
 
@@ -146,17 +171,22 @@ def _level(entry: Entry, level: LevelSpread, result: Result) -> Iterator[Block]:
     for metric in spread_metrics(result):
         titles.setdefault(level.scores[metric].used, []).append(named(result, metric))
     titles.pop(level.used, None)
-    used = [f"The spread of {and_listing(own)} is over {n:,}." for n, own in titles.items()]
+    used = [
+        f"{capitalised(and_listing(own))} use{'s' * (len(own) == 1)} {n:,}."
+        for n, own in titles.items()
+    ]
     left_out = [] if result.is_multilabel else [describe_left_out(level)]
-    yield Heading(f"{entry.name} across {describe_level(level)}", [*left_out, *used])
-    yield table(
+    about = f"{entry.name} across {describe_level(level)}"
+    yield Heading(about, [" ".join(said)] if (said := [*left_out, *used]) else [])
+    rows = (
         {"": titled(result, m), **_cells(m.name, level.scores[m])} for m in spread_metrics(result)
     )
+    yield table(rows, caption=f"The spread of the scores of {about}.")
 
 
 def _cells(metric: str, spread: Spread, headers: Sequence[str] = _COLUMNS) -> dict[str, str]:
     cells = {header: metric_text(metric, getattr(spread, header.lower()), 3) for header in headers}
-    return cells | {"Prevalence\nshare": rounded(spread.share, 2).with_ends("-")}
+    return cells | {"Prevalence\nshare": rounded_score("share", spread.share, 2).with_ends("-")}
 
 
 def _classes(level: LevelSpread, result: Result) -> Iterator[Block]:
@@ -170,8 +200,8 @@ def _classes(level: LevelSpread, result: Result) -> Iterator[Block]:
             if not math.isnan(spread.pooled)
         ]
         if rows:
-            yield Heading(f"{title(metric)} by class, across {describe_level(level)}")
-            yield table(rows)
+            about = f"{title(metric)} by class, across {describe_level(level)}"
+            yield from (Heading(about), table(rows, caption=f"{about}."))
 
 
 def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
@@ -187,18 +217,21 @@ def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
             return {"MICE": unit.mice, "Expected": unit.expected_mice}
         return {"Accuracy": unit.accuracy, "Expected": unit.expected_accuracy}
 
-    heading = "Furthest below what their prevalence predicts"
-    if metric:
-        heading = f"The worst by {named(result, metric)}"
-    yield Heading(f"{heading}, among {describe_level(level)}")
+    measure = f"by {named(result, metric)}" if metric else "for their mix of classes"
+    heading = f"The worst {level.across}s {measure}"
+    yield Heading(heading)
     rows = [
         {level.across.capitalize(): unit.unit}
         | ({"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {})
-        | {header: number(value, 3) for header, value in scores(unit).items()}
+        | {
+            header: metric_text(metric.name if metric else "mice", value, 3)
+            for header, value in scores(unit).items()
+        }
         | ({} if result.is_multilabel else {"Largest error": unit.largest_confusion})
         for unit in level.worst
     ]
-    yield table(rows, words=(0,) if result.is_multilabel else (0, len(rows[0]) - 1))
+    words = (0,) if result.is_multilabel else (0, len(rows[0]) - 1)
+    yield table(rows, words=words, caption=f"{heading}.")
 
 
 def leading_level(levels: Sequence[Level]) -> Level:
@@ -234,8 +267,8 @@ def _share_elsewhere(levels: Sequence[LevelSpread], metric: ChosenMetric, name: 
         if has_share(level, metric)
     ]
     if not shares:
-        return "That share depends on the size of the place. Count at smaller --extents to see how."
-    return f"That share depends on the size of the place: for {name} it is {', '.join(shares)}."
+        return "That share depends on the size of the places. Smaller --extents show how."
+    return f"That share depends on the size of the places: for {name} it is {and_listing(shares)}."
 
 
 def explain_runs(model: Entry, result: Result) -> list[str]:
@@ -285,12 +318,19 @@ def _judged_by(entry: Entry, result: Result) -> ChosenMetric:
 
 def explain_spread(entry: Entry, result: Result) -> list[str]:
     """What a reproducibility analysis of one map says."""
+    return [*explain_steadiness(entry, result), *explain_prevalence(entry, result)]
+
+
+def _usable_levels(entry: Entry, metric: ChosenMetric) -> list[LevelSpread]:
+    return [level for level in entry.spreads if level.scores[metric].used > 1]
+
+
+def explain_steadiness(entry: Entry, result: Result) -> list[str]:
+    """How far the score varies, and where it is worst."""
     metric = _judged_by(entry, result)
     name = named(result, metric)
-    levels = [level for level in entry.spreads if level.scores[metric].used > 1]
-    if not levels:
+    if not (levels := _usable_levels(entry, metric)):
         return [f"There are too few places to say how steady {name} is."]
-    finest = [level for level in levels if level.grain == levels[0].grain]
     lead = leading_level(levels)
     own = lead.scores[metric]
     sentences = [
@@ -303,8 +343,18 @@ def explain_spread(entry: Entry, result: Result) -> list[str]:
             "The pooled value is well above the typical one, since it also rewards telling whole "
             "regions apart, and places of nearly one class count in it."
         )
-    sentences += explain_places(entry, result)
-    sentences += _explain_share(lead, finest, metric, name)
+    return [*sentences, *explain_places(entry, result)]
+
+
+def explain_prevalence(entry: Entry, result: Result) -> list[str]:
+    """How much of the variation goes with prevalence, and what extent and grain change."""
+    metric = _judged_by(entry, result)
+    name = named(result, metric)
+    if not (levels := _usable_levels(entry, metric)):
+        return []
+    finest = [level for level in levels if level.grain == levels[0].grain]
+    lead = leading_level(levels)
+    sentences = list(_explain_share(lead, finest, metric, name))
     if len(tiles := [level for level in finest if level.extent]) > 1:
         small, large = (_text(metric, tiles[at].scores[metric].sd) for at in (0, -1))
         sentences.append(
@@ -332,29 +382,32 @@ def explain_places(entry: Entry, result: Result) -> Iterator[str]:
             )
         if corrects_for_chance(metric.name) and unseen.share >= _NOTABLE_SHARE_OF_ERRORS:
             yield (
-                f"{whole_percent(unseen.share)} of all errors lie in {kind}s that the spread "
-                "of MICE leaves out, as nearly one class or barely scored. Of those, "
-                f"{unseen.unit} has the most, with an accuracy of "
-                f"{number(unseen.accuracy, 3)}.{_largest_error(unseen.largest_confusion)}"
+                f"{whole_percent(unseen.share)} of the errors of {entry.name} lie in {kind}s that "
+                "have nearly one class only, or few scored pixels. The spread of MICE leaves "
+                f"those out. Among them, {unseen.unit} has the most errors, and an accuracy of "
+                f"{_text(_ACCURACY, unseen.accuracy)}.{_largest_error(unseen.largest_confusion)}"
             )
         for worst in level.worst[:1]:
-            yield _explain_worst(worst, kind, metric) + _largest_error(worst.largest_confusion)
+            yield _explain_worst(worst, kind, metric, named(result, metric)) + _largest_error(
+                worst.largest_confusion
+            )
 
 
-def _explain_worst(worst: WorstUnit, kind: str, metric: ChosenMetric) -> str:
+def _explain_worst(worst: WorstUnit, kind: str, metric: ChosenMetric, words: str) -> str:
     if worst.value is not None:
-        return f"The worst {kind} is {worst.unit}, at {_text(metric, worst.value)}."
+        return f"The worst {kind} is {worst.unit}, with {words} {_text(metric, worst.value)}."
     name, found, expected = "accuracy", worst.accuracy, worst.expected_accuracy
     if math.isfinite(worst.expected_mice):
         name, found, expected = "mice", worst.mice, worst.expected_mice
     return (
         f"The weakest {kind} for its mix of classes is {worst.unit}, with {phrase(name)} "
-        f"{number(found, 3)} where that mix predicts {number(expected, 3)}."
+        f"{in_a_sentence(name, found, 3)} where that mix predicts "
+        f"{in_a_sentence(name, expected, 3)}."
     )
 
 
 def _text(metric: ChosenMetric, value: float) -> str:
-    return metric_text(metric.name, value, 3)
+    return in_a_sentence(metric.name, value, 3)
 
 
 def _largest_error(confusion: str) -> str:
@@ -366,18 +419,15 @@ def _explain_share(
 ) -> Iterator[str]:
     own = lead.scores[metric]
     if has_share(lead, metric):
-        rivals = (each for each in map(ChosenMetric, lead.scores.overall) if each != metric)
-        others = ", ".join(
-            f"{whole_percent(lead.scores[each].prevalence_share)} for {phrase(each.name)}"
-            for each in rivals
-            if has_share(lead, each)
-        )
-        share = rounded_percent(own.share)
+        share, other = rounded_percent(own.share), _MICE if metric == _ACCURACY else _ACCURACY
+        against = ""
+        if other.name in lead.scores and has_share(lead, other):
+            theirs = whole_percent(lead.scores[other].prevalence_share)
+            against = f" For {phrase(other.name)} it is {theirs}."
         yield (
-            f"In mixed {describe_level(lead)}, class prevalence is associated with "
-            f"{share.value} of the variance of {name} ({share.span()})"
-            + (f", against {others}." if others else ".")
-            + " The rest is the map's own unevenness, and noise."
+            f"Among {describe_level(lead)}, {share.value} ({share.span()}) of the variance of "
+            f"{name} goes with how common each class is there. That is its prevalence share, and "
+            f"the rest is the map's own unevenness, and noise.{against}"
         )
         yield _share_elsewhere([level for level in levels if level is not lead], metric, name)
     elif min(own.used, lead.used) < FEWEST_UNITS:

@@ -1,4 +1,4 @@
-"""A sample's plan, and its estimates with the tables that Olofsson et al. 2014 recommend."""
+"""The estimates from a sample, with the tables that Olofsson et al. 2014 recommend."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -8,17 +8,26 @@ from typing import cast
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.output.blocks import Block, Cell, DisplayTable, Folded, Heading, Row, prose, table
-from segeval.output.verdicts import explain_difference
-from segeval.output.views.comparison import against_baseline
-from segeval.output.views.parts import amount_cell, area_cell, class_cells, marked, matrix_blocks
+from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Row, folded, prose, table
+from segeval.output.verdicts import explain_accuracy, explain_difference
+from segeval.output.views.comparison import against_baseline, overall_differences
+from segeval.output.views.parts import (
+    amount_cell,
+    area_cell,
+    class_cells,
+    is_rough,
+    marked,
+    matrix_blocks,
+)
 from segeval.output.words import (
     Rounded,
     amount_text,
     interval_title,
+    is_in_percent,
+    metric_text,
     number,
-    rounded,
     rounded_area,
+    rounded_score,
     title,
     titled,
 )
@@ -40,33 +49,53 @@ _TITLES = {
 
 
 def layout(result: Result) -> Iterator[Block]:
-    for entry in result.challengers:
-        yield prose(*explain_difference(entry, result))
-    for entry in result.entries:
-        yield Heading(f"{entry.name}: from {describe_sample(result)}")
-        yield from overall_estimates(entry, result)
-        yield from change_estimates(entry)
-        yield from olofsson_tables(entry)
-        yield from _by_map_class("Sample matrix, in points", entry.classes, entry.matrix.counts)
-        yield Heading("Each class with its standard errors")
-        yield from area_estimates(entry)
-        yield from accuracy_estimates(entry, result)
-        yield from zone_estimates(entry)
-    yield from interpreters(result)
-    yield strata_table(result)
+    """Of several maps, the first is the one that the sample was drawn for."""
+    first, *others = result.entries
+    yield from _of_map(first, result)
+    for entry in others:
+        verdict = " ".join(explain_difference(entry, result)) if entry.differences else ""
+        yield Heading(f"{entry.name} against {result.base.name}", [verdict])
+        yield from folded("The differences", overall_differences(entry, result), if_room=True)
+        details = [*_of_map(entry, result), *against_baseline(entry, result)]
+        yield from folded("Each map's own tables", details)
+    agreement = list(interpreters(result))
+    yield from agreement[:1]
+    yield from folded("The disputed points", agreement[1:], if_room=True)
+    yield from folded("The strata", [strata_table(result)])
     yield from map(prose, describe_tolerance(result))
-    for entry in result.challengers:
-        yield from against_baseline(entry, result)
+
+
+def _of_map(entry: Entry, result: Result) -> Iterator[Block]:
+    heading = f"{entry.name}: from {describe_sample(result)}"
+    yield Heading(heading, [explain_accuracy(entry, result, "the area")])
+    overall, by_class = overall_estimates(entry, result), accuracy_estimates(entry, result)
+    if result.metrics is not None:
+        yield from (*overall, *by_class)
+        overall = by_class = []
+    elif entry.tolerant_matrix or entry.uncovered:
+        yield from overall
+        overall = []
+    yield from change_estimates(entry)
+    # A change map has a class for each transition, which is more than most people publish.
+    to_publish = [table_to_publish(entry, result)]
+    is_second = entry.change or result.metrics is not None
+    yield from folded("Accuracy and area", to_publish, if_room=True) if is_second else to_publish
+    yield from zone_estimates(entry, fold=True)
+    is_spared = is_second or len(result.entries) > 1
+    yield from folded("The population matrix", population_matrix(entry), if_room=not is_spared)
+    points = _by_map_class("Sample matrix, in points", entry.classes, entry.matrix.counts, number)
+    yield from folded("The sample matrix", points)
+    yield from folded("Standard errors", [*overall, *area_estimates(entry), *by_class])
 
 
 def level_layout(result: Result) -> Iterator[Block]:
     for entry in result.entries:
         yield Heading(f"{entry.name}: from {describe_sample(result)}")
-        yield from overall_estimates(entry, result)
-        yield from olofsson_tables(entry)
-        yield from zone_estimates(entry)
+        yield table_to_publish(entry, result)
+        rest = [*overall_estimates(entry, result), *population_matrix(entry)]
+        yield from folded("More at this level", [*rest, *zone_estimates(entry)])
     for entry in result.challengers:
-        yield from against_baseline(entry, result)
+        yield from folded("The differences", against_baseline(entry, result))
 
 
 def describe_tolerance(result: Result) -> Iterator[str]:
@@ -85,7 +114,7 @@ def interpreters(result: Result, most: int = _MOST_DISPUTED_LISTED) -> Iterator[
             f"{percent(own.unanimous)}. Krippendorff's alpha is {number(own.alpha, 3)}."
         )
     yield Heading("The interpreters", [said])
-    yield table(
+    pairs: Iterator[Row] = (
         {
             "Pair": and_listing(names),
             "Points": amount_cell(points),
@@ -93,6 +122,7 @@ def interpreters(result: Result, most: int = _MOST_DISPUTED_LISTED) -> Iterator[
         }
         for names, points, share in own.pairs
     )
+    yield table(pairs, caption="How often each pair of interpreters agree.", has_scores=False)
     rows = [
         [
             Cell(str(text or "-"))
@@ -102,7 +132,13 @@ def interpreters(result: Result, most: int = _MOST_DISPUTED_LISTED) -> Iterator[
     ]
     if rows:
         headers = ["Disputed point", *own.names, "Label", "By"]
-        yield DisplayTable(headers, rows, words=range(len(headers)))
+        yield DisplayTable(
+            headers,
+            rows,
+            words=range(len(headers)),
+            caption="The points on which the interpreters differ.",
+            has_scores=False,
+        )
     if len(own.disputed) > most:
         yield prose(f"Not shown: {len(own.disputed) - most:,} more. --tables lists them all.")
 
@@ -118,53 +154,62 @@ def describe_sample(result: Result) -> str:
 def overall_estimates(entry: Entry, result: Result, more: Sequence[str] = ()) -> list[Block]:
     rows: list[Row] = []
     for metric in result.shown_metrics([*HEADLINES, "majority_baseline", *more]):
-        cells = dict(_cells(entry, rounded, entry.scores[metric]))
+        cells = dict(_cells(entry, metric.name, entry.scores[metric]))
         if entry.is_only_a_range(metric.name):
             cells |= {"Estimate": "-", "SE": "-"}
         rows.append({"": titled(result, metric)} | cells)
     if rows and entry.uncovered:
         coverage = {"": "Coverage of the points", "Estimate": percent(1 - entry.uncovered)}
         rows.append(dict.fromkeys(rows[0], "") | coverage)
-    return [table(rows)] if rows else []
+    return [table(rows, caption=f"Overall estimates for {entry.name}.")] if rows else []
 
 
-def olofsson_tables(entry: Entry) -> Iterator[Block]:
-    """Each class's accuracies and areas, and then the matrix with the map's classes in rows."""
-    area, per_class, labels = (
-        area_metric(entry),
-        entry.scores.per_class,
-        class_cells(entry.classes),
+def olofsson_tables(entry: Entry, result: Result | None = None) -> Iterator[Block]:
+    yield table_to_publish(entry, result)
+    yield from population_matrix(entry)
+
+
+def table_to_publish(entry: Entry, result: Result | None) -> Block:
+    """Each class's points, accuracies and areas, and a last row for the whole map."""
+    area, per_class = area_metric(entry), entry.scores.per_class
+    total, mapped = per_class[area].sum(), per_class.get("mapped_area_ha")
+    points, unit = entry.matrix.counts.sum(axis=0), ", ha" if area == "area_ha" else ""
+    # Each class's accuracies have the overall one as their mean, weighted by area.
+    accuracies = {
+        "User's\naccuracy": ("precision", "accuracy"),
+        "Producer's\naccuracy": ("recall", "accuracy"),
+    }
+    if entry.tolerant_matrix:
+        accuracies["Tolerant\nuser's"] = "tolerant_precision", "tolerant_accuracy"
+        accuracies["Tolerant\nproducer's"] = "tolerant_recall", "tolerant_accuracy"
+
+    def row(label: Cell, k: int | None) -> Row:
+        own = slice(None) if k is None else k
+        cells = {"Class": label, "Points": amount_cell(points[own].sum())}
+        for header, (of_class, overall) in accuracies.items():
+            metric = ChosenMetric(overall if k is None else of_class, k)
+            cells[header] = interval_cell(entry, metric, score_rounding(metric.name, 2))
+        if mapped is not None:
+            cells["Mapped\narea, ha"] = area_cell(mapped[own].sum(), total)
+        cells[f"Estimated\narea{unit}"] = (
+            area_cell(total, total)
+            if k is None
+            else interval_cell(entry, ChosenMetric(area, k), partial(rounded_area, total=total))
+        )
+        return cells
+
+    labels = class_cells(entry.classes)
+    sample = f", from {describe_sample(result)}" if result else ""
+    caption = (
+        f"Accuracy and area of {entry.name}{sample}. Each estimate has its "
+        f"{interval_title(entry.method)}. Points are counted by the map's class."
     )
-    total = per_class[area].sum()
-    in_units, as_share = partial(rounded_area, total=total), partial(rounded, places=2)
+    rows = [*(row(labels[k], k) for k in entry.classes.shown), row(Cell("Overall"), None)]
+    return table(rows, caption=caption)
 
-    def cell(metric: str, k: int, rounding: Rounding) -> Cell:
-        return interval_cell(entry, ChosenMetric(metric, k), rounding)
 
-    mapped, unit = per_class.get("mapped_area_ha"), ", ha" if area == "area_ha" else ""
-    rows = (
-        {
-            "Class": labels[k],
-            "User's\naccuracy": cell("precision", k, as_share),
-            "Producer's\naccuracy": cell("recall", k, as_share),
-            **(
-                {
-                    "Tolerant\nuser's": cell("tolerant_precision", k, as_share),
-                    "Tolerant\nproducer's": cell("tolerant_recall", k, as_share),
-                }
-                if entry.tolerant_matrix
-                else {}
-            ),
-            **({} if mapped is None else {"Mapped\narea, ha": area_cell(mapped[k], total)}),
-            f"Estimated\narea{unit}": cell(area, k, in_units),
-        }
-        for k in entry.classes.shown
-    )
-    yield Heading(f"Accuracy and area, each with its {interval_title(entry.method)}")
-    yield table(rows, sortable=True)
-    yield from _by_map_class(
-        "Population matrix, in proportions", entry.classes, entry.matrix.shares
-    )
+def score_rounding(metric: str, places: int = 4) -> Rounding:
+    return partial(rounded_score, metric, places=places)
 
 
 def interval_cell(entry: Entry, metric: ChosenMetric, rounding: Rounding) -> Cell:
@@ -174,16 +219,26 @@ def interval_cell(entry: Entry, metric: ChosenMetric, rounding: Rounding) -> Cel
     text = shown.span("–") if entry.is_only_a_range(metric.name) else shown.with_ends("–")
     if entry.method.interval == "wald" and not math.isnan(score.low):
         places = len(shown.value.partition(".")[2])
-        text = f"{shown.value} ± {amount_text(entry.method.margin_factor * score.se, places)}"
-    return marked(Cell(text, score.value), thin=score.thin)
+        scale = 100 if is_in_percent(metric.name) and "area" not in metric.name else 1
+        margin = amount_text(entry.method.margin_factor * score.se * scale, places)
+        text = f"{shown.value} ± {margin}"
+    return marked(Cell(text, score.value), is_rough(metric.name, score, entry.method))
 
 
-def _by_map_class(name: str, classes: Classes, cells: Column) -> Iterator[Block]:
+def population_matrix(entry: Entry) -> Iterator[Block]:
+    unit = "percent" if is_in_percent("proportion") else "proportions"
+    name, form = f"Population matrix, in {unit}", partial(metric_text, "proportion")
+    return _by_map_class(name, entry.classes, entry.matrix.shares, form)
+
+
+def _by_map_class(
+    name: str, classes: Classes, cells: Column, form: Callable[[float], str]
+) -> Iterator[Block]:
     """A matrix as accuracy assessments print it: the map in rows, and with totals."""
     kept = classes.shown
     labels = Classes([classes.codes[k] for k in kept], [classes.names[k] for k in kept])
     shown = cells[np.ix_(kept, kept)].T
-    return matrix_blocks(name, labels, shown, number, ("map", "reference"), with_totals=True)
+    return matrix_blocks(name, labels, shown, form, ("map", "reference"), with_totals=True)
 
 
 def area_estimates(entry: Entry) -> list[Block]:
@@ -205,26 +260,31 @@ def _area_rounding(entry: Entry) -> Rounding:
     return partial(rounded_area, total=min(total, 100))
 
 
-def zone_estimates(entry: Entry) -> Iterator[Block]:
+def zone_estimates(entry: Entry, *, fold: bool = False) -> Iterator[Block]:
     """The accuracy of each zone that has points, and then its areas or its change."""
     if not (zones := [zone for zone in entry.units if zone.scored]):
         return
-    yield Heading(f"{entry.name} by zone")
-    for metric in ("mice", "accuracy"):
+
+    def of(metric: str) -> Block:
         rows: Iterator[Row] = (
             {
                 f"{title(metric)} in": zone.unit_name,
                 "Points": amount_cell(zone.scored),
-                **_cells(zone, rounded, zone.scores[metric]),
+                **_cells(zone, metric, zone.scores[metric]),
             }
             for zone in zones
         )
-        yield table(rows, sortable=True)
+        caption = f"{title(metric)} of {entry.name} by zone."
+        return table(rows, sortable=True, caption=caption, may_be_cut=True)
+
+    yield Heading(f"{entry.name} by zone")
+    yield of("accuracy")
+    yield from folded("MICE by zone", [of("mice")], if_room=True) if fold else [of("mice")]
     areas: list[Block] = []
     for zone in zones:  # a change map has too many transitions to list for each
         areas.append(Heading(zone.unit_name))
         areas += change_estimates(zone) if zone.change else [_areas(zone)]
-    yield Folded("The areas of each zone", areas)
+    yield from folded("The areas of each zone", areas)
 
 
 def change_estimates(entry: Entry) -> Iterator[Block]:
@@ -232,18 +292,21 @@ def change_estimates(entry: Entry) -> Iterator[Block]:
     if entry.change is None:
         return
     (covers, of_covers), as_area = entry.change, _area_rounding(entry)
-    yield table(
+    where = f" in {entry.unit_name}" if entry.place else ""
+    rows: Iterator[Row] = (
         {
             "Change": _TITLES[name],
-            **_cells(entry, as_area if "area" in name else rounded, entry.scores[name]),
+            **_cells(entry, name, entry.scores[name], as_area if "area" in name else None),
         }
         for name in entry.scores.overall
         if name.startswith("change_")
     )
+    yield table(rows, caption=f"Estimated change of any kind{where}.")
     for name in of_covers.per_class:
-        rows = zip(covers, of_covers.of_classes(name), strict=True)
+        by_cover = zip(covers, of_covers.of_classes(name), strict=True)
         header = title(name).replace(" ha", ", ha")
-        yield table({header: cover, **_cells(entry, as_area, own)} for cover, own in rows)
+        rows = ({header: cover, **_cells(entry, name, own, as_area)} for cover, own in by_cover)
+        yield table(rows, caption=f"{header} of each class{where}, as estimated.", has_scores=False)
 
 
 def accuracy_estimates(entry: Entry, result: Result) -> list[Block]:
@@ -255,30 +318,39 @@ def strata_table(result: Result) -> Block:
     units = "Plots" if result.sample.sampling_unit == "plot" else "Points"
     # A date may lack some labels, so each stratum shows the most that any has.
     most = np.max([[own.samples for own in entry.strata] for entry in result.entries], axis=0)
-    return table(
+    rows = (
         {"Stratum": str(name), "Size": f"{size:,.12g}", units: str(samples)}
         for (name, size, _), samples in zip(result.first.strata, most, strict=True)
         if size
     )
+    return table(rows, caption="The strata of the sample.", has_scores=False)
 
 
 def _by_class(
-    entry: Entry, metric: str, rounding: Rounding = rounded, mapped: Column | None = None
+    entry: Entry, metric: str, rounding: Rounding | None = None, mapped: Column | None = None
 ) -> Block:
     scores, labels = entry.scores.of_classes(metric), class_cells(entry.classes)
+    header, rounding = _TITLES.get(metric, title(metric)), rounding or score_rounding(metric)
     rows = (
-        {_TITLES.get(metric, title(metric)): labels[k]}
+        {header: labels[k]}
         | ({} if mapped is None else {"Mapped": _plain_cell(rounding, mapped[k])})
-        | dict(_cells(entry, rounding, scores[k]))
+        | dict(_cells(entry, metric, scores[k], rounding))
         for k in entry.classes.shown
     )
-    return table(rows, sortable=True)
+    where = entry.unit_name if entry.place else entry.name
+    return table(
+        rows,
+        sortable=True,
+        caption=f"{header}: estimates by class for {where}.",
+        has_scores="area" not in metric,
+    )
 
 
-def _cells(entry: Entry, rounding: Rounding, score: Score) -> Row:
+def _cells(entry: Entry, metric: str, score: Score, rounding: Rounding | None = None) -> Row:
+    rounding = rounding or score_rounding(metric)
     shown = rounding(score)
     return {
-        "Estimate": marked(Cell(shown.value, score.value), thin=score.thin),
+        "Estimate": marked(Cell(shown.value, score.value), is_rough(metric, score, entry.method)),
         "SE": _plain_cell(rounding, score.se),
         interval_title(entry.method): Cell(shown.span(), score.low),
     }
@@ -286,55 +358,3 @@ def _cells(entry: Entry, rounding: Rounding, score: Score) -> Row:
 
 def _plain_cell(rounding: Rounding, value: float) -> Cell:
     return Cell(rounding(Score(value)).value, value)
-
-
-def plan_layout(result: Result) -> Iterator[Block]:
-    entry, sample = result.first, result.sample
-    design = "simple random" if sample.design == "simple" else "stratified"
-    yield Heading(f"{entry.name}: a {design} sample of {plural(entry.value('size'), 'point')}")
-    is_by_zone = len(entry.strata) > len(entry.classes.codes)
-    corner = "Class" if is_by_zone or sample.design == "simple" else "Stratum"
-    yield table(_planned_rows(entry, corner, is_simple=sample.design == "simple"))
-    if is_by_zone:
-        yield strata_table(result)
-    yield prose(*_expectations(entry, result))
-    if sample.output is None:
-        yield prose("This is only a plan. --output points.gpkg writes the points.")
-    else:
-        columns = and_listing(f"'{label}'" for label in sample.label_columns)
-        flags = f"--field {','.join(sample.label_columns)}"
-        if list(sample.label_columns) == ["before", "reference"]:
-            flags = "--before-field before --field reference"
-        elif len(sample.label_columns) > 1:
-            flags += " for dates, or those as --interpreters"
-        yield prose(
-            f"The points are in {sample.output}, drawn with seed {sample.seed}. Fill in their "
-            f"{columns}, and give the file to segeval estimate with {flags}."
-        )
-
-
-def _planned_rows(entry: Entry, corner: str, *, is_simple: bool) -> Iterator[Row]:
-    hectares = entry.scores.per_class.get("mapped_area_ha")
-    for k, label in enumerate(class_cells(entry.classes)):
-        own = {name: values[k] for name, values in entry.scores.per_class.items()}
-        row: dict[str, Cell | str] = {corner: label}
-        if hectares is None:
-            row["Pixels"] = amount_cell(own["mapped_pixels"])
-        else:
-            row["Mapped,\nha"] = area_cell(hectares[k], hectares.sum())
-        accuracy = f"{own['expected_precision']:.2f} ± {min(own['precision_margin'], 1):.2f}"
-        yield row | {
-            "Likely\npoints" if is_simple else "Points": f"{own['expected_samples']:,.0f}",
-            "User's accuracy\nto expect": accuracy,
-            "Margin of\nits area": f"± {own['relative_area_margin']:,.0%}",
-        }
-
-
-def _expectations(entry: Entry, result: Result) -> Iterator[str]:
-    yield f"Expect a standard error of {number(entry.value('expected_accuracy_se'))} for accuracy."
-    if result.sample.target != "accuracy":
-        share = number(entry.value("expected_se"), 5)
-        yield f"For the {result.sample.target}, expect one of {share} as a share of the map."
-    if (size := entry.value("formula_size")) < entry.value("size"):
-        yield f"The formula gives {size:,} points, and the allocation and its minimum take more."
-    yield f"Margins are at {result.method.confidence * 100:g}%, and rest on --expected-accuracy."

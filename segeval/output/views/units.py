@@ -6,9 +6,16 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.model.layout import SUBSETS
-from segeval.output.blocks import Block, Cell, Row, prose, table
-from segeval.output.views.parts import amount_cell, area_cell, marked, on_two_lines, value_cell
-from segeval.output.words import interval_title, named, rounded, title, titled
+from segeval.output.blocks import Block, Cell, Row, folded, prose, table
+from segeval.output.views.parts import (
+    amount_cell,
+    area_cell,
+    is_rough,
+    marked,
+    on_two_lines,
+    value_cell,
+)
+from segeval.output.words import interval_title, named, rounded_score, title, titled
 from segeval.results import Entry, Result, UnitEntries
 from segeval.stats.scores import HEADLINES, ChosenMetric
 from segeval.text import distinct, plural
@@ -23,15 +30,20 @@ def unit_table(
     scored: Column,
     metrics: Mapping[str, Column],
     hectares: Column | None = None,
+    names_of: Mapping[str, str] | None = None,
 ) -> Block:
-    """`metrics` go by their titles."""
+    """`metrics` go by their titles. Those that `names_of` lacks are taken to be shares."""
+    metric_of = (names_of or {}).get
     rows = (
         {title(by): name, "Scored": amount_cell(scored[at])}
         | ({} if hectares is None else {"Area,\nha": area_cell(hectares[at], hectares.max())})
-        | {on_two_lines(metric): value_cell(values[at]) for metric, values in metrics.items()}
+        | {
+            on_two_lines(header): value_cell(metric_of(header, "accuracy"), values[at])
+            for header, values in metrics.items()
+        }
         for at, name in enumerate(names)
     )
-    return table(rows, sortable=True)
+    return table(rows, sortable=True, caption=f"Scores by {by}.", may_be_cut=True)
 
 
 def unit_metrics(result: Result, usual: Iterable[str]) -> Sequence[ChosenMetric]:
@@ -50,17 +62,19 @@ def all_units(entry: Entry, result: Result) -> Iterator[Block]:
         return
     units, values = units_of(entry).units, units_of(entry).values
     lead, pixels, is_subset = result.lead_metric, values["scored"], units.by in SUBSETS
-    is_sorted = result.metric is not None or not is_subset
+    is_sorted = result.metric is not None or not is_subset or len(units) > MOST_LISTED
     order = lead.worst_first(values, pixels) if is_sorted else np.arange(len(units))
     if units.by == "tile":
         order = order[pixels[order] > 0]
     shown = order if is_subset else order[:MOST_LISTED]
+    metrics = {titled(result, own): own for own in unit_metrics(result, HEADLINES)}
     yield unit_table(
         units.by,
         (Cell(units.name(number)) for number in shown),
         pixels[shown],
-        {titled(result, m): m.values(values)[shown] for m in unit_metrics(result, HEADLINES)},
+        {header: metric.values(values)[shown] for header, metric in metrics.items()},
         values["reference_area_ha"][shown].sum(axis=1) if "reference_area_ha" in values else None,
+        {header: metric.name for header, metric in metrics.items()},
     )
     lines = [f"The worst by {named(result, lead)} come first."] if is_sorted else []
     if len(shown) < len(order):
@@ -73,7 +87,8 @@ def all_units(entry: Entry, result: Result) -> Iterator[Block]:
     if lines:
         yield prose(" ".join(lines))
     if is_subset:
-        yield from unit_intervals((entry.units[number] for number in shown), result)
+        intervals = unit_intervals((entry.units[number] for number in shown), result)
+        yield from folded(f"Each {units.by}'s intervals", intervals, if_room=True)
 
 
 def maps_by_subset(result: Result) -> Block:
@@ -84,10 +99,13 @@ def maps_by_subset(result: Result) -> Block:
 
     def row(name: str) -> Row:
         means = np.mean([lead.values(maps[run].values) for run in runs.get(name, [name])], axis=0)
-        cells = dict(zip(map(str, units.labels), map(value_cell, means), strict=True))
+        by_unit = zip(units.labels, means, strict=True)
+        cells = {str(label): value_cell(lead.name, mean) for label, mean in by_unit}
         return {f"{titled(result, lead)} by {units.by}": name, **cells}
 
-    return table(map(row, result.ranks.rows if result.ranks else maps), sortable=True)
+    caption = f"{titled(result, lead)} by {units.by}."
+    rows = map(row, result.ranks.rows if result.ranks else maps)
+    return table(rows, sortable=True, caption=caption)
 
 
 def unit_intervals(units: Iterable[Entry], result: Result) -> Iterator[Block]:
@@ -97,10 +115,13 @@ def unit_intervals(units: Iterable[Entry], result: Result) -> Iterator[Block]:
     def row(unit: Entry) -> Row:
         scores = {m: unit.scores[m] for m in metrics if unit.scores.has_interval(m.name)}
         cells = {
-            titled(result, metric): marked(Cell(rounded(own, 3).span(), own.low), thin=own.thin)
+            titled(result, metric): marked(
+                Cell(rounded_score(metric.name, own, 3).span(), own.low),
+                is_rough(metric.name, own, unit.method),
+            )
             for metric, own in scores.items()
         }
         return {f"{interval_title(unit.method)}s": unit.unit_name, **cells}
 
     if rows := [row(unit) for unit in units if unit.has_intervals]:
-        yield table(rows, sortable=True)
+        yield table(rows, sortable=True, caption="The intervals of those scores.")

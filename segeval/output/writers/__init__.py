@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
+from segeval.output.printout import Printout
 from segeval.output.views import layout
+from segeval.output.words import ScoreStyle, written_as
 
 if TYPE_CHECKING:
     from segeval.output.blocks import Block
@@ -21,14 +23,24 @@ _OF_BLOCKS = {
 }
 
 
-def write(form: str, result: Result | Inspection, stream: TextIO) -> None:
-    """Any other format has a module of its own name, with `write(result, stream)`."""
-    if form in _OF_BLOCKS:
-        write_blocks(form, layout(result), stream)
+def write(result: Result | Inspection, stream: TextIO, options: Mapping[str, Any]) -> None:
+    """Any other format has a module of its own name, with `write(result, stream)`.
+
+    Args:
+        options: The `format`, and any of `TextOptions`.
+    """
+    if options["format"] in _OF_BLOCKS:
+        write_blocks(layout(result), stream, options, result.notes)
     else:
-        import_module(f"{__name__}.{form}").write(result, stream)
+        import_module(f"{__name__}.{options['format']}").write(result, stream)
 
 
-def write_blocks(form: str, blocks: Iterable[Block], stream: TextIO) -> None:
-    module, function = _OF_BLOCKS[form]
-    getattr(import_module(f"{__name__}.{module}"), function)(blocks, stream)
+def write_blocks(
+    blocks: Iterable[Block], stream: TextIO, options: Mapping[str, Any], notes: Iterable[str] = ()
+) -> None:
+    """The blocks must still be to make, since their scores take the style of the options."""
+    style = ScoreStyle(options.get("percent", False), options.get("digits"))
+    with written_as(style):
+        page = Printout(list(blocks), options.get("full", False), style.percent, list(notes))
+    module, function = _OF_BLOCKS[options["format"]]
+    getattr(import_module(f"{__name__}.{module}"), function)(page, stream)

@@ -1,15 +1,18 @@
-"""Blocks to paste into a document: GitHub-flavoured Markdown, or LaTeX that needs no package."""
+"""Tables with captions, to paste: GitHub-flavoured Markdown, or LaTeX that needs no package."""
 
 import html
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from tabulate import tabulate
 
-from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, unfolded
-from segeval.output.views.parts import with_footnotes
-from segeval.output.words import TIE_MARK
+from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, cells_in
+from segeval.output.printout import IN_PERCENT, Printout
+from segeval.output.views.parts import marks_in
+from segeval.output.words import ROUGH_MEANING, TIE_MARK
 from segeval.text import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
@@ -17,6 +20,8 @@ _LIST_ITEM = re.compile(r"^(\d*)([-+.)])(?= |$)")
 _MOST_ROWS, _MOST_COLUMNS = 40, 25  # a tabular cannot break across pages
 _MOST_LEVEL_HEADERS = 12  # more stand upright, as in a paper's table of classes
 _LINE_WIDTH = 70  # characters
+_MOST_FLOATS = 12  # LaTeX stops if too many wait for a page
+_WORDS_IN_A_LABEL = 5
 _SCALING = (
     "% With \\usepackage{graphicx}, wide tables shrink to fit the line.\n"
     "\\providecommand{\\rotatebox}[2]{#2}\n"
@@ -51,12 +56,24 @@ _ESCAPES = str.maketrans(
 )
 
 
-def write_markdown(blocks: Iterable[Block], stream: TextIO) -> None:
-    print("\n\n".join(_markdown_parts(with_footnotes(blocks))), file=stream)
+def _with_captions(printout: Printout) -> Iterator[Block]:
+    """Each caption also explains its table's marks, so that the table can be pasted alone."""
+    for block in printout.shown(printout.optional):
+        if isinstance(block, DisplayTable):
+            is_rough = any(cell.is_rough for cell in cells_in([block]))
+            said = [block.caption, *[IN_PERCENT] * (printout.is_in_percent and block.has_scores)]
+            block = block._replace(
+                caption=" ".join([*said, *marks_in(block), *[ROUGH_MEANING] * is_rough])
+            )
+        yield block
 
 
-def _markdown_parts(blocks: Iterable[Block]) -> Iterator[str]:
-    for block in unfolded(blocks):
+def write_markdown(printout: Printout, stream: TextIO) -> None:
+    print("\n\n".join(_markdown_parts(printout)), file=stream)
+
+
+def _markdown_parts(printout: Printout) -> Iterator[str]:
+    for block in _with_captions(printout):
         match block:
             case Heading(text, lines):
                 yield f"### {_as_markdown(text)}"
@@ -65,6 +82,7 @@ def _markdown_parts(blocks: Iterable[Block]) -> Iterator[str]:
             case Paragraph(lines):
                 yield _LIST_ITEM.sub(r"\1\\\2", _as_markdown(" ".join(lines)))
             case DisplayTable(headers, rows, words) if rows:
+                yield f"Table: {_as_markdown(block.caption)}"
                 titles = [_as_markdown(header.replace("\n", " ")) for header in headers]
                 yield tabulate(
                     [list(map(_markdown_cell, row)) for row in rows],
@@ -84,27 +102,49 @@ def _as_markdown(text: str) -> str:
     return html.escape(_MARKUP.sub(r"\\\g<0>", printable(text).strip()), quote=False)
 
 
-def write_latex(blocks: Iterable[Block], stream: TextIO) -> None:
-    parts = list(_latex_parts(with_footnotes(blocks)))
+def write_latex(printout: Printout, stream: TextIO) -> None:
+    parts = list(_latex_parts(printout))
     if any("\\resizebox" in part for part in parts):
         parts.insert(0, _SCALING)
     print("\n\n".join(parts), file=stream)
 
 
-def _latex_parts(blocks: Iterable[Block]) -> Iterator[str]:
-    for block in unfolded(blocks):
+def _latex_parts(printout: Printout) -> Iterator[str]:
+    """What is no table is a comment, since a paper has its own prose."""
+    labels: Counter[str] = Counter()
+    for block in _with_captions(printout):
         match block:
             case Heading(text, lines):
-                yield f"\\medskip\\noindent\\textbf{{{_as_latex(text)}}}"
-                if lines:
-                    yield f"\\noindent {_as_latex(' '.join(lines))}"
+                yield _as_comment(text, *lines)
             case Paragraph(lines):
-                yield f"\\noindent {_as_latex(' '.join(lines))}"
-            case DisplayTable(headers, rows):
-                for top in range(0, len(rows), _MOST_ROWS):
-                    page = block._replace(rows=rows[top : top + _MOST_ROWS])
-                    for left in range(1, max(len(headers), 2), _MOST_COLUMNS):
-                        yield _tabular(page, [0, *range(len(headers))[left:][:_MOST_COLUMNS]])
+                yield _as_comment(*lines)
+            case DisplayTable():
+                words = re.findall("[a-z0-9]+", block.caption.lower())[:_WORDS_IN_A_LABEL]
+                stem = "-".join(words)
+                for number, tabular in enumerate(_tabulars(block)):
+                    if labels.total() and not labels.total() % _MOST_FLOATS:
+                        yield "\\clearpage"
+                    labels[stem] += 1
+                    label = stem if labels[stem] == 1 else f"{stem}--{labels[stem]}"
+                    caption = _as_latex(block.caption) + " Continued." * (number > 0)
+                    yield (
+                        f"\\begin{{table}}[htbp]\n\\centering\n\\caption{{{caption}}}\n"
+                        f"\\label{{tab:{label}}}\n{tabular}\n\\end{{table}}"
+                    )
+    yield from map(_as_comment, printout.describe_the_rest(printout.optional))
+
+
+def _as_comment(*lines: str) -> str:
+    wrapped = (own for line in lines for own in textwrap.wrap(printable(line), 96))
+    return "\n".join(f"% {line}" for line in wrapped)
+
+
+def _tabulars(block: DisplayTable) -> Iterator[str]:
+    columns = range(len(block.headers))
+    for top in range(0, len(block.rows), _MOST_ROWS):
+        page = block._replace(rows=block.rows[top : top + _MOST_ROWS])
+        for left in range(1, max(len(columns), 2), _MOST_COLUMNS):
+            yield _tabular(page, [0, *columns[left:][:_MOST_COLUMNS]])
 
 
 def _tabular(block: DisplayTable, columns: Sequence[int]) -> str:
@@ -129,7 +169,7 @@ def _tabular(block: DisplayTable, columns: Sequence[int]) -> str:
     if is_crowded or sum(widths) > _LINE_WIDTH:
         closer = "\\setlength{\\tabcolsep}{3pt}"
         text = f"{closer}\\resizebox{{\\linewidth}}{{!}}{{%\n{text}}}"
-    return f"\\begin{{center}}\n{text}\n\\end{{center}}"
+    return text
 
 
 def _latex_cell(cell: Cell, *, is_number: bool) -> str:

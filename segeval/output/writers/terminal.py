@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import count, takewhile, zip_longest
+from itertools import count, pairwise, takewhile, zip_longest
 from typing import Any, NamedTuple, TextIO
 
 from rich import box
@@ -11,13 +11,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Span, Text
 
-from segeval.output.blocks import Block, DisplayTable, Heading, Paragraph, unfolded
+from segeval.output.blocks import Block, DisplayTable, Heading, Paragraph, prose
+from segeval.output.printout import IN_PERCENT, Printout
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
-from segeval.text import printable
+from segeval.text import plural, printable
 
 _BEST_MARK = "*"  # bold does not reach a pipe or a log
 _RULE = "─"
+_SCREEN = 60  # lines
+_MOST_ROWS_AT_FIRST, _FEWEST_ROWS = 20, 5  # of a table that may be cut
 _LEAST_NAME, _NAME_IN_A_SLICE, _LONGEST_HEADER_WORD = 14, 28, 13
 
 
@@ -51,10 +54,42 @@ class _Column(NamedTuple):
         return self._replace(header="\n".join(textwrap.wrap(self.header, width)))
 
 
-def write(blocks: Iterable[Block], stream: TextIO) -> None:
+def write(printout: Printout, stream: TextIO) -> None:
+    """Unless it is in full, leave out what would overflow one screen and can be spared."""
     console = Console(file=stream, highlight=False, width=None if stream.isatty() else 80)
     room = console.width
-    for index, (part, width) in enumerate(_rendered(with_footnotes(blocks, _BEST_MARK), room)):
+    lines = _SCREEN - sum(len(f"Note: {note}") // room + 1 for note in printout.notes)
+
+    def text_with(opened: Sequence[int], rows: int | None) -> str:
+        blocks = [own for block in printout.shown(opened) for own in _cut(block, rows)]
+        remarks = [IN_PERCENT] * printout.is_in_percent + printout.describe_the_rest(opened)
+        footer = [prose(*remarks)] if remarks else []
+        return "\n\n".join(_texts([*with_footnotes(blocks, _BEST_MARK), *footer], console, room))
+
+    def fits(text: str) -> bool:
+        return text.count("\n") < lines
+
+    rows, opened = None if printout.is_full else _MOST_ROWS_AT_FIRST, list[int]()
+    text = text_with(opened, rows)
+    while rows and rows > _FEWEST_ROWS and not fits(text):
+        text = text_with(opened, rows := rows - _FEWEST_ROWS)
+    for at in () if printout.is_full else printout.optional:
+        if fits(text) and fits(longer := text_with([*opened, at], rows)):
+            text, opened = longer, [*opened, at]
+    print(text, file=stream)
+
+
+def _cut(block: Block, rows: int | None) -> Iterator[Block]:
+    """A sentence on the missing rows would take as much room as two more of them."""
+    if rows and isinstance(block, DisplayTable) and block.may_be_cut and len(block.rows) > rows + 2:
+        yield block._replace(rows=block.rows[:rows])
+        yield prose(f"--full adds {plural(len(block.rows) - rows, 'more row')} to that table.")
+    else:
+        yield block
+
+
+def _texts(blocks: Iterable[Block], console: Console, room: int) -> Iterator[str]:
+    for part, width in _rendered(blocks, room):
         if isinstance(part, Text) and part.no_wrap and not console.is_terminal:
             text = part.plain  # it needs neither wrapping nor styles, which would take long
         else:
@@ -63,13 +98,12 @@ def write(blocks: Iterable[Block], stream: TextIO) -> None:
                 console.print(part)
             text = capture.get()
         text = "\n".join(line.rstrip() for line in text.splitlines())
-        text = text.replace(_RULE, "-") if console.options.ascii_only else text
-        print(f"\n{text}" if index else text, file=stream)
+        yield text.replace(_RULE, "-") if console.options.ascii_only else text
 
 
 def _rendered(blocks: Iterable[Block], room: int) -> Iterator[tuple[Text | Table, int]]:
     """Each part, and the width to print it in."""
-    for block in unfolded(blocks):
+    for block in blocks:
         match block:
             case Heading(text, lines):
                 heading = [Text(printable(text), "bold"), *map(_text, lines)]
@@ -114,13 +148,23 @@ def _fitted(columns: list[_Column], room: int) -> Iterator[tuple[list[_Column], 
     names, *others = (
         c.shortened(_NAME_IN_A_SLICE) if c.is_words else c.with_wrapped_header() for c in columns
     )
-    part = [names]
-    for column in others:
-        if len(part) > 1 and _width([*part, column], 2) > room:
-            yield part, 2
-            part = [names]
-        part.append(column)
-    yield part, 2
+    widths, beside = [column.width + 2 for column in others], room - names.width
+    fewest = len(_starts(widths, beside))
+    # The narrowest slices that are no more in number are the most even.
+    even = next(n for n in count(min(beside, 1)) if len(_starts(widths, n)) == fewest)
+    for start, stop in pairwise([*_starts(widths, even), None]):
+        yield [names, *others[start:stop]], 2
+
+
+def _starts(widths: Sequence[int], room: int) -> list[int]:
+    """The first column of each slice, if each takes as many as fit."""
+    starts, used = [0], 0
+    for at, width in enumerate(widths):
+        if used and used + width > room:
+            starts.append(at)
+            used = 0
+        used += width
+    return starts
 
 
 def _width(columns: Sequence[_Column], gap: int) -> int:
