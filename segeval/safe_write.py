@@ -16,11 +16,14 @@ _scratch_folders: set[Path] = set()
 def check_writable(path: StrPath, *, folder: bool = False) -> None:
     target = Path(path).resolve()
     if not target.parent.is_dir():
-        raise FileError(f"Cannot write {path}: its folder does not exist.")
+        raise FileError(f"Cannot write {path}: its folder does not exist. Create the folder first.")
     if folder and target.exists() and (target.is_file() or any(target.iterdir())):
         raise FileError(f"Cannot write {path}: it must be a new or empty folder.")
     if not folder and target.exists() and not target.is_file():
-        raise FileError(f"Cannot write {path}: it is not a regular file.")
+        raise FileError(
+            f"Cannot write {path}: it is a folder or a device, and not a regular file. Choose "
+            "another name."
+        )
 
 
 @contextmanager

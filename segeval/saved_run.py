@@ -111,7 +111,10 @@ def load_data(path: StrPath) -> CountData | ScoreData:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
     except (OSError, RuntimeError, ValueError, LookupError, TypeError) as error:
-        raise FileError(f"Cannot read the saved run {path}: it is damaged ({error}).") from None
+        raise FileError(
+            f"Cannot read the saved run {path}: it is damaged ({error}). Copy it again, or score "
+            "the rasters again with --save."
+        ) from None
 
 
 def is_saved_run(path: StrPath) -> bool:
@@ -141,7 +144,10 @@ def _seal(path: Path) -> bytes:
     """Read the appended checksum, if no other tool has rewritten the file and dropped it."""
     with path.open("rb") as file:
         if file.read(len(_HDF5)) != _HDF5:
-            raise InputError(f"{path} is not a run saved by segeval, or it is damaged.")
+            raise InputError(
+                f"{path} is not a run saved by segeval, or it is damaged. Give a file that --save "
+                "wrote."
+            )
         file.seek(max(path.stat().st_size - _SEAL_LENGTH, 0))
         tail = file.read()
     return tail.removeprefix(_SEAL) if tail.startswith(_SEAL) else b""
@@ -245,7 +251,10 @@ def _read(group: Any, folder: str) -> CountData | ScoreData:
         raise ValueError("its scores are missing")
     if unknown := facts.get("spatial", {}).keys() - set(SPATIAL_OPTIONS):
         flags = listing(map(as_flag, sorted(unknown)))
-        raise InputError(f"This run was counted with {flags}, which needs a later segeval.")
+        raise InputError(
+            f"This run was counted with {flags}, which needs a later segeval. Upgrade segeval to "
+            "open it."
+        )
     spatial = Spatial.of(facts.get("spatial", {}))
     further = {name: table(KEYS, f"{name}_") for name in spatial.measures}
     part = Part(table(KEYS), classes, maps, layout, further)

@@ -74,9 +74,8 @@ def open_rasters(path: str) -> list[Raster]:
     except (FileError, InputError):
         if is_saved_run(path):
             raise InputError(
-                f"{path} is a saved run, and not a raster. "
-                "Give it without --reference. To set another map beside it, --save that map's "
-                "run too, and give both runs."
+                f"{path} is a saved run, and not a raster. Give it without --reference. To compare "
+                "it with another map, save that map's run too with --save, and give both runs."
             ) from None
         raise
 
@@ -88,7 +87,10 @@ def open_features(source: object, *, may_be_empty: bool = False) -> Features | N
         _describe(os.fspath(cast(str, source)), "features") if is_file else None
     )
     if found and not (may_be_empty or len(found.geometries)):
-        raise InputError(f"{found.name} has no features.")
+        raise InputError(
+            f"{found.name} has no features. Check that it is the right file or layer, and that the "
+            "export was not filtered down to nothing."
+        )
     return found
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PureWindowsPath
 
-from segeval.errors import FileError, InputError, SegevalError
-from segeval.formats.gdal.access import open_bytes, reading
+from segeval.errors import InputError, SegevalError
+from segeval.formats.gdal.access import cannot_read, open_bytes, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.paths import absolute, shown
 
@@ -27,7 +27,7 @@ def open_archive(path: str, most: int = MOST_IN_ALL) -> Iterator[zipfile.ZipFile
         except SegevalError:
             raise
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-            raise FileError(f"Cannot read {shown(path)}: it is damaged ({error}).") from None
+            raise cannot_read(shown(path), f"it is damaged ({error})") from None
 
 
 def _check_members(archive: zipfile.ZipFile, name: str, most: int) -> None:
@@ -37,7 +37,10 @@ def _check_members(archive: zipfile.ZipFile, name: str, most: int) -> None:
     for member in members:
         path = PureWindowsPath(member.filename)  # which takes either slash
         if path.anchor or ".." in path.parts:
-            raise InputError(f"{name} holds '{member.filename}', which lies outside it.")
+            raise InputError(
+                f"{name} holds '{member.filename}', a path that leads outside the archive. Make "
+                "the archive again from within its folder."
+            )
     limits = [(name, sum(member.file_size for member in members), most)]
     limits += [(f"{m.filename} in {name}", m.file_size, MOST_IN_A_MEMBER) for m in members]
     for what, size, limit in limits:

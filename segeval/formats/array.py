@@ -89,7 +89,10 @@ def as_array(source: Any, name: str) -> Any:
     if is_tensor(source):
         source = to_numpy(source)
     if hasattr(source, "GetSpacing") or hasattr(source, "dataobj"):  # SimpleITK's, or nibabel's
-        raise InputError(f"{name} is a scan's image. Pass its file, or its array with spacing=.")
+        raise InputError(
+            f"{name} is an image object of SimpleITK or nibabel. Pass its file, or its array with "
+            "spacing=."
+        )
     if hasattr(source, "data_vars"):
         raise InputError(f"{name} is a Dataset. Pass one of its variables: {listing(source)}.")
     lazy = isinstance(getattr(source, "dtype", None), np.dtype) and hasattr(source, "chunks")
@@ -97,11 +100,14 @@ def as_array(source: Any, name: str) -> Any:
         source = _with_masks(source, name) if isinstance(source, list | tuple) else source
         source = source if lazy or isinstance(source, np.ma.MaskedArray) else np.asarray(source)
     except ValueError as error:
-        raise InputError(f"{name} is ragged. Count images of each size apart, then add.") from error
+        raise InputError(
+            f"{name} is ragged: its images differ in size. Call segeval.count for each size, and "
+            "add the results with +."
+        ) from error
     if source.dtype.kind not in "biuf" or not source.ndim:
         raise InputError(f"{name} must be a path or an array of numbers, not of {source.dtype}.")
     if not source.size:
-        raise InputError(f"{name} is empty: its shape is {source.shape}.")
+        raise InputError(f"{name} is empty: its shape is {source.shape}. Pass at least one pixel.")
     return source
 
 
@@ -142,7 +148,10 @@ def describe_array(
     transform, crs, facts = None, None, {}
     if channel_axis and source.ndim > 2:
         if not -3 <= channel_axis < 3:
-            raise InputError(f"One image of {name} has three axes, and so no axis {channel_axis}.")
+            raise InputError(
+                f"One image of {name} has three axes, and so no axis {channel_axis}. Give "
+                "channel_axis as 0 if the classes come first, or -1 if they come last."
+            )
         axes = list(range(source.ndim))
         axes.insert(source.ndim - 3, axes.pop(channel_axis % 3 - 3))
         order = [source.dims[axis] for axis in axes] if is_labelled(source) else axes

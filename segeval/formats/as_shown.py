@@ -67,7 +67,8 @@ class _ColourReader(Reader):
         index, nodata = bands[0].astype(np.intp), is_nodata(bands[0], indexed.nodata)
         if (beyond := ((index < 0) | (index >= len(indexed.colours))) & ~nodata).any():
             raise InputError(
-                f"{indexed.name} has the index {index[beyond][0]}, which its palette lacks."
+                f"{indexed.name} has the index {index[beyond][0]}, which its palette lacks. Leave "
+                "out --palette colour to score the indices themselves."
             )
         channels = [
             indexed.colours[:, band - 1].take(index, mode="clip") for band in self.raster.bands

@@ -43,7 +43,10 @@ def resolved(link: str, base: str, *, is_signed_alike: bool = True) -> str:
         path = unquote(re.sub(r"^file://(/(?=\w:))?", "", link)) if link[:7] == "file://" else link
         return os.path.normpath(os.path.join(os.path.dirname(base), path.replace("\\", "/")))
     if urlsplit(link).scheme or link.startswith("//"):
-        raise InputError(f"{shown(base)} is on a server, and cannot list {shown(link)}.")
+        raise InputError(
+            f"{shown(base)} is on a server, and cannot list {shown(link)}. A list on a server may "
+            "name only URLs, or paths that are relative to it."
+        )
     # `urljoin` knows few schemes, so it is told that all are one.
     scheme, mark, rest = base.partition("://") if "://" in base else ("", "/", base[1:])
     joined = urljoin(f"http://{rest}", link.replace(" ", "%20") if is_http(base) else link)

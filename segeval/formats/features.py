@@ -13,9 +13,9 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 
-from segeval.errors import FileError, InputError, ignoring, require
+from segeval.errors import InputError, ignoring, require
 from segeval.formats.archives import list_members, member_path
-from segeval.formats.gdal.access import open_bytes, pyogrio_name, reading
+from segeval.formats.gdal.access import cannot_read, open_bytes, pyogrio_name, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.formats.tables.sheets import plain
 from segeval.geo.crs import parse_crs
@@ -25,6 +25,8 @@ from segeval.paths import is_remote, shown, split_member, without_query
 from segeval.text import distinct, listing
 
 _IN_ARCHIVES = (".shp", ".gpkg", ".geojson", ".fgb", ".kml")
+_OTHER_JSON = "it is not GeoJSON, COCO, LabelMe or STAC. Export it in one of those formats."
+_NOT_AS_NAMED = "it is not a vector file of the format that its name says, so it may be damaged."
 # It marks the outlines of drawn points' pixels, which are no data of their own.
 AID_TO_LABELLING = {"MADE_BY": "segeval sample, as an aid to labelling"}
 
@@ -74,7 +76,8 @@ class Features:
             )
         if any(isinstance(value, list) or getattr(value, "ndim", 0) for value in values):
             raise InputError(
-                f"The field '{name}' of {self.name} holds lists. Each feature needs one value."
+                f"The field '{name}' of {self.name} holds lists. Choose a field that has one value "
+                f"for each feature, with {option}."
             )
         return [None if _is_null(value) else value for value in values]
 
@@ -120,7 +123,7 @@ def describe(source: str) -> Features | None:
         with suppress(rasterio.RasterioIOError), rasterio.open(file):
             return None  # this GeoPackage holds a raster
     if not (is_remote(file) or file.startswith("/vsi") or os.path.exists(file)):
-        raise FileError(f"Cannot read {file}: there is no such file.")
+        raise cannot_read(file, "there is no such file")
     if suffix in (".zip", ".kmz"):
         if (member := _vector_member(file, layer if suffix == ".zip" else None)) is None:
             return None
@@ -144,11 +147,13 @@ def describe(source: str) -> Features | None:
                 )
             parts = {name: _read_layer(pyogrio, file, name) for name in layers or [None]}
     except (RuntimeError, UnicodeError, shapely().errors.ShapelyError) as error:
-        raise FileError(f"Cannot read {source}: {error}") from None
+        is_unknown = "not recognized as" in str(error) and not is_remote(file)
+        cause = _OTHER_JSON if suffix == ".json" else _NOT_AS_NAMED
+        raise cannot_read(source, cause if is_unknown else error) from None
     if not (parts := {name: part for name, part in parts.items() if len(part.geometries)}):
         return Features(shown(source), np.empty(0, object), None, {})
     if file.lower().endswith(".shp") and _is_cut_short(file):
-        raise FileError(f"Cannot read {source}: it is truncated.")
+        raise cannot_read(source, "it is truncated")
     return replace(_joined(parts, shown(source)), name=shown(source))
 
 
@@ -171,10 +176,8 @@ def _read_layer(pyogrio: ModuleType, file: str, layer: str | None) -> Features:
     meta, ids, wkb, values = pyogrio.raw.read(file, layer=layer, force_2d=True, return_fids=True)
     info = pyogrio.read_info(file, layer=layer)
     if len(ids) < info["features"] and _has_lost_features(file, info["features"]):
-        raise FileError(
-            f"Cannot read {shown(file)}: it is truncated or damaged, as only {len(ids):,} of its "
-            f"{info['features']:,} features are there."
-        )
+        found = f"only {len(ids):,} of its {info['features']:,} features are there"
+        raise cannot_read(shown(file), f"it is truncated or damaged, as {found}")
     fields = dict(zip(meta["fields"], values, strict=True))
     for name, stated in zip(meta["fields"], meta["dtypes"], strict=True):
         if stated == "int64" and (np.abs(fields[name]) >= 2**53).any():
@@ -203,14 +206,17 @@ def _joined(parts: Mapping[Any, Features], name: str) -> Features:
         columns = (p.fields.get(field, np.full(len(p.geometries), None)) for p in parts.values())
         fields[field] = np.concatenate([column.astype(object) for column in columns])
     text = f"its folders {listing(parts)} are read together."
-    note = Note("folders", text, f"{name}:{next(iter(parts))} names one.", scope=name)
+    note = Note(
+        "folders", text, f"To read only one, name it as in {name}:{next(iter(parts))}", scope=name
+    )
     geometries = np.concatenate([part.geometries for part in parts.values()])
     return replace(first, geometries=geometries, fields=fields, notes=(note,))
 
 
 def pixel_coordinates_note(name: str) -> Note:
     text = (
-        "is taken to hold columns and rows, and not degrees, as the raster has no georeferencing."
+        "is taken to hold columns and rows, and not degrees, because the raster has no "
+        "georeferencing."
     )
     return Note("pixel coordinates", text, files=(name,))
 

@@ -117,7 +117,7 @@ class _LayeredReader(Reader):
         if len(self._numbers) > _MOST_SETS:
             raise NotAClassMapError(
                 f"The classes of {self._raster.name} overlap in over {_MOST_SETS:,} combinations, "
-                "which is the limit."
+                "which is the limit. Score fewer classes at a time."
             )
         index = index.astype(np.min_scalar_type(len(self._numbers)), copy=False)
         index[start + places] = np.array(numbers, index.dtype)[pair]
@@ -127,7 +127,10 @@ class _LayeredReader(Reader):
         raster, codes = self._raster.parts[mask[0]]
         if isinstance(own := codes[mask[1]], Mapping):
             if value not in own:
-                raise NotAClassMapError(f"{raster.name} holds {value:g}, which no segment has.")
+                raise NotAClassMapError(
+                    f"{raster.name} holds {value:g}, but none of its segments has that value. Save "
+                    "it again from 3D Slicer."
+                )
             return own[int(value)]
         if value in self._raster.void:
             return int(value)
@@ -141,5 +144,6 @@ class _LayeredReader(Reader):
         seen = " and ".join(f"{value:g}" for value in dict.fromkeys(values))
         return NotAClassMapError(
             f"{name} is read as the mask of one class, so it may hold 0 and one whole number, but "
-            f"it holds {seen}. Scores take --predicted-threshold or --reference-threshold."
+            f"it holds {seen}. If those are probabilities, give --predicted-threshold or "
+            "--reference-threshold."
         )

@@ -12,10 +12,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segeval.errors import FileError, InputError
+from segeval.errors import InputError
 from segeval.formats.archives import list_members, open_archive
 from segeval.formats.base import Pixels, Raster, Reader, readable_type
-from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.access import cannot_read, changed_while_read, open_bytes, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.formats.gdal.sources import on_disk
 from segeval.formats.gdal.stamps import stamp
@@ -65,7 +65,10 @@ class NpyRaster(Raster):
         if channel_axis is None and of_image[2:] == (1,):
             axis = 2
         if len(of_image) == 3 and axis == 3:
-            raise InputError(f"{self.name} has the shape {shape}, and so no axis {axis}.")
+            raise InputError(
+                f"{self.name} has the shape {shape}, and so no axis {axis}. Give --channel-axis 0 "
+                "if the classes come first, or -1 if they come last."
+            )
         bands, height, width = _bands_first(np.broadcast_to(0, of_image), axis).shape
         first = replace(
             self,
@@ -98,12 +101,13 @@ def describe(source: str) -> list[Raster]:
         has_more = member is None and file.seek(0, os.SEEK_END) > end and _starts_array(file, end)
     if dtype.hasobject:
         raise InputError(
-            f"{source} holds Python objects, and is never unpickled. Save an array of numbers."
+            f"{source} holds Python objects, which are never unpickled, as that could run code. "
+            "Save an array of numbers."
         )
     if dtype.kind not in "biuf" or not 2 <= len(shape) <= 4 or 0 in shape:
         raise InputError(
-            f"{source} holds {dtype} in the shape {shape}. "
-            "An image is numbers in rows and columns, with any axis of classes."
+            f"{source} holds {dtype} in the shape {shape}. Save an array of numbers with rows and "
+            "columns, and at most an axis of classes and one of images."
         )
     if has_more:
         raise InputError(
@@ -149,9 +153,7 @@ def _opened(path: str, member: str | None, name: str) -> Iterator[IO[bytes]]:
             else:
                 yield files.enter_context(files.enter_context(open_archive(path)).open(member))
         except (ValueError, KeyError) as error:
-            raise FileError(
-                f"Cannot read {name}: it is damaged, or no NumPy array ({error})."
-            ) from None
+            raise cannot_read(name, f"it is damaged, or is not a NumPy array ({error})") from None
 
 
 def _bands_first(image: NDArray[Any], axis: int) -> NDArray[Any]:
@@ -181,5 +183,5 @@ class _NpyReader(Reader):
             if raster.grid.depth:  # its slices go one below the other
                 array = self.unpacked = array.reshape(*array.shape[:-3], -1, array.shape[-1])
         if array.shape != raster.stored_shape:
-            raise FileError(f"{raster.name} changed while it was being read.")
+            raise changed_while_read(raster.name)
         return array

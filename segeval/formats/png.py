@@ -20,6 +20,7 @@ from segeval.arrays import Column
 from segeval.errors import FileError
 from segeval.formats.as_shown import exif_orientation, upright
 from segeval.formats.base import Pixels, Raster, Reader
+from segeval.formats.gdal.access import cannot_read
 from segeval.formats.gdal.raster import GdalRaster
 from segeval.formats.gdal.stamps import local_stamp
 from segeval.formats.gdal.verifying import check_png, png_chunks, read_bytes
@@ -164,8 +165,7 @@ def _decode(rasters: Sequence[PngRaster]) -> Column:
     images = map(_inflated, rasters, streams)
     rows = unfilter(images, (len(rasters), png.height, png.row_bytes), png.bytes_per_pixel)
     if rows is None:
-        fault = "it is damaged, as a row has no valid filter"
-        raise FileError(f"Cannot read {rasters[0].name}: {fault}.")
+        raise cannot_read(rasters[0].name, "it is damaged, as a row has no valid filter")
     if png.depth == 16:
         rows = rows.view(">u2").astype(np.uint16)
     elif png.depth < 8:
@@ -180,6 +180,4 @@ def _inflated(raster: PngRaster, stream: bytes) -> bytearray:
     with suppress(deflate.DeflateError):
         if len(stored := deflate.zlib_decompress(stream, size)) == size:
             return stored
-    raise FileError(
-        f"Cannot read {raster.name}: it is damaged, as its pixels do not unpack correctly."
-    )
+    raise cannot_read(raster.name, "it is damaged, as its pixels do not unpack correctly")

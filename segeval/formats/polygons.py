@@ -131,14 +131,14 @@ class Polygons:
             )
         if not usable.all():
             unusable = plural(int((~usable).sum()), "feature")
-            text = f"passed over {unusable} with no shape or no value."
+            text = f"left out {unusable} with no shape or no value."
             notes.append(Note("empty features", text, scope=name))
         collections = features.geometries[usable]
         collections = collections[
             geos.get_type_id(collections) == geos.GeometryType.GEOMETRYCOLLECTION
         ]
         if strays := int((geos.get_dimensions(geos.get_parts(collections)) < 2).sum()):
-            text = f"passed over {plural(strays, 'part')} of a geometry collection with no area."
+            text = f"left out {plural(strays, 'part')} of a geometry collection with no area."
             notes.append(Note("stray parts", text, scope=name))
         if features.crs is None:
             notes.append(Note("no CRS", f"{name} has no CRS, so it is taken to have the raster's."))
@@ -148,7 +148,11 @@ class Polygons:
 
     def on(self, grid: Grid, raster_name: str) -> PolygonRaster:
         if self.crs and not grid.transform and not self.may_be_pixels:
-            raise InputError(f"{raster_name} has no georeferencing to place {self.name} by.")
+            raise InputError(
+                f"{raster_name} has no georeferencing, so the polygons of {self.name} cannot be "
+                "placed on it. Georeference the raster, or give polygons in its columns and rows, "
+                "with no CRS."
+            )
         projected, broken = self._in_crs_of(grid)
         shapes, owners = projected.where(~np.isin(projected.owners, broken)).moved(grid.to_pixel)
         unprojected = self._reaching(grid, self.shapes.where(broken))
@@ -174,7 +178,10 @@ class Polygons:
         if not (self.crs and grid.crs and grid.transform) or same_crs(self.crs, grid.crs):
             return self.shapes.near(grid.bounds, full_turn(grid.crs)), _NONE
         if is_geographic(self.crs) and np.abs(self._bounds).max() > full_turn(self.crs) + 1:
-            raise InputError(f"{self.name} says that it is in degrees, but cannot be.")
+            raise InputError(
+                f"{self.name} says that it is in degrees, but its coordinates are too large for "
+                "that. Assign it its true CRS."
+            )
         base = geographic_base(grid.crs) or grid.crs
         if base not in self._by_crs:
             is_same = same_crs(self.crs, base)

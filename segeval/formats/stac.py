@@ -116,7 +116,10 @@ def _understanding(location: str, where: str = "") -> Iterator[None]:
         raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"'{error.args[0]}' is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{shown(location)} is not sound STAC: {cause}{where}.") from None
+        raise InputError(
+            f"{shown(location)} is not valid STAC: {cause}{where}. Correct it, or give the rasters "
+            "in a folder or a list."
+        ) from None
 
 
 class _Link(NamedTuple):
@@ -144,7 +147,10 @@ def read_items(location: str, stored: bytes) -> list[Item]:
                     links += _further(document, link)
                     matched = max(matched, _matched(document))
             if again := [own for own in links if own.is_next_page and own[:3] in seen]:
-                raise InputError(f"The pages of {shown(again[0].location)} run in a circle.")
+                raise InputError(
+                    f"The pages of {shown(again[0].location)} run in a circle, so they never end. "
+                    "Save all the items in one file, and give that."
+                )
             links = list({own[:3]: own for own in links if own[:3] not in seen}.values())
             seen.update(own[:3] for own in links)
             if max(len(items), len(seen), matched) > MOST_ITEMS:
@@ -160,7 +166,9 @@ def read_items(location: str, stored: bytes) -> list[Item]:
             "Save all the items in one file, or give the URL of the search."
         )
     if not items:
-        raise InputError(f"{shown(location)} has no STAC item.")
+        raise InputError(
+            f"{shown(location)} has no STAC item. If it is a search, widen its area or its dates."
+        )
     return list(items.values())
 
 

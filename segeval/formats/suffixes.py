@@ -5,23 +5,30 @@ Listing a folder once is quicker than asking after each side-car of each of its 
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 
 from segeval.paths import StrPath
 
+TEXT_TABLES = (".csv", ".tsv", ".txt")
+_OTHER_VERBS = (
+    "For sample points use segeval estimate, and for a confusion matrix use segeval matrix. A "
+    "table of run-length masks needs a column such as EncodedPixels."
+)
+# Each kind of file, and what to do with it where a raster is wanted.
 _KINDS = {
     ".npy .npz": ("a NumPy file", ""),
     ".pt .pth .pkl": ("a pickle", "Load it in Python, and pass the array to segeval.count."),
-    ".zip .tar .tgz .7z": ("an archive", "Unpack it first."),
-    ".csv .tsv .txt": (
-        "a table",
-        "Points go to segeval estimate, and a matrix to segeval matrix. A table of runs needs a "
-        "column such as EncodedPixels.",
-    ),
-    ".xlsx .xls .ods": ("a workbook", ""),
-    ".gpkg .shp .geojson .fgb .kml .kmz": ("a vector file", ""),
+    ".mat": ("a MATLAB file", "Save its array as a TIFF or a PNG."),
+    ".zip .tar .tgz .gz .7z .rar": ("an archive", "Unpack it first."),
+    " ".join(TEXT_TABLES): ("a table", _OTHER_VERBS),
+    ".xlsx .xls .ods": ("a workbook", _OTHER_VERBS),
+    ".gpkg .shp .geojson .fgb .kml .kmz": ("a vector file", "Rasterise it first."),
+    ".shx .prj .cpg": ("a part of a Shapefile", "Give the .shp file."),
+    ".xml .qml .tfw": ("a description of other files", "Give the raster or the masks themselves."),
+    ".qgz .qgs .aprx .mxd .lyrx": ("a GIS project", "Give the file of the layer that you mean."),
+    ".pdf .docx .html .md": ("a document", "Give the file of the map or the mask itself."),
     ".tif .tiff .png .jpg .jpeg .jp2 .img .vrt .nc": ("a raster", ""),
 }
 
@@ -35,8 +42,26 @@ def explain_not_a(path: StrPath, wanted: str) -> str | None:
     suffix = os.path.splitext(path)[1].lower()
     for suffixes, (kind, advice) in _KINDS.items():
         if suffix in suffixes.split() and kind != f"a {wanted}":
+            advice = advice if wanted == "raster" else f"Save the {wanted} as CSV or .xlsx."
             return f"it is {kind}, and not a {wanted}. {advice}".strip()
     return None
+
+
+def why_not_a_raster(path: str) -> str:
+    """Say what a local file is, which GDAL does not recognise."""
+    if other_kind := explain_not_a(path, "raster"):
+        return other_kind
+    with suppress(OSError), open(path, "rb") as file:
+        if not (start := file.read(256)):
+            return "it is empty, so it may have been truncated."
+        if start.isascii() and b"\0" not in start:
+            return (
+                "it is not a raster, but text, such as the error page of a download that failed. "
+                "Open it in a text editor to see what it says."
+            )
+    if explain_not_a(path, "table") is None:
+        return "it is not in a format of rasters that segeval reads. Save it as a GeoTIFF or a PNG."
+    return "it is not a raster of the format that its name says, so it may be damaged."
 
 
 @contextmanager

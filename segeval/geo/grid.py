@@ -166,8 +166,9 @@ class Grid:
 
 def no_overlap(name: str, extent: str, reference_name: str, grid: Grid) -> InputError:
     return InputError(
-        f"{name} and {reference_name} do not overlap. The first covers {extent}, "
-        f"and the second {grid.describe_extent()}."
+        f"{name} and {reference_name} do not overlap. The first covers {extent}, and the second "
+        f"{grid.describe_extent()}. Check that they are of the same place, and that each has the "
+        "right CRS."
     )
 
 

@@ -58,7 +58,7 @@ def distance_spacing(grid: Grid, name: str = "The reference") -> tuple[float, ..
     if grid.depth:
         raise InputError(
             f"{name} states no spacing of its voxels, which --distances needs. Give it with "
-            "--spacing Z,Y,X. With 1,1,1 distances are in voxels."
+            "--spacing Z,Y,X. To get distances in voxels, give --spacing 1,1,1."
         )
     if not (grid.crs and grid.transform):
         return 1.0, 1.0

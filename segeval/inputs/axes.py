@@ -72,8 +72,13 @@ def with_channels_read(
     marks = {each: _count_marks(each) for each in of_classes}
     may_be_slices = len(stacks[0].rasters) not in counts
     if are_slices or (may_be_slices and _look_like_slices(marks)):
-        text = f"Each band of {stacks[0].label} is scored as an image, as the slice of a stack is."
-        notes.append(Note("slices", text, f"--{stacks[0].role}-band N picks one."))
+        text = (
+            f"Each band of {stacks[0].label} is scored as an image of its own, like a slice of a "
+            "stack."
+        )
+        notes.append(
+            Note("slices", text, f"To score only one band, give --{stacks[0].role}-band N.")
+        )
         return sliced()
 
     # Where one band of the other side is scored, only the user can say which goes with it.
@@ -159,7 +164,7 @@ def _multi_label_doubts(marks: dict[SourceImages, _Marks | None]) -> Iterator[Do
         yield Doubt(
             "channels",
             f"The channels of {images.label} {seen}, so they give no single class for each pixel. "
-            "As they are, each is an image.",
+            "Each channel would be scored as an image of its own.",
             (
                 *([Reading("they are classes that overlap", "--multilabel")] if own else []),
                 Reading("each is to be scored alone", _band_flags(list(marks), "N")),
@@ -218,15 +223,16 @@ def argmax_doubts(rasters: Sequence[Raster], role: Role) -> Iterator[Doubt]:
     first = rasters[0]
     if first.has_mixed_bands:
         raise InputError(
-            f"{first.name} has several axes besides its rows and columns, and an arg-max takes "
-            "one. Save each image as a file, or pass it in Python as an array."
+            f"{first.name} has several axes besides its rows and columns, so it is unclear which "
+            f"one --{role}-band argmax should take as the classes. Save each image as a file, or "
+            "pass it in Python as an array."
         )
     # A lazy or remote array of integers is more often a volume than scores, and so worth the cost.
     is_suspect = first.format != "GTiff" and first.dtype.kind != "f"
     if (can_be_sampled(first) or is_suspect) and not first.is_ranked and holds_labels(rasters):
         evidence = (
             f"The {len(first.bands):,} bands of {first.name} hold whole-number labels, and not "
-            "scores. An arg-max would turn each band into a class."
+            f"scores. --{role}-band argmax would turn each band into a class."
         )
         readings = (
             Reading("they are the slices of a volume", f"no --{role}-band"),
@@ -241,7 +247,9 @@ def colour_doubts(rasters: Sequence[Raster], role: Role) -> Iterator[Doubt]:
     is_open = first.grid.crs and len(first.bands) > 1 and can_be_sampled(first)
     if is_open and holds_labels(rasters) and sample_of(rasters).max() < _DARKEST_COLOUR:
         evidence = f"The bands of {first.name} are read as colours, but each seems to hold labels."
-        yield Doubt("labels as colours", evidence, (Reading("one is the map", f"--{role}-band N"),))
+        yield Doubt(
+            "labels as colours", evidence, (Reading("one band is the map", f"--{role}-band N"),)
+        )
 
 
 def batch_doubts(scored: Sequence[SourceImages]) -> Iterator[Doubt]:
@@ -266,7 +274,11 @@ def batch_doubts(scored: Sequence[SourceImages]) -> Iterator[Doubt]:
             yield Doubt("channels last", evidence, readings[:1] if is_one_hot else readings)
     if len(images) <= _MOST_CLASSES and first.grid.size >= _LEAST_PIXELS and _share_out(images):
         evidence = f"{start}, but each pixel is marked in exactly one of them."
-        yield Doubt("one-hot images", evidence, (Reading("each is a class", flags),))
+        yield Doubt(
+            "one-hot images",
+            evidence,
+            (Reading("each of those images is the mask of one class", flags),),
+        )
 
 
 def are_slices(images: Sequence[Raster]) -> bool:

@@ -235,19 +235,23 @@ class Decoder:
             return
         if (huge := values[np.abs(values) >= 2.0**63]).size:
             raise NotAClassMapError(
-                f"{name} holds {huge[0]:g}, which is no class code. "
-                f"If it marks nodata, pass --{self.role}-nodata={huge[0]!s}"
+                f"{name} holds {huge[0]:g}, which is too large to be a class code. If it marks "
+                f"nodata, pass --{self.role}-nodata={huge[0]!s}"
             )
         if (fractions := values[values != np.floor(values)]).size:
             fault = f"{name} holds fractions, such as {fractions[0]:g}, so it is not a class map."
-            remedy = f"Scores go to segeval curves, or take --{self.role}-threshold."
+            remedy = (
+                f"If they are probabilities, turn them into classes with --{self.role}-threshold, "
+                "or use segeval curves."
+            )
             raise NotAClassMapError(fault if self.role == "zones" else f"{fault} {remedy}")
 
 
 def too_many_codes(name: str) -> InputError:
     return NotAClassMapError(
         f"{name} has more than {MOST_CODES:,} distinct values, so it is probably not a class map. "
-        "Scores go to segeval curves, and the ids of objects take --instances."
+        "If it holds probabilities, use segeval curves. If each value is the id of an object, give "
+        "--instances."
     )
 
 

@@ -16,6 +16,7 @@ from segeval.formats import open_rasters, raster_suffixes
 from segeval.formats.archives import HIDDEN, list_members, member_path
 from segeval.formats.base import Raster
 from segeval.formats.features import holds_features
+from segeval.formats.suffixes import TEXT_TABLES
 from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.spec import Source, as_source
 from segeval.model.layout import told_apart
@@ -34,7 +35,7 @@ from segeval.text import distinct, listing, plural
 if TYPE_CHECKING:
     from segeval.formats.tables.pairs import Pairs
 
-TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+TABLES = (*TEXT_TABLES, *WORKBOOK_SUFFIXES)
 _OF_ANNOTATIONS = (".json", ".geojson", ".txt")
 
 
@@ -96,7 +97,10 @@ class Listed(Folder):
     def matching(self, glob: str) -> Self:
         files = [f for f in self.files if matches(f, glob) or matches(self.stem(f), glob)]
         if not files:
-            raise InputError(f"{shown(self.path)} lists nothing that matches {glob}.")
+            raise InputError(
+                f"{shown(self.path)} lists nothing that matches {glob}. Check the pattern against "
+                f"its names, such as {listing(self.files, 3)}."
+            )
         return replace(self, files=tuple(files))
 
 
@@ -159,7 +163,8 @@ def list_folder(source: StrPath, glob: str | None = None) -> Folder:
     if isinstance(source, Folder):
         if glob:
             raise InputError(
-                f"{source.path} lists its files, so there are none for a glob to pick."
+                f"{source.path} lists its files, so --reference-glob and --predicted-glob do not "
+                "apply. Leave them out, and remove the lines that you do not want."
             )
         return source
     path = os.fspath(source)
@@ -170,7 +175,9 @@ def list_folder(source: StrPath, glob: str | None = None) -> Folder:
     files = files if glob else _without_probabilities(files, found)
     if not files:
         wanted = f"file that matches {glob}" if glob else "raster"
-        raise InputError(f"{path} holds no {wanted}.")
+        held = f"It has {listing(found, 3)}." if found else "It is empty."
+        advice = "Check the pattern." if glob else "Give the folder that holds the masks or tiles."
+        raise InputError(f"{path} holds no {wanted}. {held} {advice}")
     inner = posixpath.commonpath(map(posixpath.dirname, files)) if is_archive else ""
     inner = inner and f"{inner}/"
     inside = tuple(sorted(file.removeprefix(inner) for file in files))
@@ -223,7 +230,10 @@ def listed_sources(
     if not is_path(table):
         raise InputError(f"pairs takes a table's file, not a {type(table).__name__}.")
     if reference is not None:
-        raise InputError("--pairs lists the reference's files, so it takes no --reference.")
+        raise InputError(
+            "--pairs lists the reference's files, so it takes no --reference. Leave one of the two "
+            "out."
+        )
     pairs = read_pairs(table, notes)
     maps = _chosen_maps(pairs, predicted)
     columns = [pairs.reference, *(pairs.maps[name] for name in maps)]
@@ -248,8 +258,8 @@ def _chosen_maps(pairs: Pairs, predicted: Any) -> dict[str, Source]:
                 f"'{source.data}'" if is_path(source.data) else f"this {type(source.data).__name__}"
             )
             raise InputError(
-                f"With --pairs, a map goes by the name of its column, and {what} is none. "
-                f"{pairs.records.sheet.name} has {listing(pairs.maps, 12)}."
+                f"With --pairs, a map is given by the name of its column, and {what} is not one. "
+                f"Choose among the maps of {pairs.records.sheet.name}: {listing(pairs.maps, 12)}."
             )
     return {source.data: source for source in sources}
 
@@ -261,26 +271,38 @@ def _complete_rows(
     records, seen = pairs.records, dict[tuple[str, ...], int]()
     for row, paths in enumerate(zip(*columns, strict=True)):
         if not paths[0]:
-            raise records.fault(row, "it has no reference.")
+            raise records.fault(row, "it has no reference. Fill in its path, or remove the line.")
         if not all(paths):
             if allow_unpaired:
                 continue
-            raise records.fault(row, "it lacks a prediction. --allow-unpaired scores the rest.")
+            raise records.fault(
+                row,
+                "it lacks a prediction. Fill in its path, or give --allow-unpaired to score the "
+                "other lines.",
+            )
         for path in paths:
             if not (is_remote(path) or os.path.exists(split_member(path)[0])):
                 fault = records.fault(
-                    row, f"there is no {path}. Paths start from the table's folder."
+                    row,
+                    f"there is no {path}. Correct the path, which is taken to start from the "
+                    "table's own folder.",
                 )
                 raise FileError(str(fault))
         if (first := seen.setdefault(tuple(map(os.path.normpath, paths)), row)) != row:
-            raise records.fault(row, f"it repeats line {records.lines[first].number}.")
+            raise records.fault(
+                row, f"it repeats line {records.lines[first].number}. Remove one of the two."
+            )
     rows, name = list(seen.values()), records.sheet.name
     if not rows:
-        raise InputError(f"No line of {name} has a prediction for every map.")
+        raise InputError(
+            f"No line of {name} has a prediction for every map. Fill in the paths, or score the "
+            "maps one at a time."
+        )
     if lacking := sorted(set(range(len(records))) - set(rows)):
         lines = listing(records.lines[row].number for row in lacking)
         text = (
-            f"{name} has {plural(len(lacking), 'line')} without a prediction, not scored: {lines}."
+            f"{name} has {plural(len(lacking), 'line')} without a prediction: {lines}. Those are "
+            "not scored."
         )
         notes.append(Note("unpaired files", text))
     uses = Counter(path for paths in seen for path in distinct(paths[1:]))

@@ -212,7 +212,9 @@ def _open_single(
             source, role, shown(folder.path), *named_images(files), False, files=files
         )
     if open_features(source.data):
-        raise InputError(f"{source.data} holds features, and a map must be a raster.")
+        raise InputError(
+            f"{source.data} holds features, and here a map must be a raster. Rasterise it first."
+        )
     axis = _channel_axis(source, role, request)
     has_scores = request.holds_scores and role == "predicted"
     banded, is_multilabel = source.band is not None, request.rules.options["multilabel"]
@@ -275,7 +277,10 @@ def _images_of(
     first, is_volume = stored[0], len(rules.options["spacing"] or ()) == 3
     if is_volume and isinstance(first, NpyRaster):
         if channel_axis:
-            raise InputError(f"As a volume, {first.name} must have any axis of classes first.")
+            raise InputError(
+                f"As a volume, {first.name} must have any axis of classes first. Save it with the "
+                "classes first, and leave out --channel-axis."
+            )
         return first.volumes(banded=banded)
     if is_volume and first.channel_axis_is == "assumed" and source.band is None:
         return [plane for raster in stored for plane in raster.slices()]
@@ -291,7 +296,10 @@ def _images_of(
 def _folder_of(source: Source, role: Role, rules: Rules, notes: list[Note]) -> Folder | None:
     if not is_folder(source.data):
         if source.glob:
-            raise InputError(f"--{role}-glob picks files from a folder, and was not given one.")
+            raise InputError(
+                f"--{role}-glob picks files from a folder, and was not given one. Give a folder, "
+                "or leave the option out."
+            )
         return None
     folder, preset = list_folder(source.data, source.glob), rules.preset
     if folder.is_drawn or folder.is_catalogue:
@@ -302,7 +310,7 @@ def _folder_of(source: Source, role: Role, rules: Rules, notes: list[Note]) -> F
             masks = tuple(file for file in folder.files if fnmatch(file, pattern))
             if 0 < len(masks) < len(folder.files):
                 text = f"Of the files in {folder.path}, only those named {pattern} are read."
-                notes.append(Note("masks of ids", text, f"--{role}-glob picks others."))
+                notes.append(Note("masks of ids", text, f"To read others, give --{role}-glob."))
                 return replace(folder, files=masks)
     # A benchmark keeps several kinds of reference in one folder, and scores one of them.
     is_picked = is_listed or source.recode
@@ -327,11 +335,16 @@ def _check_lengths(opened: Sequence[SourceImages]) -> None:
     ]
     if batches and any(in_folders):
         raise InputError(
-            f"Of a folder and a batch ({batches[0].label}), only one has names to pair by."
+            f"{batches[0].label} is a batch of images with no names, so they cannot be paired with "
+            "the files of a folder. Give both sides as folders, or both as batches in the same "
+            "order."
         )
     folders = [set(images.names) for images in compress(opened, in_folders) if not images.is_mosaic]
     if folders and (odd := set.union(*folders) - set.intersection(*folders)):
-        raise InputError(f"Paired files differ in their pages: {listing(sorted(map(str, odd)))}.")
+        raise InputError(
+            "Paired files differ in their number of pages, so these images are on one side only: "
+            f"{listing(sorted(map(str, odd)))}. Save both files of each pair with the same pages."
+        )
     longest = max(opened, key=lambda images: len(images.rasters))
     for images in opened:
         if images.is_mosaic or len(images.rasters) == len(longest.rasters):
@@ -341,7 +354,10 @@ def _check_lengths(opened: Sequence[SourceImages]) -> None:
             if are_slices(longest.rasters):
                 advice = "Each slice of a volume is an image, so both sides need as many."
             if is_path(longest.source.data) and longest.rasters[0].format != "NumPy":
-                pages = "Each page of a TIFF is an image, and GTIFF_DIR:1:FILE names the first."
+                pages = (
+                    "Each page of a TIFF is an image. To score only the first, write "
+                    "GTIFF_DIR:1:FILE in place of the file's name."
+                )
                 advice = "" if is_folder(longest.source.data) else pages
             raise InputError(
                 f"{longest.label} has {plural(len(longest.rasters), 'image')} and {images.label} "
@@ -373,16 +389,23 @@ def _with_orientation_checked(
         if _fit_better_as_stored(*pair):
             tagged, other = sorted(pair, key=_orientation, reverse=True)
             evidence = (
-                f"{tagged.name} has an Orientation tag that turns it, but it fits {other.name} "
-                "better as its pixels are stored."
+                f"{tagged.name} has an Orientation tag that tells viewers to turn or flip it, but "
+                f"it fits {other.name} better as its pixels are stored, without that turn."
             )
-            reading = Reading("the tag is right", "the other side turned likewise")
+            reading = Reading("the tag is right", "the other mask turned in the same way")
             notes += settle(
                 [Doubt("orientation", evidence, (reading,))], as_is=rules.options["as_is"]
             ).notes
             return [images.mapped(lambda raster: [_stored(raster)]) for images in opened]
     if turned:
-        notes.append(Note("orientation", "is turned as its Orientation tag says.", files=turned))
+        notes.append(
+            Note(
+                "orientation",
+                "is turned or flipped as its Orientation tag says, as an image viewer would show "
+                "it.",
+                files=turned,
+            )
+        )
     return list(opened)
 
 

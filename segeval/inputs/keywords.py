@@ -141,7 +141,7 @@ def _unions(given: Any, names: Names) -> dict[str, list[int]]:
         if not (name and codes):
             raise InputError("--union takes NAME=CODES, as in tumour=1,2,3.")
         if name in unions:
-            raise InputError(f"--union names '{name}' twice.")
+            raise InputError(f"--union names '{name}' twice. Give each union a name of its own.")
         unions[name] = codes
     return unions
 
@@ -170,7 +170,8 @@ def _check_options_of_ids(options: Mapping[str, Any], scored: Sequence[Source]) 
         has_annotations = any(may_be_annotations(own.data) for own in scored)
         if not (is_none and has_annotations and "objects" in Spatial.of(options).measures):
             raise OptionError(
-                "--crowds needs --id-divisor. For the objects of COCO, it may be none."
+                "--crowds needs --id-divisor. The exception is --crowds none, when the objects of "
+                "a COCO file are scored."
             )
     for position, source in enumerate(scored):
         flag = f"--{'predicted' if position else 'reference'}-values"
@@ -202,7 +203,10 @@ def _with_keywords(data: Any, role: str, options: dict[str, Any], field: str | N
     source = _checked_source(as_source(data), role)
     options = options if field is None else options | {"field": field}
     if twice := sorted(options.keys() & own_options(source)):
-        raise InputError(f"The {role} has its {listing(twice)} both in a Source and as a keyword.")
+        raise InputError(
+            f"The {role} has its {listing(twice)} both in a Source and as a keyword. Give only one "
+            "of the two."
+        )
     return replace(source, **options)
 
 

@@ -88,28 +88,38 @@ def _holds_ids(source: Source, raster: Raster, mode: BandMode, rules: Rules) -> 
         return False
     if raster.has_sets:
         raise InputError(
-            f"{raster.name} has a mask for each class, and no ids, so --instances has no meaning."
+            f"{raster.name} has a mask for each class, and no ids, so --instances has no meaning. "
+            "Leave it out, or give --objects to score connected patches."
         )
     is_of_scores = mode == "argmax" or source.threshold is not None
     if is_of_scores and source.values == "ids":
-        raise InputError(f"{raster.name} is read as scores, which give classes and no ids.")
+        raise InputError(
+            f"{raster.name} is read as scores, which give classes and no ids. Leave out "
+            "--reference-values ids or --predicted-values ids."
+        )
     if is_of_scores or source.values == "classes":
         return False
     if load_recoding(source.recode).pairs and not rules.options["id_divisor"]:
         raise InputError(
-            f"A recoding changes classes, and the ids of {raster.name} all have the class 1. "
-            "--ignore leaves out a value, and --id-divisor reads classes with ids."
+            f"A recoding changes classes, but under --instances each value of {raster.name} is an "
+            "object, and they all have the class 1. Leave the recoding out. To skip a value, give "
+            "--ignore. If each value holds both a class and an id, give --id-divisor."
         )
     if 1 in rules.legend.ignore and not rules.options["id_divisor"]:
         raise InputError(
-            f"All the ids of {raster.name} have the class 1, which is ignored. --id-divisor reads "
-            "classes with ids, and --reference-nodata 1 leaves out the one id."
+            f"Under --instances, all the objects of {raster.name} have the class 1, which is "
+            "ignored, so nothing would be scored. To leave out only the object with the id 1, give "
+            "--reference-nodata 1. If each value holds both a class and an id, give --id-divisor."
         )
     if rules.options["align"] == "majority":
-        raise InputError("--align majority votes among classes, and not ids. Use --align nearest.")
+        raise InputError(
+            "--align majority takes the commonest class, and cannot resample the ids of objects. "
+            "Use --align nearest."
+        )
     if raster.lossy:
         raise NotAClassMapError(
-            f"{raster.name} is compressed as JPEG or the like, which invents ids along edges."
+            f"{raster.name} has lossy compression, such as JPEG, which invents ids along edges. "
+            "Export the masks again as PNG or TIFF."
         )
     return True
 
@@ -131,8 +141,9 @@ def score_layers(images: SourceImages, notes: list[Note]) -> list[Layer]:
     source, decoder = images.source, Decoder("predicted", "scores")
     if images.rasters[0].is_drawn:
         raise InputError(
-            f"{images.label} holds annotations, and curves need a score for each pixel. "
-            "segeval evaluate --predicted-threshold scores them, and pycocotools ranks them."
+            f"{images.label} holds annotations, and curves need a score for each pixel. To score "
+            "the annotations above some confidence, use segeval evaluate --predicted-threshold. "
+            "For their average precision, use pycocotools."
         )
     if source.band is None:
         rasters = with_all_bands(images.rasters)
@@ -156,7 +167,10 @@ def area_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[L
         rasters = list(map(as_colours, rasters))
     mode, rasters = _choose_band_mode(rasters, source, role, Legend())
     if source.threshold is None and (lossy := tuple(r.name for r in rasters if r.lossy)):
-        text = f"is compressed as JPEG or the like, which blurs the edges of the {role}."
+        text = (
+            f"has lossy compression, such as JPEG, which blurs the edges of the {role}. If you "
+            "can, export it again as PNG or TIFF."
+        )
         notes.append(Note(f"lossy {role}", text, files=lossy))
     recoding = load_recoding(source.recode)
     decoder = Decoder(role, mode, source.threshold, recoding=recoding, binary=role == "mask")
@@ -250,11 +264,17 @@ def _choose_band_mode(
     band = source.band
     if band == "argmax":
         if source.threshold is not None:
-            raise InputError(f"--{role}-band argmax and --{role}-threshold exclude each other.")
+            raise InputError(
+                f"--{role}-band argmax and --{role}-threshold exclude each other. Give only one of "
+                "them."
+            )
         rasters = with_all_bands(rasters)
         for raster in rasters:
             if len(raster.bands) < 2:
-                raise InputError(f"{raster.name} has one band, so there is no arg-max to take.")
+                raise InputError(
+                    f"{raster.name} has one band, and --{role}-band argmax needs a band for each "
+                    f"class. Leave it out, or for probabilities give --{role}-threshold."
+                )
         return "argmax", rasters
     if band is not None:
         return "band", [_with_band(raster, band) for raster in rasters]
@@ -301,7 +321,8 @@ def _with_four_bands(raster: Raster) -> Raster:
 def _with_band(raster: Raster, band: int) -> Raster:
     if band not in (*raster.bands, raster.alpha):
         raise InputError(
-            f"{raster.name} has no band {band}: its bands are 1 to {len(raster.bands)}."
+            f"{raster.name} has no band {band}: its bands are 1 to {len(raster.bands)}. Choose one "
+            "of those."
         )
     # A stack's fourth band is not what hides the others.
     return (replace(raster, alpha=None) if raster.alpha_may_be_data else raster).only(band)
@@ -309,12 +330,16 @@ def _with_band(raster: Raster, band: int) -> Raster:
 
 def _several_bands(raster: Raster, role: Role) -> InputError:
     if role in ("zones", "mask"):
-        return InputError(f"{raster.name} has {len(raster.bands)} bands, and --{role} takes one.")
+        return InputError(
+            f"{raster.name} has {len(raster.bands)} bands, and --{role} takes one. Save the band "
+            "that you mean as a file of its own."
+        )
     if raster.grid.depth:
         return NotAClassMapError(
             f"{raster.name} has a fourth axis of {len(raster.bands)}, which does not give each "
             f"voxel one class. If it holds times, choose one with --{role}-band N. If it holds "
-            f"scores, give --{role}-band argmax, and if classes that overlap, --multilabel."
+            f"scores, give --{role}-band argmax, and if it holds classes that overlap, give "
+            "--multilabel."
         )
     if can_be_sampled(raster) and holds_labels([raster]):
         return NotAClassMapError(
@@ -378,7 +403,9 @@ def _scale_for_classes(
         if decoder.threshold is None:
             text = ", but its classes are its stored values."
         elif _is_in_stored_units(decoder.threshold, scaled):
-            text = f". No scaled value is near {flag}, so that applies to the stored values."
+            text = (
+                f". No scaled value is near {flag}, so the threshold applies to the stored values."
+            )
         else:
             kept, text = scaled, f", and {flag} applies to the scaled values."
         start = f"has the scale {scale:g} and the offset {offset:g}"
@@ -415,7 +442,10 @@ def _scale_for_scores(rasters: Sequence[Raster], notes: list[Note]) -> list[Rast
     if len(scales) > 1 or scale < 0 or any(raster.dtype.kind == "f" for raster in rasters):
         unscaled = ((1.0, 0.0),) * max(max(raster.bands) for raster in rasters)
         return [replace(raster, scales=raster.scales or unscaled) for raster in rasters]
-    text = f"has the scale {scale:g} and the offset {offset:g}. Thresholds are given as stored."
+    text = (
+        f"has the scale {scale:g} and the offset {offset:g}. Thresholds are given as stored, "
+        "before those are applied."
+    )
     notes.append(Note("stored scores", text, files=tuple(raster.name for raster in rasters)))
     return [replace(raster, scales=()) for raster in rasters]
 

@@ -4,7 +4,7 @@ import glob
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
@@ -35,7 +35,7 @@ def name_maps(predicted: Any) -> dict[str, Any]:
     """Name each map by its key, or by the shortest end of its path that tells it apart."""
     if isinstance(predicted, Mapping) and not hasattr(predicted, "data_vars"):
         if not predicted:
-            raise InputError("There is no predicted map to score.")
+            raise InputError("There is no predicted map to score. Give at least one.")
         return {str(name): source for name, source in predicted.items()}
     is_list = isinstance(predicted, list | tuple)
     sources = predicted if is_list else [predicted]
@@ -57,7 +57,9 @@ def name_maps(predicted: Any) -> dict[str, Any]:
     for index, own in enumerate(of_each):
         name = next((end for end in own if owners[end] == 1), None)
         if name is None:
-            raise InputError(f"{shown(texts[index])} is given twice as a predicted map.")
+            raise InputError(
+                f"{shown(texts[index])} is given twice as a predicted map. Give it once."
+            )
         named[name] = sources[index]
     return named
 
@@ -77,7 +79,10 @@ def described(layout: Layout, images: Any, group: Any, notes: list[Note]) -> Lay
     """The layout under the keywords `images` and `group` of `segeval.count`."""
     if images is not None:
         if any(image.files for image in layout.images):
-            raise InputError("images cannot rename the files of a mosaic.")
+            raise InputError(
+                "The keyword images cannot rename the files of a mosaic, which are scored as one "
+                "image. Leave it out."
+            )
         names = one_for_each_image("images", images, len(layout.images))
         named = zip(layout.images, map(str, names), strict=True)
         layout = replace(layout, images=tuple(own._replace(name=name) for own, name in named))
@@ -91,7 +96,10 @@ def described(layout: Layout, images: Any, group: Any, notes: list[Note]) -> Lay
     bare = {name: plain(unicodedata.normalize("NFKC", name)) for name in layout.groups}
     spellings = Counter(bare.values())
     if alike := [name for name in layout.groups if spellings[bare[name]] > 1]:
-        text = f"These groups are kept apart, though their names are alike: {listing(alike)}."
+        text = (
+            f"These groups are kept apart, though their names are alike: {listing(alike)}. If they "
+            "are one group, spell them the same way."
+        )
         notes.append(Note("alike groups", text))
     return layout
 
@@ -114,12 +122,18 @@ def _groups_from_table(table: StrPath, images: Sequence[str], notes: list[Note])
             entries = {without_suffix(a): without_suffix(b) for a, b in pairing.pairs.items()}
             if pairing.doubtful:
                 image, entry = next(iter(entries.items()))
-                text = f"{table} is taken to have {entry} for {image}."
+                text = (
+                    f"{table} names the images differently, so they are matched by what their "
+                    f"names share: {entry} is taken for {image}."
+                )
                 notes.append(Note("doubtful pairing", text))
     if unused := sorted(groups.keys() - entries.values()):
         text = f"{table} has {plural(len(unused), 'name')} that no image has: {listing(unused)}."
         if lacking := [image for image in images if image not in entries]:
-            raise InputError(f"{text} It has no group for {listing(lacking)}.")
+            raise InputError(
+                f"{text} It has no group for {listing(lacking)}. Correct those names, or add a "
+                "line for each image."
+            )
         notes.append(Note("unused groups", text))
     return {image: groups[entry] for image, entry in entries.items()}
 
@@ -131,11 +145,15 @@ def _parse_groups(sheet: Sheet) -> dict[str, str]:
     cells = (records.cells(records.headed(heading)) for heading in ("image", "group"))
     for row, (image, group) in enumerate(zip(*cells, strict=True)):
         if not (image and group):
-            raise records.fault(row, f"it has no {'group' if image else 'image'}.")
+            raise records.fault(
+                row, f"it has no {'group' if image else 'image'}. Fill it in, or remove the line."
+            )
         image = image.replace("\\", "/").rstrip("/")
         name = without_suffix(image) if image.lower().endswith(raster_suffixes()) else image
         if groups.setdefault(name, group) != group:
-            raise records.fault(row, f"{name} is in the group {groups[name]} already.")
+            raise records.fault(
+                row, f"{name} is in the group {groups[name]} already. List each image once."
+            )
     return groups
 
 
@@ -177,13 +195,19 @@ def with_codes(source: Source, names: Names, notes: list[Note], *, is_raster: bo
     nodata, recoding = source.nodata, load_recoding(source.recode, names, notes)
     if isinstance(nodata, str) and nodata != "none":
         if recoding.pairs and is_raster and not own():
-            raise InputError(f"Nodata applies before a recoding, so give '{nodata}' by its code.")
+            raise InputError(
+                f"Nodata applies before a recoding, and {shown(recorded_path(source))} does not "
+                f"name its classes. Give '{nodata}' by its code in that file."
+            )
         nodata = parse_code(nodata, lambda: own() or names())
     if recoding.labels:
         found = {label: find_code(label, lambda: own() or names()) for label in recoding.labels}
         pairs = {code: recoding.labels[label] for label, code in found.items() if code is not None}
         if clash := [code for code, new in pairs.items() if recoding.pairs.get(code, new) != new]:
-            raise InputError(f"The recoding gives class {clash[0]} two new codes.")
+            raise InputError(
+                f"The recoding gives class {clash[0]} two new codes. Recode it only once, by its "
+                "name or by its code."
+            )
         recoding = replace(recoding, pairs={**pairs, **recoding.pairs})
         unknown = [f"'{label}'" for label, code in found.items() if code is None]
         if unknown and is_raster and not open_features(source.data):
@@ -195,9 +219,17 @@ def with_codes(source: Source, names: Names, notes: list[Note], *, is_raster: bo
 
 
 def typed_codes(
-    labels: Sequence[object], source: Source, names: Mapping[int, str], file: str
+    labels: Sequence[object],
+    source: Source,
+    names: Mapping[int, str],
+    file: str,
+    row_name: Callable[[int], str] = lambda row: f"feature {row + 1}",
 ) -> list[int | None]:
     """The labels of points or polygons as codes, after the source's nodata and its recoding."""
+
+    def place_of(label: object) -> str:
+        return listing((row_name(row) for row, own in enumerate(labels) if own == label), 3)
+
     recoding, nodata = load_recoding(source.recode), nodata_value(source)
     known: dict[object, int | None] = {}
     for label in distinct(labels):
@@ -206,6 +238,6 @@ def typed_codes(
         elif folded(str(label)) in recoding.labels:
             known[label] = recoding.labels[folded(str(label))]
     others = [label for label in distinct(labels) if label not in known]
-    for label, code in zip(others, labels_to_codes(others, names, file), strict=True):
+    for label, code in zip(others, labels_to_codes(others, names, file, place_of), strict=True):
         known[label] = None if code is None or code == nodata else recoding.pairs.get(code, code)
     return [known[label] for label in labels]

@@ -159,8 +159,9 @@ def _refuse_doubles(folder: Folder, keys: list[_Key], wanted: set[_Key], option:
     doubled = [file for file, key in keyed if seen[key] > 1 and key in wanted]
     if doubled:
         raise InputError(
-            f"{folder.path} has {plural(len(doubled), 'file')} that double one another: "
-            f"{listing(doubled)}. Remove some, or choose with {option} PATTERN."
+            f"{folder.path} has {plural(len(doubled), 'file')} whose names would pair with the "
+            f"same image: {listing(doubled)}. Keep one for each image, or choose with {option} "
+            "PATTERN."
         )
 
 
@@ -178,7 +179,10 @@ def shared_files(
         notes += _check_pairing(first, other, pairing, allow_unpaired)
     shared = tuple(file for file in first.files if all(file in p.pairs for p in pairings))
     if not shared:
-        raise InputError(f"No file of {first.path} has a prediction in every folder.")
+        raise InputError(
+            f"No file of {first.path} has a prediction in every folder. Score the maps one at a "
+            "time, or add the missing files."
+        )
     files = [shared, *(tuple(map(pairing.pairs.__getitem__, shared)) for pairing in pairings)]
     return [replace(folder, files=kept) for folder, kept in zip(folders, files, strict=True)]
 
@@ -223,8 +227,9 @@ def _check_pairing(first: Folder, other: Folder, pairing: Pairing, allow: bool) 
     )
     if pairing.missing and not allow:
         raise InputError(
-            f"{missing} {f'{extra} ' if pairing.extra else ''}"
-            "--allow-unpaired scores the rest, and --reference-glob picks out one kind of file."
+            f"{missing} {f'{extra} ' if pairing.extra else ''}To score only the files that are "
+            "paired, give --allow-unpaired. If the reference's folder holds several kinds of file, "
+            "choose one with --reference-glob."
         )
     for files, text in ((pairing.missing, missing), (pairing.extra, extra)):
         if files:
@@ -235,7 +240,11 @@ def _check_pairing(first: Folder, other: Folder, pairing: Pairing, allow: bool) 
 def doubtful_notes(pairing: Pairing) -> Iterator[Note]:
     if pairing.doubtful:
         example = " with ".join(next(iter(pairing.pairs.items())))
-        yield Note("doubtful pairing", f"Files of different names are paired, such as {example}.")
+        yield Note(
+            "doubtful pairing",
+            f"Files of different names are paired, such as {example}. If that is wrong, list the "
+            "pairs in a table, and give it with --pairs.",
+        )
 
 
 def find_mosaics(

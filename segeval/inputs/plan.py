@@ -69,7 +69,10 @@ class ScanPlan:
 
     def refuse_volumes(self, job: str) -> None:
         if self.has_volumes:
-            raise InputError(f"{self.scenes[0].name} is a volume, and {job} is for 2-D maps.")
+            raise InputError(
+                f"{self.scenes[0].name} is a volume, and {job} is for 2-D maps. Save the slices "
+                "that you need as images, and give those."
+            )
 
     def record(self, **settings: object) -> Run:
         """The record of this scan, with the settings that the scan itself chose."""
@@ -102,14 +105,17 @@ class ScanPlan:
         if self.has_volumes:
             if tile is not None or grain > 1:
                 flag = "--grains" if grain > 1 else "--tile, like --extents,"
-                raise InputError(f"{flag} has no meaning for volumes, each of which is one unit.")
+                raise InputError(
+                    f"{flag} has no meaning for volumes, each of which is scored whole. Leave it "
+                    "out."
+                )
             return None
         if grain > MOST_GRAIN and any(
             min(grain, height) * min(grain, width) > MOST_GRAIN**2 for height, width in self.shapes
         ):
             raise InputError(
-                f"A grain's block is held in memory, so its side may be up to {MOST_GRAIN:,} "
-                f"pixels, and not {grain:,}."
+                f"A grain may be up to {MOST_GRAIN:,} pixels, and not {grain:,}, because each "
+                "coarse pixel is held in memory whole. Give smaller --grains."
             )
         if tile is not None:
             return check_tile(tile, self.shapes, grains)
@@ -145,7 +151,10 @@ def plan_scenes(request: Request) -> ScanPlan:
         from segeval.inputs.volumes import for_volumes
 
         if vectors:
-            raise InputError(f"Polygons have no meaning for a volume, as {opened[0].label} is.")
+            raise InputError(
+                f"{opened[0].label} is a volume, and polygons have no meaning for a volume. Give a "
+                "volume in their place."
+            )
         request = for_volumes(request, notes)
     has_shapes = bool(drawn) or any(images.rasters[0].is_drawn for images in opened)
     has_sets = any(images.rasters[0].has_sets for images in opened)
@@ -208,7 +217,8 @@ def plan_scenes(request: Request) -> ScanPlan:
         and sum(bool(scene.image.grid.crs) for scene in scenes) > 1
     ):
         text = (
-            "These tiles are not read as one raster, so edges and objects end at each one's frame."
+            "These tiles are not read as one raster, so edges and objects end at the border of "
+            "each tile."
         )
         notes.append(Note("images apart", text))
     extents = [[raster.grid for raster in images.rasters] for images in scored]
@@ -260,7 +270,9 @@ def _refuse_idle_options(rules: Rules, layers: Sequence[Layer], *, has_frame: bo
         ("id_divisor", has_masks, "masks of ids"),
     ):
         if not is_used and dict(rules.options)[name] is not None:
-            raise InputError(f"{as_flag(name)} is for {what}, so it would change nothing here.")
+            raise InputError(
+                f"{as_flag(name)} is for {what}, so it would change nothing here. Leave it out."
+            )
 
 
 def _unless_merged(request: Request, opened: Sequence[SourceImages]) -> Request:
@@ -285,8 +297,9 @@ def _has_blank_background(scored: Sequence[SourceImages]) -> bool:
     """Whether 0 is only what no mask marks. Raise if no source has masks at all."""
     if not (layered := [r for images in scored for r in images.rasters if r.has_sets]):
         raise InputError(
-            f"--multilabel needs a channel, a layer or a file for each class, and "
-            f"{scored[0].label} has one class for each pixel. --union scores classes together."
+            "--multilabel needs a channel, a layer or a file for each class, and "
+            f"{scored[0].label} has one class for each pixel. Leave it out. To score several "
+            "classes together, give --union."
         )
     return all(0 in raster.blank for raster in layered)
 
@@ -296,11 +309,15 @@ def _with_pixel_spacing(
 ) -> list[Scene]:
     if any(scene.image.grid.crs for scene in scenes):
         raise InputError(
-            f"{scored[0].label} has a CRS, and --spacing is for images that have none."
+            f"{scored[0].label} has a CRS, and --spacing is for images that have none. Leave it "
+            "out, since the CRS gives the size of a pixel."
         )
     if "distances" not in rules.spatial.measures:
         if not any(images.rasters[0].stack for images in scored):
-            raise InputError("--spacing Y,X would change nothing here without --distances.")
+            raise InputError(
+                "--spacing Y,X would change nothing here without --distances. Add --distances, or "
+                "leave it out."
+            )
         return list(scenes)  # it only says that the slices are images
     spacing = tuple(rules.options["spacing"] or ())
     images = (s.image._replace(grid=replace(s.image.grid, spacing=spacing)) for s in scenes)

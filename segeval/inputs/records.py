@@ -25,7 +25,10 @@ from segeval.text import distinct
 
 _MOST_BYTES_HASHED = 2**28
 _UNRECORDED = (*declared(Running), "change_map", "trajectory_map")
-_NOT_ONE_SCAN = "Only counts from one whole scan of files lead back to their pixels."
+_NOT_ONE_SCAN = (
+    "The pixels can be read again only for counts from one whole scan of files, and these were "
+    "added up, selected or counted from arrays. Score the files again in one run."
+)
 
 
 class RunRecord(NamedTuple):
@@ -96,7 +99,10 @@ def reopen(data: CountData, run: Run) -> ScanPlan:
     if IN_MEMORY in (reference, *maps.values(), mask and mask["data"]):
         raise InputError(_NOT_ONE_SCAN)
     if data.grains[0] != 1:
-        raise InputError("Only counts that include grain 1 lead back to their pixels.")
+        raise InputError(
+            "The pixels can be read again only for counts that include grain 1. Score the files "
+            "again with 1 among the --grains."
+        )
     options = {"align": "nearest"} | run.options | {"zones": None, "zone_field": None}
     options["mask"] = mask and Source(**mask | {"data": run.find(mask["data"])})
     options |= {name: _find_table(options[name], run) for name in TABLE_OPTIONS if name in options}
@@ -139,7 +145,10 @@ def with_options(data: CountData, keywords: Mapping[str, Any]) -> CountData:
     request = parse_request(keywords, None, None, lambda: data.legend.names)
     preset, legend = request.rules.preset, request.recorded.get("legend")
     if preset.predicted_recode and any(run.options.get("legend") != legend for run in data.runs):
-        raise InputError(f"--legend {legend} recodes the prediction, which needs the rasters.")
+        raise InputError(
+            f"--legend {legend} recodes the prediction, which needs the rasters. Score the rasters "
+            "again with that legend."
+        )
     data = replace(data, notes=(*data.notes, *request.notes))
     return with_legend(data, request.rules.legend, request.recorded) if request.recorded else data
 

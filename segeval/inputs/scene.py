@@ -151,7 +151,7 @@ class Scene:
 
     def changed_error(self) -> InputError:
         names = " or ".join(layer.raster.name for layer in (self.reference, *self.predicted))
-        return InputError(f"{names} has changed since it was counted.")
+        return InputError(f"{names} has changed since it was counted. Score the files again.")
 
 
 def empty_scenes(
@@ -242,8 +242,8 @@ def _cover_notes(
 ) -> Iterator[Note]:
     if (share := sum(scene.image.grid.size for scene in scenes) / first.rasters[0].grid.size) < 1:
         text = (
-            f"The tiles in {lead.label} cover {percent(share)} of {first.label}. "
-            "The rest of it is not scored, and is not in the pixel account."
+            f"The tiles in {lead.label} cover {percent(share)} of {first.label}. The rest of it is "
+            "not scored, and its pixels are not in any total."
         )
         yield Note("partial cover", text)
 
@@ -271,7 +271,7 @@ def with_layers(
     elif len(layers) not in (1, len(scenes)):
         raise InputError(
             f"{images.label} has {plural(len(layers), 'image')}, and what is scored has "
-            f"{len(scenes):,}."
+            f"{len(scenes):,}. Give one image for them all, or one for each."
         )
     added = []
     for index, scene in enumerate(scenes):
@@ -299,13 +299,17 @@ def _hidden_tile_notes(mosaic: "Mosaic") -> Iterator[Note]:
     if pair := mosaic.tiling.nested():
         outer, inner = (mosaic.tiles[tile].name for tile in pair)
         text = f"{outer} covers all of {inner}, so one of them may not belong in the mosaic."
-        yield Note("nested tiles", text, "A --predicted-glob or --reference-glob leaves it out.")
+        yield Note(
+            "nested tiles",
+            text,
+            "To leave one out, choose the files with --predicted-glob or --reference-glob.",
+        )
 
 
 def _overlap_note(images: SourceImages) -> Note:
     text = (
-        f"Tiles in {images.label} overlap. A pixel that they share counts once, as the last file "
-        "by name that has data there gives it."
+        f"Tiles in {images.label} overlap. A pixel that they share counts once. Its value comes "
+        "from the last file by name that has data there."
     )
     remedy = f"If a code fills the tiles' margins, pass it to --{images.role}-nodata."
     is_untagged = images.source.nodata is None and images.rasters[0].nodata is None

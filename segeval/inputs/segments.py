@@ -59,7 +59,8 @@ class CaseFolders(Folder):
             first = stacked_slices([first, *others], self.path_of(member))
         if len(first.bands) > 1 and first.colour_interpretation != "rgb":
             raise InputError(
-                f"{first.name} is read as the mask of one class, but has several bands."
+                f"{first.name} is read as the mask of one class, but has several bands. Save it "
+                "with one band."
             )
         return first.only(first.bands[0])
 
@@ -183,15 +184,18 @@ def with_class_codes(
         legend = replace(given, colours=_colours_by_name(legend, given))
     elif plain and not by_value:
         raise InputError(
-            f"The classes of {first.label} go by their names, and those of {plain[0]} by codes. "
-            "Give a --legend with the code of each name."
+            f"The classes of {first.label} have only names, and those of {plain[0]} have only "
+            "codes. Give a --legend with the code of each name."
         )
     codes = {folded(name): code for code, name in legend.names.items()}
     for images, segments in named.items():
         if unknown := sorted({own.name for own in segments if folded(own.name) not in codes}):
             lacking = f"{images.label} has classes that the legend lacks"
             if not any(folded(own.name) in codes for own in segments):
-                raise InputError(f"{lacking}, and no others: {listing(unknown)}.")
+                raise InputError(
+                    f"{lacking}, and none that it lists: {listing(unknown)}. Give a --legend that "
+                    "has these names."
+                )
             text = f"{lacking}, which are taken as background: {listing(unknown, 12)}."
             notes.append(Note("classes not in the legend", text))
         _check_shared_names(first, named[first], images, segments)
@@ -251,7 +255,7 @@ def _beside(mask: Raster, case: Raster, rules: Rules, notes: list[Note]) -> Rast
     if mask.grid != case.grid:
         raise InputError(
             f"{mask.name} is {mask.grid.describe_size()}, and the first mask beside it is "
-            f"{case.grid.describe_size()}."
+            f"{case.grid.describe_size()}. Save all the masks of a case on one grid."
         )
     return mask
 
@@ -315,12 +319,14 @@ def _of_channels(images: SourceImages, legend: Legend, notes: list[Note]) -> lis
     channels = len(rasters[0].bands)
     if odd := [own for own in rasters if len(own.bands) != channels]:
         raise InputError(
-            f"{rasters[0].name} has {channels} channels and {odd[0].name} has {len(odd[0].bands)}."
+            f"{rasters[0].name} has {channels} channels and {odd[0].name} has {len(odd[0].bands)}. "
+            "Save every file with a channel for each class, even where that is empty."
         )
     if legend.unions:
         raise InputError(
-            f"The channels of {images.label} may be the legend's regions or its labels. Give a "
-            "legend with just a class for each channel, or the label maps without --multilabel."
+            f"The channels of {images.label} may stand for the legend's classes, or for its unions "
+            "of classes, which nnU-Net calls regions. Give a legend with just a class for each "
+            "channel, or the label maps without --multilabel."
         )
     codes = legend.classes or range(1, channels + 1)
     if len(codes) == channels + 1 and codes[0] == 0:

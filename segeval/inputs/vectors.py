@@ -18,7 +18,7 @@ from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.formats.legends.codes import names_beside_codes
 from segeval.formats.legends.load import load_recoding
 from segeval.geo.shapes import Shapes, shapely
-from segeval.inputs.files import holds_annotations, is_folder
+from segeval.inputs.files import first_raster, holds_annotations, is_folder
 from segeval.inputs.names import typed_codes
 from segeval.inputs.scene import Scene, SourceImages
 from segeval.inputs.spec import Request, Role, Source, as_source, own_options
@@ -41,9 +41,9 @@ _OF_RASTERS = {
     "mask": ("band", "threshold", "glob", "nodata", "recode"),
 }
 _FIELD_ON_A_RASTER = {
-    "reference": "--field names the class field of polygons, and the reference is a raster.",
-    "predicted": "A field is for polygons or points, and the map is a raster.",
-    "zones": "--zone-field and --strata-field are for polygons, not for a raster.",
+    "reference": "--field names the class field of polygons",
+    "predicted": "A field is for polygons or points",
+    "zones": "--zone-field and --strata-field are for polygons",
 }
 
 
@@ -164,7 +164,7 @@ class Vector:
                 "and a pixel can be drawn from only one."
             )
             apart = Reading(
-                "shared ground was not sampled as a part of the later polygon",
+                "the ground that they share does not belong to the later polygon in the file",
                 "--strata with polygons that do not overlap",
             )
             doubt = Doubt("overlapping strata", evidence, (apart,))
@@ -197,8 +197,8 @@ def beyond_notes(polygons: Polygons, rasters: Sequence[PolygonRaster]) -> list[N
     if len(rasters) > 1 or not (beyond := polygons.count_beyond(rasters[0])):
         return []
     text = (
-        f"The map does not cover all of {plural(beyond, 'polygon')} in {polygons.name}. "
-        "What lies beyond it is not scored, and is not in the pixel account."
+        f"The map does not cover all of {plural(beyond, 'polygon')} in {polygons.name}. What lies "
+        "beyond the map is not scored, and is not in any total of pixels."
     )
     return [Note("partial cover", text)]
 
@@ -221,7 +221,8 @@ def open_vectors(request: Request) -> dict[int, Vector]:
     for position, (role, source) in enumerate(request.sources):
         if role == "mask" and (source.field is not None or source.recode is not None):
             raise InputError(
-                "A mask takes no field and no recoding. Only its 0 and its nodata matter."
+                "A mask takes no field and no recoding. Leave those out: every pixel of it that is "
+                "not 0 or nodata is scored."
             )
         may_be_empty = role == "predicted" or (
             role == "reference" and request.rules.spatial.of_instances
@@ -230,7 +231,8 @@ def open_vectors(request: Request) -> dict[int, Vector]:
         if is_candidate and (features := open_features(source.data, may_be_empty=may_be_empty)):
             if unfit := [option for option in own_options(source) if option in _OF_RASTERS[role]]:
                 raise InputError(
-                    f"--{role}-{unfit[0]} is for rasters, and {features.name} holds polygons."
+                    f"--{role}-{unfit[0]} is for rasters, and {features.name} holds polygons. "
+                    "Leave it out."
                 )
             are_strata = role == "zones" and request.zones_are_strata
             vectors[position] = Vector(
@@ -243,14 +245,19 @@ def open_vectors(request: Request) -> dict[int, Vector]:
             and position not in vectors
             and not (role == "reference" and has_maps)
         ):
-            raise InputError(_FIELD_ON_A_RASTER[role])
+            name = "this array"
+            if is_path(source.data):  # if it is no raster either, opening it says what it is
+                name = first_raster(source.data, source.glob).name
+            raise InputError(
+                f"{_FIELD_ON_A_RASTER[role]}, and {name} is a raster. Leave the field out."
+            )
     is_drawn = request.reference and holds_annotations(request.reference.data)
     if request.rules.background is not None and not (
         is_drawn or (request.reference and 0 in vectors)
     ):
         raise InputError(
-            "--background is for a reference of polygons. In a raster, --reference-nodata none "
-            "makes a class of the nodata value."
+            "--background is for a reference of polygons. Leave it out. To score a raster's nodata "
+            "value as a class, give --reference-nodata none."
         )
     return vectors
 
@@ -283,7 +290,8 @@ def zone_shapes(source: Source | None, zones: Sequence[Zone]) -> tuple[Column, s
     """A shape for each of these zones, and the shapes' CRS."""
     if source is None or is_folder(source.data):
         raise InputError(
-            "A layer of zones takes their shapes from one file of --zones, and there is none."
+            "A GIS layer of zones needs the zones' shapes, and there is no single file of them. "
+            "Give one with --zones, or write a CSV file instead."
         )
     with gdal_settings():
         if features := open_features(source.data):
@@ -296,7 +304,10 @@ def zone_shapes(source: Source | None, zones: Sequence[Zone]) -> tuple[Column, s
     for polygon, owner in zip(polygons, owners, strict=True):
         parts.setdefault(labels[owner], []).append(polygon)
     if not set(zones) <= set(labels):
-        raise InputError(f"{shown(source.data)} has changed since its zones were counted.")
+        raise InputError(
+            f"{shown(source.data)} has changed since its zones were counted. Score the map again "
+            "with these zones."
+        )
     return np.array([geos.union_all(parts[z]) if z in parts else None for z in zones], object), crs
 
 
@@ -305,7 +316,8 @@ def _traced(source: Source, zones: Sequence[Zone]) -> tuple[list[Any], Column, s
 
     if own_options(source):
         raise InputError(
-            "A layer cannot trace zones that have options of their own. Give polygons."
+            "A GIS layer cannot be made from a raster of zones that has options of its own, such "
+            "as a band or a recoding. Give the zones as polygons."
         )
     raster, *_ = open_rasters(source.data)
     with reading(raster.name), open_dataset(source.data) as dataset:
@@ -316,7 +328,10 @@ def _traced(source: Source, zones: Sequence[Zone]) -> tuple[list[Any], Column, s
         # rasterio says nothing of a read that fails here, and gives the outlines found so far.
         pixels = sum(shape.area for shape, _ in outlines) / abs(dataset.transform.determinant)
         if pixels < dataset.width * (dataset.height - 0.5):
-            raise FileError(f"Cannot read {raster.name} to its end, to trace its zones.")
+            raise FileError(
+                f"Cannot read {raster.name} to its end, to trace its zones. It may be damaged, so "
+                "copy or export it again."
+            )
     traced = [
         (shape, int(value))
         for shape, value in outlines

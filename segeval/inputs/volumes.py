@@ -51,7 +51,10 @@ def _joined(images: SourceImages) -> SourceImages:
             return list(planes)
         name = planes[0].name.rpartition(" (")[0] if len(planes) > 1 else planes[0].name
         if planes[0].grid.crs:
-            raise InputError(f"{name} is a georeferenced map, which cannot be scored as a volume.")
+            raise InputError(
+                f"{name} is a georeferenced map, which cannot be scored as a volume. Give maps on "
+                "both sides, and no --spacing."
+            )
         depth = planes[0].stack.depth if planes[0].stack else len(planes)
         return [
             stacked_slices(planes[at : at + depth], name) for at in range(0, len(planes), depth)
@@ -74,7 +77,7 @@ def on_reference_grids(
         stated = " × ".join(f"{step:.4g}" for step in first.rasters[0].grid.spacing or ())
         raise InputError(
             f"{first.label} states its own spacing, {stated} {first.rasters[0].grid.unit}. "
-            "--spacing is for volumes that have none."
+            "--spacing is for volumes that have none, so leave it out."
         )
     cases = []
     for number, reference in enumerate(first.rasters):
@@ -93,7 +96,7 @@ def _refuse_options(rules: Rules) -> None:
     if rules.options["align"] == "majority":
         given.append("--align majority")
     if given:
-        raise InputError(f"{given[0]} has no meaning for volumes. Drop it.")
+        raise InputError(f"{given[0]} has no meaning for volumes. Leave it out.")
 
 
 def _space_of(raster: Raster) -> Space | None:
@@ -151,7 +154,8 @@ def onto(raster: Raster, reference: Raster, rules: Rules, notes: list[Note]) -> 
         raise InputError(
             f"{raster.name} and {reference.name} barely overlap in space: they share "
             f"{percent(overlap)} of the smaller one. They may be of different scans, or one may "
-            "have lost its origin or its orientation."
+            "have lost its origin or its orientation. Check the pairing, and copy the scan's "
+            "header to any mask that has lost it."
         )
     if (matrix := ours.lattice_onto(theirs)) is None:
         grids = f"{_described(raster.grid)}, and not {_described(reference.grid)}"
@@ -159,7 +163,10 @@ def onto(raster: Raster, reference: Raster, rules: Rules, notes: list[Note]) -> 
             "it is shifted or turned" if _are_alike(raster, reference) else f"it has {grids}"
         )
         if rules.options["align"] == "none":
-            raise InputError(f"{raster.name} is not on the grid of {reference.name}: {difference}.")
+            raise InputError(
+                f"{raster.name} is not on the grid of {reference.name}: {difference}. To resample "
+                "it, give --align nearest."
+            )
         text = f"is resampled onto the reference grid by nearest neighbour: {difference}."
         notes.append(Note("resampled", text, files=(raster.name,)))
         matrix = ours.nearest_onto(theirs)
@@ -196,10 +203,13 @@ def _has_lost_its_place(raster: Raster, reference: Raster, rules: Rules, notes: 
     if ours.lattice_onto(theirs) is not None and ours.share_in(theirs) == 1:
         return False  # they are the same voxels, in another order
     evidence = (
-        f"{raster.name} has the shape of {reference.name}, but the identity as its affine, so it "
-        "may have lost its place in space. As it is, it is paired by index."
+        f"{raster.name} has the shape of {reference.name}, but its affine is the identity matrix, "
+        "so it may have lost its position and orientation when it was saved. The two would be "
+        "compared voxel by voxel, as they are stored."
     )
-    reading = Reading("it was made on the reference's grid", "it the reference's affine")
+    reading = Reading(
+        "it was made on the reference's grid", "a copy that is saved with the reference's affine"
+    )
     doubt = Doubt("lost affine", evidence, (reading,))
     notes += settle([doubt], as_is=rules.options["as_is"]).notes
     return True
@@ -219,7 +229,10 @@ def _by_index(raster: Raster, reference: Raster, notes: list[Note]) -> Floats | 
     if not (theirs == ours or (may_be_reversed and theirs == ours[::-1])):
         return None
     if raster.space or reference.space:
-        text = "is paired with the reference by index, as one of them has no place in space."
+        text = (
+            "is compared with the reference voxel by voxel, because one of the two has no origin "
+            "and orientation."
+        )
         notes.append(Note("paired by index", text, files=(raster.name,)))
     return np.eye(4) if theirs == ours else _REVERSED
 
@@ -238,8 +251,8 @@ def _in_one_frame(raster: Raster, reference: Raster) -> tuple[Space, Space]:
             return ours, theirs
     raise InputError(
         f"{raster.name} is {raster.grid.describe_size()} and {reference.name} is "
-        f"{reference.grid.describe_size()}. Unless both have a place in space, they must be the "
-        "same size."
+        f"{reference.grid.describe_size()}. Unless both have an origin and an orientation, they "
+        "must be the same size. Resample one to the other."
         + (" --spacing Y,X keeps a stack's slices as images." if raster.grid.depth == 1 else "")
     )
 
@@ -256,7 +269,10 @@ def for_volumes(request: Request, notes: list[Note]) -> Request:
     """The request in which --boundary stands for --distances, as bands in pixels suit no volume."""
     if "boundary" not in request.rules.spatial.measures:
         return request
-    text = "In volumes, --boundary gives the scores of --distances. Boundary IoU and F1 are 2-D."
+    text = (
+        "In volumes, --boundary gives the scores of --distances. Boundary IoU and F1 are only for "
+        "2-D images."
+    )
     if request.rules.options["boundary"]:
         notes.append(Note("boundary of volumes", text))
     rules = request.rules.choosing(boundary=False, distances=True)

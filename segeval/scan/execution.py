@@ -95,13 +95,17 @@ class Execution:
     def notes(self, tasks: Sequence[Task]) -> Iterator[Note]:
         """Say which of the settings these tasks cannot follow."""
         if self.scheduler is not None and _in_memory(tasks):
-            yield Note("scheduler", "Arrays in memory are counted here, and not on --scheduler.")
+            yield Note(
+                "scheduler",
+                "Arrays in memory are counted on this machine, and not on the cluster of "
+                "--scheduler.",
+            )
         elif self.scheduler is not None and self.workers is not None:
             yield Note("workers", "The cluster's own threads are used, and not --workers.")
         elif min(self.workers or 1, len(tasks)) > self.most_threads:
             budget = f"{self.tuning.memory_budget / 2**30:g} GB"
             threads = f"{plural(self.most_threads, 'thread')}, and not {self.workers}"
-            text = f"The scan runs on {threads}, to stay within {budget}."
+            text = f"The scan runs on {threads}, to stay within {budget} of memory."
             yield Note("workers", text)
 
     def _cluster(self, tasks: Sequence[Task]) -> AbstractContextManager[Any]:
@@ -115,7 +119,10 @@ class Execution:
             wait = self.tuning.connect_seconds
             return closing(distributed.Client(self.scheduler, timeout=wait, set_as_default=False))
         except (OSError, ValueError) as error:
-            fault = f"Cannot reach a Dask scheduler at {self.scheduler}: {error}"
+            fault = (
+                f"Cannot reach a Dask scheduler at {self.scheduler} ({error}). Check the address, "
+                "and that the scheduler is running."
+            )
             raise ClusterError(fault) from None
 
 
@@ -228,7 +235,10 @@ def run_on_cluster(
             except Empty:
                 if client.nthreads():
                     continue
-                raise ClusterError("The cluster has no worker.") from None
+                raise ClusterError(
+                    "The cluster has no worker. Start one, or leave out --scheduler to run on this "
+                    "machine."
+                ) from None
             if isinstance(result := future.result(), SegevalError):
                 raise result
             finished(pending[future], result)
@@ -237,7 +247,10 @@ def run_on_cluster(
     except SegevalError:
         raise
     except (KilledWorker, CancelledError, OSError, ImportError) as error:
-        raise ClusterError(f"The cluster could not finish the scan: {error}") from None
+        raise ClusterError(
+            f"The cluster could not finish the scan ({error}). Check its workers' logs and memory, "
+            "and that each has segeval installed."
+        ) from None
     finally:
         for future in (*pending, shared):
             future.release()

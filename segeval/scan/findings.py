@@ -93,21 +93,25 @@ class Findings:
         found = [(n, key[2]) for key, n in self.unknown.items() if key[:2] == (name, role)]
         faults = [f"{plural(n, 'pixel')} of {text}" for n, text in sorted(found, reverse=True)]
         more = f"; and {plural(len(faults) - 3, 'more such value')}" if len(faults) > 3 else ""
-        others = len({file for file, _, _ in self.unknown}) - 1
+        said = f"{name} has {'; '.join(faults[:3])}{more}."
+        if others := sorted({file for file, _, _ in self.unknown} - {name}):
+            files = plural(len(others), "other file")
+            said += f" There are also values with no class in {files}: {listing(others)}."
+        said += (
+            " If a value is a class, add it to the --legend. If it marks unlabelled pixels, give "
+            f"it to --ignore. If it stands for another code, give --{role}-recode OLD=NEW"
+        )
         built_in = [coding for coding in recoding_names() if coding.startswith(f"{preset.name}-")]
         raise InputError(
-            f"{name} has {'; '.join(faults[:3])}{more}. "
-            + (f"The like is in {plural(others, 'other file')}. " if others else "")
-            + f"Add to the --legend, or use --ignore or --{role}-recode"
-            + (f" (built in: {listing([*built_in, 'none'])})." if built_in else ".")
+            said + (f" (built in: {listing([*built_in, 'none'])})." if built_in else ".")
         )
 
     def notes(self) -> Iterator[Note]:
         yield from one_of_each_kind(sorted(self.on_files))
         for _, shapes in sorted(self.blank_shapes.items()):
             text = (
-                f"There is no pixel in {plural(len(shapes), 'shape')}, so no score counts those. "
-                f"One is {', '.join(min(shapes))}."
+                f"The scores leave out {plural(len(shapes), 'shape')} too small or too far outside "
+                f"the image to cover a pixel. One is {', '.join(min(shapes))}."
             )
             yield Note("shapes with no pixel", text)
         if self.lost:

@@ -173,7 +173,7 @@ class LayerReader:
         if blank.any() and (pixels := np.count_nonzero(blank & ~bands.any(axis=0))):
             self.findings.blank += int(pixels)
             text = "has pixels where every band is 0, which count as its first class."
-            remedy = f"--{self.layer.decoder.role}-nodata 0 makes them nodata."
+            remedy = f"If they have no data, give --{self.layer.decoder.role}-nodata 0."
             self.findings.on_files.add(
                 Note("blank scores", text, remedy, (self.layer.raster.name,))
             )
@@ -271,11 +271,13 @@ class LayerReader:
             blank.update((name, entry) for entry in drawing.blank)
         if drawing.hides_classes and not self.layer.decoder.binary:
             top = "later" if self.layer.raster.format == "LabelMe" else "smaller"
-            text = f"has shapes of different classes that overlap, where the {top} one counts."
+            text = (
+                f"has shapes of different classes that overlap. There, only the {top} one counts."
+            )
             note = Note(
                 f"{self.layer.decoder.role} shapes overlap",
                 text,
-                "--multilabel keeps both.",
+                "To count both, give --multilabel.",
                 (name,),
             )
             self.findings.on_files.add(note)

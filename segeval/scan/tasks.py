@@ -117,8 +117,9 @@ def plan_tasks(
 def _whole_shape(scene: Scene) -> tuple[int, int]:
     if (grid := scene.image.grid).size > MOST_VOXELS:
         raise InputError(
-            f"{scene.name} is {grid.describe_size()}. --distances, and --objects in a volume, hold "
-            f"it whole, so their limit is {MOST_VOXELS:,} in all. Score it in parts."
+            f"{scene.name} is {grid.describe_size()}. For --distances, and for --objects in a "
+            f"volume, it must be held in memory whole, and the limit for that is {MOST_VOXELS:,} "
+            "pixels. Score it in parts."
         )
     return grid.shape
 

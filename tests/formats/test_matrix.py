@@ -54,7 +54,7 @@ def test_thousands_among_whole_counts_are_read_so_with_a_note(content):
 def test_a_class_that_is_named_like_a_margin_gets_a_note():
     matrix = read("FO,WA,PA\n65,4,22\n6,81,5\n0,11,85")
     assert matrix.cells == CELLS
-    assert "named like margins, are 'PA'" in str(matrix.notes[0])
+    assert "suggest totals or accuracies: 'PA'" in str(matrix.notes[0])
 
 
 def test_shares_of_errors_beside_proportions_are_set_aside():
@@ -125,7 +125,7 @@ def test_totals_that_count_a_doubtful_class_settle_it(cells, layout):
 def test_accuracies_and_errors_in_any_language_are_set_aside(cells, layout):
     matrix = read(table(cells, ["Las", "Pole", "Ocena"], layout))
     assert matrix.cells == [[50, 6], [4, 40]]
-    assert "set aside" in str(matrix.notes)
+    assert "are left out" in str(matrix.notes)
 
 
 def test_errors_of_a_perfect_map_are_known_by_their_name():

@@ -117,7 +117,7 @@ def test_resizing_is_that_of_torch(shape, small_windows):
 
 def test_classes_are_never_blended():
     save_each(np.save, TRUTHS[:, ::2, ::2])
-    with pytest.raises(InputError, match="--resize brings"):
+    with pytest.raises(InputError, match="give --resize nearest"):
         count(reference="ref", predicted="pred")
     with pytest.raises(InputError, match="is for scores"):
         count(reference="ref", predicted="pred", resize="bilinear")

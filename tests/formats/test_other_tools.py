@@ -139,7 +139,7 @@ def test_codes_names_and_colours_are_found_in_a_legend(tool, table):
     assert legend.names == {0: "background", 1: "roof", 2: "pond"}
     has_colours = tool not in ("Roboflow", "names", "labelme")
     assert legend.colours == ({0: "#000000", 1: "#c81e1e", 2: "#145adc"} if has_colours else {})
-    assert any("count from 0" in str(note) for note in notes) == (
+    assert any("numbered from 0" in str(note) for note in notes) == (
         tool not in ("QGIS", "Roboflow", "German")
     )
 

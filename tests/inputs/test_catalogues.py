@@ -292,12 +292,12 @@ def spoil(items, fault):
     [
         ("twice", {}, "cover the same ground"),
         ("names", {}, "the code 1 is both 'Water' and 'Forest'"),
-        ("no href", {}, "not sound STAC: 'href' is missing"),
+        ("no href", {}, "not valid STAC: 'href' is missing"),
         ("no file", {}, "lost.tif: there is no such file"),
-        ("no CRS", {}, "not one raster with a CRS"),
+        ("no CRS", {}, "not a single raster with a CRS"),
         ("swapped", {}, "lies outside the item's bbox"),
         ("far", {}, "No item of p.json meets r.tif"),
-        ("date", {}, "not sound STAC"),
+        ("date", {}, "not valid STAC"),
         ("empty", {"links": []}, "has no STAC item"),
         ("", {"numberMatched": 7}, "matches 7 items, and its pages give only 6"),
         ("", {"context": {"matched": 7}}, "matches 7 items"),
@@ -319,7 +319,7 @@ def test_a_catalogue_that_cannot_be_read_whole_is_refused_with_the_cause(fault, 
 
 def test_a_catalogue_that_is_cut_short_is_refused():
     whole = Path(collection("p.json", tiles())).read_text()
-    with pytest.raises(InputError, match="not sound STAC"):
+    with pytest.raises(InputError, match="not valid STAC"):
         scored(text("p.json", whole[: len(whole) // 2]))
 
 
@@ -327,7 +327,10 @@ def test_a_catalogue_that_is_cut_short_is_refused():
     ("options", "words"),
     [
         ({"predicted_date": "June"}, "takes a year, a month or a day"),
-        ({"reference_date": 2021}, "--reference-date is for a STAC catalogue, and r.tif is none"),
+        (
+            {"reference_date": 2021},
+            "--reference-date is for a STAC catalogue, and r.tif is not one",
+        ),
         ({"reference_asset": "map"}, "--reference-asset is for a STAC catalogue"),
         ({"predicted_glob": "q*"}, "lists nothing that matches"),
     ],

@@ -193,7 +193,7 @@ def test_overviews_are_never_read():
 def test_one_side_without_georeferencing_is_paired_by_index():
     counts = count(reference=tif("r.tif", LABELS), predicted=png("p.png", LABELS))
     assert pairs(counts) == naive_pairs(LABELS, LABELS)
-    assert has_note(counts, "by index")
+    assert has_note(counts, "by row and column")
 
 
 def test_a_pngs_world_file_places_it():

@@ -190,12 +190,12 @@ def test_results_are_filtered_by_score_and_keep_their_classes():
     reference = coco("r.json", {"a": [(3, box(*A)), (7, box(*B))], "b": []}, {3: "bush", 7: "car"})
     listed = [(3, packed(box(*A)), {"score": 0.5}), (7, packed(box(*B)), {"score": 0.49})]
     pair = coco("p.json", {"a": listed}, None), reference, "--instances"
-    assert noted(result(*pair), "down to a score of 0.49")
+    assert noted(result(*pair), "as low as 0.49")
     found = result(*pair, "--predicted-threshold", 0.5, "--report", "r.html")
     assert [objects_of(found["maps"][0], code) for code in (3, 7)] == [(1, 0, 0), (0, 1, 0)]
     assert not noted(found, "all 0")
     assert objects_of(entry(write_json("none.json", []), reference, "--instances"), 3) == (0, 1, 0)
-    assert "no score" in refusal(
+    assert "no confidence score" in refusal(
         "evaluate", reference, "--reference", reference, "--predicted-threshold", 0.5
     )
 
@@ -273,7 +273,7 @@ def test_a_file_that_is_cut_short_is_named():
         by_each_tool("own")
         Path(path).write_bytes(Path(path).read_bytes()[:-9])
         source = path if "coco" in path else Path(path).parent
-        assert f"{path}: it is cut short" in refusal(
+        assert f"{path}: it is truncated" in refusal(
             "evaluate", masks(a=BOTH), "--reference", source
         )
 
@@ -283,7 +283,7 @@ def test_shapes_with_no_area_or_no_pixel_are_counted_in_notes():
     found = result(masks(a=box(*A)), coco("r.json", {"a": listed}), "--instances")
     assert objects_of(found["maps"][0]) == (1, 0, 0)
     assert noted(found, "2 shapes with no area")
-    assert noted(found, "no pixel in 1 shape")
+    assert noted(found, "leave out 1 shape")
 
 
 def test_one_image_of_a_file_may_be_picked_by_name():
@@ -395,8 +395,8 @@ def test_a_yolo_dataset_gives_its_names_its_images_and_their_sizes():
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("0 0.5 0.5 0.2 0.2", "a box and no polygon"),
-        ("0 0.5 0.5 0.2 0.2 0.93", "a box and no polygon"),
+        ("0 0.5 0.5 0.2 0.2", "a box, and not a polygon"),
+        ("0 0.5 0.5 0.2 0.2 0.93", "a box, and not a polygon"),
         ("0 10 10 20 10 20 20", "not shares of the image"),
         ("0 0.1 0.1 nan 0.1 0.2 0.2", "not shares of the image"),
         ("car 0.1 0.1 0.2 0.1 0.2 0.2", "not a class and its coordinates"),
@@ -413,7 +413,7 @@ def test_a_broken_line_of_yolo_is_named(line, said):
 def test_far_more_predictions_than_labels_stop():
     yolo("r/00.txt", (0, A))
     predicted = masks(**{f"{n:02}": box(*A) for n in range(12)})
-    assert "nothing for 11 images" in refusal("evaluate", predicted, "--reference", "r")
+    assert "no annotations for 11 images" in refusal("evaluate", predicted, "--reference", "r")
     assert entry(predicted, "r", "--as-is")["pixels"]["scored"] == 12 * 600
 
 
@@ -543,7 +543,7 @@ def test_the_hashes_that_tools_add_to_names_are_no_part_of_them(name):
 def test_a_wrong_size_is_never_taken_in_silence():
     table = text("runs.csv", f"id,rle\na,{runs_of(box(*B))}\n")
     larger = masks(a=np.kron(box(*B), np.ones((2, 2))))
-    assert "lines of about 20" in refusal("evaluate", larger, "--reference", table)
+    assert "about 20 pixels long" in refusal("evaluate", larger, "--reference", table)
     assert "--image-size" in refusal(
         "evaluate", larger, "--reference", table, "--resize", "nearest"
     )

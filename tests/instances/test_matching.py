@@ -271,7 +271,7 @@ def test_a_class_with_no_instance_is_one_object_or_a_crowd():
             "--instances",
             "--ignore=255",
         ),
-        (four_cells()[0], "--instances --reference-recode 3=9", "--ignore leaves out a value"),
+        (four_cells()[0], "--instances --reference-recode 3=9", "To skip a value, give --ignore"),
         (four_cells()[0] / 2, "--instances", "fractions"),
         (four_cells()[0], "--instances --multilabel", "a channel, a layer or a file"),
         (four_cells()[0], "--instances --erode 1", "--erode"),

@@ -378,7 +378,7 @@ def test_multilabel_files_work_in_every_verb(small_windows, blank_charts):
     assert "no matrix" in refusal("evaluate", "s.nc", "--metric", "mice")
     assert "no meaning with --multilabel" in refusal("evaluate", *line, "--objects")
     np.save("p/0.npy", guess[0] * 0.7)
-    assert "take --predicted-threshold" in refusal("evaluate", *line)
+    assert "give --predicted-threshold" in refusal("evaluate", *line)
 
 
 NAMES = {1: "aorta", 2: "kidney_left", 3: "liver"}
@@ -460,7 +460,10 @@ def test_masks_of_classes_follow_the_options_of_reading():
     counts = count(reference=truth, predicted=guess, multilabel=True)
     for refused, words in (
         (lambda: dices(truth * 255, guess * 255, ignore=255), "marked by an ignored code"),
-        (lambda: dices(truth, legend=segeval.Legend(legend, unions={"u": [1, 2]})), "regions or"),
+        (
+            lambda: dices(truth, legend=segeval.Legend(legend, unions={"u": [1, 2]})),
+            "calls regions",
+        ),
         (lambda: segeval.plot.confusion(counts), "no meaning with a confusion matrix"),
         (lambda: segeval.evaluate(counts, scores=guess), "no meaning with --scores"),
     ):

@@ -179,10 +179,10 @@ def test_volumes_that_barely_overlap_or_lost_their_affine_stop():
     line = "--reference", nifti("r.nii", TRUTH)
     far = nifti("far.nii", GUESS, affine_of(origin=(-20, 11, 26)))
     assert "barely overlap" in refusal("evaluate", far, *line)
-    assert "identity as its affine" in refusal("evaluate", nifti("p.nii", GUESS, np.eye(4)), *line)
+    assert "affine is the identity" in refusal("evaluate", nifti("p.nii", GUESS, np.eye(4)), *line)
     assert_right("p.nii", as_is=True)
     sitk.WriteImage(sitk.GetImageFromArray(GUESS), "p.mha")
-    assert "identity as its affine" in refusal("evaluate", "p.mha", *line)
+    assert "affine is the identity" in refusal("evaluate", "p.mha", *line)
     with pytest.raises(InputError, match="Pass its file"):
         count(reference=sitk.ReadImage("r.nii"), predicted=GUESS)
 
@@ -233,7 +233,7 @@ def test_a_truncated_or_damaged_volume_is_named(suffix, compress):
 def test_other_faults_of_a_file_are_named(monkeypatch):
     line = "--reference", nifti("r.nii", TRUTH)
     Path("text.nii.gz").write_bytes(gzip.compress(b"no scan " * 100))
-    assert "no NIfTI file" in refusal("evaluate", "text.nii.gz", *line)
+    assert "not a NIfTI file" in refusal("evaluate", "text.nii.gz", *line)
     assert "no such file" in refusal("evaluate", "absent.nii.gz", *line)
     sitk.WriteImage(sitk.ReadImage("r.nii"), "p.mhd")
     Path("p.raw").unlink()
@@ -317,7 +317,7 @@ def test_a_spacing_makes_a_volume_of_pages_and_arrays():
         (named, named.copy(data=GUESS).transpose("x", "z", "y"), {}),
     ):
         assert_right(predicted, reference, spacing=SPACING, **options)
-    assert has_note(assert_right(GUESS.T), "paired with the reference by index")
+    assert has_note(assert_right(GUESS.T), "voxel by voxel")
     for spacing, words in (((1, 2, 0), "each above 0"), ((1, 1, 1), "With three spacings")):
         with pytest.raises(InputError, match=words):
             count(reference=TRUTH[0], predicted=GUESS[0], spacing=spacing)

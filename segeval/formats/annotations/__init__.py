@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from segeval.errors import FileError, InputError
-from segeval.formats.gdal.access import open_bytes, reading
+from segeval.errors import InputError
+from segeval.formats.gdal.access import cannot_read, open_bytes, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.notes import Note
 from segeval.paths import without_suffix
@@ -101,9 +101,7 @@ def read_json(path: str, name: str) -> Any:
     try:
         return json.loads(read_bytes(path))
     except (ValueError, RecursionError) as error:
-        raise FileError(
-            f"Cannot read {name}: it is cut short, or is no valid JSON ({error})."
-        ) from None
+        raise cannot_read(name, f"it is truncated, or is not valid JSON ({error})") from None
 
 
 def fault(file: str, entry: str, text: str) -> InputError:
@@ -114,13 +112,17 @@ def describe_fault(error: Exception) -> str:
     """What a missing key or a value of the wrong kind says about an entry."""
     if isinstance(error, InputError):
         return str(error)
-    return f"it has no {error}." if isinstance(error, KeyError) else f"it is malformed ({error})."
+    cause = f"it has no {error}" if isinstance(error, KeyError) else f"it is malformed ({error})"
+    return f"{cause}. Correct it, or export the file again."
 
 
 def checked_size(height: Any, width: Any) -> Size:
     sides = float(height), float(width)
     if not all(side >= 1 and side.is_integer() for side in sides):
-        raise InputError(f"its height and width, {height} and {width}, are no size of an image.")
+        raise InputError(
+            f"its height and width, {height} and {width}, are not whole numbers above 0. Correct "
+            "them."
+        )
     return int(sides[0]), int(sides[1])
 
 
@@ -128,7 +130,7 @@ def check_drawable(size: Size, name: str) -> None:
     if size[0] * size[1] > _MOST_PIXELS:
         raise InputError(
             f"{name} is {size[1]:,} × {size[0]:,} pixels, and the limit for its format is "
-            f"{_MOST_PIXELS:,} in all."
+            f"{_MOST_PIXELS:,} in all. Cut the image and its annotations into smaller pieces."
         )
 
 
@@ -142,7 +144,7 @@ def no_area_notes(path: str, entries: Sequence[str]) -> list[Note]:
     if not entries:
         return []
     text = (
-        f"{path} has {plural(len(entries), 'shape')} with no area, such as points or lines, left "
-        f"out of the scores. The first is {entries[0]}."
+        f"{path} has {plural(len(entries), 'shape')} with no area, such as points or lines. Those "
+        f"are left out of the scores. The first is {entries[0]}."
     )
     return [Note("no area", text)]

@@ -39,9 +39,15 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
     lists = {"annotations": document} if isinstance(document, list) else document
     for key in ("images", "categories", "annotations"):
         if not isinstance(lists.get(key, []), list):
-            raise InputError(f"In {path}, '{key}' is no list, as it is in a COCO file.")
+            raise InputError(
+                f"In {path}, '{key}' is not a list, as it must be in a COCO file. Export the file "
+                "again."
+            )
     if "annotations" not in lists:
-        raise InputError(f"{path} lists images, but has no annotations, as for a test set.")
+        raise InputError(
+            f"{path} lists images, but has no annotations. It may be of a test set, whose labels "
+            "are withheld. Give the file of a labelled set."
+        )
     is_dataset = "images" in lists
     listed, names = (
         _images(lists.get("images", []), path),
@@ -56,9 +62,15 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
             image, annotation = _key(item["image_id"]), _annotation(item, entry)
             image = image if is_dataset else str(item.get("file_name") or image)
             if is_dataset and image not in listed:
-                raise InputError(f"it is of the image {image}, which the file does not list.")
+                raise InputError(
+                    f"it belongs to the image {image}, which the file does not list. Add that "
+                    "image under 'images', or remove the annotation."
+                )
             if names and annotation.label not in names:
-                raise InputError(f"it has the category {annotation.label}, which the file lacks.")
+                raise InputError(
+                    f"it has the category {annotation.label}, which the file lacks. Add that "
+                    "category under 'categories'."
+                )
         except _FAULTS as error:
             raise fault(path, entry, describe_fault(error)) from None
         own = by_image.setdefault(image, [])
@@ -68,7 +80,10 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
     for image, own in by_image.items():
         name, size = listed.get(image, (image, None))
         if (file := file_name(name)) in images:
-            raise InputError(f"{path} lists the image {name} twice.")
+            raise InputError(
+                f"{path} lists the image {name} twice. Remove one entry, or give each image a file "
+                "name of its own."
+            )
         size = size or _size_of_runs(own)
         images[file], ids[file] = AnnotatedImage(f"{path}, image {name}", own, size), image
     tool, notes = DATASET if is_dataset else RESULTS, no_area_notes(path, no_area)
@@ -85,7 +100,10 @@ def _images(items: list[Any], path: str) -> dict[str, tuple[str, Size | None]]:
     for position, item in enumerate(items, 1):
         try:
             if (image := _key(item["id"])) in found:
-                raise InputError(f"it has the id {image}, as an earlier image has.")
+                raise InputError(
+                    f"it has the id {image}, as an earlier image has. Give each image an id of its "
+                    "own."
+                )
             size = checked_size(item["height"], item["width"]) if item.get("height") else None
             name = item.get("file_name") or item.get("coco_url", image).rpartition("/")[2]
             found[image] = str(name), size
@@ -100,7 +118,10 @@ def _categories(items: list[Any], path: str) -> dict[int, str]:
         try:
             label, name = _label(item["id"]), str(item.get("name", item["id"]))
             if names.setdefault(label, name) != name:
-                raise InputError(f"it has the id {label}, as {names[label]} has.")
+                raise InputError(
+                    f"it has the id {label}, as {names[label]} has. Give each category an id of "
+                    "its own."
+                )
         except _FAULTS as error:
             raise fault(path, f"category {position} of its list", describe_fault(error)) from None
     return names
@@ -108,7 +129,9 @@ def _categories(items: list[Any], path: str) -> dict[int, str]:
 
 def _label(category_id: Any) -> int:
     if not 0 <= float(category_id) == int(category_id) < 2**31:
-        raise InputError(f"its category, {category_id}, is no whole number from 0.")
+        raise InputError(
+            f"its category, {category_id}, is not a whole number of 0 or more. Correct it."
+        )
     return int(category_id)
 
 
@@ -116,7 +139,10 @@ def _annotation(item: dict[str, Any], entry: str) -> Annotation:
     """Its shape is an RLE, or a list of polygons, which is empty if none has an area."""
     shape = item.get("segmentation")
     if "segments_info" in item:
-        raise InputError("it is of COCO's panoptic format, whose masks are PNG files beside it.")
+        raise InputError(
+            "it is in COCO's panoptic format, which segeval does not read. Give the file of "
+            "instances, or a folder of masks."
+        )
     if not shape and item.get("bbox") and min(item["bbox"][2:]) > 0 and "keypoints" not in item:
         raise InputError(
             "it has a box and no mask. Export the annotations with their segmentation."
@@ -126,11 +152,13 @@ def _annotation(item: dict[str, Any], entry: str) -> Annotation:
     elif shape:
         polygons = shape if isinstance(shape[0], list) else [shape]
         if any(len(own) % 2 for own in polygons):
-            raise InputError("a polygon has an odd number of coordinates.")
+            raise InputError(
+                "a polygon has an odd number of coordinates. Each corner needs an x and a y."
+            )
         shape = [own for own in polygons if len(own) >= 6]
     score = None if item.get("score") is None else float(item["score"])
     if score is not None and math.isnan(score):
-        raise InputError("its score is no number.")
+        raise InputError("its score is not a number. Correct it, or remove the annotation.")
     return Annotation(
         entry, _label(item["category_id"]), shape, score, bool(int(item.get("iscrowd") or 0))
     )
@@ -170,7 +198,10 @@ def _runs(shape: Any, size: Size) -> Column:
         if not all(
             abs(sum(own)) < math.inf and max(max(own), -min(own)) < 10 * max(size) for own in shape
         ):
-            raise InputError("a polygon has a vertex far outside the image.")
+            raise InputError(
+                "a polygon has a vertex far outside the image. Check its coordinates, and the "
+                "image's height and width."
+            )
         shape = masks.merge(masks.frPyObjects(shape, *size))
     if tuple(shape["size"]) != size:
         raise InputError(
@@ -182,5 +213,8 @@ def _runs(shape: Any, size: Size) -> Column:
     is_sound = isinstance(counts, bytes) or min(counts, default=0) >= 0
     ends = unpacked_ends(counts) if isinstance(counts, bytes) else np.cumsum(counts, dtype=np.int64)
     if not (is_sound and len(ends) and ends[-1] == size[0] * size[1]):
-        raise InputError("its runs are damaged, as they do not add up to the image.")
+        raise InputError(
+            "its run-length mask is damaged, as the runs do not add up to the image. Export the "
+            "file again."
+        )
     return ends[: len(ends) // 2 * 2].reshape(-1, 2)  # the first run lies outside the mask

@@ -55,7 +55,8 @@ def read_labelme(documents: Iterable[tuple[str, str, Any]], path: str) -> Annota
     for file, name, document in documents:
         if not is_labelme(document):
             raise InputError(
-                f"{name} has no 'shapes', so it is not LabelMe's, as those beside it are."
+                f"{name} has no 'shapes', so it is not a LabelMe file like the others in its "
+                "folder. Move it out of the folder."
             )
         try:
             has_size = document.get("imageHeight")
@@ -79,7 +80,7 @@ def _annotations(shapes: list[Any], name: str, no_area: list[str]) -> list[Annot
                 no_area.append(f"{entry} of {name}")
                 continue
             if not (label := str(shape["label"] or "").strip()):
-                raise InputError("it has no label.")
+                raise InputError("it has no label. Give it one in LabelMe, or delete it.")
             group, score = shape.get("group_id"), shape.get("score")
             own = Annotation(
                 entry, None if label == _UNLABELLED else label, [], score and float(score)
@@ -98,13 +99,19 @@ def _part(shape: dict[str, Any], order: int) -> _Part | None:
     if kind in _WITH_NO_AREA or (kind == "polygon" and len(points) < 3):
         return None
     if not all(abs(each) < _FAR for point in points for each in point):
-        raise InputError("it has a point far outside the image.")
+        raise InputError(
+            "it has a point far outside the image. Move the point, or delete the shape."
+        )
     if kind == "rectangle" and len(points) == 4:  # X-AnyLabeling lists every corner
         points = points[::2]
     if kind != "polygon" and kind not in _POINTS:
-        raise InputError(f"its shape_type, '{kind}', is not one of LabelMe's.")
+        raise InputError(
+            f"its shape_type, '{kind}', is not one of LabelMe's. Draw it again as a polygon."
+        )
     if len(points) != _POINTS.get(kind, len(points)):
-        raise InputError(f"a {kind} needs {_POINTS[kind]} points, and it has {len(points)}.")
+        raise InputError(
+            f"a {kind} needs {_POINTS[kind]} points, and it has {len(points)}. Draw it again."
+        )
     return _Part(order, kind, points, base64.b64decode(shape["mask"]) if kind == "mask" else b"")
 
 
@@ -144,7 +151,7 @@ def _drawn(part: _Part, canvas: Image.Image) -> tuple[int, int, Column]:
     if part.kind == "mask":
         mask = Image.open(io.BytesIO(part.mask)).convert("L").point(lambda value: 255 * (value > 0))
         if mask.size != tuple(np.ptp(box.astype(int), axis=0) + 1):
-            raise InputError("its mask is not the size of its box.")
+            raise InputError("its mask is not the size of its box. Draw it again.")
         canvas.paste(mask, (int(box[0, 0]), int(box[0, 1])))
     elif part.kind in ("circle", "rectangle"):
         fill = draw.ellipse if part.kind == "circle" else draw.rectangle

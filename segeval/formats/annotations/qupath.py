@@ -45,7 +45,9 @@ def read_qupath(
     for file, name, document in documents:
         features = document.get("features", [document]) if isinstance(document, dict) else document
         if not isinstance(features, list):
-            raise InputError(f"{name} has no list of features.")
+            raise InputError(
+                f"{name} has no list of features. Export it again from QuPath, as GeoJSON."
+            )
         objects = [_object(own, name, f"feature {n}", colours) for n, own in enumerate(features, 1)]
         no_area += [
             f"{own.annotation.entry} of {name}" for own in objects if not own.annotation.shape
@@ -63,7 +65,7 @@ def read_qupath(
     if regions := len(every) - len(found.annotations):
         text = (
             f"{path} has {plural(regions, 'annotation')} with no class or far larger than a cell. "
-            "Those are taken for regions of interest, and are not drawn."
+            "Those are taken to be regions of interest, and are not scored."
         )
         notes.append(Note("regions", text))
     has_classes = any(own.label != UNCLASSIFIED for own in found.annotations)
@@ -139,7 +141,10 @@ def _polygons(geometry: Any) -> Iterator[list[Floats]]:
         for polygon in [geometry["coordinates"]] if kind == "Polygon" else geometry["coordinates"]:
             rings = [np.array(ring, float)[:, :2] for ring in polygon if len(ring) > 2]
             if not all(ring.shape[1] == 2 and (np.abs(ring) < 2**31).all() for ring in rings):
-                raise InputError("its coordinates are no columns and rows.")
+                raise InputError(
+                    "its coordinates are not the columns and rows of an image. Export it again "
+                    "from QuPath."
+                )
             yield from [rings] if rings else []
 
 

@@ -71,9 +71,10 @@ def _long_cells() -> Iterator[None]:
 def _images(sheet: Sheet, path: str) -> dict[str, AnnotatedImage]:
     if (records := records_under(sheet, _RUNS, _IMAGES)) is None:
         raise InputError(
-            f"{sheet.name} is a table, but not one of runs, which has a column for the image, such "
-            "as ImageId, and one such as EncodedPixels or rle. Points go to segeval estimate, a "
-            "matrix to segeval matrix, and a table of files to --pairs."
+            f"{sheet.name} is a table, but not one of run-length masks, which needs a column for "
+            "the image, such as ImageId, and one such as EncodedPixels or rle. For sample points "
+            "use segeval estimate, for a confusion matrix use segeval matrix, and for a table of "
+            "files use --pairs."
         )
     of_runs, of_images, of_classes, *of_sides = (
         records.headed(*headings) for headings in (_RUNS, _IMAGES, _CLASSES, _HEIGHTS, _WIDTHS)
@@ -86,14 +87,19 @@ def _images(sheet: Sheet, path: str) -> dict[str, AnnotatedImage]:
         if of_classes is None and (both := _IMAGE_AND_CLASS.fullmatch(name)):
             name, label = both.groups()
         if not name:
-            raise records.fault(row, "it names no image.")
+            raise records.fault(
+                row, "it names no image. Fill in the image's name, or remove the line."
+            )
         own, size = annotations.setdefault(name, []), _size(records, row, sides)
         if sizes.setdefault(name, size) != size:
-            raise records.fault(row, f"it gives {name} another size than an earlier line does.")
+            raise records.fault(
+                row,
+                f"it gives {name} another size than an earlier line does. Correct one of the two.",
+            )
         if text in ("", "-1", "0", "1 0") or is_no_label(text):
             continue
         if of_classes is not None and is_no_label(label or None):
-            raise records.fault(row, "it has runs, but no class.")
+            raise records.fault(row, "it has runs, but no class. Fill in the class.")
         own.append(
             Annotation(f"line {records.lines[row].number}", label or 1, _runs(records, row, text))
         )
@@ -108,7 +114,9 @@ def _size(records: Records, row: int, sides: list[str]) -> Size | None:
         return checked_size(*sides) if any(sides) else None
     except ValueError:
         raise records.fault(
-            row, f"'{sides[0]}' and '{sides[1]}' are no height and width."
+            row,
+            f"'{sides[0]}' and '{sides[1]}' are not a height and a width. Write both as whole "
+            "numbers of pixels.",
         ) from None
 
 
@@ -118,10 +126,16 @@ def _runs(records: Records, row: int, text: str) -> Column:
         starts, lengths = np.array(re.sub(r"[][,]", " ", text).split(), np.int64).reshape(-1, 2).T
     except (ValueError, OverflowError):
         raise records.fault(
-            row, "its runs are not pairs of whole numbers, a start and a length."
+            row,
+            "its runs are not pairs of whole numbers, a start and a length. Write them as in "
+            "'1 3 10 5'.",
         ) from None
     if (starts < 1).any() or (lengths < 0).any():
-        raise records.fault(row, "a run starts before pixel 1, or has a negative length.")
+        raise records.fault(
+            row,
+            "a run starts before pixel 1, or has a negative length. Count the pixels from 1, and "
+            "not from 0.",
+        )
     if (starts[1:] < (starts + lengths)[:-1]).any():
         raise records.fault(
             row,

@@ -51,7 +51,10 @@ def read_yolo(files: Iterable[tuple[str, str, bytes]], path: str) -> AnnotationS
         for own in image.annotations:
             if own.label not in names:
                 raise fault(
-                    image.name, own.entry, f"it has the class {own.label}, which {source} lacks."
+                    image.name,
+                    own.entry,
+                    f"it has the class {own.label}, which {source} lacks. Add its name there, "
+                    "or correct the line.",
                 )
     if names:
         notes.append(Note("class names", f"The classes of {path} have their names from {source}."))
@@ -64,14 +67,22 @@ def _check_scores(images: Iterable[AnnotatedImage]) -> None:
     scored = [each for each in every if each[1].score is not None]
     if 0 < len(scored) < len(every):
         odd = scored if 2 * len(scored) <= len(every) else [e for e in every if e[1].score is None]
-        raise fault(odd[0][0].name, odd[0][1].entry, "it has an odd number of coordinates.")
+        raise fault(
+            odd[0][0].name,
+            odd[0][1].entry,
+            "it has an odd number of coordinates. Each corner needs an x and a y, and either every "
+            "line ends in a confidence or none does.",
+        )
 
 
 def _text(content: bytes, name: str) -> str:
     if content.isascii() and b"\0" not in content:
         return content.decode()
     if (text := decode(content, name, [])) is None:
-        raise FileError(f"Cannot read {name}: it is no text.")
+        raise FileError(
+            f"Cannot read {name}: it is not a text file. Save it as UTF-8 text, or move it away "
+            "from the labels."
+        )
     return str(text)
 
 
@@ -84,16 +95,30 @@ def _annotations(text: str, name: str, no_area: list[str]) -> Iterator[Annotatio
             label, *numbers = map(float, words)
         except ValueError:
             raise fault(
-                name, entry, "it is not a class and its coordinates, as YOLO has them."
+                name,
+                entry,
+                "it is not a class and its coordinates, as YOLO has them. Correct the line, or "
+                "remove it.",
             ) from None
         score = numbers.pop() if len(numbers) % 2 else None  # a prediction ends in its confidence
         points = np.array(numbers).reshape(-1, 2)
         if not (0 <= label < 2**31 and label.is_integer()):
-            raise fault(name, entry, f"its class, {words[0]}, is no whole number from 0.")
+            raise fault(
+                name,
+                entry,
+                f"its class, {words[0]}, is not a whole number of 0 or more. Correct it.",
+            )
         if len(points) == 2:
-            raise fault(name, entry, "it is a box and no polygon. Export labels for segmentation.")
+            raise fault(
+                name, entry, "it is a box, and not a polygon. Export labels for segmentation."
+            )
         if not (np.abs(points - 0.5) <= 0.5 + _SLACK).all():
-            raise fault(name, entry, "its coordinates are not shares of the image, from 0 to 1.")
+            raise fault(
+                name,
+                entry,
+                "its coordinates are not shares of the image, from 0 to 1. Divide each x by the "
+                "image's width, and each y by its height.",
+            )
         if len(points) > 2:
             yield Annotation(entry, int(label), points, score)
         else:
@@ -129,7 +154,8 @@ def _names_in(file: Path, *, strictly: bool) -> dict[int, str]:
         return {int(number): str(name) for number, name in named}
     except (AttributeError, ValueError):
         raise InputError(
-            f"In {file.name}, 'names' is neither a list nor names by number."
+            f"In {file.name}, 'names' is neither a list nor names by number. Write it as in names: "
+            "[cat, dog]."
         ) from None
 
 
@@ -140,7 +166,9 @@ def read_settings(file: Path) -> Mapping[str, Any]:
         settings = yaml.load(_text(read_bytes(str(file)), file.name), yaml.BaseLoader)
     except yaml.YAMLError as error:
         cause = " ".join(str(error).split())
-        raise FileError(f"Cannot read {file.name}: it is no valid YAML ({cause}).") from None
+        raise FileError(
+            f"Cannot read {file.name}: it is not valid YAML ({cause}). Correct it there."
+        ) from None
     return settings if isinstance(settings, Mapping) else {}
 
 

@@ -22,7 +22,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from segeval.errors import FileError, SegevalError, ignoring
 from segeval.formats.gdal.library import VsiFile, find_gdal, vsi_name
 from segeval.formats.gdal.retries import GDAL_ERRORS, root_cause, with_retries
-from segeval.formats.suffixes import explain_not_a
+from segeval.formats.suffixes import TEXT_TABLES, why_not_a_raster
 from segeval.geo.grid import Window
 from segeval.paths import StrPath, is_remote, shown, without_query
 
@@ -56,6 +56,15 @@ NO_SIDE_CARS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 
 _BUFFER = 2**16
 _IN_LOCAL_ZIP = re.compile(r"/vsizip/(?!/?vsi)(.+?\.zip)/(.+)", re.IGNORECASE)
+
+
+# What to do about the usual causes of a failure to read. The first that fits is said.
+_REMEDIES = {
+    r"code: 40[13]": "The server refuses access. If the URL needs a signature or a password, give "
+    "it with one that has not expired. A saved run does not keep those, so score the files again.",
+    r"no such file|code: 404": "Check the path and its spelling.",
+    r"truncated|damaged": "Download, copy or export it again.",
+}
 
 
 def current_settings() -> GdalSettings:
@@ -129,8 +138,17 @@ def reading(path: str, name: str = "", place: str = "") -> Iterator[None]:
     except SegevalError:
         raise
     except (*GDAL_ERRORS, OSError) as error:
-        name = name or shown(path)
-        raise FileError(f"Cannot read {name}{place}: {_explain(error, path, place)}") from None
+        raise cannot_read((name or shown(path)) + place, _explain(error, path, place)) from None
+
+
+def cannot_read(name: str, cause: object) -> FileError:
+    """The error for a file that cannot be read, with what to do if the cause is a usual one."""
+    remedy = next((own for sign, own in _REMEDIES.items() if re.search(sign, str(cause), re.I)), "")
+    return FileError(f"Cannot read {name}: {str(cause).rstrip('. ')}. {remedy}".rstrip())
+
+
+def changed_while_read(name: str) -> FileError:
+    return FileError(f"{name} changed while it was being read. Try again once it is fully written.")
 
 
 def _explain(error: BaseException, path: str, place: str) -> str:
@@ -142,10 +160,12 @@ def _explain(error: BaseException, path: str, place: str) -> str:
         return "GDAL opens only names that are in UTF-8. Rename it, or its folder."
     if "No such file" in cause and not os.path.exists(path):
         return "there is no such file."
-    if "not recognized as" in cause and not is_remote(path):
-        return explain_not_a(path, "raster") or "it is not a raster, or it is damaged."
     if not isinstance(error, GDAL_ERRORS):
-        return f"{getattr(error, 'strerror', None) or cause}."
+        return getattr(error, "strerror", None) or cause
+    # GDAL tries to read a table of points as a grid, and then finds fault with its spacing.
+    is_table = not place and path.lower().endswith(TEXT_TABLES)
+    if ("not recognized as" in cause or is_table) and not is_remote(path):
+        return why_not_a_raster(path)
     damaged = "it is truncated or damaged. " if place and not is_remote(path) else ""
     return f"{damaged}GDAL says: {cause}"
 

@@ -143,7 +143,10 @@ def _read_header(name: str, path: str, dataset: Any, config: Mapping[str, str]) 
         inside = f" Name one of: {listing(dataset.subdatasets)}" if dataset.subdatasets else ""
         raise InputError(f"{name} has no raster band of its own.{inside}")
     if "complex" in dataset.dtypes[0]:
-        raise InputError(f"{name} holds complex numbers, which are neither classes nor scores.")
+        raise InputError(
+            f"{name} holds complex numbers, which are neither classes nor scores. Give a raster of "
+            "class codes."
+        )
     driver, grid, band = dataset.driver, _grid(name, dataset), band_facts(dataset, 1)
     alpha, files = alpha_band(dataset), dataset.files
     if driver == "netCDF" and _is_plain_array(dataset, grid):
@@ -181,7 +184,10 @@ def _grid(name: str, dataset: Any) -> Grid:
     if unset or (transform.is_identity and not dataset.crs):
         return Grid(dataset.shape)
     if transform.is_degenerate or not np.isfinite(transform[:6]).all():
-        raise FileError(f"{name} has a damaged geotransform: {transform[:6]}.")
+        raise FileError(
+            f"{name} has a damaged geotransform: {transform[:6]}. Set its georeferencing again, or "
+            "export it again."
+        )
     crs = dataset.crs.to_wkt() if dataset.crs else None
     return Grid(dataset.shape, transform[:6], None if str(crs).startswith("LOCAL_CS") else crs)
 

@@ -17,9 +17,15 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import MemoryFile
 
 from segeval.arrays import Column
-from segeval.errors import FileError, InputError
+from segeval.errors import InputError
 from segeval.formats.base import Pixels, Raster, Reader, Uniform
-from segeval.formats.gdal.access import as_gdal_window, open_bytes, open_dataset, reading
+from segeval.formats.gdal.access import (
+    as_gdal_window,
+    changed_while_read,
+    open_bytes,
+    open_dataset,
+    reading,
+)
 from segeval.formats.gdal.fetching import ByteRange
 from segeval.formats.gdal.remote import forget_older_copy
 from segeval.formats.gdal.retries import with_retries
@@ -300,7 +306,7 @@ class GdalReader(Reader):
         dataset = open_dataset(raster.path, raster.config, raster.name, **driver, **options)
         self._files.callback(dataset.close)
         if dataset.shape != raster.grid.shape:
-            raise FileError(f"{raster.name} changed while it was being read.")
+            raise changed_while_read(raster.name)
         if self._has_mask and MaskFlags.all_valid in dataset.mask_flag_enums[raster.bands[0] - 1]:
             raise OSError("its mask could not be read")
         return dataset

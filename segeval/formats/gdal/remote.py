@@ -15,7 +15,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from segeval.errors import FileError
-from segeval.formats.gdal.access import NO_SIDE_CARS, open_bytes
+from segeval.formats.gdal.access import NO_SIDE_CARS, cannot_read, open_bytes
 from segeval.formats.gdal.fetching import Background, in_background
 from segeval.formats.gdal.library import forget_remote_files, vsi_name
 from segeval.formats.gdal.retries import IS_FINAL
@@ -83,7 +83,7 @@ class _Inquiry:
             try:
                 directories = read_directories(file) if is_tiff(file) else []
             except DamagedTiffError as error:  # no retry would mend that
-                raise FileError(f"Cannot read {shown(self._url)}: {error}.") from None
+                raise cannot_read(shown(self._url), error) from None
         if not (directories and directories[0].corner):  # GDAL prefers a TIFF's own place
             self._look_for_world_files()
         return stamp, directories
@@ -94,7 +94,7 @@ class _Inquiry:
 
     def _look_for(self, path: str, sign: re.Pattern[bytes]) -> None:
         name, file = os.path.basename(path), path + self._query
-        title = f"{shown(self._url)}, since it may have the side-car {name}"
+        title = f"{shown(self._url)}, since it may have the side-car file {name}"
         self._side_cars[name] = self._background.ask(file, partial(_holds, file, sign), title)
 
 
@@ -159,5 +159,6 @@ def check_side_cars_apply(url: str, side_cars: Sequence[str], dataset: Any) -> N
         if needed and name not in map(os.path.basename, dataset.files):
             raise FileError(
                 f"Cannot read {shown(url)}: GDAL cannot apply its side-car {name}, which may hold "
-                "its nodata or its place. Download both, or use a URL with no query."
+                "its nodata or its georeferencing. Download both files, or use a URL with no '?' "
+                "in it."
             )

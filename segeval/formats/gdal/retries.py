@@ -131,7 +131,7 @@ def with_retries(
                 if throttled > _MOST_SECONDS_THROTTLED:
                     raise OSError(
                         f"the server asks for more than {_MOST_SECONDS_THROTTLED} seconds of rest "
-                        f"({answer.error or cause})"
+                        f"({answer.error or cause}). Try again later, or download the file"
                     ) from None
             elif left:
                 left.pop(0)

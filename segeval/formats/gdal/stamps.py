@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
-from segeval.errors import FileError
-from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.access import changed_while_read, open_bytes, reading
 from segeval.formats.gdal.fetching import in_background
 from segeval.formats.gdal.library import forget_remote_files, http_headers
 from segeval.formats.gdal.retries import with_retries
@@ -67,9 +66,7 @@ def check_unchanged(stamps: Iterable[Stamp]) -> None:
             answers = {own: future.result() for own, future in asked.items()}
         changed += _surely_changed(answers)
     if changed:
-        raise FileError(
-            f"{shown(changed[0].removeprefix('/vsicurl/'))} changed while it was being read."
-        )
+        raise changed_while_read(shown(changed[0].removeprefix("/vsicurl/")))
 
 
 def _surely_changed(answers: dict[Stamp, Facts]) -> list[str]:

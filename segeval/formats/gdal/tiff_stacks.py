@@ -17,9 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.errors import FileError
 from segeval.formats.base import ChannelAxis, Pixels, Raster, Reader
-from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.access import changed_while_read, open_bytes, reading
 from segeval.formats.gdal.retries import with_retries
 from segeval.formats.gdal.tiff import Directory, read_exactly
 from segeval.geo.grid import Grid, Window
@@ -247,7 +246,7 @@ class _SliceReader(Reader):
         tiff.filehandle.seek(self._raster.plane.position)
         page = tifffile.TiffPage(tiff, index=0)
         if (page.imagelength, page.imagewidth) != self._raster.grid.shape:
-            raise FileError(f"{self._raster.name} changed while it was being read.")
+            raise changed_while_read(self._raster.name)
         return page
 
     def _samples(self, window: Window) -> Column:

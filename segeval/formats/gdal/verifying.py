@@ -19,8 +19,7 @@ import deflate
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.errors import FileError
-from segeval.formats.gdal.access import open_bytes, open_dataset, reading
+from segeval.formats.gdal.access import cannot_read, open_bytes, open_dataset, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.formats.gdal.retries import with_retries
 from segeval.formats.gdal.sources import VrtSource, raw_files, vrt_sources
@@ -140,20 +139,20 @@ def read_bytes(name: str, path: str, most: int = -1) -> bytes:
         finally:
             os.close(descriptor)
     except OSError as error:
-        raise FileError(f"Cannot read {name}: {error.strerror or error}.") from None
+        raise cannot_read(name, error.strerror or error) from None
 
 
 def png_chunks(name: str, data: bytes, until: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Yield each chunk's kind and body, once its checksum is tested."""
     start = len(PNG_SIGNATURE)
     if data[:start] != PNG_SIGNATURE:
-        raise FileError(f"Cannot read {name}: it is not a PNG, or it is damaged.")
+        raise cannot_read(name, "it is not a PNG, or it is damaged")
     while (kind := data[start + 4 : start + 8]) != until:
         end = start + 8 + int.from_bytes(data[start : start + 4])
         if end + 4 > len(data):
-            raise FileError(f"Cannot read {name}: it is truncated.")
+            raise cannot_read(name, "it is truncated")
         if deflate.crc32(data[start + 4 : end]) != int.from_bytes(data[end : end + 4]):
-            raise FileError(f"Cannot read {name}: it is damaged, as a checksum in it shows.")
+            raise cannot_read(name, "it is damaged, as a checksum in it shows")
         yield kind, data[start + 8 : end]
         start = end + 4
 

@@ -15,7 +15,7 @@ from segeval.text import distinct, listing
 Codes = int | str | Iterable[int | str]
 Names = Callable[[], Mapping[int, str]]  # finding them may mean opening files, so it waits
 
-_LONGEST_RANGE = 65_536
+_LONGEST_RANGE, _LABELS_SHOWN = 65_536, 6
 _CODE_AND_NAME = re.compile(
     r"(\d{1,18})(?:\s*[(\uff08](?P<a>[^\W\d_].*)[)\uff09]|(?:\s*[-–—:=._)]\s*|\s+)(?P<b>[^\W\d_].*))"
 )
@@ -52,16 +52,19 @@ def find_code(label: object, names: Names = dict) -> int | None:
         return code
     code, name = split_label(str(label))
     if code is not None and (named := code_for_name(names(), name)) not in (None, code):
-        raise InputError(f"'{label}' has the code {code}, but {name} is class {named}.")
+        raise InputError(
+            f"'{label}' has the code {code}, but {name} is class {named}. Correct the code or the "
+            "name."
+        )
     return code
 
 
 def parse_code(label: object, names: Names = dict) -> int:
     if (code := find_code(label, names)) is None:
         known = f"one of the names {listing(names().values(), 12)}" if names() else "a known name"
-        advice = "" if names() else " --legend FILE gives names their codes."
+        advice = "Check its spelling." if names() else "To use names, give a --legend FILE."
         raise InputError(
-            f"'{label}' is neither a class code, which is a whole number, nor {known}.{advice}"
+            f"'{label}' is neither a class code, which is a whole number, nor {known}. {advice}"
         )
     return code
 
@@ -86,7 +89,10 @@ def parse_range(text: str) -> range | None:
     if span := re.fullmatch(r"\s*(-?\d{1,20})-(-?\d{1,20})\s*", text):
         first, last = map(int, span.groups())
         if not 0 <= last - first < _LONGEST_RANGE:
-            raise InputError(f"The range {text} must ascend, by less than {_LONGEST_RANGE:,}.")
+            raise InputError(
+                f"The range {text} must ascend, as 7-9 does, and hold at most {_LONGEST_RANGE:,} "
+                "codes."
+            )
         return range(first, last + 1)
     return None if (code := as_number(text)) is None else range(code, code + 1)
 
@@ -108,20 +114,26 @@ def is_unclassified(name: str) -> bool:
 
 
 def labels_to_codes(
-    labels: Sequence[object], names: Mapping[int, str], source: str
+    labels: Sequence[object],
+    names: Mapping[int, str],
+    source: str,
+    place_of: Callable[[object], str],
 ) -> list[int | None]:
-    """Typed labels as codes, and None where there is no label."""
-    codes = {
-        label: None if label is None else find_code(label, lambda: names)
-        for label in distinct(labels)
-    }
-    unknown = [f"'{label}'" for label, c in codes.items() if c is None and not is_no_label(label)]
-    if unknown:
+    """Typed labels as codes, and None where there is no label. `place_of` names a label's row."""
+    codes: dict[object, int | None] = {}
+    for label in distinct(labels):
+        try:
+            codes[label] = None if label is None else find_code(label, lambda: names)
+        except InputError as error:
+            raise InputError(f"{source}, {place_of(label)}: {error}") from None
+    if unknown := [label for label, c in codes.items() if c is None and not is_no_label(label)]:
+        placed = [f"'{label}' ({place_of(label)})" for label in unknown[:_LABELS_SHOWN]]
+        found = listing([*placed, *unknown[_LABELS_SHOWN:]], _LABELS_SHOWN)
         known = f" The names are: {listing(names.values(), 12)}." if names else ""
         raise InputError(
-            f"{source} has labels that are neither codes nor class names: "
-            f"{listing(sorted(unknown))}.{known} --legend FILE gives names their codes, and "
-            "--reference-recode FILE gives them to any labels."
+            f"{source} has labels that are neither codes nor class names: {found}.{known} Correct "
+            "any that are mistyped. To give the names their codes, use --legend FILE, or "
+            "--reference-recode FILE if several labels are one class."
         )
     known_names = set(map(folded, names.values()))
     names_beside_codes((label for label in codes if folded(str(label)) not in known_names), source)
@@ -133,7 +145,10 @@ def names_beside_codes(labels: Iterable[object], source: str) -> dict[int, str]:
     names: dict[int, str] = {}
     for code, name in map(split_label, map(str, distinct(labels))):
         if code is not None and name and folded(names.setdefault(code, name)) != folded(name):
-            raise InputError(f"{source} has the code {code} for both {names[code]} and {name}.")
+            raise InputError(
+                f"{source} has the code {code} for both {names[code]} and {name}. Give each class "
+                "a code of its own."
+            )
     return names
 
 

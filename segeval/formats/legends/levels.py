@@ -20,7 +20,7 @@ def level_columns(legend: Legend, wanted: Columns) -> list[str]:
     if not known:
         raise InputError(
             "--legend-level needs a --legend with a column for each level, beside the classes' "
-            "codes and names. Of the presets, corine and nlcd have those."
+            "codes and names. The built-in legends corine and nlcd have such columns."
         )
     if isinstance(wanted, str):
         wanted = [wanted] if wanted in legend.levels else wanted.split(",")
@@ -32,7 +32,7 @@ def level_columns(legend: Legend, wanted: Columns) -> list[str]:
                 f"{listing(legend.levels, 12)}."
             )
         if column in columns:
-            raise InputError(f"--legend-level names '{column}' twice.")
+            raise InputError(f"--legend-level names '{column}' twice. Name each column once.")
         columns.append(column)
     return columns
 
@@ -82,8 +82,9 @@ def _labels(legend: Legend, column: str) -> dict[int, str]:
         cells[0] = f"0 {legend.name(0)}" if _are_coded(cells) else legend.name(0)
     if lacking := [legend.name(code) for code in legend.classes if not cells.get(code)]:
         raise InputError(
-            f"The legend's column '{column}' gives no one group for {listing(lacking)}. Fill in "
-            "each class's row, also where a sheet has merged its cells."
+            f"The legend's column '{column}' gives no one group for {listing(lacking)}: its cell "
+            "is empty, or its rows disagree. Write one group in each class's row, even where a "
+            "spreadsheet has merged the cells."
         )
     by_heading = {plain(heading): own for heading, own in legend.levels.items()}
     stem = plain(column).removesuffix("code").removesuffix("name")

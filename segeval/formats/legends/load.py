@@ -67,12 +67,15 @@ def load_legend(source: LegendSource, notes: list[Note] | None = None) -> Preset
     if isinstance(source, Mapping):
         return Preset(Legend({parse_code(code): str(name) for code, name in source.items()}))
     if not isinstance(source, str | os.PathLike):
-        raise InputError("A legend is a preset's name, a file, or a dict of names by code.")
+        raise InputError(
+            "A legend must be the name of a built-in legend, a file, or a dict of names by code."
+        )
     if isinstance(source, str) and source.lower() in preset_names():
         return _preset(source.lower())
     if not is_file(source):
         raise InputError(
-            f"The legend '{source}' is neither a file nor one of {listing(preset_names(), 99)}."
+            f"The legend '{source}' is neither a file nor one of {listing(preset_names(), 99)}. "
+            "Check its path or its spelling."
         )
     notes = [] if notes is None else notes
     if is_sidecar(Path(source)):
@@ -84,7 +87,9 @@ def load_legend(source: LegendSource, notes: list[Note] | None = None) -> Preset
     else:
         legend = _read_legend(source, notes)
     if not legend.classes:
-        raise InputError(f"{source} names no class.")
+        raise InputError(
+            f"{source} names no class. Give a table with the columns 'code' and 'name'."
+        )
     return Preset(legend)
 
 
@@ -146,13 +151,19 @@ class _Builder:
         code = None if is_no_label(new) else parse_code(new, self._names)
         number, text = as_number(old), str(old).strip()
         if number is None and (not text or is_number(text)):
-            raise InputError(f"'{old}' is neither a class code nor a label.")
+            raise InputError(
+                f"'{old}' is neither a class code nor a label. Write a whole number or a name."
+            )
         span = parse_range(text) if number is None else [number]
         if span is None and self._labels.setdefault(folded(text), code) != code:
-            raise InputError(f"'{text}' already becomes {self._labels[folded(text)]}.")
+            raise InputError(
+                f"'{text}' already becomes {self._labels[folded(text)]}. Recode it only once."
+            )
         for key in span or ():
             if self._pairs.setdefault(key, code) != code:
-                raise InputError(f"code {key} already becomes {self._pairs[key]}.")
+                raise InputError(
+                    f"code {key} already becomes {self._pairs[key]}. Recode it only once."
+                )
 
 
 def recoding_names() -> list[str]:
@@ -211,8 +222,8 @@ def _read_crosswalk(sheet: Sheet, names: Names) -> Recoding:
     old, new = records.headed(*_OLD), records.headed(*_NEW)
     if old is not None and new is not None and _lists_ranges(records, old, new):
         raise InputError(
-            f"{sheet.name} lists ranges, whose ends may or may not belong to them. "
-            "Give it the columns 'from' and 'to' alone, with a range written as 5-7."
+            f"{sheet.name} lists ranges, and does not say whether they include their ends. Give it "
+            "the columns 'from' and 'to' alone, with a range written as 5-7."
         )
     if old is None or new is None:
         old, new = _old_and_new(records)

@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from segeval.errors import FileError, InputError
+from segeval.errors import InputError
+from segeval.formats.gdal.access import cannot_read
 from segeval.formats.legends.codes import as_number, parse_code
 from segeval.model.legend import Legend
 
@@ -12,14 +13,14 @@ def read_dataset_json(path: Path) -> Legend:
     try:
         document = json.loads(path.read_bytes())
     except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror}.") from None
+        raise cannot_read(str(path), error.strerror) from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
+        raise InputError(f"{path} is not valid JSON: {error}. Correct it there.") from None
     labels = document.get("labels") if isinstance(document, dict) else None
     if not isinstance(labels, dict):
         raise InputError(
-            f"{path} is JSON with no 'labels', as nnU-Net's dataset.json has. Any other legend is "
-            "a table of codes and names."
+            f"{path} is JSON with no 'labels', so it is not nnU-Net's dataset.json. Give that "
+            "file, or a table with the columns 'code' and 'name'."
         )
     # nnU-Net 1 and the Medical Segmentation Decathlon have the codes first.
     are_codes_first = all(

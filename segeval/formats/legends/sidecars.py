@@ -72,7 +72,10 @@ def _reading_names(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, LookupError, ArithmeticError, SyntaxError, struct.error) as error:
-        raise InputError(f"Cannot read class names from {name}: it is damaged ({error}).") from None
+        raise InputError(
+            f"Cannot read class names from {name}: it is damaged ({error}). Export it again, or "
+            "give the names in a table with --legend."
+        ) from None
 
 
 def _legend(found: Iterable[Entry]) -> Legend:

@@ -53,7 +53,8 @@ class _Columns(NamedTuple):
 def legend_from_table(sheet: Sheet) -> Legend:
     if sheet.text.lstrip().startswith(("{", "[", "<")):
         raise InputError(
-            f"{sheet.name} is JSON or XML, and a legend is a table of codes and names."
+            f"{sheet.name} is JSON or XML, and a legend is a table of codes and names. Save it as "
+            "a CSV file with the columns 'code' and 'name'."
         )
     if records := records_under(sheet, _CODE, _NAME):
         code, name = records.headed(*_CODE), records.headed(*_NAME)
@@ -63,7 +64,10 @@ def legend_from_table(sheet: Sheet) -> Legend:
         records = _as_list_of_classes(records_in(sheet, lambda c: is_number(c) or is_colour(c)))
         sheet.may_be_prose = len(records.columns) == 1
         if len(records) > 2 and is_total(records.lines[-1].cells[0]):
-            sheet.note("total", f"line {records.lines[-1].number} is a total, and no class.")
+            sheet.note(
+                "total",
+                f"line {records.lines[-1].number} is a total, so it is not read as a class.",
+            )
             records = replace(records, lines=records.lines[:-1])
         columns = _find_columns(records)
         _say_what_was_taken(records, columns)
@@ -133,11 +137,11 @@ def _say_what_was_taken(records: Records, columns: _Columns) -> None:
     if colour:
         taken.append(f"{listing(map(records.title, colour))} as the colours")
     if len(records.columns) > 1:
-        records.sheet.note("columns", f"taken are {'; '.join(taken)}.")
+        records.sheet.note("columns", f"segeval takes {'; '.join(taken)}.")
     if code is None:
         first = records.cells(name)[0]
-        text = f"it has no codes, so its rows count from 0, which is '{first}'."
-        records.sheet.note("no codes", text, "If they do not, add a column 'code'.")
+        text = f"it has no codes, so its rows are numbered from 0, which is '{first}'."
+        records.sheet.note("no codes", text, "If that is wrong, add a column 'code'.")
 
 
 def _legend(records: Records, columns: _Columns) -> Legend:
@@ -152,7 +156,9 @@ def _legend(records: Records, columns: _Columns) -> Legend:
         except InputError as error:
             raise records.fault(row, error) from None
         if entries.setdefault(code, entry) != entry:
-            raise records.fault(row, f"code {code} is already '{entries[code][0]}'.")
+            raise records.fault(
+                row, f"code {code} is already '{entries[code][0]}'. List each code once."
+            )
     return Legend(
         {code: name for code, (name, _, _) in entries.items()},
         {code: colour for code, (_, colour, _) in entries.items() if colour},
@@ -228,7 +234,9 @@ def _as_list_of_classes(records: Records) -> Records:
         joins_cells = any(separator in entry.cell(name) for entry in entries)
         if len(records.columns) == 1 or not joins_cells:
             if has_title:
-                records.sheet.note("title", f"line {lines[0].number} is taken for a heading.")
+                records.sheet.note(
+                    "title", f"line {lines[0].number} is taken to be a heading, and not a class."
+                )
             return replace(records, headings=[], lines=entries[start:])
     if records.mostly(is_number) or min(line.filled for line in lines) > 1:
         return records

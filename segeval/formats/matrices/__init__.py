@@ -54,11 +54,17 @@ def _read(sheet: Sheet, rows: Side) -> TypedMatrix:
     for remark in found.remarks:
         sheet.note("layout", remark)
     if found.hinted_rows not in (None, rows):
-        text = f"by its titles the rows are the {found.hinted_rows} classes, and not the {rows}."
+        text = (
+            f"its titles suggest that the rows are the {found.hinted_rows} classes, but they are "
+            f"read as the {rows} classes."
+        )
         sheet.note("rows", text, "Check --rows.")
     typed = _squared(found, rows, sheet)
     if not any(map(any, typed.cells)):
-        raise InputError(f"The matrix in {sheet.name} holds nothing but zeros.")
+        raise InputError(
+            f"The matrix in {sheet.name} holds nothing but zeros. If its cells are formulas, "
+            "recalculate them and save it again."
+        )
     return typed
 
 
@@ -149,16 +155,28 @@ def _squared(found: FoundMatrix, rows: Side, sheet: Sheet) -> TypedMatrix:
     labels = list(distinct(down + across if rows == "predicted" else across + down))
     # Cross-tabulations count empty cells too, under a label such as NA.
     if blanks := list(filter(is_no_label, labels)):
-        sheet.note("layout", f"{listing(map(repr, blanks))} is no label, and is set aside.")
+        sheet.note(
+            "layout",
+            f"{listing(map(repr, blanks))} stands for an empty cell and not a class, so it is left "
+            "out.",
+        )
     labels = [label for label in labels if label not in blanks]
     if lone := sorted(set(down).symmetric_difference(across).intersection(labels)):
-        text = f"only one axis has {listing(lone)}, so the other has none of it."
+        text = (
+            f"only one axis has {listing(lone)}. On the other axis, the counts for it are taken as "
+            "0."
+        )
         sheet.note("lone classes", text)
     if scores := list(filter(is_score, labels)):
-        text = f"read as classes, though named like margins, are {listing(map(repr, scores))}."
-        sheet.note("class or margin", text, "Remove any row and column that is no class.")
+        text = (
+            "these are read as classes, though their names suggest totals or accuracies: "
+            f"{listing(map(repr, scores))}."
+        )
+        sheet.note("class or margin", text, "Remove any row and column that is not a class.")
     if down and not labels:
-        raise InputError(f"{sheet.name} holds no matrix.")
+        raise InputError(
+            f"{sheet.name} holds no matrix. Write a row and a column of counts for each class."
+        )
     if labels:
         for axis in (down, across):  # each turn arranges the rows, and swaps them with the columns
             by_label, zeros = dict(zip(axis, cells, strict=True)), [Decimal(0)] * len(cells[0])

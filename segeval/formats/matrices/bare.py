@@ -41,7 +41,9 @@ def bare_matrix(sheet: Sheet, lines: list[Line]) -> FoundMatrix:
     if block.lines:
         block = _without_scores(block, remarks)
     if not (block.lines and block.lines[0].cells):
-        raise InputError(f"{sheet.name} holds no matrix.")
+        raise InputError(
+            f"{sheet.name} holds no matrix. Write a row and a column of counts for each class."
+        )
     found = _without_totals(block, sheet, remarks)
     height, width = len(found.cells), len(found.cells[0])
     if labels := _labels_in(comments, height, width):
@@ -83,7 +85,10 @@ def _rectangle(lines: list[Line], name: str) -> list[Line]:
     """Keep the lines from the header to the last row, without titles, notes and margins."""
     numeric = [index for index, line in enumerate(lines) if count_numbers(line.cells) >= 2]
     if not numeric:
-        raise InputError(f"{name} holds no matrix: no line has two numbers.")
+        raise InputError(
+            f"{name} holds no matrix: no line has two numbers. Write a row and a column of counts "
+            "for each class."
+        )
     first, last = numeric[0], numeric[-1]
     width = max(len(line.cells) for line in lines[first : last + 1])
 
@@ -157,7 +162,7 @@ def _without_totals(block: Block, sheet: Sheet, remarks: list[str]) -> FoundMatr
                 remarks.append("the last row and column add up the rest, so they are totals.")
         elif height == width and not is_named and ends_with_scores(square, names, sheet.name):
             cells = [row[:-1] for row in cells[:-1]]
-            remarks.append("the last row and column hold accuracies or errors, and are set aside.")
+            remarks.append("the last row and column hold accuracies or errors, and are left out.")
         # A lone total is taken for one only where that makes the matrix square.
         total_row |= sums_down and height == (width if total_col else width + 1)
         total_col |= sums_across and width == (height if total_row else height + 1)
@@ -175,9 +180,12 @@ def nested_matrix(sheet: Sheet) -> FoundMatrix | None:
         raise InputError(f"{sheet.name} holds {len(lists)} nested lists. Keep only the matrix.")
     lines = [Line(n, re.findall(r"[^\s,]+", row)) for n, row in enumerate(lists[0], 1)]
     if {len(line.cells) for line in lines} != {len(lines)}:
-        raise InputError(f"The nested list in {sheet.name} is not square, as a matrix must be.")
+        raise InputError(
+            f"The nested list in {sheet.name} is not square, as a matrix must be. Give it a row "
+            "and a column for each class."
+        )
     cells = parse_block(Block(lines, [], []), ".", f"The list in {sheet.name}")
     used = [k for k, row in enumerate(cells) if any(row) or any(other[k] for other in cells)]
     codes = list(map(str, used))
-    remark = "it is a nested list, whose positions from 0 are the codes."
+    remark = "it is a nested list, so the classes get the codes 0, 1, 2 and so on, in its order."
     return FoundMatrix([[cells[r][c] for c in used] for r in used], codes, codes, remarks=[remark])

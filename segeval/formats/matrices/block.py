@@ -96,7 +96,7 @@ def parse_block(
         except ValueError as error:
             raise InputError(f"{where} {error}") from None
         if value < 0:
-            raise InputError(f"{where} is negative: {text}.")
+            raise InputError(f"{where} is negative: {text}. A count or an area must be 0 or more.")
         return value
 
     return [[number(line, col) for col in range(len(line.cells))] for line in block.lines]
@@ -131,7 +131,7 @@ def without_totals(cells: Numbers, name: str, *, last_row: bool, last_col: bool)
         ("column", last_row, transposed(cells)[cols]),
     ):
         if totalled and (fault := misfit(lines)):
-            raise InputError(f"{name}: {axis} {fault}. Mend the typo, or remove the totals.")
+            raise InputError(f"{name}: {axis} {fault}. Correct the typo, or remove the totals.")
     return [row[cols] for row in cells[rows]]
 
 
@@ -145,13 +145,16 @@ def check_one_total(block: Block, name: str) -> None:
 
 
 def set_aside(names: Iterable[str]) -> str:
-    return f"set aside as no classes are {listing(map(repr, names), 12)}."
+    return (
+        f"these rows or columns are not classes, and are left out: {listing(map(repr, names), 12)}."
+    )
 
 
 def unmatched_axes(name: str, rows: Sequence[str], cols: Sequence[str]) -> InputError:
     return InputError(
-        f"{name} must name each class once on each axis. One has {listing(rows, 12)}, "
-        f"and the other {listing(cols, 12)}. Remove whatever is no class."
+        f"{name} must name each class once on each axis. One has {listing(rows, 12)}, and the "
+        f"other {listing(cols, 12)}. Spell each class the same way on both, and remove whatever is "
+        "not a class."
     )
 
 

@@ -154,7 +154,7 @@ class _Columns:
             own = self.values[self.row_of[col], col]
             if own > 1 and are_whole(own) and not self.is_accuracy(col):
                 raise InputError(
-                    f"{self.table}: '{self.names[col]}' is on both axes as a class is, but comes "
+                    f"{self.table}: '{self.names[col]}' is on both axes like a class, but comes "
                     f"after the totals, '{self.names[end]}'. Remove any subtotals."
                 )
         return [col for col in range(end) if col != self.total and not self.is_margin(col, end)]
@@ -268,9 +268,9 @@ def _is_margin(numbers: Floats, names: list[str], at: int, table: str, *, is_sur
         return True
     subject = f"'{names[at]}'" if names else "the last row and column"
     raise DoubtfulMarginError(
-        f"{table}: {subject} may be a class, or a margin of totals, accuracies or errors. Head "
-        "totals 'Total', and remove any other margin. To keep a class, add a row and a column of "
-        "totals, headed 'Total'."
+        f"{table}: {subject} may be a class, or a margin of totals, accuracies or errors. If those "
+        "are totals, head them 'Total'. If they are accuracies or errors, remove them. If it is a "
+        "class, add a row and a column of totals, headed 'Total'."
     )
 
 

@@ -63,16 +63,16 @@ def pair_list(sheet: Sheet, lines: list[Line], rows: Side, *, headed: bool) -> F
     records = replace(records, lines=[line for line in body if line.number not in unlabelled])
     found = _matrix(records, pair[0], pair[1], _amounts(records, pair))
     other = "predicted" if rows == "reference" else "reference"
-    why = "whatever --rows says" if sides else "by --rows"
+    why = "whatever --rows says" if sides else "as --rows says"
     remarks = [
         f"it is a list of pairs, with {records.title(pair[0])} as the {rows} class and "
         f"{records.title(pair[1])} as the {other}, {why}.",
         *found.remarks,
     ]
     if unlabelled:
-        remarks.append(f"line {listing(sorted(unlabelled))} lacks a class, and is set aside.")
+        remarks.append(f"line {listing(sorted(unlabelled))} lacks a class, and is left out.")
     if others := [line.number for line in rest if line.number > body[-1].number]:
-        remarks.append(f"the list ends before line {others[0]}, and what follows is set aside.")
+        remarks.append(f"the list ends before line {others[0]}, and what follows is left out.")
     return replace(found, line=first.number, remarks=remarks)
 
 
@@ -94,8 +94,9 @@ def may_be_pairs(sheet: Sheet, lines: list[Line]) -> bool:
 
 def matrix_or_pairs(name: str) -> InputError:
     return InputError(
-        f"{name} may be a matrix, or a list of pairs. Put the classes beside "
-        "a matrix's rows too, or head a list 'reference', 'predicted' and 'count'."
+        f"{name} may be a matrix, or a list of pairs. If it is a matrix, write each class's name "
+        "beside its row too. If it is a list, head its columns 'reference', 'predicted' and "
+        "'count'."
     )
 
 
@@ -138,7 +139,10 @@ def _amounts(records: Records, pair: tuple[int, ...]) -> int | None:
     """The column of counts, or None if each line is one sample."""
     blank = set(range(len(records.headings))) - set(records.columns)
     if empty := records.hinted(_AMOUNTS[0], sorted(blank)):
-        raise InputError(f"{records.sheet.name} has no counts under {records.title(empty[0])}.")
+        raise InputError(
+            f"{records.sheet.name} has no counts under {records.title(empty[0])}. Fill them in, or "
+            "remove that column if each line is one sample."
+        )
     pairs = set(zip(*(_labels(records, col) for col in pair), strict=True))
     classes, are_distinct = {label for each in pairs for label in each}, len(pairs) == len(records)
 
@@ -158,7 +162,8 @@ def _amounts(records: Records, pair: tuple[int, ...]) -> int | None:
         return next(iter(others), None)
     raise InputError(
         f"{records.sheet.name} is a list of pairs, in which {listing(map(records.title, others))} "
-        "may or may not be the count. Head one column 'count', or leave only the two of classes."
+        "may or may not be the count. Head one column 'count', or keep only the two columns of "
+        "classes."
     )
 
 
@@ -176,7 +181,8 @@ def _matrix(records: Records, first: int, second: int, amounts: int | None) -> F
         sums[pair] = sums.get(pair, Decimal(0)) + count
     if len(labels_found := list(spellings.values())) > _MOST_CLASSES:
         raise InputError(
-            f"{records.sheet.name} has over {_MOST_CLASSES:,} classes, which is the limit."
+            f"{records.sheet.name} has over {_MOST_CLASSES:,} classes, which is the limit. Check "
+            "that its two columns hold classes, and not ids."
         )
     if amounts is not None and len(sums) < len(records):
         remarks.append("pairs that are listed more than once are added up.")

@@ -90,7 +90,9 @@ def decode_column(
     if faulty := [id for id, point in zip(ids, points, strict=True) if point is None]:
         raise InputError(
             f"In {source}, point {listing(faulty)} has no valid '{DESIGN_COLUMN}', so its weight "
-            "is unknown. It was added by hand, changed, or drawn by a later segeval."
+            "is unknown. It was added by hand, changed, or drawn by a later segeval. Restore that "
+            "column from the file that segeval sample wrote, and remove any points that were "
+            "added."
         )
     return [point for point in points if point is not None]
 
@@ -168,7 +170,10 @@ def _read(sheet: Sheet) -> list[StratumSize]:
         keys += [col for col in candidates if col not in hinted][:1]
     sizes = hinted or [col for col in candidates if col not in keys]
     if not (keys and sizes):
-        raise InputError(f"{sheet.name} needs a column of strata, and one of their sizes.")
+        raise InputError(
+            f"{sheet.name} needs a column of strata, and one of their sizes. Head them 'stratum' "
+            "and 'size'."
+        )
     has_total = any(map(is_total, records.lines[-1].cells))
     first, *others = (_amounts(records, col, has_total) for col in sizes)
     if not all(_are_proportional(first, other, loosely=bool(hinted)) for other in others):

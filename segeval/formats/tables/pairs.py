@@ -51,9 +51,11 @@ def _parse(sheet: Sheet, folder: str) -> Pairs:
             among, name, cells = columns, heading or records.title(col), records.cells(col)
             if plain(heading).startswith("pred"):
                 text = f"the column '{heading}' is not scored."
-                sheet.note("not a map", text, "A map's column is headed predicted:NAME.")
+                sheet.note("not a map", text, "To score it as a map, head it predicted:NAME.")
         if name in among:
-            raise InputError(f"{sheet.name} has two columns headed '{heading}'.")
+            raise InputError(
+                f"{sheet.name} has two columns headed '{heading}'. Rename or remove one."
+            )
         among[name] = cells
     return Pairs(records, paths(reference), maps, columns)
 

@@ -23,7 +23,7 @@ from segeval.formats.tables.design import (
     decode_column,
     design_headings,
 )
-from segeval.formats.tables.records import no_header, records_under
+from segeval.formats.tables.records import Records, no_header, records_under
 from segeval.formats.tables.sheets import Sheet, plain, read_table
 from segeval.geo.crs import parse_crs
 from segeval.geo.shapes import shapely
@@ -49,6 +49,7 @@ class Samples:
 
     Attributes:
         ids: What each point is called, and `id_word` what kind of name that is.
+        lines: The line of each, if they are from a table.
         drawn: How each point was drawn, if `segeval.sample` drew them.
         polygons: Their shapes, if they are plots. `x` and `y` are then a place in each.
         other_places: The x and y that drawn points have beside the lon and lat that place them.
@@ -61,6 +62,7 @@ class Samples:
     fields: dict[str, list[Any]]
     ids: list[Any]
     id_word: str
+    lines: Sequence[int] = ()
     x: Floats = field(default_factory=lambda: np.empty(0))
     y: Floats = field(default_factory=lambda: np.empty(0))
     crs: str | None = None
@@ -74,10 +76,18 @@ class Samples:
     notes: tuple[Note, ...] = ()
 
     def named(self, points: Iterable[int]) -> str:
-        """'id 4, 17 in points.csv'."""
-        return (
-            f"{self.id_word} {listing(distinct(self.ids[at] for at in points), 20)} in {self.name}"
+        """'id 4, 17 in points.csv'. Where a table has no ids, it gives the lines too."""
+        rows = list(points)
+        named = (
+            f"{self.id_word} {listing(distinct(self.ids[at] for at in rows), 20)} in {self.name}"
         )
+        if self.id_word == "id" or not self.lines:
+            return named
+        return f"{named}, on line {listing(distinct(self.lines[at] for at in rows), 20)}"
+
+    def row_name(self, row: int) -> str:
+        """'line 5' in a table, and otherwise 'point id 4'."""
+        return f"line {self.lines[row]}" if self.lines else f"point {self.id_word} {self.ids[row]}"
 
     def spread(self, owners: Column, x: Floats, y: Floats) -> "Samples":
         """These points, each with all that is known of the sample that owns it."""
@@ -100,6 +110,7 @@ class Samples:
             self,
             fields=fields,
             ids=taken(self.ids),
+            lines=self.lines and taken(self.lines),
             x=x,
             y=y,
             drawn=drawn,
@@ -141,7 +152,10 @@ def _from_memory(source: Any) -> Features:
         source = {name: array.values for name, array in own.items()}  # from `segeval.sample`
     columns = {str(name): np.asarray(source[name], object) for name in source.keys()}  # noqa: SIM118
     if len({column.shape for column in columns.values()}) != 1:
-        raise InputError("The columns of the samples differ in length.")
+        raise InputError(
+            "The columns of the samples differ in length. Give each column one value for each "
+            "point."
+        )
     has_shapes = any(hasattr(cell, "geom_type") for cell in columns.get("geometry", ()))
     if not has_shapes:
         return Features("the samples", np.empty(0), None, columns)
@@ -154,28 +168,44 @@ def _from_sheet(sheet: Sheet, wanted: Wanted, crs: str | None) -> Samples:
     if (records := records_under(sheet, *([name] for name in names))) is None:
         raise no_header(sheet, *names)
     if len(records) > 1 and plain(records.lines[-1].cell(0)) in ("total", "sum", "grandtotal"):
-        sheet.note("total", f"line {records.lines[-1].number} is a total, and no point.")
+        sheet.note(
+            "total", f"line {records.lines[-1].number} is a total, so it is not read as a point."
+        )
         records = replace(records, lines=records.lines[:-1])
-
-    def numbers(*headings: str) -> Sequence[Sequence[Any]]:
-        return records.numbers(*(records.headed(heading) or 0 for heading in headings))
 
     for name in names:
         records.headed(name)  # which raises if two columns have that heading
     columns = {
         name: np.array(records.cells(col), object) for col, name in enumerate(records.headings)
     }
-    return _from_columns(Features(sheet.name, np.empty(0), None, columns), wanted, crs, numbers)
+    return _from_columns(Features(sheet.name, np.empty(0), None, columns), wanted, crs, records)
+
+
+def _numbers(
+    table: Features, records: Records | None, samples: Samples, columns: Mapping[str, str]
+) -> Floats:
+    """These columns, by the option that names each. Typed ones share a decimal mark."""
+    if records is not None:
+        typed = records.numbers(*(records.headed(heading) or 0 for heading in columns.values()))
+        return np.array(typed, float)
+    numbers = np.empty((len(columns), len(samples.ids)))
+    for col, (option, heading) in enumerate(columns.items()):
+        for row, cell in enumerate(table.field(heading, option)):
+            try:
+                numbers[col, row] = cell
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"{table.name}, {samples.row_name(row)}: the values of '{heading}' must be "
+                    f"numbers, and '{cell}' is not. Correct it, or choose another with {option}."
+                ) from None
+    return numbers
 
 
 def _from_columns(
-    table: Features,
-    wanted: Wanted,
-    crs: str | None,
-    numbers: Callable[..., Sequence[Sequence[Any]]] | None = None,
+    table: Features, wanted: Wanted, crs: str | None, records: Records | None = None
 ) -> Samples:
     """The points of a table, placed by the named columns, its geometries, or its likely columns."""
-    samples = _unplaced(table, wanted, numbers)
+    samples = _unplaced(table, wanted, records)
     if not wanted.located:
         return replace(samples, places=_first_rows(_stated_places(table, wanted) or samples.ids))
     if len(table.geometries) and not wanted.axes:
@@ -183,29 +213,28 @@ def _from_columns(
     notes, headings = [], list(table.fields)
     if not (crs or wanted.axes) and _has_drawn_degrees(table, samples):
         wanted, crs = wanted._replace(axes=("lon", "lat")), parse_crs("EPSG:4326")
-        with suppress(InputError, ValueError):  # x and y serve only as a check
-            if numbers and {"x", "y"} <= set(headings):
-                stated = numbers("x", "y")
-            else:
-                stated = [table.field("x", ""), table.field("y", "")]
-            samples = replace(samples, other_places=np.array(stated, float))
+        with suppress(InputError):  # x and y serve only as a check
+            stated = {"--x-field": "x", "--y-field": "y"}
+            typed = records if {"x", "y"} <= set(headings) else None
+            samples = replace(samples, other_places=_numbers(table, typed, samples, stated))
     if not (axes := wanted.axes or _usual_axes(headings)):
         shaped = _geometry_columns(
             {name: next(iter(cells), "") for name, cells in table.fields.items()}
         )
         if len(shaped) == 1:
-            geometries = _parse_geometries(table.fields[shaped[0]].tolist(), table.name)
+            geometries = _parse_geometries(table.fields[shaped[0]].tolist(), samples)
             return _from_geometries(samples, replace(table, geometries=geometries), crs)
         axes = _likely_axes(headings, table.name)
         text = f"'{axes[0]}' is taken as x, and '{axes[1]}' as y."
-        notes.append(Note("axes", text, "--x-field and --y-field name others.", scope=table.name))
-    columns = (
-        numbers(*axes) if numbers else list(map(table.field, axes, ("--x-field", "--y-field")))
-    )
-    try:
-        x, y = np.array(columns, float)
-    except ValueError as error:
-        raise InputError(f"The coordinates in {table.name} must be numbers: {error}.") from None
+        notes.append(
+            Note(
+                "axes",
+                text,
+                "If that is wrong, name the columns with --x-field and --y-field.",
+                scope=table.name,
+            )
+        )
+    x, y = _numbers(table, records, samples, {"--x-field": axes[0], "--y-field": axes[1]})
     places = _first_rows(zip(x.tolist(), y.tolist(), strict=True))
     return replace(samples, x=x, y=y, crs=crs, places=places, notes=tuple(notes))
 
@@ -229,9 +258,7 @@ def _stated_places(table: Features, wanted: Wanted) -> list[Hashable]:
     return [None if None in pair else pair for pair in pairs]
 
 
-def _unplaced(
-    table: Features, wanted: Wanted, numbers: Callable[..., Sequence[Sequence[Any]]] | None
-) -> Samples:
+def _unplaced(table: Features, wanted: Wanted, records: Records | None) -> Samples:
     fields = {key: table.field(name, key.split()[0]) for key, name in wanted.fields.items()}
     size, headings = len(next(iter(fields.values()))), {plain(h): h for h in table.fields}
 
@@ -244,10 +271,18 @@ def _unplaced(
     # Numbers come first, as GDAL gives a KML file's points ids of its own, such as 'points.1'.
     cells = min(unique, key=lambda cells: as_number(cells[0]) is None, default=[])
     ids = [cell if as_number(cell) is None else as_number(cell) for cell in cells]
-    samples = Samples(table.name, fields, ids or [*range(1, size + 1)], "id" if ids else "number")
+    ids, id_word = (ids, "id") if ids else ([*range(1, size + 1)], "number")
+    lines = [line.number for line in records.lines] if records else ()
+    samples = Samples(table.name, fields, ids, id_word, lines)
 
     def weights(heading: str) -> list[float]:
-        return _weights(numbers(heading)[0] if numbers else table.field(heading, WEIGHT), samples)
+        (found,) = _numbers(table, records, samples, {WEIGHT: heading})
+        if len(faulty := np.flatnonzero(~(np.isfinite(found) & (found > 0)))):
+            raise InputError(
+                f"A weight must be above 0, and is not for point {samples.named(faulty)}. "
+                "Correct the weight, or remove the point."
+            )
+        return list(found)
 
     if WEIGHT in fields:
         fields[WEIGHT] = weights(wanted.fields[WEIGHT])
@@ -274,16 +309,6 @@ def _design_columns(
     return found
 
 
-def _weights(cells: Sequence[Any], samples: Samples) -> list[float]:
-    try:
-        weights = np.array(cells, float)
-    except ValueError as error:
-        raise InputError(f"The weights in {samples.name} must be numbers: {error}.") from None
-    if len(faulty := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))):
-        raise InputError(f"A weight must be above 0, and is not for point {samples.named(faulty)}.")
-    return list(weights)
-
-
 def _has_drawn_degrees(table: Features, samples: Samples) -> bool:
     """Whether `segeval.sample` wrote its columns lon and lat, which are in WGS 84."""
     headings = set(map(plain, table.fields))
@@ -295,12 +320,18 @@ def _from_geometries(samples: Samples, features: Features, crs: str | None) -> S
     """Each point of a multipoint is a sample, and each polygon is a plot."""
     geos, shapes = shapely(), features.geometries
     if len(empty := np.flatnonzero(geos.is_missing(shapes) | geos.is_empty(shapes))):
-        raise InputError(f"There are features with no geometry: {samples.named(empty)}.")
+        raise InputError(
+            f"There are features with no geometry: {samples.named(empty)}. Give each a place, or "
+            "remove it."
+        )
     samples = replace(
         samples, crs=crs or features.crs, may_be_pixels=features.may_be_pixels and not crs
     )
     if (dimensions := set(geos.get_dimensions(shapes))) not in ({0}, {2}):
-        raise InputError(f"{features.name} must hold either points or polygons, and nothing else.")
+        raise InputError(
+            f"{features.name} must hold either points or polygons, and nothing else. Save one kind "
+            "alone, and give that file."
+        )
     if dimensions == {2}:
         shapes = geos.make_valid(shapes)
         x, y = geos.get_coordinates(geos.point_on_surface(shapes)).T
@@ -337,12 +368,13 @@ def _geometry_columns(first_row: Mapping[str, object]) -> list[str]:
     return [name for name, cell in first_row.items() if _GEOMETRY.match(str(cell))]
 
 
-def _parse_geometries(cells: Sequence[object], table: str) -> NDArray[Any]:
+def _parse_geometries(cells: Sequence[object], samples: Samples) -> NDArray[Any]:
     geos, texts = shapely(), [re.sub(r"(?i)^srid=\d+;", "", str(cell)) for cell in cells]
     parse = geos.from_geojson if texts[0].startswith("{") else geos.from_wkt
     geometries = parse(texts, on_invalid="ignore")
     if len(faulty := np.flatnonzero(geos.is_missing(geometries))):
         raise InputError(
-            f"Point number {faulty[0] + 1} in {table} has no valid place: '{texts[faulty[0]]:.60}'."
+            f"Point {samples.named(faulty[:1])} has no valid place: '{texts[faulty[0]]:.60}'. "
+            "Write it as WKT, as in POINT (10 50), or as GeoJSON."
         )
     return np.asarray(geometries)

@@ -109,7 +109,8 @@ class Records:
             found = [col for col in found if self.headings[col] == heading] or found
             if len(found) > 1:
                 raise InputError(
-                    f"{self.sheet.name} has two columns headed {self.title(found[0])}."
+                    f"{self.sheet.name} has two columns headed {self.title(found[0])}. Rename or "
+                    "remove one."
                 )
             if found:
                 return found[0]
@@ -215,5 +216,8 @@ def _with_header(sheet: Sheet, lines: list[Line]) -> Records:
                 f"has {len(header.cells)}. Put quotes around a cell that holds the separator."
             )
     if not body:
-        raise InputError(f"{sheet.name} has a header but no rows.")
+        raise InputError(
+            f"{sheet.name} has a header but no rows. Check that it is the right file, and that it "
+            "was saved whole."
+        )
     return Records(sheet, header.cells, body)

@@ -16,6 +16,7 @@ from zipfile import BadZipFile, ZipFile
 
 from segeval.errors import FileError, InputError
 from segeval.formats.archives import MEGABYTE, open_archive
+from segeval.formats.gdal.access import cannot_read
 from segeval.formats.suffixes import explain_not_a
 from segeval.notes import Note
 from segeval.paths import StrPath, split_member
@@ -88,9 +89,14 @@ class Sheet:
             rows = enumerate(self.rows, 1) if self.rows else _split(self.text, self.separator)
             lines = _without_blanks(rows)
         except csv.Error as error:
-            raise InputError(f"{self.name} cannot be read as a table: {error}.") from None
+            raise InputError(
+                f"{self.name} cannot be read as a table: {error}. Correct it, or save it again as "
+                "CSV."
+            ) from None
         if not lines:
-            raise InputError(f"{self.name} is empty.")
+            raise InputError(
+                f"{self.name} is empty. Check that it is the right file, and that it was saved."
+            )
         return lines
 
     def split_each_way(self) -> Iterator["Sheet"]:
@@ -139,7 +145,7 @@ def _open_sheets(source: StrPath) -> list[Sheet]:
     except FileError:
         raise
     except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error.strerror) from error
     return [each for each in sheets if each.text.strip() or each.fault] or [Sheet(str(source), "")]
 
 
@@ -173,7 +179,9 @@ def _text_sheet(path: str) -> Sheet:
         raise InputError(f"Cannot read {path}: {other_kind}")
     decoded = decode(data, path, notes)
     if decoded is None or "\0" in str(decoded):
-        unreadable = "it is not a text table in UTF-8, UTF-16 or Windows-1252."
+        unreadable = (
+            "it is not a text table in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8."
+        )
         raise InputError(f"Cannot read {path}: {other_kind or unreadable}")
     text = re.sub(r"\r+\n?", "\n", _cleaned(str(decoded)))
     if declared := re.match(r'"?sep=(.)"?[^\S\n]*(?=\n)', text):
@@ -266,7 +274,7 @@ def _read_workbook(path: str, wanted: str | None) -> list[_Worksheet]:
             loaded = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
             return [_worksheet(sheet, uncalculated.get(sheet.name, [])) for sheet in loaded]
     except (calamine.CalamineError, ElementTree.ParseError) as error:
-        raise FileError(f"Cannot read {path}: it is damaged, or no workbook ({error}).") from None
+        raise cannot_read(path, f"it is damaged, or is not a workbook ({error})") from None
 
 
 def _worksheet(sheet: Any, uncalculated: list[str]) -> _Worksheet:

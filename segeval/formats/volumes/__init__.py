@@ -21,7 +21,7 @@ import numpy as np
 from segeval.arrays import Column, Floats
 from segeval.errors import FileError, InputError
 from segeval.formats.base import Raster, Reader, Segment, WholeReader
-from segeval.formats.gdal.access import open_bytes, reading
+from segeval.formats.gdal.access import cannot_read, open_bytes, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.formats.gdal.sources import on_disk
 from segeval.formats.gdal.stamps import stamp
@@ -132,9 +132,9 @@ def opened(storage: Storage, name: str) -> Iterator[IO[bytes]]:
             stream.read(storage.skipped)
             yield stream
         except EOFError:
-            raise FileError(f"Cannot read {name}: it is truncated.") from None
+            raise cannot_read(name, "it is truncated") from None
         except (zlib.error, gzip.BadGzipFile) as error:
-            raise FileError(f"Cannot read {name}: it is truncated or damaged ({error}).") from None
+            raise cannot_read(name, f"it is truncated or damaged ({error})") from None
 
 
 def data_file(header: str, name: str) -> str:
@@ -156,8 +156,8 @@ def describing(describe: Callable[[str], Raster], kind: str) -> Callable[[str], 
         except (InputError, FileError):
             raise
         except (ValueError, LookupError, TypeError, OverflowError, StopIteration) as error:
-            fault = f"it is no {kind} file, or its header is damaged ({error})"
-            raise FileError(f"Cannot read {shown(source)}: {fault}.") from None
+            fault = f"it is not a {kind} file, or its header is damaged ({error})"
+            raise cannot_read(shown(source), fault) from None
 
     return checked
 
@@ -184,7 +184,8 @@ def volume(
         raise ValueError(f"it states {storage.dtype} in the shape {tuple(size)}")
     if (values := width * height * depth * storage.bands) > MOST_VOXELS:
         raise InputError(
-            f"{name} has {values:,} values. A volume is read whole, up to {MOST_VOXELS:,}."
+            f"{name} has {values:,} values. A volume is read into memory whole, so the limit is "
+            f"{MOST_VOXELS:,}. Crop it, or score it in parts."
         )
     spacing = space = None
     unit, scale = length_unit(unit)
@@ -223,5 +224,4 @@ def _check_length(storage: Storage, values: int, name: str, *, slack: int) -> No
         length = file.seek(0, io.SEEK_END)
     needed = storage.start + storage.skipped + values * storage.dtype.itemsize
     if not (storage.compression or needed <= length < needed + slack):
-        fault = "it is truncated" if length < needed else _TOO_LONG
-        raise FileError(f"Cannot read {name}: {fault}.")
+        raise cannot_read(name, "it is truncated" if length < needed else _TOO_LONG)

@@ -41,7 +41,10 @@ class StackedSlices(Raster, Reader):
 def stacked_slices(planes: Sequence[Raster], name: str) -> StackedSlices:
     first = planes[0]
     if len({(own.grid.shape, own.dtype, len(own.bands)) for own in planes}) > 1:
-        raise InputError(f"The slices of {name} differ in size or type, so they are no volume.")
+        raise InputError(
+            f"The slices of {name} differ in size or type, so they do not make a volume. Save them "
+            "with one size and type, or give --spacing Y,X to score each as an image."
+        )
     (height, width), stated = first.grid.shape, first.stack or Grid((0, 0))
     grid = Grid((len(planes) * height, width), None, None, len(planes), stated.spacing, stated.unit)
     header = first.like(name=name, grid=grid, stack=None, block=(height, width)).header()

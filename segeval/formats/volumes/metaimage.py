@@ -31,14 +31,18 @@ def _describe(source: str) -> Raster:
 
     size = list(map(int, header["DimSize"].split()))
     if len(size) > 4 or header.get("BinaryData", "").lower() == "false":
-        raise InputError(f"{name} has over four axes, or stores its voxels as text.")
+        raise InputError(
+            f"{name} has over four axes, or stores its voxels as text. segeval reads neither, so "
+            "save it as NIfTI or NRRD."
+        )
     if header["ElementDataFile"].upper() != "LOCAL":
         path, start = data_file(source, header["ElementDataFile"]), int(header.get("HeaderSize", 0))
     order = ">" if is_true("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<"
     channels = int(header.get("ElementNumberOfChannels", 1))
     if start < 0 or (len(size) == 4 and channels > 1):
         raise InputError(
-            f"{name} has a header of unknown size, or both channels and a fourth axis."
+            f"{name} has a header of unknown size, or both channels and a fourth axis. segeval "
+            "reads neither, so save it as NIfTI or NRRD."
         )
     storage = Storage(
         path,

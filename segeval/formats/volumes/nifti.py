@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from segeval.errors import FileError, InputError, require
+from segeval.errors import InputError, require
 from segeval.formats.base import Raster
+from segeval.formats.gdal.access import cannot_read
 from segeval.formats.volumes import Storage, describing, opened, volume
 from segeval.paths import absolute, shown
 
@@ -22,16 +23,16 @@ def _describe(source: str) -> Raster:
         head = file.read(nibabel.Nifti2Header.sizeof_hdr)
     kind = nibabel.Nifti2Header if head[4:7] == b"n+2" else nibabel.Nifti1Header
     if len(head) < kind.sizeof_hdr:
-        raise FileError(f"Cannot read {name}: it is truncated, or no NIfTI file.")
+        raise cannot_read(name, "it is truncated, or is not a NIfTI file")
     # With its checks, nibabel would take a missing spacing for 1.
     header = kind(head[: kind.sizeof_hdr], check=False)
     if header["magic"].item() != kind.single_magic:
-        raise ValueError("it lacks the mark of one")
+        raise ValueError("it does not start as a NIfTI file does")
     size, further = header.get_data_shape()[:3], header.get_data_shape()[3:]
     if sum(length > 1 for length in further) > 1:
         raise InputError(
-            f"{name} has the shape {header.get_data_shape()}. A volume has three axes, and at "
-            "most one more for its classes."
+            f"{name} has the shape {header.get_data_shape()}. A volume has three axes, and at most "
+            "one more for its classes. Save each volume as a file."
         )
     slope, intercept = (float(header[key]) for key in ("scl_slope", "scl_inter"))
     has_scaling = slope != 0 and math.isfinite(slope)

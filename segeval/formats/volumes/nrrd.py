@@ -43,7 +43,7 @@ def _describe(source: str) -> Raster:
     if len(others) > 1 or any(min(axes) < axis < max(axes) for axis in others):
         raise InputError(
             f"{name} has the shape {tuple(sizes)}. A volume has three axes, and at most one more "
-            "for its classes, which comes first or last."
+            "for its classes, which comes first or last. Save each volume as a file."
         )
     if "datafile" in header:
         path, start = data_file(source, header["datafile"]), 0

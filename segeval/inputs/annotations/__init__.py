@@ -120,9 +120,14 @@ def _crowd_notes(content: AnnotationSet, options: Mapping[str, Any]) -> list[Not
     if not (crowds and has_objects) or options["crowds"] is not None:
         return []
     among = f"{content.path} has {plural(len(every), 'annotation')}"
-    evidence = f"{among}, with {crowds:,} marked as a crowd, which is no object."
+    evidence = (
+        f"{among}, with {crowds:,} marked as a crowd (iscrowd). A crowd is not counted as an "
+        "object."
+    )
     doubt = Doubt(
-        "crowds", evidence, (Reading("the tool marks every painted mask so", "--crowds none"),)
+        "crowds",
+        evidence,
+        (Reading("the labelling tool marks every painted mask as a crowd", "--crowds none"),),
     )
     return settle([doubt], as_is=options["as_is"] or 2 * crowds <= len(every)).notes
 
@@ -148,7 +153,10 @@ def _like_the_reference(
     for image in own.images.values():
         for each in image.annotations:
             if each.label not in reference.names:
-                text = f"it has the class {each.label}, which {reference.path} does not list."
+                text = (
+                    f"it has the class {each.label}, which {reference.path} does not list. Check "
+                    "that the model numbers its classes as the reference does."
+                )
                 raise fault(image.name, each.entry, text)
     return replace(own, names=reference.names)
 
@@ -164,7 +172,8 @@ def _with_listed_images(results: AnnotationSet, reference: AnnotationSet) -> Ann
     for image in results.image_ids.values():
         if image not in file_of:
             raise InputError(
-                f"{results.path} has results for the image {image}, which {reference.path} lacks."
+                f"{results.path} has results for the image {image}, which {reference.path} lacks. "
+                "Check that both files are of the same set of images."
             )
     return replace(
         results, images={file_of[results.image_ids[f]]: own for f, own in results.images.items()}
@@ -181,10 +190,13 @@ def _as_source(
     for option in ("band", "nodata", "values"):
         if getattr(source, option) is not None:
             raise InputError(
-                f"--{role}-{option} is for rasters, and {content.path} holds annotations."
+                f"--{role}-{option} is for rasters, and {content.path} holds annotations. Leave it "
+                "out."
             )
     if source.field is not None and content.tool != qupath.TOOL:
-        raise InputError(f"--field is for polygons, and {content.path} names its classes itself.")
+        raise InputError(
+            f"--field is for polygons, and {content.path} names its classes itself. Leave it out."
+        )
     labels, is_recoded = (own.label for own in content.annotations), source.recode is not None
     codes = known.of(
         labels, content.path, content.names, content.first_label, is_recoded=is_recoded
@@ -193,9 +205,14 @@ def _as_source(
     if source.glob and not (is_folder(source.data) or content.tool == yolo.TOOL):
         images = {file: own for file, own in images.items() if matches(file, source.glob)}
         if not images:
-            raise InputError(f"{content.path} has no image that matches {source.glob}.")
+            raise InputError(
+                f"{content.path} has no image that matches {source.glob}. Check the pattern of "
+                f"--{role}-glob."
+            )
     if content.lists_every_image and not images:
-        raise InputError(f"{content.path} lists no image.")
+        raise InputError(
+            f"{content.path} lists no image. Check that it is the right file, or export it again."
+        )
     names = {code: known.names[code] for code in codes.values() if code in known.names}
     colours = {codes[label]: own for label, own in content.colours.items() if label in codes}
     classes = Legend({0: "background", **names} if names else {}, colours)
@@ -218,15 +235,27 @@ def _reaching(
     scores = [own.score for own in content.annotations if own.score is not None]
     if least is None:
         if role == "predicted" and scores and min(scores) < 0.5:
-            text = f"All of {content.path} is scored, down to a score of {min(scores):.3g}."
+            text = (
+                f"Every shape in {content.path} is scored, even those with a confidence as low as "
+                f"{min(scores):.3g}."
+            )
             notes.append(
-                Note("all scores", text, "--predicted-threshold keeps only the surer ones.")
+                Note(
+                    "all scores",
+                    text,
+                    "To keep only the more confident ones, give --predicted-threshold.",
+                )
             )
         return content.images
     for image in content.images.values():
         for own in image.annotations:
             if own.score is None:
-                raise fault(image.name, own.entry, f"it has no score for --{role}-threshold.")
+                raise fault(
+                    image.name,
+                    own.entry,
+                    f"it has no confidence score, which --{role}-threshold needs. Leave that "
+                    "option out.",
+                )
     notes.append(
         threshold_note(content.path, sum(own >= least for own in scores), len(scores), least)
     )
@@ -237,5 +266,8 @@ def _reaching(
 
 
 def threshold_note(source: str, kept: int, every: int, least: float) -> Note:
-    text = f"Of {plural(every, 'shape')} in {source}, {kept:,} reach a score of {least:g}."
+    text = (
+        f"Of {plural(every, 'shape')} in {source}, {kept:,} reach a score of {least:g}. The others "
+        "are left out."
+    )
     return Note("scores filtered", text)

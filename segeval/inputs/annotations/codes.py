@@ -56,7 +56,7 @@ class ClassCodes:
         if new and self.is_legend and not is_recoded:
             raise InputError(
                 f"{source} has classes that the legend lacks: {_names_of(new, 12)}. Add them to "
-                "it, or give their codes in a recoding."
+                "the legend, or give their codes with --reference-recode or --predicted-recode."
             )
         self.names = {
             code: own.name for own, code in codes.items() if own.name and code
@@ -64,7 +64,8 @@ class ClassCodes:
         codes |= self._added(new, max([0, *codes.values()]), source)
         if is_moved and any(own.is_used and own not in by_name for own in codes):
             text = (
-                f"The classes of {source} count from 0, so each code is one higher than its number."
+                f"The classes of {source} count from 0, which is the code of the background. So "
+                "each class's code is one higher than its number in the file."
             )
             self.notes.append(Note("classes moved up", text))
         self.used.update(code for own, code in codes.items() if own.is_used and code)
@@ -100,7 +101,8 @@ class ClassCodes:
             raise InputError(
                 f"Classes are matched by name, and {source} ({_names_of(used, 3)}) shares none "
                 f"with the others ({listing(map(self.names.get, sorted(known)), 3)}). Give them "
-                "the same names, or a --legend and a recoding."
+                "the same names, or give a --legend and match the names to it with "
+                "--predicted-recode."
             )
         if others := [
             f"{own.name} for {self.names[c]}" for own, c in codes.items() if own.name and c in known
@@ -121,7 +123,9 @@ class ClassCodes:
                 (f"{code} {self.names[code]}" for code in sorted(set(codes.values()))), 8
             )
             text = f"The classes of {source} get codes in alphabetical order: {given}."
-            self.notes.append(Note("alphabetical codes", text, "A --legend gives them others."))
+            self.notes.append(
+                Note("alphabetical codes", text, "To choose their codes, give a --legend.")
+            )
         return codes
 
 

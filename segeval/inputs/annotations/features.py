@@ -159,7 +159,8 @@ def _codes(labels: list[Any], vector: Vector, known: ClassCodes) -> list[int | N
     ]
     if fractions := [own for own in labels if isinstance(own, float) and own % 1]:
         raise InputError(
-            f"{vector.features.name} has classes that are fractions, such as {fractions[0]:g}."
+            f"{vector.features.name} has classes that are fractions, such as {fractions[0]:g}. "
+            "Choose a field of class codes or names with --field."
         )
     numbers = {own: own for own in typed if isinstance(own, int)}
     names = (own for own in typed if isinstance(own, str))
@@ -176,13 +177,15 @@ def _reaching(vector: Vector, notes: list[Note]) -> Any:
     if (field := next(filter(features.has_field, _SCORES), None)) is None:
         raise InputError(
             f"--{vector.role}-threshold needs a field of scores ({listing(_SCORES)}), and "
-            f"{features.name} has none."
+            f"{features.name} has none. Rename its field of scores to one of those, or leave the "
+            "option out."
         )
     try:
         scores = np.array([float(own) for own in features.field(field, "")])
     except (TypeError, ValueError):
         raise InputError(
-            f"In {features.name}, not every feature has a number as its {field}."
+            f"In {features.name}, not every feature has a number as its {field}. Fill in the "
+            f"others, or leave out --{vector.role}-threshold."
         ) from None
     notes.append(threshold_note(features.name, int((scores >= least).sum()), len(scores), least))
     return scores >= least
@@ -191,7 +194,8 @@ def _reaching(vector: Vector, notes: list[Note]) -> Any:
 def _outlines(placed: PolygonRaster) -> Outlines:
     if len(placed.unprojected.owners):
         raise InputError(
-            f"The raster's projection tears some polygons of {placed.name}. Reproject them first."
+            f"Some polygons of {placed.name} cross an edge of the raster's projection, which tears "
+            "them apart. Reproject them to the raster's CRS first."
         )
     geos = shapely()
     rings, polygon = geos.get_rings(placed.shapes, return_index=True)
@@ -222,7 +226,10 @@ def _frame(
     """The grid on which polygons are scored against polygons. It holds them all, or the mask."""
     size, given = rules.options["resolution"], rules.image_size
     if (reference := next((own for own in scored if len(own.geometries)), None)) is None:
-        raise InputError(f"Neither {scored[0].name} nor the map has any features.")
+        raise InputError(
+            f"Neither {scored[0].name} nor the map has any features, so there is nothing to score. "
+            "Check that they are the right files."
+        )
     framed = [own for own in ([mask] if mask else scored) if len(own.geometries)]
     are_pixels = all(own.may_be_pixels or not own.crs for own in scored if len(own.geometries))
     if size is None and not (given and are_pixels):
@@ -233,7 +240,8 @@ def _frame(
     if given:
         if not are_pixels:
             raise InputError(
-                f"{reference.name} has a CRS, and --image-size is for columns and rows."
+                f"{reference.name} has a CRS, and --image-size is for polygons in columns and "
+                "rows. Leave it out, and give only --resolution."
             )
         step = size or 1
         return Grid(
@@ -255,9 +263,11 @@ def _frame(
     around = f"the box around {'the mask' if mask else 'them all'}"
     text = (
         f"The polygons are scored on {grid.describe_size()} of {size:g}{unit}, in {around}. "
-        "Accuracy and ICE depend on how much background that has."
+        "Accuracy and ICE depend on how much background that box holds."
     )
-    notes.append(Note("frame", text, "" if mask else "--mask gives the study area."))
+    notes.append(
+        Note("frame", text, "" if mask else "To set the study area yourself, give --mask.")
+    )
     notes += [pixel_coordinates_note(reference.name)] if are_pixels and reference.crs else []
     return grid
 
@@ -267,5 +277,8 @@ def _bounds(features: Features, crs: str | None) -> Any:
     if crs and features.crs:
         x, y = reproject(x, y, features.crs, crs)
     if not (len(x) and np.isfinite([x, y]).all()):
-        raise InputError(f"The polygons of {features.name} have no place in {crs_name(crs)}.")
+        raise InputError(
+            f"The polygons of {features.name} cannot be projected to {crs_name(crs)}. Check that "
+            "each file has the right CRS."
+        )
     return np.min(x), np.min(y), np.max(x), np.max(y)

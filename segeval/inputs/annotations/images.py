@@ -59,7 +59,7 @@ def _all_images(folders: Sequence[Folder]) -> Folder:
             continue  # no name matches, which is refused as they are paired
         lead = Folder(lead.path, (*lead.files, *extra))
     if not lead.files:
-        raise InputError(f"{lead.path} has no image.")
+        raise InputError(f"{lead.path} has no image. Check that it is the right file or folder.")
     return lead
 
 
@@ -80,10 +80,16 @@ def _completed(
     images |= {file: AnnotatedImage(f"{own.path}, image {lead.stem(file)}") for file in empty}
     images |= {file: own.images[file] for file in set(own.files) - set(pairs.values())}
     names = listing(map(lead.stem, empty))
-    evidence = f"{own.path} has nothing for {plural(len(empty), 'image')}: {names}."
+    evidence = f"{own.path} has no annotations for {plural(len(empty), 'image')}: {names}."
     if is_reference and len(empty) >= max(_FEWEST_UNLISTED, _MOST_UNLISTED * len(lead.files)):
-        reading = Reading("they were never labelled", "only the predictions of the others")
-        doubt = Doubt("empty images", f"{evidence} As it is, they are empty.", (reading,))
+        reading = Reading(
+            "they were never labelled", "only the predictions for the labelled images"
+        )
+        doubt = Doubt(
+            "empty images",
+            f"{evidence} They would be scored as images with nothing in them.",
+            (reading,),
+        )
         notes += settle([doubt], as_is=rules.options["as_is"]).notes
     elif empty:
         notes.append(Note("empty images", f"{evidence} Each is scored as empty."))

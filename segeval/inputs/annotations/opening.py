@@ -41,7 +41,10 @@ def open_annotations(source: Source, options: Mapping[str, Any]) -> AnnotationSe
     if file.endswith((".yaml", ".yml")):
         if found := _of_yolo_dataset(Path(path), source.glob):
             return found
-        raise InputError(f"No folder of labels goes with the 'val' of {name}. Give that folder.")
+        raise InputError(
+            f"Cannot find the folder of labels for the images under 'val' in {name}. Give that "
+            "folder in place of this file."
+        )
     start, own = read_bytes(split_member(path)[0], _START), PurePath(name).name
     if file.endswith(_JSON):
         return _of_json(path, start, options)
@@ -175,8 +178,9 @@ def _qupath(folder: Folder, files: Sequence[str], options: Mapping[str, Any]) ->
         start = read_bytes(folder.path_of(file), _START)
         if b'"geometry"' in start and not _is_read_as_qupath(start, options):
             raise InputError(
-                f"A folder of GeoJSON files is read as QuPath's, by its classification, and {file} "
-                f"in {folder.path} cannot be. Give other polygons in one file."
+                f"{file} in {folder.path} cannot be read as an export from QuPath, with its "
+                "classes under 'classification'. Only those exports can be given as a folder of "
+                "GeoJSON files. Merge other polygons into one file, and give that."
             )
     return read_qupath(_documents(folder, files), folder.path, of_instances=options["instances"])
 
@@ -214,5 +218,5 @@ def _of_yolo_dataset(settings: Path, glob: str | None) -> AnnotationSet | None:
         or (found := _of_labels(_picked(str(folder), glob), (), is_picked=False)) is None
     ):
         return None
-    text = f"{settings} stands for its labels for validation, in {folder}."
+    text = f"The labels of the validation set of {settings} are read, from {folder}."
     return replace(found, notes=[Note("split", text), *found.notes])

@@ -19,8 +19,8 @@ from segeval.inputs.spec import Rules
 
 _LOOKS, _MOST_PIXELS_LOOKED_AT, _FEWEST_RUNS, _SHORTEST_LINE = 8, 2**24, 6, 16
 _ORDERS = (
-    Reading("they go along the rows", "--run-order rows"),
-    Reading("they go down the columns", "--run-order columns"),
+    Reading("the runs go along the rows", "--run-order rows"),
+    Reading("the runs go down the columns", "--run-order columns"),
 )
 
 
@@ -31,7 +31,7 @@ def run_doubts(scored: Sequence[SourceImages], rules: Rules) -> Iterator[Doubt]:
         with_runs = [(n, own) for n, r in enumerate(images.rasters) if (own := _runs_of(r))]
         looked_at = with_runs[:: -(-len(with_runs) // _LOOKS) or 1]
         pairs = [(images.rasters[n], others[0].rasters[n]) for n, _ in looked_at if others]
-        start = f"The runs of {images.label}"
+        start = f"The run-length masks of {images.label}"
         if rules.options["run_order"] is None and pairs:
             fit, turned = (_overlap(pairs, by_columns=own) for own in (True, False))
             if turned > max(1.5 * fit, fit + 0.15):
@@ -46,8 +46,8 @@ def run_doubts(scored: Sequence[SourceImages], rules: Rules) -> Iterator[Doubt]:
         if 2 * len(odd := [own for own in lengths if own[1]]) > len(lengths):
             raster, length = odd[0]
             evidence = (
-                f"{start} give stripes in an image of {raster.grid.describe_size()}, and compact "
-                f"shapes in lines of about {length:,} pixels."
+                f"{start} give stripes in an image of {raster.grid.describe_size()}, but would "
+                f"give compact shapes if its rows or columns were about {length:,} pixels long."
             )
             other_size = Reading("the images have another size", "--image-size HxW")
             other_order = _ORDERS[rules.options["run_order"] == "rows"]

@@ -32,7 +32,8 @@ def with_sizes(
     for images in scored:
         if images.rasters[0].grid.depth or len(rules.options["spacing"] or ()) == 3:
             raise InputError(
-                f"Annotations are of images, and {images.label} is scored as a volume."
+                f"Annotations are of 2-D images, and {images.label} is scored as a volume. Give "
+                "both sides as volumes, or both as 2-D images."
             )
     if len({len(images.rasters) for images in scored}) > 1:
         return list(opened)  # which is refused, for the numbers of their images
@@ -77,7 +78,7 @@ def _check_given_size(scored: Sequence[SourceImages], rules: Rules) -> None:
         if raster.grid.shape not in (NO_SIZE, rules.image_size):
             raise InputError(
                 f"{raster.name} states its size, {raster.grid.describe_size()}. --image-size is "
-                "for annotations that give none."
+                "for annotations that give none, so leave it out."
             )
 
 
@@ -108,10 +109,13 @@ def _borrowing_notes(
     for images, rasters in zip(scored, stated, strict=True) if lenders else ():
         lacking = (own for own in rasters if isinstance(own, DrawnRaster) and len(own.codes))
         if any(own.grid.shape == NO_SIZE for own in lacking):
-            text = f"{images.label} gives no size, so its images have those of {lenders[0]}."
+            text = (
+                f"{images.label} gives no size for its images, so they take the sizes of those in "
+                f"{lenders[0]}."
+            )
             if rules.options["resize"] and images.role == "reference":
                 raise InputError(f"{text} For --resize, give their own with --image-size HxW.")
-            yield Note("borrowed size", text, "--image-size HxW gives another.")
+            yield Note("borrowed size", text, "If that is wrong, give --image-size HxW.")
 
 
 def _with_one_size(rasters: Sequence[Raster], rules: Rules) -> list[Raster]:
@@ -148,7 +152,9 @@ def _frame_doubts(scored: Sequence[SourceImages]) -> Iterator[Doubt]:
                     f"{percent(is_outside.mean())} of the polygons of {raster.name} lie outside "
                     f"its image of {raster.grid.describe_size()}."
                 )
-                flags = "--image-size HxW of the slide, and --resize nearest"
-                reading = Reading("the other side has coarser pixels", flags)
+                flags = "the slide's size with --image-size HxW, and --resize nearest"
+                reading = Reading(
+                    "the masks have coarser pixels than the slide that was annotated", flags
+                )
                 yield Doubt("beyond the frame", evidence, (reading,))
                 return

@@ -53,7 +53,8 @@ def open_listed(
     if path.upper().startswith("STACIT:"):
         raise InputError(
             "GDAL's STACIT driver lays all dates over one another. Give the catalogue itself, and "
-            "choose with --predicted-date and --predicted-asset, or their --reference- forms."
+            "choose with --predicted-date and --predicted-asset, or with --reference-date and "
+            "--reference-asset."
         )
     if not _may_list(path):
         return None
@@ -109,7 +110,9 @@ def _of_one_map(source: Source, role: str, listed: Listed | None) -> Source:
     for option in ("date", "asset"):
         if getattr(source, option) is not None and source.data is not None:
             name = shown(recorded_path(source)) if is_path(source.data) else "this"
-            raise InputError(f"--{role}-{option} is for a STAC catalogue, and {name} is none.")
+            raise InputError(
+                f"--{role}-{option} is for a STAC catalogue, and {name} is not one. Leave it out."
+            )
     if listed is None or isinstance(listed, FileList):
         return source
     return replace(source, data=listed.matching(source.glob or "*"), glob=None)

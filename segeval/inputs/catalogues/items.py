@@ -11,6 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from segeval.arrays import Floats
 from segeval.errors import InputError
 from segeval.formats import open_rasters
 from segeval.formats.base import Raster
@@ -29,6 +30,7 @@ _PERIODS = tuple(map(len, ("2020", "2020-01", "2020-01-01")))
 _SIDE = 2**20  # of the grid that stands for an item's box
 _NEARLY_ALL = 0.9
 _NO_DATE = "no date"
+SWAPPED = (1, 0, 3, 2)  # the order of a box that has its latitudes first
 
 
 @cache
@@ -78,11 +80,17 @@ class Catalogue(Listed):
         item, (raster, *others) = self.items[file], open_rasters(self.path_of(file))
         about = f"{raster.name}, of the item {item.id} in {shown(self.path)},"
         if others or not isinstance(raster, GdalRaster) or not raster.grid.crs:
-            raise InputError(f"{about} is not one raster with a CRS, and so is no tile.")
-        if (box := self.footprint(file)) and not footprint(raster.grid, box):
             raise InputError(
-                f"{about} lies outside the item's bbox, so the boxes cannot tell which items to "
-                f"read. It covers {raster.grid.describe_extent()}."
+                f"{about} is not a single raster with a CRS, so it cannot be a tile of a map. "
+                "Choose another asset, or give the file itself."
+            )
+        if item.box and not footprint(raster.grid, grid_of(item.box)):
+            is_swapped = footprint(raster.grid, grid_of([item.box[at] for at in SWAPPED]))
+            cause = ", whose latitudes and longitudes are swapped" if is_swapped else ""
+            raise InputError(
+                f"{about} lies outside the item's bbox{cause}. The raster covers "
+                f"{raster.grid.describe_extent()}. Correct the bbox, which must be west, south, "
+                "east and north in degrees, or give the rasters in a folder or a list."
             )
         tags = raster.nodata, *raster.more_nodata, *item.classes(self.assets[file])[1]
         nodata = distinct(tag for tag in tags if tag is not None)
@@ -120,8 +128,8 @@ class Catalogue(Listed):
             )
         if not (files := [file for file in own.files if own.items[file].day.startswith(period)]):
             raise InputError(
-                f"No item of {shown(self.path)} starts in {period}. "
-                f"Their dates are {listing(own.by_date(), 12)}."
+                f"No item of {shown(self.path)} starts in {period}. Their dates are "
+                f"{listing(own.by_date(), 12)}. Choose one of those."
             )
         return replace(own, files=tuple(files))
 
@@ -166,7 +174,8 @@ class Catalogue(Listed):
                 ):
                     raise InputError(
                         f"In {shown(self.path)}, the code {code} is both '{known}' and '{name}', "
-                        "so its items are not tiles of one map."
+                        "so its items are not tiles of one map. Choose the items of one product by "
+                        "their ids, with --predicted-glob or --reference-glob."
                     )
             colours = {**own.colours, **colours}
         return Legend(names, colours)
@@ -181,14 +190,19 @@ def _same_ground(items: Sequence[Item]) -> tuple[Item, Item] | None:
     if len(set(days)) < 2:
         return None
     boxes = np.array([item.box for item in placed])
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     for at, stop in enumerate(np.searchsorted(boxes[:, 0], boxes[:, 2])):
-        box, later = boxes[at], slice(at + 1, stop)
-        sides = np.minimum(box[2:], boxes[later, 2:]) - np.maximum(box[:2], boxes[later, :2])
-        shared = np.maximum(sides, 0).prod(axis=1) / np.minimum(areas[at], areas[later])
+        later = slice(at + 1, stop)
+        shared = shared_parts(boxes[at], boxes[later])
         if (found := np.flatnonzero((shared > _NEARLY_ALL) & (days[later] != days[at]))).size:
             return placed[at], placed[at + 1 + found[0]]
     return None
+
+
+def shared_parts(box: Floats, others: Floats) -> Floats:
+    """What a box shares with each of the others, as a part of the smaller of the two."""
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    smaller = np.minimum((box[2:] - box[:2]).prod(), (others[:, 2:] - others[:, :2]).prod(axis=1))
+    return np.asarray(np.maximum(sides, 0).prod(axis=1) / smaller)
 
 
 def _flag(role: str, option: str, value: str) -> str:

@@ -37,10 +37,13 @@ def read_list(location: str, stored: bytes, notes: list[Note]) -> Listed:
     for number, entry in _entries(stored, name, notes):
         path, where = resolved(entry, location), f"In {name}, line {number}"
         if not _names_a_raster(entry):
-            raise InputError(f"{where} names no raster. Start it with # if it is a remark.")
+            raise InputError(f"{where} names no raster. Start it with # if it is a comment.")
         if not (is_remote(path) or os.path.exists(split_member(path)[0])):
-            raise FileError(f"{where}: there is no {path}. Paths start from the list's folder.")
+            raise FileError(
+                f"{where}: there is no {path}. Correct the path, which is taken to start from the "
+                "list's own folder."
+            )
         if (first := lines.setdefault(path, number)) != number:
-            raise InputError(f"{where} repeats line {first}.")
+            raise InputError(f"{where} repeats line {first}. Remove one of the two.")
     paths = dict(sorted(zip(short_names(list(lines)), lines, strict=True)))
     return Listed(location, tuple(paths), paths=paths)

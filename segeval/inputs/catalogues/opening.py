@@ -72,6 +72,7 @@ def open_touched(
         if not opened[at].is_mosaic:
             raise InputError(
                 f"Some items in {opened[at].label} have the very same grid, so they are not tiles "
-                "of one map. Choose among them by their date or their ids."
+                "of one map. Choose among them by their date or their ids, as with "
+                "--predicted-date or --predicted-glob."
             )
     return [opened[at] for at in sorted(opened)]

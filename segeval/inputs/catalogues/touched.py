@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -10,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column, Floats
-from segeval.errors import InputError
+from segeval.errors import FileError, InputError
 from segeval.formats.features import Features
 from segeval.geo.crs import reproject, same_crs
 from segeval.geo.grid import Grid, Tiling, footprint
 from segeval.geo.shapes import Shapes, shapely
-from segeval.inputs.catalogues.items import Catalogue, degrees, grid_of
+from segeval.inputs.catalogues.items import SWAPPED, Catalogue, degrees, grid_of, shared_parts
 from segeval.inputs.spec import Request, Spots
 from segeval.notes import Note
 from segeval.paths import shown
@@ -62,23 +63,41 @@ def touched(
     files, beyond = list(catalogue.files), list[Ground]()
     for ground in grounds:
         if len(meeting := _files_meeting(ground, catalogue, files, margin)) < len(files):
+            _check_boxes_are_not_swapped(catalogue, ground, set(files) - set(meeting))
             files = meeting
             beyond.append(ground)
         if not files:
             names = " and ".join(own.name for own in beyond)
-            raise InputError(f"No item of {shown(catalogue.path)} meets {names}, by its bbox.")
+            raise InputError(
+                f"No item of {shown(catalogue.path)} meets {names}, by its bbox. Check that they "
+                "are of the same place, and that each file has the right CRS."
+            )
     if beyond and with_neighbours:
         kept = Ground("", list(map(catalogue.footprint, files)), is_a_mask=True)
         files = _files_meeting(kept, catalogue, catalogue.files, _SEAM)
     if len(files) < len(catalogue.files):
         text = (
             f"Only {len(files):,} of {len(catalogue.files):,} items in {shown(catalogue.path)} are "
-            f"read. The rest lie beyond {' or '.join(own.name for own in beyond)}, and are not in "
-            "the pixel account."
+            f"read. The rest lie beyond {' or '.join(own.name for own in beyond)}, and their "
+            "pixels are not in any total."
         )
         is_partial = any(own.leaves_out_labels for own in beyond)
         notes.append(Note("partial cover" if is_partial else "items left out", text))
     return replace(catalogue, files=tuple(files))
+
+
+def _check_boxes_are_not_swapped(catalogue: Catalogue, ground: Ground, missed: set[str]) -> None:
+    """Open any missed item that would fill a gap on the ground, if its box had latitudes first."""
+    files = [file for file in catalogue.files if catalogue.items[file].box]
+    boxes = np.array([catalogue.items[file].box for file in files])
+    is_missed, swapped = np.array([file in missed for file in files]), boxes[:, SWAPPED]
+    suspects = np.flatnonzero(is_missed & (np.abs(swapped[:, 1::2]) <= 90).all(axis=1))
+    if not len(suspects) or (is_met := _meeting(ground, swapped[suspects], 0)) is None:
+        return
+    for at in suspects[is_met]:
+        if not (shared_parts(swapped[at], boxes[~is_missed]) > 0.5).any():
+            with suppress(FileError):  # an item that lies elsewhere need not be readable
+                catalogue.open(files[at])
 
 
 def _files_meeting(

@@ -54,8 +54,8 @@ def place(raster: Raster, grid: Grid, reference_name: str, align: Align) -> Plac
     difference = _difference(theirs, grid, shifts - offset)
     if align == "none":
         raise InputError(
-            f"{raster.name} is not on the grid of {reference_name}: {difference}. "
-            "--align nearest or --align majority resamples it."
+            f"{raster.name} is not on the grid of {reference_name}: {difference}. To resample it, "
+            "give --align nearest or --align majority."
         )
     if align == "auto":
         align = "majority" if _is_twice_as_fine(theirs, grid) else "nearest"
@@ -89,9 +89,12 @@ def _by_index(raster: Raster, grid: Grid, reference_name: str) -> Placement:
         raise InputError(
             f"{raster.name} is {raster.grid.describe_size()} and {reference_name} is "
             f"{grid.describe_size()}. Without georeferencing on both, they must be the same size. "
-            "--resize brings a prediction to the size of its reference."
+            "To bring a prediction to the size of its reference, give --resize nearest."
         )
-    text = "is paired with the reference by index, as one has no georeferencing."
+    text = (
+        "is paired with the reference by row and column, because one of the two has no "
+        "georeferencing."
+    )
     return Placement(note=Note("paired by index", text, files=(raster.name,)))
 
 
@@ -110,7 +113,7 @@ def _difference(theirs: Grid, grid: Grid, remainders: Floats) -> str:
         return "it is rotated against the reference"
     steps = [g.to_world([0, 1], [0, 1]) for g in (theirs, grid)]
     flipped = (np.diff(steps).prod(axis=0) < 0).any()
-    return "it is flipped" if flipped else "its longitudes wrap elsewhere"
+    return "it is flipped" if flipped else "its longitudes start at another meridian"
 
 
 def read_placed(

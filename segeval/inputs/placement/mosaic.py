@@ -63,7 +63,8 @@ class Mosaic:
             if (len(tile.bands), tile.scales) != (len(first.bands), first.scales):
                 raise InputError(
                     f"{first.name} and {tile.name} differ in their bands or their scale, so they "
-                    "cannot be tiles of one raster."
+                    "cannot be tiles of one raster. Move one out of the folder, or export them "
+                    "alike."
                 )
         self.dtype = np.result_type(*{tile.dtype for tile in tiles})
 
@@ -77,8 +78,8 @@ class Mosaic:
             return members[0]
         if align == "majority" and any(member.placement.resample for member in members):
             raise InputError(
-                f"The tiles in {self.name} lie on several grids, across which there is no vote. "
-                "Use --align nearest."
+                f"The tiles in {self.name} lie on several grids, and --align majority needs them "
+                "on one. Use --align nearest."
             )
         if align == "auto":  # there is no vote across several grids
             members = [

@@ -72,8 +72,8 @@ def _check_channel_axis(raster: Raster, grid: Grid, *, is_given: bool) -> None:
     if is_misread:
         raise InputError(
             f"{raster.name} is read as {bands} classes of {raster.grid.describe_size()}, and its "
-            f"reference is {grid.describe_size()}. If the classes are on the last axis of one "
-            "image's array pass --channel-axis -1, and if on the first, 0."
+            f"reference is {grid.describe_size()}. If the classes are on the last axis of each "
+            "image, pass --channel-axis -1. If they are on the first, pass --channel-axis 0."
         )
 
 
