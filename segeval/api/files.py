@@ -193,7 +193,8 @@ def write_report(subject: Analysis | ScoreData | Result, path: StrPath) -> None:
     from segeval.output.report.of_others import change_report, estimate_report, scores_report
 
     if isinstance(subject, Analysis):
-        page, sources = counts_report(subject), list(input_paths(subject.data.all_runs))
+        with gdal_settings():
+            page, sources = counts_report(subject), list(input_paths(subject.data.all_runs))
         if photos := subject.options["photos"]:
             sources.append(os.fspath(photos))
     elif isinstance(subject, ScoreData):

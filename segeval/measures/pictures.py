@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.formats.gdal.access import gdal_settings
 from segeval.geo.grid import Grid, Window
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.records import reopen, run_of
 from segeval.inputs.scene import Scene
 from segeval.kernels.counting import look_up
 from segeval.model.data import CountData
-from segeval.model.layout import Units
+from segeval.model.layout import Units, tiles_in
 from segeval.model.markers import MISSING, UNCLASSIFIED
 from segeval.model.table import translation
 from segeval.scan.cells import count_jointly, one_cell
@@ -43,12 +42,17 @@ class Thumbnail(NamedTuple):
 
     Attributes:
         faults: If objects were counted, as `find_faults` has them for the same pixels.
+        marked: Where any of the pixels that one stands for has the confusion that was asked for.
     """
 
     reference: Column
     predicted: Column
     slice: int | None = None
     faults: Mapping[str, Column] = {}
+    marked: Column | None = None
+
+
+Confusion = tuple[int, int]  # the positions of a reference class and of another, predicted one
 
 
 def _scored_pixels(window: SceneWindow, map: int, classes: tuple[int, ...]) -> ScoredPixels:
@@ -160,29 +164,32 @@ class Thumbnails:
     background: Sequence[int] = ()  # the classes that have no objects
     _plans: dict[int, ScanPlan] = field(default_factory=dict)
 
-    def read(self, map: int, units: Units, numbers: Sequence[int], side: int) -> list[Thumbnail]:
-        """Raise if the pixels of these units no longer give the same counts."""
-        rows, thumbnails = self.data.rows(map), []
-        (run, position), unit = run_of(self.data, map), units.of(rows)
-        with gdal_settings():
-            if id(run) not in self._plans:
-                self._plans[id(run)] = reopen(self.data, run)
-            for number in numbers:
-                image, window = units.window(number)
-                scene, own = self._plans[id(run)].scenes[image], rows.where(unit == number)
-                # The other maps bear on this one only where they lack a prediction.
-                if not np.isin(own["reference"], MISSING[1:]).any():
-                    scene = _with_one_map(scene, position)
-                at = min(position, len(scene.predicted) - 1)
-                thumbnail, tallies = _read_small(scene, window, at, self.data.classes, side)
-                scored = own.where(own["reference"] >= 0)
-                right = scored["reference"] == scored["predicted"]
-                if tallies != (scored["count"].sum(), scored["count"][right].sum()):
-                    raise scene.changed_error()
-                if "objects" in self.data.spatial.measures:
-                    thumbnail = self._with_faults(thumbnail, scene, window, at, side)
-                thumbnails.append(thumbnail)
-        return thumbnails
+    def read(
+        self, map: int, units: Units, wanted: Mapping[int, Sequence[Confusion]], side: int
+    ) -> Iterator[list[Thumbnail]]:
+        """For each unit, a thumbnail of each confusion or, if it has none, one of all its errors.
+
+        Raise if the pixels of a unit no longer give the same counts. Call within `gdal_settings()`.
+        """
+        rows, (run, position) = self.data.rows(map), run_of(self.data, map)
+        unit = units.of(rows)
+        if id(run) not in self._plans:
+            self._plans[id(run)] = reopen(self.data, run)
+        for number, confusions in wanted.items():
+            image, window = units.window(number)
+            scene, own = self._plans[id(run)].scenes[image], rows.where(unit == number)
+            # The other maps bear on this one only where they lack a prediction.
+            if not np.isin(own["reference"], MISSING[1:]).any():
+                scene = _with_one_map(scene, position)
+            at = min(position, len(scene.predicted) - 1)
+            small, tallies = _read_small(scene, window, at, self.data.classes, side, confusions)
+            scored = own.where(own["reference"] >= 0)
+            wrong = scored["reference"] != scored["predicted"]
+            if tallies != (scored["count"].sum(), scored["count"][wrong].sum()):
+                raise scene.changed_error()
+            if "objects" in self.data.spatial.measures and not confusions:
+                small = [self._with_faults(small[0], scene, window, at, side)]
+            yield small
 
     def _with_faults(
         self, small: Thumbnail, scene: Scene, window: Window, map: int, side: int
@@ -207,24 +214,49 @@ def _with_one_map(scene: Scene, position: int) -> Scene:
 
 
 def _read_small(
-    scene: Scene, window: Window, map: int, classes: tuple[int, ...], side: int
-) -> tuple[Thumbnail, tuple[int, int]]:
-    """A window or a volume's worst slice, and how many of all its pixels are scored and right."""
+    scene: Scene,
+    window: Window,
+    map: int,
+    classes: tuple[int, ...],
+    side: int,
+    confusions: Sequence[Confusion],
+) -> tuple[list[Thumbnail], tuple[int, int]]:
+    """The thumbnails of a window, and how many of all its pixels are scored and are wrong.
+
+    Of a volume, each is the slice that has the most of what it is to show.
+    """
     tuning, grid = current_tuning(), scene.image.grid
     step = _step(grid, window, side)
     height = (
         grid.voxels[1] if grid.depth else max(1, math.prod(tuning.window_shape) // window.width)
     )
-    strips, tallies = [], []
+    shape = tiles_in((height, window.width) if grid.depth else window.shape, step)
+    marks = np.zeros((len(confusions), *shape), bool)
+    most, slices = np.zeros((2, len(confusions)), int)
+    strips, tallies = list[Column](), []
     with closing(SceneReader(scene, Findings(), tuning)) as reader:
         for top in range(0, window.height, height):
             strip = window._replace(row=window.row + top, height=min(height, window.height - top))
             reference, predicted = _scored_pixels(SceneWindow(reader, strip), map, classes)
-            is_scored = reference >= 0
-            tallies.append((is_scored.sum(), (is_scored & (reference == predicted)).sum()))
-            kept = np.s_[0 if grid.depth else -top % step :: step, ::step]
+            is_scored, above = reference >= 0, 0 if grid.depth else top
+            wrong = np.flatnonzero(is_scored & (reference != predicted))
+            tallies.append((np.count_nonzero(is_scored), len(wrong)))
+            true, taken = reference.ravel()[wrong], predicted.ravel()[wrong]
+            for k, pair in enumerate(confusions):
+                rows, cols = np.divmod(wrong[(true == pair[0]) & (taken == pair[1])], window.width)
+                if grid.depth:
+                    if len(rows) <= most[k]:
+                        continue
+                    most[k], slices[k], marks[k] = len(rows), len(strips), False
+                marks[k, (above + rows) // step, cols // step] = True
+            kept = np.s_[-above % step :: step, ::step]
             strips.append(np.stack([reference[kept], predicted[kept]]))
-    scored, right = np.array(tallies).T
-    worst = int(np.argmax(scored - right)) if grid.depth else None
-    reference, predicted = np.concatenate(strips, axis=1) if worst is None else strips[worst]
-    return Thumbnail(reference, predicted, worst), (int(scored.sum()), int(right.sum()))
+    scored, errors = np.array(tallies).T
+    strips = strips if grid.depth else [np.concatenate(strips, axis=1)]
+
+    def thumbnail(at: int, marked: Column | None) -> Thumbnail:
+        reference, predicted = strips[at if grid.depth else 0]
+        return Thumbnail(reference, predicted, int(at) if grid.depth else None, marked=marked)
+
+    found = [thumbnail(at, marked) for at, marked in zip(slices, marks, strict=True)]
+    return found or [thumbnail(errors.argmax(), None)], (int(scored.sum()), int(errors.sum()))

@@ -31,7 +31,7 @@ def imagery(scale=1):
 
 
 def photos():
-    found = re.findall(r"image/jpeg;base64,([^)]*)", Path("r.html").read_text("utf-8"))
+    found = re.findall(r"url\(data:image/jpeg;base64,([^)]*)", Path("r.html").read_text("utf-8"))
     return [np.asarray(Image.open(io.BytesIO(base64.b64decode(each)))) for each in found]
 
 

@@ -67,8 +67,8 @@ def test_a_typed_matrix_gets_a_verdict_and_no_claims_about_places():
     assert "right on 87.5%" in page
     assert "largest class would score 75.0%. Its MICE is 0.667" in page
     assert "0 0.750 1.000 0.833 1.000 0.333 0.833 0.909" in words(section(page, "classes"))
-    assert "cannot say where its errors lie" in section(page, "reproducibility")
-    assert 'class="tile-map"' not in page
+    assert "cannot say where its errors lie" in section(page, "from-place-to-place")
+    assert 'class="map"' not in page
 
 
 @pytest.mark.filterwarnings("error")
@@ -83,7 +83,7 @@ def test_one_class_leaves_sections_that_say_what_they_lack():
     page = report(segeval.count(reference=np.ones((4, 4), int), predicted=np.ones((4, 4), int)))
     assert "There are no intervals" in section(page, "headline-metrics")
     assert "There is no tile map" in section(page, "tile-map")
-    assert "too few places" in section(page, "reproducibility")
+    assert "too few places" in section(page, "from-place-to-place")
     assert "Too few tiles" in section(page, "worst-tiles")
 
 
@@ -92,11 +92,11 @@ def test_thumbnails_are_the_pixels_that_were_scored(tune):
     reference, flawed = save_masks(1200, 900)
     legend = segeval.Legend({0: "off", 1: "on"}, {0: "#000000", 1: "#ff0000"})
     page = report(segeval.count(reference="truth", predicted="model", legend=legend))
-    assert "b: MICE 0.500, where prevalence predicts 0.750" in page
+    assert "b: MICE 0.500, where 0.750 was expected" in page
     true, predicted, error = thumbnails(page)
     assert (true[..., 0] == 255 * reference[::3, ::3]).all()
     assert (predicted[..., 0] == 255 * flawed[::3, ::3]).all()
-    assert ((error[..., 2] == 0) == (reference != flawed)[::3, ::3]).all()
+    assert ((error[..., 1] == 0) == (reference != flawed)[::3, ::3]).all()
     assert "a 1,080,000 1.000" in words(section(page, "by-image"))
 
 
@@ -130,7 +130,7 @@ def test_the_command_in_the_report_writes_the_same_report():
         counts = counts.with_scores(scores, map=name)
     page = report(counts, baseline="the copy", confidence=0.9)
     assert "model differs from the copy by MICE -0.2500" in page
-    assert f"Scored {2 * reference.size:,} 100.0%" in words(section(page, "pixel-account"))
+    assert f"Scored {2 * reference.size:,} 100.0%" in words(section(page, "what-was-scored"))
     _, verb, *arguments = shlex.split(words(re.search(r"<pre>.*</pre>", page)[0]))
     Path("report.html").unlink()
     assert (verb, CliRunner().invoke(report_verb, arguments).exit_code) == ("report", 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -70,7 +70,7 @@ def mapped_areas_chart(result: Result, series: Series) -> Chart:
             _line(panel, x, amounts[:, k], colour, name)
         style.frame(ax, f"Mapped area by date, in {unit}{said}")
 
-    return Chart(draw, _size(len(shown)))
+    return _of_panels(draw, len(shown))
 
 
 def estimates_chart(result: Result, entries: Sequence[Entry]) -> Chart:
@@ -102,7 +102,7 @@ def estimates_chart(result: Result, entries: Sequence[Entry]) -> Chart:
         style.frame(ax, f"Accuracy, and area {unit}, by date{said}")
         style.key(ax, entries, 3, drop=2)
 
-    return Chart(draw, _size(1 + len(shown)))
+    return _of_panels(draw, 1 + len(shown))
 
 
 def _largest(amounts: Column) -> tuple[Column, str]:
@@ -113,8 +113,9 @@ def _largest(amounts: Column) -> tuple[Column, str]:
     return np.sort(order[:_MOST_PANELS]), said
 
 
-def _size(panels: int) -> tuple[float, float]:
-    return WIDTH * 1.15, 0.6 + 1.55 * -(-panels // _PANELS_ACROSS)
+def _of_panels(draw: Callable[[Axes], None], panels: int) -> Chart:
+    wide, narrow = (0.6 + 1.55 * -(-panels // across) for across in (_PANELS_ACROSS, 2))
+    return Chart(draw, (WIDTH * 1.15, wide), narrow)
 
 
 def _panels(ax: Axes, dates: Sequence[str], count: int) -> tuple[list[Axes], Column]:
@@ -122,16 +123,17 @@ def _panels(ax: Axes, dates: Sequence[str], count: int) -> tuple[list[Axes], Col
     days = dates_in(dates)
     is_timed = days and days == sorted(set(days))
     x = np.array([day.toordinal() for day in days] if days and is_timed else range(len(dates)))
-    rows, across = -(-count // _PANELS_ACROSS), _PANELS_ACROSS
+    across = _PANELS_ACROSS - style.is_narrow(ax)
+    rows = -(-count // across)
     ticks = np.unique(np.linspace(0, len(dates) - 1, min(len(dates), 3)).round().astype(int))
     ax.set_axis_off()
     panels = []
     for row, col in (divmod(number, across) for number in range(count)):
-        box = (col + 0.24) / across, (rows - row - 0.83) / rows, 0.72 / across, 0.64 / rows
+        box = (col + 0.26) / across, (rows - row - 0.83) / rows, 0.68 / across, 0.64 / rows
         panels.append(panel := ax.inset_axes(box))
         panel.set_xticks(x[ticks], [style.literal(dates[at], 10) for at in ticks])
         panel.set_xticks(x, minor=True)
-        panel.tick_params(labelsize="x-small")
+        panel.tick_params(labelsize="small" if style.is_narrow(ax) else "x-small")
         panel.locator_params("y", nbins=3)
         panel.yaxis.set_major_formatter("{x:,.10g}")
     return panels, x

@@ -1,7 +1,8 @@
 """What all figures share: their colours, labels and keys, and the ways to show one."""
 
-import colorsys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,24 +11,28 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.colors import is_color_like, to_hex
+from matplotlib.colors import is_color_like, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox, ScaledTranslation, Transform
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform, blended_transform_factory
 
-from segeval.arrays import Column
+from segeval.arrays import Column, Floats
 from segeval.output.files import check_output, write_output
 from segeval.paths import StrPath
 from segeval.results import Classes
 from segeval.text import printable
 
 WIDTH = 6.4
+NARROW = 4.3  # a figure of this width can still be read on a phone
+_LETTERS_OF_A_NARROW_TITLE, _LETTERS_OF_A_NARROW_LABEL = 34, 20
 _DPI = 200
 _PDF_STYLE: Any = {"pdf.fonttype": 42}  # journals refuse the default Type 3 fonts
 _MOST_PIXELS_ON_A_SIDE = 16_000
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
 BLUE, ORANGE = SERIES[:2]
+WRONG, RIGHT, NO_CLASS_COLOUR = "#ff00c8", "#dedede", "#3d3d3d"
+_LEAST_CONTRAST = 0.1  # the distance in Oklab at which small patches of colour are told apart
 INK, MUTED, FAINT = "#222222", "#777777", "#e6e6e6"
 # ICE has no lower bound, and one far value would squeeze all the others together.
 FLOOR = -1.0
@@ -35,10 +40,21 @@ _SMALLEST_TYPE = 4.5
 
 
 class Chart(NamedTuple):
-    """What to draw, and the width and height in inches that it needs."""
+    """What to draw, and the width and height in inches that it needs.
+
+    Attributes:
+        narrow_height: What it needs at the width `NARROW`, if that is more.
+    """
 
     draw: Callable[[Axes], None]
     size: tuple[float, float] = (WIDTH, 4.2)
+    narrow_height: float = 0
+
+    def narrowed(self) -> "Chart":
+        """For a page. A large matrix keeps its size, and is scrolled."""
+        if self.size[0] > 1.2 * WIDTH:
+            return self
+        return self._replace(size=(NARROW, max(self.size[1], self.narrow_height)))
 
     def detached(self) -> Axes:
         """Draw on a figure that pyplot does not know, and so does not keep alive."""
@@ -92,15 +108,57 @@ def literal(name: object, most: int = 32) -> str:
 
 
 def series_colour(position: int) -> str:
-    if position < len(SERIES):
-        return SERIES[position]
-    return to_hex(colorsys.hsv_to_rgb(position * 0.618034 % 1, 0.6, 0.95 - 0.2 * (position % 3)))
+    return _own_colours((), position + 1)[position] if position >= len(SERIES) else SERIES[position]
 
 
 def colours_of(classes: Classes) -> list[str]:
-    """The legend's colour for each class that has one, as ``#rrggbb``."""
-    given = [classes.colours.get(code, "") for code in classes.codes]
-    return [to_hex(own) if is_color_like(own) else series_colour(k) for k, own in enumerate(given)]
+    """Each class's colour as ``#rrggbb``: the legend's, unless an earlier class has that too."""
+    return list(_class_colours(tuple(classes.colours.get(code, "") for code in classes.codes)))
+
+
+@lru_cache(maxsize=16)
+def _class_colours(given: tuple[str, ...]) -> list[str]:
+    colours = [to_hex(own) if is_color_like(own) else "" for own in given]
+    colours = [own if own not in colours[:k] else "" for k, own in enumerate(colours)]
+    spare = iter(_own_colours(tuple(filter(None, colours)), colours.count("")))
+    return [own or next(spare) for own in colours]
+
+
+def _own_colours(taken: tuple[str, ...], count: int) -> list[str]:
+    wanted = [*SERIES, *[WRONG] * count][:count]  # `WRONG` is taken, so each gets a new colour
+    return told_from([*taken, WRONG, RIGHT, NO_CLASS_COLOUR, "#ffffff"], wanted)
+
+
+def told_from(taken: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """The wanted colours. One that is too like another gives way to the least like any."""
+    choices, places = _choices()
+    others, found = _oklab(taken), []
+    gaps = np.linalg.norm(places[:, None] - others, axis=2).min(axis=1, initial=1)
+    for colour, place in zip(wanted, _oklab(wanted), strict=True):
+        gap = np.linalg.norm(others - place, axis=1).min(initial=1)
+        best = gaps.argmax()
+        is_clear = gap >= min(_LEAST_CONTRAST, gaps[best] / 2) and gap > 0
+        found.append(colour if is_clear else to_hex(choices[best]))
+        others = np.vstack([others, place if is_clear else places[best]])
+        gaps = np.minimum(gaps, np.linalg.norm(places - others[-1], axis=1))
+    return found
+
+
+@cache
+def _choices() -> tuple[Floats, Floats]:
+    """Colours that are neither garish nor nearly black, as RGB and in Oklab."""
+    levels = np.linspace(0.1, 0.94, 13)
+    colours = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
+    colours = colours[colours.max(axis=1) > 0.4]
+    return colours, _oklab(colours)
+
+
+def _oklab(colours: Any) -> Floats:
+    """Björn Ottosson's colour space, in which distance is close to what the eye sees."""
+    cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
+    axes = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
+    light = to_rgba_array(colours)[:, :3] ** 2.2
+    return np.asarray(np.cbrt(light @ np.transpose(cones)) @ np.transpose(axes))
 
 
 def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], list[str]]:
@@ -109,9 +167,15 @@ def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], li
     return [classes.names[k] for k in positions], [colours[k] for k in positions]
 
 
+def is_narrow(ax: Axes) -> bool:
+    return bool(figure_of(ax).get_figwidth() <= NARROW)
+
+
 def frame(ax: Axes, title: str, grid: Literal["x", "y", "both"] | None = None) -> None:
     # With no height given, matplotlib measures all the ticks again at each step to find one.
     has_labels_on_top = ax.xaxis.majorTicks[0].label2.get_visible()
+    if is_narrow(ax):
+        title = textwrap.fill(title, _LETTERS_OF_A_NARROW_TITLE)
     ax.set_title(title, loc="left", fontsize="medium", y=None if has_labels_on_top else 1)
     if grid:
         ax.spines[["top", "right"]].set_visible(False)
@@ -131,27 +195,31 @@ def mark(marker: str, colour: str, **style: Any) -> Line2D:
 def interval_lines(
     ax: Axes, y: Column, low: Column, high: Column, thin: Column, **look: Any
 ) -> None:
-    """Level lines, which are dotted for thin scores."""
+    """Level lines, which are dotted for rough scores."""
     for is_thin, dashes in ((False, "solid"), (True, "dotted")):
         if (shown := np.asarray(thin, bool) == is_thin).any():
             ax.hlines(y[shown], low[shown], high[shown], linestyles=dashes, **look)  # type: ignore[arg-type]
 
 
 def thin_key(thin: Column) -> list[tuple[Artist, str]]:
-    """An entry for the key, if any score is thin."""
+    """An entry for the key, if any score is rough."""
     if not np.any(thin):
         return []
-    return [(mark("", INK, linestyle=":"), "Thin: too little data to be sure")]
+    return [(mark("", INK, linestyle=":"), "Rough: too little data")]
 
 
 def key(ax: Axes, entries: Sequence[tuple[Artist, str]], columns: int, drop: float = 36) -> None:
     """A legend that lies `drop` points below the axes, where it can hide no data."""
+    where = ax.transAxes
+    if is_narrow(ax):  # the names of rows may leave the axes too little of the figure's width
+        columns = min(columns, 1 if max(len(label) for _, label in entries) > 26 else 2)
+        where = blended_transform_factory(figure_of(ax).transFigure, where)
     legend = ax.legend(
         [handle for handle, _ in entries],
         [" "] * len(entries),
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        bbox_transform=_moved(ax, ax.transAxes, 0, -drop),
+        bbox_transform=_moved(ax, where, 0, -drop),
         ncols=columns,
         frameon=False,
         fontsize="small",
@@ -176,6 +244,8 @@ def name_classes(
     size, places = min(9, max(_SMALLEST_TYPE, 0.9 * room)), np.arange(len(names))
     side, edge = min(7, 0.8 * room), np.zeros_like(places)
     labels = [literal(name) for name in names[::step]]
+    if is_narrow(ax) and axis == "y" and room > 2 * size:
+        labels = [textwrap.fill(label, _LETTERS_OF_A_NARROW_LABEL) for label in labels]
     ax.tick_params(axis, length=0, pad=side + 6, labelsize=size)
     if axis == "y":
         ax.set_yticks(places[::step], labels)

@@ -4,14 +4,20 @@ import base64
 import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
 
+from segeval import paths
 from segeval.arrays import Column
 from segeval.errors import InputError, ignoring
+from segeval.geo.crs import crs_name, describe_position, is_on_earth, latitude_longitude
+from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import NO_CLASS, REASON_WORDS
+from segeval.model.provenance import IN_MEMORY
+from segeval.model.table import Table
 from segeval.output.blocks import (
     Block,
     Cell,
@@ -34,7 +40,7 @@ from segeval.output.views.parts import amount_cell, class_cells
 from segeval.output.words import amount_text
 from segeval.output.writers.html import render
 from segeval.results import Classes, Entry, Result
-from segeval.text import percent
+from segeval.text import distinct, listing, percent
 
 # Text stays text, so that the browser finds a font for names in any script.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "segeval"}
@@ -44,14 +50,19 @@ _MOST_MATRIX_CELLS = 50_000
 
 
 class Report(NamedTuple):
-    """A title, the blocks of each section, and the classes whose colours they show."""
+    """A title, the blocks of each section, and the classes whose colours they show.
+
+    Attributes:
+        subtitle: What goes under the title, such as the CRS.
+    """
 
     title: str
     sections: Sections
     classes: Classes
+    subtitle: str = ""
 
     def as_html(self) -> str:
-        return render(self.title, self.sections, _colours_by_code(self.classes))
+        return render(self.title, self.subtitle, self.sections, _colours_by_code(self.classes))
 
 
 def _colours_by_code(classes: Classes) -> dict[int, str]:
@@ -73,9 +84,9 @@ def data_address(kind: str, content: bytes) -> str:
 def figure(description: str, make: Callable[..., Chart], *arguments: Any) -> Block:
     """Draw a chart as an image, or say why there is none."""
     try:
-        chart = make(*arguments)
+        chart = make(*arguments).narrowed()
     except InputError as error:
-        return aside(f"{description}: not drawn. {error}")
+        return aside(f"The chart “{description}” is left out. {error}")
     svg = io.BytesIO()
     with matplotlib.style.context(["default", _SVG_STYLE]), ignoring(UserWarning, _NO_GLYPH):
         drawn = figure_of(chart.detached())
@@ -85,17 +96,60 @@ def figure(description: str, make: Callable[..., Chart], *arguments: Any) -> Blo
     return Widget("figure", {"source": source, "description": description, "inches": chart.size[0]})
 
 
+def positions(units: Units, numbers: Column) -> list[str]:
+    """The latitude and longitude of these tiles' or images' centres, or "" for one with none."""
+    images, found = units.layout.images, np.full((2, len(numbers)), np.nan)
+    if units.by in SUBSETS or not any(image.grid.crs for image in images):
+        return [""] * len(numbers)
+    if units.by == "tile":
+        owners, (x, y) = units.tiles(numbers)[0], units.centres(numbers)
+    else:
+        owners, (x, y) = units.layout.raster_of[numbers], np.empty_like(found)
+        for at, (image, (row, col, height, width)) in enumerate(map(units.window, numbers)):
+            x[at], y[at] = images[image].grid.to_world(col + width / 2, row + height / 2)
+    systems = np.array([image.grid.crs for image in images], object)[owners]
+    for crs in set(systems):
+        found[:, systems == crs] = latitude_longitude(x[systems == crs], y[systems == crs], crs)
+    return list(map(describe_position, *found.tolist()))
+
+
+def describe_crs(whose: str, systems: Iterable[str | None]) -> str:
+    """Such as 'The reference is in EPSG:32633.', for the words 'The reference is'."""
+    if not (known := distinct(filter(None, systems))):
+        return ""
+    degrees = " Latitudes and longitudes are in WGS 84." if any(map(is_on_earth, known)) else ""
+    return f"{whose} in {listing(distinct(map(crs_name, known)), 3)}.{degrees}"
+
+
+def largest_of_each(key: str, rows: Table, units: Units, classes: int, most: int) -> Table:
+    """Pixels by `cell` of the matrix and by `unit`: the largest few for each value of one `key`."""
+    cell = rows["reference"].astype(np.int64) * (classes + 1) + rows["predicted"] % (classes + 1)
+    keyed = Table({"cell": cell, "unit": units.of(rows)}, {"count": rows["count"]}).summed()
+    keyed = keyed.where(np.lexsort((-keyed["count"], keyed[key])))
+    return keyed.where(np.arange(len(keyed)) - np.searchsorted(keyed[key], keyed[key]) < most)
+
+
+def short_name(path: str) -> str:
+    """What a title calls a file or a folder. It is empty for what was passed from Python."""
+    return "" if path == IN_MEMORY else PurePath(paths.shown(path)).name
+
+
 def note_blocks(notes: Iterable[str]) -> list[Block]:
     return [Paragraph([text], "note") for text in notes]
 
 
-def class_figures(entry: Entry) -> Iterator[Block]:
-    yield aside(
-        "Precision is user's accuracy, and recall is producer's accuracy. A class's ICE is 1 when "
-        "it is perfect, and 0 when it is no better than chance. A dash is undefined."
+def explain_class_metrics() -> Block:
+    return aside(
+        "Precision (user's accuracy) is the share of what was predicted as a class that really is "
+        "that class. Recall (producer's accuracy) is the share of a class that was found. ICE "
+        "rescales either one, so that 1 is perfect and 0 is no better than chance. Prevalence is "
+        "the class's share of the reference. A dash means that a score is undefined."
     )
-    shown = present_classes(entry)
-    for part in np.array_split(shown, math.ceil(len(shown) / _CLASSES_IN_A_FIGURE)):
+
+
+def class_figures(entry: Entry) -> Iterator[Block]:
+    present = present_classes(entry)
+    for part in np.array_split(present, math.ceil(len(present) / _CLASSES_IN_A_FIGURE)):
         yield figure("Class ICE", class_chart, entry, part)
 
 
@@ -112,7 +166,7 @@ def exact_matrix(
     """
     rows, columns = in_use(cells)
     if maps * len(rows) ** 2 > _MOST_MATRIX_CELLS:
-        return aside(f"{summary}: too large for this page. --tables writes it.")
+        return aside(f"{summary}: this table is too large for the page. --tables writes it.")
     shown = cells[np.ix_(rows, columns)]
     shown = np.column_stack([shown, shown.sum(axis=1)])
     places = 0 if cells.dtype.kind != "f" else 2 if cells.sum() >= 100 else 6

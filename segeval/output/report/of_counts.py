@@ -6,39 +6,42 @@ from functools import partial
 
 import numpy as np
 
-from segeval.formats.gdal.access import gdal_settings
+from segeval.inputs.vectors import recorded_zones
 from segeval.measures.pictures import Thumbnails
-from segeval.model.layout import SUBSETS
+from segeval.model.layout import SUBSETS, Units
 from segeval.notes import as_texts
 from segeval.options import changed
 from segeval.options.analysis import ReportOptions
-from segeval.output.blocks import Block, Folded, Paragraph, Sections, aside, prose
+from segeval.output.blocks import Block, Folded, Paragraph, Sections, Widget, aside, prose
 from segeval.output.plots.matching import matching_chart
-from segeval.output.plots.matrix import matrix_chart
+from segeval.output.plots.matrix import in_use
 from segeval.output.plots.rows import differences_chart
 from segeval.output.plots.style import colours_of
 from segeval.output.report import (
     Report,
     account_table,
     class_figures,
+    describe_crs,
     each_of,
     exact_matrix,
+    explain_class_metrics,
     figure,
     level_sections,
     note_blocks,
+    short_name,
 )
+from segeval.output.report.confusions import MOST_CLASSES, confusion_blocks, shaded_matrix
+from segeval.output.report.maps import Layer, tile_map, zone_map
 from segeval.output.report.of_others import curve_blocks
 from segeval.output.report.places import (
     MOST_UNITS_LISTED,
-    confusion_blocks,
     model_blocks,
     spread_blocks,
     subset_blocks,
-    tile_map_blocks,
     worst_first,
 )
 from segeval.output.report.provenance import reproduce_counts
-from segeval.output.report.worst_units import Photos, worst_units
+from segeval.output.report.worst_units import Photos, Pictures
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
 from segeval.output.views.comparison import against_baseline, describe_tests
 from segeval.output.views.evaluation import (
@@ -55,25 +58,26 @@ from segeval.output.views.leaderboard import (
 )
 from segeval.output.views.parts import describe_widths_of
 from segeval.output.views.reproducibility import explain_places, explain_runs, side_by_side
-from segeval.output.views.units import all_units
-from segeval.output.words import interval_title
+from segeval.output.views.units import all_units, unit_metrics
+from segeval.output.words import interval_title, titled
 from segeval.results import Entry, Result
 from segeval.results.of_counts import Analysis, curves_result
-from segeval.stats.registry import METRICS
+from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.scores import MAIN_OVERALL
 from segeval.stats.spatial import background_classes
-from segeval.text import listing, plural
+from segeval.text import distinct, listing, plural
 
 
 def counts_report(analysis: Analysis) -> Report:
+    """Call within `gdal_settings()`."""
     data, options = analysis.data, analysis.options
     settings = changed(ReportOptions, options)
     if options["baseline"] is not None and options["baseline"] not in analysis.runs:
         settings["baseline"] = data.maps[data.map_position(options["baseline"])]
     photos = None if options["photos"] is None else Photos(options["photos"], data.layout)
     if photos:
-        with gdal_settings():
-            photos.check()
+        photos.check()
     by_unit = {
         by: analysis.evaluation(by)
         for by, units in zip(SUBSETS, (data.layout.zones, data.layout.groups), strict=True)
@@ -83,8 +87,15 @@ def counts_report(analysis: Analysis) -> Report:
     spread, (first_view, levels, *_) = analysis.spread(), analysis.reproducibility
     comparison = analysis.comparison() if evaluation.ranks else None
     entries, colours = evaluation.entries, colours_of(evaluation.classes)
+    pictures = Pictures(Thumbnails(data, background_classes(data)), colours, photos)
     places = data.layout.units("image") if len(data.layout.images) > 1 else levels[0]
     charted = _best_maps(evaluation)
+    is_scene = bool(data.runs) and len(data.layout.images) == 1
+    is_mapped = is_scene and not (data.layout.has_volumes or data.is_multilabel)
+    tile_maps = [
+        tile_map(replace(first_view, map=map), levels[0].extent, evaluation.given_metric)
+        for map in range(len(data.maps) if is_mapped else 0)
+    ]
 
     def each_map(blocks_of: Callable[[MapView], Iterable[Block]]) -> list[Block]:
         views = {name: replace(first_view, map=map) for map, name in enumerate(data.maps)}
@@ -98,19 +109,29 @@ def counts_report(analysis: Analysis) -> Report:
     def matrix(view: MapView) -> Iterator[Block]:
         entry = entries[view.map]
         cells, hectares, _ = entry.matrix
-        if len(places) > 1:
-            yield from confusion_blocks(data, view.map, places, colours)
-        if entry.name in charted:
-            chart = figure("The confusion matrix", matrix_chart, cells, entry.classes, entry.name)
-            yield Folded("The whole matrix as a picture", [chart]) if len(places) > 1 else chart
+        if data.runs:
+            drawn = tile_maps[view.map][0] if tile_maps and places.by == "tile" else None
+            yield from confusion_blocks(
+                view,
+                places,
+                entry.classes,
+                pictures if entry.name in charted else None,
+                drawn.content if isinstance(drawn, Widget) else None,
+            )
+        else:
+            yield shaded_matrix(entry.classes, cells, "{:,.10g}".format)
+        if data.runs and entry.name in charted and len(in_use(cells)[0]) > MOST_CLASSES:
+            yield Folded(
+                "The whole matrix as a picture", [shaded_matrix(entry.classes, cells, str)]
+            )
+        yield from largest_confusions(entry)
         for summary, own in (
-            ("The exact counts" if data.runs else "The exact numbers", cells),
-            ("In hectares", hectares),
-            ("With the tolerance", entry.tolerant_matrix.counts),
+            ("The matrix in pixels" if data.runs else "The matrix with totals", cells),
+            ("The matrix in hectares", hectares),
+            ("The matrix with the tolerance", entry.tolerant_matrix.counts),
         ):
             if own is not None and len(own):
                 yield exact_matrix(summary, entry.classes, own, len(entries))
-        yield from largest_confusions(entry)
 
     def curves(entry: Entry) -> Iterator[Block]:
         if scores := data.scores.get(entry.name):
@@ -132,58 +153,67 @@ def counts_report(analysis: Analysis) -> Report:
             _on_intervals(analysis, evaluation.first),
             *map(aside, describe_widths_of(evaluation)),
         ],
-        "Objects": list(_objects(entries, charted)),
-        "Classes": each_of(entries, classes),
+        "Objects": list(_objects(entries)),
+        "Classes": [explain_class_metrics(), *each_of(entries, classes)],
         "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
-    sections |= level_sections(evaluation, partial(_level_blocks, charted=charted))
-    if (
-        data.runs
-        and len(data.layout.images) == 1
-        and not (data.layout.has_volumes or data.is_multilabel)
-    ):
-        sections["Tile map"] = each_map(
-            partial(tile_map_blocks, extent=levels[0].extent, lead=evaluation.given_metric)
+    if is_mapped:
+        sections["Tile map"] = each_map(lambda view: tile_maps[view.map])
+    if data.runs:
+        kind = "case" if data.layout.has_volumes else levels[0].by
+        sections[f"Worst {kind}s"] = each_map(
+            lambda view: pictures.worst(Level(view, levels[0]), evaluation)
         )
+    sections |= level_sections(evaluation, _level_blocks)
     for units in levels:
         if units.by in by_unit:
             sections[f"By {units.by}"] = each_map(partial(subset_blocks, result=by_unit[units.by]))
         elif units.by in SUBSETS or (units.by == "image" and len(units) > 1):
             listed = partial(worst_first, units=units, result=evaluation)
             sections[f"By {units.by}"] = each_map(listed)
-    sections["Reproducibility"] = [prose("A matrix alone cannot say where its errors lie.")]
+        if units.by == "zone":
+            sections["By zone"][:0] = _zone_map(first_view, units, evaluation)
     sections["Comparison"] = list(_comparison(comparison)) if comparison else []
     sections["Precision-recall"] = each_of(entries, curves)
+    sections["From place to place"] = [prose("A matrix alone cannot say where its errors lie.")]
     if data.runs:
-        sections["Reproducibility"] = [
+        sections["From place to place"] = [
             *side_by_side(spread.entries, spread),
             *each_map(
                 lambda view: spread_blocks(view, levels, spread, with_charts=view.name in charted)
             ),
         ]
-        thumbnails = Thumbnails(data, background_classes(data))
-        sections[f"Worst {levels[0].by}s"] = each_map(
-            lambda view: worst_units(
-                Level(view, levels[0]), evaluation, colours, thumbnails, photos
-            )
-        )
-        sections["Pixel account"] = [
+        sections["What was scored"] = [
             account_table(data.pixels, "Pixels" if data.grains[0] == 1 else "Blocks")
         ]
     if len(charted) < len(entries):
-        sections["Classes"].append(aside(f"Only the best maps have charts: {listing(charted)}."))
+        sections["Classes"].append(aside(f"Only the best map has charts: {listing(charted)}."))
     sections["Reproduce"] = list(reproduce_counts(data, settings))
-    return Report(f"Evaluation of {listing(data.maps, 3)}", sections, evaluation.classes)
+    references = distinct(filter(None, (short_name(run.inputs["reference"]) for run in data.runs)))
+    against = f" against {listing(references, 2)}" if references else ""
+    crs = describe_crs("The reference is", (image.grid.crs for image in data.layout.images))
+    maps = listing(data.maps) if len(data.maps) <= MOST_SHOWN_IN_FULL else f"{len(data.maps)} maps"
+    return Report(f"Evaluation of {maps}{against}", sections, evaluation.classes, crs)
 
 
-def _level_blocks(level: Result, charted: Sequence[str]) -> list[Block]:
+def _zone_map(first: MapView, zones: Units, result: Result) -> Iterator[Block]:
+    layers, data = [], first.data
+    for map, name in enumerate(data.maps):
+        level, owner = Level(replace(first, map=map), zones), f" of {name}" * (len(data.maps) > 1)
+        for metric in unit_metrics(result, metric_names(MAIN_OVERALL, WITH_INTERVALS)):
+            values = np.full(len(zones), np.nan)
+            values[level.occupied.numbers] = metric.values(level.in_occupied(metric))
+            if better := METRICS[metric.name].better:
+                layers.append(Layer(titled(result, metric) + owner, values, better))
+    return zone_map(recorded_zones(data.runs), zones.labels, layers)
+
+
+def _level_blocks(level: Result) -> list[Block]:
     def of_map(entry: Entry) -> Iterator[Block]:
         yield from class_tables(entry, level)
-        if entry.name in charted:
-            cells = entry.matrix.counts
-            yield figure("The confusion matrix", matrix_chart, cells, entry.classes, entry.name)
+        yield shaded_matrix(entry.classes, entry.matrix.counts, "{:,.10g}".format)
         yield exact_matrix(
-            "The exact counts", entry.classes, entry.matrix.counts, len(level.entries)
+            "The matrix with totals", entry.classes, entry.matrix.counts, len(level.entries)
         )
         yield from all_units(entry, level)
 
@@ -191,8 +221,8 @@ def _level_blocks(level: Result, charted: Sequence[str]) -> list[Block]:
     return [*blocks, *each_of(level.entries, of_map)]
 
 
-def _objects(entries: Sequence[Entry], charted: Sequence[str]) -> Iterator[Block]:
-    if shown := [entry for entry in entries if entry.matching and entry.name in charted]:
+def _objects(entries: Sequence[Entry]) -> Iterator[Block]:
+    if shown := [entry for entry in entries if entry.matching]:
         yield figure("Object accuracy against the threshold", matching_chart, shown)
         yield aside("The objects of all classes are counted together.")
         yield from each_of(entries, matching_table)
@@ -212,15 +242,17 @@ def _verdicts(
         return verdicts
     verdicts += [prose(*explain_difference(entry, comparison)) for entry in comparison.challengers]
     if has_many(comparison):
-        verdicts = [Folded("Of each in turn", verdicts)]
+        verdicts = [Folded("The verdict on each one", verdicts)]
     return [prose(*explain_ranking(comparison.ranks, comparison)), *verdicts]
 
 
 def _best_maps(result: Result) -> list[str]:
-    """Charts of every one of many maps would make the file too large to send."""
+    """Charts of every one of many maps would be slow to draw, and too large to send."""
     lead = result.lead_metric
     scores = [entry.value(lead) * METRICS[lead.name].better for entry in result.entries]
-    best = np.argsort(np.negative(scores), kind="stable")[:MOST_SHOWN_IN_FULL]
+    best = np.argsort(np.negative(scores), kind="stable")[
+        : 1 if len(scores) > MOST_SHOWN_IN_FULL else None
+    ]
     return [result.entries[number].name for number in best]
 
 
@@ -240,16 +272,11 @@ def _on_intervals(analysis: Analysis, entry: Entry) -> Block:
     if not entry.has_intervals:
         why = as_texts(analysis.jackknife.blocks.notes())
         return Paragraph(["There are no intervals.", *why], "aside")
-    if analysis.data.is_averaged:
-        return aside(
-            f"The {interval_title(entry.method)} of each value is from a jackknife over "
-            f"{entry.method.describe_blocks()}. It says how far the value would move on others "
-            "like them."
-        )
     return aside(
-        f"Values are pooled over all scored pixels. The {interval_title(entry.method)} of each is "
-        f"from a jackknife over {entry.method.describe_blocks()}. It says how far the value would "
-        "move on other blocks from the same landscape. It does not predict another scene."
+        ("" if analysis.data.is_averaged else "Each score is of all the scored pixels together. ")
+        + f"Its {interval_title(entry.method)} says how far it might move on other data of the "
+        f"same kind. It comes from leaving out each of {entry.method.describe_blocks()} in turn "
+        "(a jackknife). It says nothing of another region or another data set."
     )
 
 
@@ -259,5 +286,5 @@ def _comparison(result: Result) -> Iterator[Block]:
         blocks = list(against_baseline(entry, result))
         yield from [Folded(entry.name, blocks)] if has_many(result) else blocks
     yield Paragraph(
-        ["Differences are of the same blocks and pixels.", *describe_tests(result)], "aside"
+        ["The maps are compared on the very same pixels.", *describe_tests(result)], "aside"
     )

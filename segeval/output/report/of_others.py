@@ -1,23 +1,32 @@
 """The reports of an estimate, of change, and of precision-recall curves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 
+import numpy as np
+
+from segeval.model.provenance import IN_MEMORY
 from segeval.model.scores import ScoreData
-from segeval.output.blocks import Block, Folded, Sections, aside, prose
+from segeval.output.blocks import Block, Folded, Heading, Sections, aside, prose
 from segeval.output.plots.curves import curves_chart
 from segeval.output.plots.dates import estimates_chart, mapped_areas_chart
-from segeval.output.plots.matrix import matrix_chart
 from segeval.output.plots.rows import areas_chart, change_chart
 from segeval.output.report import (
     Report,
     account_table,
     class_figures,
+    describe_crs,
     each_of,
     exact_matrix,
+    explain_class_metrics,
     figure,
     level_sections,
     note_blocks,
+    short_name,
 )
+from segeval.output.report.confusions import shaded_matrix
+from segeval.output.report.maps import Layer, zone_map
 from segeval.output.report.provenance import reproduce_recorded, reproduce_scores
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
 from segeval.output.views import change, dates, samples, series
@@ -25,16 +34,18 @@ from segeval.output.views.comparison import against_baseline
 from segeval.output.views.evaluation import score_tables
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import class_table
+from segeval.output.words import area_text, number, phrase
 from segeval.results import Entry, Result
 from segeval.results.of_counts import curves_result
 from segeval.results.series import Series
 from segeval.stats.registry import metric_names
-from segeval.text import listing
+from segeval.text import distinct, listing
 
 _AREAS = ("proportion", "mapped_area_ha", "area_ha")
 _MOST_DISPUTED_LISTED = 1000
 _METHODS = {
-    "adjusted": "Intervals follow the sampling design, and allow for errors that no point met.",
+    "adjusted": "The intervals follow the design of the sample. They allow for errors that no "
+    "point happened to fall on.",
     "wald": "Each interval is the estimate ± z standard errors under the sampling design.",
 }
 
@@ -61,20 +72,23 @@ def estimate_report(result: Result) -> Report:
         yield from class_figures(entry) if has_charts else ()
 
     def matrices(entry: Entry) -> Iterator[Block]:
-        for name, cells in (
-            ("Sample matrix, in points", entry.matrix.counts),
-            ("Population matrix, in proportions", entry.matrix.shares),
+        counts, hectares, _ = entry.matrix
+        yield Heading("Sample points")
+        yield shaded_matrix(entry.classes, counts, "{:,.10g}".format)
+        yield Heading("Estimated shares of the whole area")
+        yield shaded_matrix(entry.classes, entry.matrix.shares, number)
+        for summary, cells in (
+            ("The sample points, with totals", counts),
+            ("The estimated shares, with totals", entry.matrix.shares),
+            ("The estimated hectares, with totals", hectares),
         ):
-            if has_charts:
-                yield figure(name, matrix_chart, cells, entry.classes, name)
-            yield exact_matrix(
-                "As numbers" if has_charts else name, entry.classes, cells, len(entries)
-            )
-        if entry.matrix.hectares is not None:
-            yield exact_matrix("In hectares", entry.classes, entry.matrix.hectares, len(entries))
+            if cells is not None:
+                yield exact_matrix(summary, entry.classes, cells, len(entries))
 
     def of_level(level: Result) -> Iterator[Block]:
-        return _by_date(level) if level.dates else samples.level_layout(level)
+        if level.dates:
+            return chain(_by_date(level), dates.by_zone(level))
+        return samples.level_layout(level)
 
     judged = entries if has_charts else [entries[0], entries[-1]]
     accuracies = (explain_accuracy(entry, result, "the area") for entry in judged)
@@ -94,13 +108,17 @@ def estimate_report(result: Result) -> Report:
         **level_sections(result, of_level),
         "Change": each_of(entries, samples.change_estimates),
         "Areas": each_of(entries, areas),
-        "Classes": each_of(entries, classes),
+        "Classes": [explain_class_metrics(), *each_of(entries, classes)],
         "Confusion matrix": each_of(entries, matrices),
         "By zone": [
-            block
-            for entry in entries
-            if not result.dates
-            for block in samples.zone_estimates(entry)
+            *_zone_map(result, _accuracy_layers(result)),
+            *(dates.by_zone(result) if result.dates else ()),
+            *(
+                block
+                for own in entries
+                if not result.dates
+                for block in samples.zone_estimates(own)
+            ),
         ],
         "Comparison": [block for entry in compared for block in against_baseline(entry, result)],
         "Interpreters": list(samples.interpreters(result, _MOST_DISPUTED_LISTED)),
@@ -108,14 +126,51 @@ def estimate_report(result: Result) -> Report:
         "Reproduce": list(reproduce_recorded(result)),
     }
     title = f"Estimates for {listing((entry.name for entry in entries), 3)}"
-    return Report(title, sections, result.classes)
+    options = result.record.options if result.record else {}
+    if points := short_name(str(options.get("samples", IN_MEMORY))):
+        title += f" from {points}"
+    return Report(
+        title, sections, result.classes, describe_crs("The points are", [result.sample.crs])
+    )
 
 
 def _by_date(result: Result) -> Iterator[Block]:
     yield from dates.main_table(result, result.entries)
     yield figure("Accuracy and area by date", estimates_chart, result, result.entries)
     yield from dates.class_tables(result)
-    yield from dates.by_zone(result)
+
+
+def _zone_map(result: Result, layers: Sequence[Layer]) -> Iterator[Block]:
+    zones = [zone.place["zone"] for zone in result.first.units]
+    return zone_map(result.zones, zones, layers) if zones else iter(())
+
+
+def _accuracy_layers(result: Result) -> list[Layer]:
+    return [
+        Layer(
+            f"Estimated {phrase(metric)} of {entry.name}",
+            np.array([zone.value(metric) if zone.scored else np.nan for zone in entry.units]),
+        )
+        for entry in result.entries
+        for metric in ("accuracy", "mice")
+    ]
+
+
+def _change_layers(result: Result) -> Iterator[Layer]:
+    """The share of each zone that changed: at any date, from first to last, and in each step."""
+
+    def layer(title: str, amounts: Sequence[tuple[float, float]]) -> Layer:
+        shares = [changed / total if total else np.nan for changed, total in amounts]
+        return Layer(f"Share that {title}", np.array(shares), -1, marked="most changed")
+
+    if own := result.series:
+        yield layer(
+            "ever changed", [(z.total("ever_changed"), z.total("total")) for z in own.units]
+        )
+    for step in (result.entries[-1], *result.entries[:-1]):
+        unit = change.amounts(step)[1]
+        amounts = [(z.value(f"changed_{unit}"), z.value(f"total_{unit}")) for z in step.units]
+        yield layer(f"changed, {step.name}", amounts)
 
 
 def change_report(result: Result) -> Report:
@@ -130,12 +185,18 @@ def change_report(result: Result) -> Report:
         yield change.components(step)
 
     def transitions(step: Entry) -> Iterator[Block]:
-        (shown, unit), axes = change.amounts(step), ("Earlier", "Later")
-        title = f"{step.name}, in {unit}"
-        if any(step is own for own in charted):
-            yield figure("Transitions", matrix_chart, shown, step.classes, title, axes)
+        shown, unit = change.amounts(step)
+        form = partial(area_text, total=shown.sum() if unit == "ha" else np.inf)
+        yield aside(
+            f"Each row is a class at the earlier date. Its cells say how many "
+            f"{'hectares' if unit == 'ha' else unit} of it had each class at the later date."
+        )
+        yield shaded_matrix(step.classes, shown, form, ("Before", "After"))
         pixels, hectares, _ = step.matrix
-        for summary, cells in (("In hectares", hectares), ("In pixels", pixels)):
+        for summary, cells in (
+            ("Hectares, with totals", hectares),
+            ("Pixels, with totals", pixels),
+        ):
             if cells is not None:
                 yield exact_matrix(summary, step.classes, cells, len(steps), "Before \\ After")
 
@@ -155,11 +216,19 @@ def change_report(result: Result) -> Report:
         **level_sections(result, of_level),
         "Gain and loss": [
             *each_of(steps, components),
-            aside("Net is gain less loss. Swap is twice the lesser of the two: what only moved."),
+            aside(
+                "Net is the gain less the loss. Swap is the change that cancels out, because the "
+                "class was lost in one place and gained in another. It is twice the smaller of "
+                "the gain and the loss."
+            ),
         ],
         "Transitions": each_of(steps, transitions),
-        "By zone": each_of(steps, change.by_zone),
-        "Pixel account": each_of(steps, lambda step: [prose(change.account(step))]),
+        "By zone": [
+            *_zone_map(result, list(_change_layers(result))),
+            *(series.by_zone(result, own) if own else ()),
+            *each_of(steps, change.by_zone),
+        ],
+        "What was counted": each_of(steps, lambda step: [prose(change.account(step))]),
         "Reproduce": list(reproduce_recorded(result)),
     }
     return Report(f"Change from {steps[-1].name}", sections, result.classes)
@@ -175,7 +244,6 @@ def _series_sections(result: Result, own: Series) -> Sections:
             series.kinds_table(own),
             series.trajectories_table(own, len(own.trajectories)),
         ],
-        "Series by zone": list(series.by_zone(result, own)),
         "Steps": [change.steps_table(result)],
     }
 
@@ -185,16 +253,21 @@ def scores_report(scores: ScoreData) -> Report:
     sections: Sections = {
         "Verdict": [prose(explain_scores(result.first)), *note_blocks(result.notes)],
         "Precision-recall": list(curve_blocks(result.first)),
-        "Pixel account": [account_table(scores.pixels, "Pixels")],
+        "What was scored": [account_table(scores.pixels, "Pixels")],
         "Reproduce": list(reproduce_scores(scores)),
     }
-    return Report(f"Precision and recall of {scores.name}", sections, result.classes)
+    references = distinct(
+        filter(None, (short_name(run.inputs["reference"]) for run in scores.runs))
+    )
+    against = f" against {listing(references, 2)}" if references else ""
+    return Report(f"Precision and recall of {scores.name}{against}", sections, result.classes)
 
 
 def curve_blocks(entry: Entry) -> Iterator[Block]:
     yield figure("Precision-recall curves", curves_chart, entry)
     yield from score_tables(entry)
     yield aside(
-        "AUPRC is average precision. Its low and high are the bounds that binning the scores "
-        "leaves, and no confidence interval."
+        "AUPRC is the area under a curve, also called average precision. The scores were counted "
+        "in bins, so it is known only to lie between its low and its high. Those two are not a "
+        "confidence interval."
     )

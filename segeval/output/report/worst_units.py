@@ -1,14 +1,14 @@
-"""The worst tiles or images: reference, prediction and error side by side, over any photos."""
+"""Pictures of tiles or images: reference, prediction and errors side by side, over any photos."""
 
 from __future__ import annotations
 
 import io
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import rasterio
@@ -24,157 +24,191 @@ from segeval.formats.gdal.access import gdal_settings, open_dataset, reading
 from segeval.geo.grid import Grid, Window, footprint
 from segeval.inputs.files import Folder, is_folder, list_folder, named_files
 from segeval.inputs.pairing import pair_folders
-from segeval.measures.pictures import Thumbnail, Thumbnails
+from segeval.measures.pictures import Confusion, Thumbnail, Thumbnails
 from segeval.model.layout import Layout, Units
-from segeval.model.markers import NO_CLASS, UNCLASSIFIED
+from segeval.model.markers import NO_CLASS
 from segeval.output.blocks import Block, Widget, aside, prose
 from segeval.output.plots import describe_units
-from segeval.output.report import data_address
+from segeval.output.plots.style import NO_CLASS_COLOUR, RIGHT, WRONG, told_from
+from segeval.output.report import data_address, positions
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import named, number, phrase
 from segeval.paths import StrPath, shown, without_home
 from segeval.results import Result
 from segeval.stats.reproducibility import WORST
 from segeval.stats.reproducibility.levels import Level
-from segeval.text import distinct, listing
+from segeval.text import distinct, listing, printable
 
-_RIGHT, _WRONG, _NO_CLASS = "#dedede", "#d55e00", "#3d3d3d"
 _FAULTS = {"false": "#e7298a", "missed": "#222222", "split": "#7b3294", "merged": "#009e73"}
 _GROUND, _TINT, _LINE = "#f6f6f6", 0.25, 2
-_MOST_IN_ONE_KEY, _MOST_IN_A_KEY_OF_ONE_UNIT = 20, 8
-_SIDE, _SIDE_AMONG_MANY_MAPS = 512, 256
+_MOST_IN_A_KEY = 12
+_SIDE, _SIDE_OF_A_CONFUSION, _SIDE_AMONG_MANY_MAPS = 512, 384, 256
 _MOST_IN_A_PALETTE = 256
 _RGB = ColorInterp.red, ColorInterp.green, ColorInterp.blue
 _ANY_CRS = "EPSG:3857"  # for two grids that share coordinates, but name no CRS
 
 
-def worst_units(
-    level: Level,
-    result: Result,
-    colours: Sequence[str],
-    thumbnails: Thumbnails,
-    photos: Photos | None,
-) -> Iterator[Block]:
-    view, units = level.view, level.units
-    opening, captions = _worst(level, result)
-    yield opening
-    if not captions:
-        return
-    side = _SIDE if len(view.data.maps) <= MOST_SHOWN_IN_FULL else _SIDE_AMONG_MANY_MAPS
-    try:
-        pictures = thumbnails.read(view.map, units, list(captions), side)
-    except SegevalError as error:
-        yield from map(prose, captions.values())
-        # The error names files by where the scan ran, which a report does not give away.
+class Picture(NamedTuple):
+    """One tile, image or slice, as the addresses of images.
+
+    Attributes:
+        aspect: Its width over its height.
+        key: The names and colours of its largest classes.
+    """
+
+    reference: str
+    predicted: str
+    photo: str
+    aspect: float
+    key: tuple[tuple[str, str], ...]
+    slice: str
+
+    @property
+    def bytes(self) -> int:
+        return len(str(self))
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Draws the pixels behind some counts in their classes' `colours`."""
+
+    thumbnails: Thumbnails
+    colours: Sequence[str]
+    photos: Photos | None
+
+    @cached_property
+    def _marks(self) -> list[str]:
+        """The colours of wrong pixels, of right ones, and of those with no class."""
+        return told_from(self.colours, [WRONG, RIGHT, NO_CLASS_COLOUR])
+
+    def marked(
+        self, map: int, units: Units, wanted: Mapping[int, Sequence[Confusion]]
+    ) -> Iterator[tuple[int, list[tuple[Picture, str]]]]:
+        """Each unit, with a picture for each of its confusions and the mark that goes over that."""
+        found = self.thumbnails.read(map, units, wanted, _SIDE_OF_A_CONFUSION)
+        for unit, own in zip(wanted, found, strict=True):
+            slices = {small.slice: small for small in own}
+            drawn = {at: self._picture(small, units, unit, 1) for at, small in slices.items()}
+            marks = [_png(np.where(s.marked, 0, 1), self._marks[:1]) for s in own]  # type: ignore[arg-type]
+            yield unit, [(drawn[s.slice], mark) for s, mark in zip(own, marks, strict=True)]
+
+    def worst(self, level: Level, result: Result) -> Iterator[Block]:
+        view, units = level.view, level.units
+        opening, captions = _worst(level, result)
+        yield opening
+        if not captions:
+            return
+        side = _SIDE if len(view.data.maps) <= MOST_SHOWN_IN_FULL else _SIDE_AMONG_MANY_MAPS
+        try:
+            read = self.thumbnails.read(view.map, units, dict.fromkeys(captions, ()), side)
+            thumbnails = [small for (small,) in read]
+        except SegevalError as error:
+            yield from map(prose, captions.values())
+            yield aside(self.explain(error))
+            return
+        (wrong, right, _), figures = self._marks, []
+        for (unit, caption), small in zip(captions.items(), thumbnails, strict=True):
+            zoom = max(1, side // max(small.reference.shape))  # a PDF would blur a small one
+            picture = self._picture(small, units, unit, zoom)
+            errors = np.where(small.reference < 0, 2, small.reference != small.predicted)
+            panels = {"Reference": picture.reference, "Prediction": picture.predicted}
+            panels["Errors"] = _png(errors, [right, wrong], zoom)
+            if small.faults:
+                panels["Objects"] = _outlined(small, zoom)
+            if picture.slice:
+                caption += f". {picture.slice} has the most wrong voxels"
+            if self.photos and not picture.photo:
+                caption += ". It has no photo"
+            figures.append({**picture._asdict(), "caption": caption, "panels": panels})
+        keys = {"Errors": [("Wrong", wrong), ("Right", right)]}
+        if any(small.faults for small in thumbnails):
+            keys["Objects"] = [(name.capitalize(), own) for name, own in _FAULTS.items()]
+        yield Widget("thumbnails", {"units": figures, "keys": keys})
+        if "Objects" in keys:
+            yield aside(
+                "Missed, split and merged objects are outlined as the reference has them, and "
+                "false ones as the map has them. One that is split or merged is shown as that, "
+                "even if it also counts as missed."
+            )
+        if any(len(figure["key"]) == _MOST_IN_A_KEY for figure in figures):
+            yield aside(f"Each key lists at most the {_MOST_IN_A_KEY} largest classes.")
+        if any((small.reference < 0).any() for small in thumbnails):
+            yield aside(f"{'Uncoloured' if self.photos else 'Hatched'} pixels were not scored.")
+
+    def explain(self, error: SegevalError) -> str:
+        """The error names files by where the scan ran, which a report does not give away."""
         reason = str(error)
-        for run in view.data.runs:
+        for run in self.thumbnails.data.runs:
             if run.directory.strip(os.sep):
                 reason = reason.replace(os.path.join(run.directory, ""), "")
-        yield aside(f"The pictures are left out, as they need the rasters. {without_home(reason)}")
-        return
-    labels = dict(enumerate(zip(view.data.names, colours, strict=True)))
-    labels[UNCLASSIFIED] = NO_CLASS, _NO_CLASS
-    seen = _classes_in(pictures)
-    has_one_key = len(seen) <= _MOST_IN_ONE_KEY
-    figures = []
-    for (unit, caption), picture in zip(captions.items(), pictures, strict=True):
-        zoom = max(1, side // max(picture.reference.shape))  # a browser would blur a small one
-        height, width = (length * zoom for length in picture.reference.shape)
-        if picture.slice is not None:
-            grid = view.data.layout.images[unit].grid
-            caption += f". Slice {picture.slice + 1} of {grid.depth} has the most wrong voxels"
-            height = round(height * (grid.spacing[1] / grid.spacing[2] if grid.spacing else 1))
-        photo = photos and _photo(photos, units, unit, (height, width))
-        panels = _panels(picture, colours, zoom)
-        own = [] if has_one_key else _classes_in([picture])[:_MOST_IN_A_KEY_OF_ONE_UNIT]
-        if photos and not photo:
-            caption += ". It has no photo"
-        figures.append(
-            {
-                "caption": caption,
-                "panels": panels,
-                "photo": photo,
-                "size": (width, height),
-                "key": [labels[k] for k in own],
-            }
+        return f"The pictures are left out, as they need the rasters. {without_home(reason)}"
+
+    def _picture(self, small: Thumbnail, units: Units, unit: int, zoom: int) -> Picture:
+        (image, window), palette = units.window(unit), [*self.colours, self._marks[2]]
+        grid, (height, width) = units.layout.images[image].grid, small.reference.shape
+        reference, predicted = (
+            np.where(small.reference < 0, len(palette), side % len(palette)) for side in small[:2]
         )
-    key = [label for k, label in labels.items() if has_one_key and k in seen]
-    key += [("Right", _RIGHT), ("Wrong", _WRONG)]
-    has_faults = any(picture.faults for picture in pictures)
-    outlines = [(f"{name.capitalize()} object", own) for name, own in _FAULTS.items() if has_faults]
-    yield Widget("thumbnails", {"units": figures, "key": key, "outlines": outlines})
-    if has_faults:
-        yield aside(
-            "Missed, split and merged objects are the reference's, and false ones are the map's. "
-            "One that is split or merged is outlined as that, though it may be missed too."
+        sizes = sum(
+            np.bincount(s.ravel(), minlength=len(palette) + 1) for s in (reference, predicted)
         )
-    if not has_one_key:
-        yield aside(f"Each key has the {_MOST_IN_A_KEY_OF_ONE_UNIT} largest classes at most.")
-    if any((picture.reference < 0).any() for picture in pictures):
-        yield aside(f"{'Uncoloured' if photos else 'Hatched'} pixels are not scored.")
+        largest = np.argsort(-sizes[:-1], kind="stable")[:_MOST_IN_A_KEY]
+        names = [*self.thumbnails.data.names, NO_CLASS]
+        stretch = grid.spacing[1] / grid.spacing[2] if grid.depth and grid.spacing else 1
+        photo = (
+            self.photos.read(image, window, (height * zoom, width * zoom)) if self.photos else None
+        )
+        return Picture(
+            _png(reference, palette, zoom),
+            _png(predicted, palette, zoom),
+            "" if photo is None else _address(Image.fromarray(photo), "jpeg"),
+            round(width / height / stretch, 4),
+            tuple((printable(names[k]), palette[k]) for k in sorted(largest) if sizes[k]),
+            "" if small.slice is None else f"Slice {small.slice + 1} of {grid.depth}",
+        )
 
 
 def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
     """A sentence on how they were chosen, and the caption of each unit by its number."""
-    units, kind = level.units, describe_units(level)
-    if (
-        metric := result.lead_metric
-        if result.goes_by_dice or result.of_instances
-        else result.given_metric
-    ):
+    units, kind = level.units, "cases" if result.of_volumes else describe_units(level)
+    leads = result.goes_by_dice or result.of_instances
+    if metric := result.lead_metric if leads else result.given_metric:
         name, lowest = named(result, metric), zip(*level.lowest(WORST, metric), strict=True)
-        captions = {n: f"{units.name(n)}: {name} {number(value, 3)}" for n, value in lowest}
-        said = f"These {kind} have the worst {name}." if captions else f"No {units.by} has {name}."
-        return prose(said), captions
-    captions = {}
-    for at in level.worst(WORST):
-        number_of_unit, name = level.numbers[at], "mice" if level.mixed[at] else "accuracy"
-        captions[number_of_unit] = (
-            f"{units.name(number_of_unit)}: {phrase(name)} {number(level.observed[name][at], 3)}, "
-            f"where prevalence predicts {number(level.expected[name][at], 3)}"
+        scores = {n: f"{name} {number(value, 3)}" for n, value in lowest}
+        said = f"These {kind} have the worst {name}."
+        none = f"None of the {kind} has a value of {name}."
+    else:
+        scores = {}
+        for at in level.worst(WORST):
+            name = "mice" if level.mixed[at] else "accuracy"
+            found, usual = (number(own[name][at], 3) for own in (level.observed, level.expected))
+            scores[level.numbers[at]] = f"{phrase(name)} {found}, where {usual} was expected"
+        said = (
+            "Some classes are harder than others, so each place has a score that is expected "
+            f"for its mix of classes. These {kind} fall furthest below theirs."
         )
-    if captions:
-        said = f"These {kind} fall furthest below what their prevalence predicts."
-        return prose(said), captions
-    if len(level.numbers) < 2:
-        return aside(f"Too few {kind} can be judged to say which are the worst."), {}
-    return aside(f"None of the {kind} falls below what its prevalence predicts."), {}
-
-
-def _classes_in(pictures: Sequence[Thumbnail]) -> list[int]:
-    """The classes on either side, with the largest first."""
-    pixels = np.concatenate([side.ravel() for both in pictures for side in both[:2]])
-    labels, sizes = np.unique(pixels[pixels >= UNCLASSIFIED], return_counts=True)
-    return list(labels[np.argsort(-sizes, kind="stable")].tolist())
-
-
-def _photo(photos: Photos, units: Units, unit: int, shape: tuple[int, int]) -> str | None:
-    with gdal_settings():
-        pixels = photos.read(*units.window(unit), shape)
-    return None if pixels is None else _address(Image.fromarray(pixels), "jpeg")
-
-
-def _panels(picture: Thumbnail, colours: Sequence[str], zoom: int) -> dict[str, str]:
-    reference, predicted = picture[:2]
-
-    def png(index: Column, palette: Sequence[str]) -> str:
-        index = np.where(reference < 0, len(palette), index % len(palette))
-        shown = np.bincount(index.ravel(), minlength=len(palette) + 1) > 0
-        table = (to_rgba_array([*palette, "none"]) * 255).round().astype(np.uint8)
-        if shown.sum() > _MOST_IN_A_PALETTE:
-            image = Image.fromarray(table[index])
-        else:  # which is several times as quick to compress
-            image = Image.fromarray((np.cumsum(shown) - 1).astype(np.uint8)[index])
-            image.putpalette(table[shown].tobytes(), "RGBA")
-        size = image.width * zoom, image.height * zoom
-        return _address(image.resize(size, Image.Resampling.NEAREST), "png")
-
-    panels = {
-        "Reference": png(np.maximum(reference, 0), colours),
-        "Prediction": png(np.maximum(predicted, -1), [*colours, _NO_CLASS]),
-        "Error": png((reference != predicted).astype(np.uint8), [_RIGHT, _WRONG]),
+        none = f"None of the {kind} scores worse than is expected for its mix of classes."
+        if len(level.numbers) < 2:
+            none = f"Too few {kind} can be judged to say which are the worst."
+    places = zip(scores.items(), positions(units, np.array([*scores], int)), strict=True)
+    captions = {
+        n: f"{units.name(n)}: {score}{f'. At {at}' * bool(at)}" for (n, score), at in places
     }
-    return panels | ({"Objects": _outlined(picture, zoom)} if picture.faults else {})
+    return prose(said) if scores else aside(none), captions
+
+
+def _png(index: Column, palette: Sequence[str], zoom: int = 1) -> str:
+    """Pixels whose index lies just past the palette are clear."""
+    shown = np.bincount(index.ravel(), minlength=len(palette) + 1) > 0
+    rgba = b"".join(bytes.fromhex(f"{colour[1:]}ff") for colour in palette) + bytes(4)
+    table = np.frombuffer(rgba, np.uint8).reshape(-1, 4)
+    if shown.sum() > _MOST_IN_A_PALETTE:
+        image = Image.fromarray(table[index])
+    else:  # which is several times as quick to compress
+        image = Image.fromarray((np.cumsum(shown) - 1).astype(np.uint8)[index])
+        image.putpalette(table[shown].tobytes(), "RGBA")
+    size = image.width * zoom, image.height * zoom
+    return _address(image.resize(size, Image.Resampling.NEAREST), "png")
 
 
 def _outlined(picture: Thumbnail, zoom: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from segeval.output.blocks import Block, DisplayTable, Sections
@@ -14,10 +15,21 @@ from segeval.paths import without_secrets
 from segeval.text import printable
 
 
-def render(title: str, sections: Sections, colours: Mapping[int, str]) -> str:
+def render(title: str, subtitle: str, sections: Sections, colours: Mapping[int, str]) -> str:
     """The page, without the sections that are empty."""
     filled = {name: [*with_footnotes(blocks)] for name, blocks in sections.items() if blocks}
-    return _template("page.html").render(title=title, sections=filled, colours=colours)
+    stored: dict[Markup, int] = {}
+
+    def store(value: object) -> int:
+        """Data for the script is written once, however many parts of the page use it."""
+        text = htmlsafe_json_dumps(
+            value, separators=(",", ":"), allow_nan=False, ensure_ascii=False
+        )
+        return stored.setdefault(text, len(stored))
+
+    return _template("page.html").render(
+        title=title, subtitle=subtitle, sections=filled, colours=colours, store=store, stored=stored
+    )
 
 
 def fragment(blocks: Iterable[Block], colours: Mapping[int, str]) -> str:
@@ -39,7 +51,6 @@ def _template(name: str) -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.tests["finite"] = math.isfinite
     return environment.get_template(name, globals={"tie_mark": TIE_MARK})
