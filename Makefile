@@ -8,7 +8,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 # Without their bytecode, each process that the tests start would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long check test-lowest
+.PHONY: demo test test-long check docs test-lowest
 
 demo: $(VENV)/.demo
 	$(BIN)/segeval evaluate fixtures/scene/smooth.tif \
@@ -26,6 +26,10 @@ check: $(VENV)/.check
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site with search, in site/. Any warning fails the build.
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
 
 # The tests with every dependency at its lower bound.
 test-lowest:
@@ -46,4 +50,8 @@ $(VENV)/.test: $(VENV)/.demo
 
 $(VENV)/.check: $(VENV)/.test
 	$(INSTALL) --group check
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.demo
+	$(INSTALL) --group docs
 	touch $@
