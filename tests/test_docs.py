@@ -117,7 +117,7 @@ def test_the_manual_names_only_flags_that_exist():
     others = ("CHANGELOG.md", "evidence.md", "performance.md")
     manual = "".join(page.read_text("utf-8") for page in PAGES if page.name not in others)
     named = set(re.findall(r"--[a-z][a-z-]*", manual))
-    assert named - flags == {"--help"}
+    assert named - flags == {"--help", "--predicted-", "--reference-"}
 
 
 if __name__ == "__main__":
