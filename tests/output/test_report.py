@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from scipy.spatial.distance import pdist
 from sklearn.metrics import average_precision_score
 
 import segeval
@@ -21,7 +22,7 @@ from segeval.cli.scoring import report as report_verb
 from segeval.model.counts import data_of
 from segeval.notes import Note
 from tests.cli.test_outputs import COMMANDS
-from tests.helpers import SCENE, run
+from tests.helpers import SCENE, png, run
 
 TYPED = segeval.Counts.from_matrix([[5, 1], [0, 2]], rows="reference")
 
@@ -65,7 +66,8 @@ def test_a_typed_matrix_gets_a_verdict_and_no_claims_about_places():
     page = report(TYPED)
     # Accuracy is 7/8 and G is 3/8, so MICE is 2/3.
     assert "right on 87.5%" in page
-    assert "largest class would score 75.0%. Its MICE is 0.667" in page
+    assert "75.0%" in section(page, "verdict")
+    assert "MICE is 0.667" in section(page, "verdict")
     assert "0 0.750 1.000 0.833 1.000 0.333 0.833 0.909" in words(section(page, "classes"))
     assert "cannot say where its errors lie" in section(page, "from-place-to-place")
     assert 'class="map"' not in page
@@ -129,7 +131,7 @@ def test_the_command_in_the_report_writes_the_same_report():
         scores = segeval.count_scores(reference="truth", scores="scores", binary=True, positive=1)
         counts = counts.with_scores(scores, map=name)
     page = report(counts, baseline="the copy", confidence=0.9)
-    assert "model differs from the copy by MICE -0.2500" in page
+    assert "model differs from the copy: MICE -0.25" in page
     assert f"Scored {2 * reference.size:,} 100.0%" in words(section(page, "what-was-scored"))
     _, verb, *arguments = shlex.split(words(re.search(r"<pre>.*</pre>", page)[0]))
     Path("report.html").unlink()
@@ -153,6 +155,27 @@ def test_names_stay_text_and_urls_lose_their_secrets():
     assert page.count("</script>") == page.count("<script")
     assert "hunter2" not in page
     assert "--reference https://example.org/a.tif" in words(page)
+
+
+def test_the_title_names_the_reference_and_the_crs_is_given_once():
+    page = report(segeval.count(reference=SCENE / "reference.tif", predicted=SCENE / "smooth.tif"))
+    assert "<h1>Evaluation of smooth against reference.tif</h1>" in page
+    assert page.count("EPSG:32633") == 1
+
+
+def test_no_two_classes_and_no_mark_have_colours_that_are_alike():
+    reference = np.tile(np.arange(19, dtype=np.uint8), (19, 1))
+    for folder, images in {"r": (reference,) * 2, "p": (reference, reference.T)}.items():
+        for number, image in enumerate(images):
+            png(f"{folder}/{number}.png", image)
+    # The legend has the usual colour of errors, a pair of equal blues, and none for the rest.
+    legend = segeval.Legend(
+        {k: f"c{k}" for k in range(19)}, {0: "#ff00c8", 5: "#0072b2", 6: "#0072b2"}
+    )
+    page = report(segeval.count(reference="r", predicted="p", legend=legend))
+    colours = {n: c for c, n in re.findall(r'background:#(\w+)"></i>(c\d+|Wrong|Right)', page)}
+    assert (len(colours), colours["c0"], colours["c5"]) == (21, "ff00c8", "0072b2")
+    assert pdist([list(bytes.fromhex(colour)) for colour in colours.values()]).min() > 40
 
 
 def test_scores_alone():

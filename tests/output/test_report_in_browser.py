@@ -1,15 +1,18 @@
 """The report in headless Chromium."""
 
 import io
+import re
 import shutil
+import zlib
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from PIL import Image
+from rasterio.transform import Affine
 
 import segeval
-from tests.helpers import patches, png, spoiled
+from tests.helpers import patches, png, spoiled, tif
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -26,11 +29,13 @@ def path(tmp_path_factory):
     reference[16:, :16] = 3
     predicted = reference.copy()
     predicted[:8, 16:24] = 2
-    legend = {1: "Wood", 2: "Grass", 3: ATTACK, 4: "Absent"}
+    legend = {1: "Wood", 2: "Grass", 3: ATTACK, 4: "=Absent"}
     folder = tmp_path_factory.mktemp("report")
-    Image.fromarray(reference.astype(np.uint8)).save(truth := folder / "truth.png")
-    Image.fromarray(predicted.astype(np.uint8)).save(model := folder / "model.png")
-    counts = segeval.count(reference=truth, predicted=model, legend=legend, tile=16)
+    place = {"crs": "EPSG:4326", "transform": Affine(0.01, 0, 10, 0, -0.01, 50)}
+    truth = tif(folder / "truth.tif", reference.astype(np.uint8), **place)
+    model = tif(folder / "model.tif", predicted.astype(np.uint8), **place)
+    zones = tif(folder / "zones.tif", (np.indices((32, 32))[1] // 16 + 1).astype(np.uint8), **place)
+    counts = segeval.count(reference=truth, predicted=model, legend=legend, tile=16, zones=zones)
     segeval.report(counts, folder / "report.html")
     return folder / "report.html"
 
@@ -65,38 +70,155 @@ def test_every_picture_loads_and_the_page_fits_a_phone(page):
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
     widths = page.evaluate("[...document.images].map((image) => image.naturalWidth)")
-    assert len(widths) == 7  # four charts, and the worst tile three times
     assert min(widths) > 0
+    scales = page.evaluate(
+        "[...document.querySelectorAll('.chart img')].map((own) => own.width / own.naturalWidth)"
+    )
+    assert min(scales) > 0.75
 
 
 def test_the_class_table_sorts_with_what_is_undefined_last(page):
+    table = page.locator("#classes table").first
+
     def after_click(header):
-        page.locator("#classes").get_by_role("button", name=header).first.click()
-        return [text.split("\n")[0] for text in page.locator("#classes tbody th").all_inner_texts()]
+        table.get_by_role("button", name=header).first.click()
+        return [text.split("\n")[0] for text in table.locator("tbody th").all_inner_texts()]
 
     # IoU is 5/6 for Wood, 6/7 for Grass and 1 for the third.
-    assert after_click("IoU") == ["Wood", "Grass", ATTACK, "Absent"]
-    assert after_click("IoU") == [ATTACK, "Grass", "Wood", "Absent"]
-    assert after_click("Class") == [ATTACK, "Absent", "Grass", "Wood"]
+    assert after_click("IoU") == ["Wood", "Grass", ATTACK, "=Absent"]
+    assert after_click("IoU") == [ATTACK, "Grass", "Wood", "=Absent"]
+    assert after_click("Class") == [ATTACK, "=Absent", "Grass", "Wood"]
 
 
-def test_the_tile_map_switches_its_metric_and_gives_values_on_hover(page):
-    canvas = page.locator("canvas")
+def spot(view, x, y):
+    box = view.locator("svg").bounding_box()
+    return {"position": {"x": x * box["width"], "y": y * box["height"]}}
 
-    def hover(x, y):
-        box = canvas.bounding_box()
-        canvas.hover(position={"x": x * box["width"], "y": y * box["height"]})
-        return page.locator("output").inner_text()
 
-    def top_left_colour():
-        return Image.open(io.BytesIO(canvas.screenshot())).convert("RGB").getpixel((9, 9))
+def fills(view):
+    return view.locator("path[style]").evaluate_all("(all) => all.map((own) => own.style.fill)")
 
-    assert hover(0.75, 0.25) == "Row 0, col 1: MICE 0.500; 256 scored."
-    assert hover(0.25, 0.75) == "Row 1, col 0: MICE undefined; 256 scored, not used."
-    assert top_left_colour() == (49, 54, 149)  # the end of ColorBrewer's RdYlBu
-    page.get_by_label("Metric").first.select_option(label="Accuracy")
-    assert hover(0.75, 0.25) == "Row 0, col 1: Accuracy 0.750; 256 scored."
-    assert top_left_colour() == (253, 231, 37)  # the end of viridis
+
+DARK, PALE, GREY = "rgb(128, 0, 38)", "rgb(255, 237, 160)", "var(--unused)"
+WORST = (
+    "Row 0, col 1 (49.92000° N, 10.24000° E): MICE 0.500. "
+    "Its main confusion is Wood predicted as Grass, in 64 of 256 scored pixels."
+)
+
+
+def test_the_tile_map_marks_the_worst_on_a_scale_that_fits(page):
+    view = page.locator("#tile-map")
+    assert fills(view) == [PALE, DARK, GREY, PALE]
+    assert view.locator(".scale span").all_inner_texts() == ["0.500", "0.750", "1.000"]
+    assert view.locator("li").all_inner_texts() == [f"{WORST} Show on the map"]
+    view.locator(".pin").click()
+    assert view.locator("output").inner_text() == WORST
+    view.get_by_label("Colour by").select_option(label="Accuracy")
+    assert fills(view) == [PALE, DARK, PALE, PALE]
+    assert "Accuracy 0.750" in view.locator("output").inner_text()
+
+
+def test_a_click_holds_a_tile_and_keys_move_and_zoom(page):
+    view = page.locator("#tile-map")
+    svg, said = view.locator("svg"), view.locator("output").inner_text
+    svg.hover(**spot(view, 0.2, 0.8))
+    assert "Row 1, col 0 (49.76000° N, 10.08000° E): MICE is undefined" in said()
+    svg.click(**spot(view, 0.6, 0.4))
+    svg.hover(**spot(view, 0.2, 0.8))
+    assert said() == WORST
+    page.keyboard.press("ArrowDown")
+    assert said().startswith("Row 1, col 1")
+    width = svg.bounding_box()["width"]
+    page.keyboard.press("+")
+    assert svg.bounding_box()["width"] == 2 * width
+    page.keyboard.press("Escape")
+    assert said().startswith("Click a tile")
+    view.get_by_role("button", name="Whole map").click()
+    assert svg.bounding_box()["width"] == width
+
+
+def test_a_confusion_marks_its_tiles_on_the_map(page):
+    view = page.locator("#confusion-matrix")
+    assert view.locator(".marks").get_attribute("d") == "M1 0h1v1h-1z"
+    view.get_by_role("button", name="Show on the map").click()
+    assert view.locator("output").inner_text() == WORST
+    view.locator('button[value="2 2"]').click()
+    assert view.locator(".marks").get_attribute("d") == "M0 1h1v1h-1z"
+
+
+def test_zones_are_mapped_by_their_score(page):
+    view = page.locator("#by-zone")
+    view.get_by_label("Colour by").select_option(label="Accuracy")
+    assert fills(view) == [PALE, DARK]
+    view.locator("svg").click(**spot(view, 0.9, 0.9))
+    assert view.locator("output").inner_text() == "2 (49.84000° N, 10.24000° E): Accuracy 0.875."
+
+
+def test_back_brings_the_selectors_and_what_they_chose(browser, path):
+    page = browser.new_page()
+    page.goto(path.as_uri())
+    view = page.locator("#tile-map")
+    view.get_by_label("Colour by").select_option(label="Accuracy")
+    view.locator("svg").click(**spot(view, 0.6, 0.4))
+    page.locator('button[value="1 1"]').click()
+    page.locator("nav").get_by_text("Classes").click()
+    page.goto("about:blank")
+    page.go_back()
+    assert view.locator("option:checked").inner_text() == "Accuracy"
+    assert fills(view) == [PALE, DARK, PALE, PALE]
+    assert "col 1 (49.92000° N, 10.24000° E): Accuracy" in view.locator("output").inner_text()
+    assert page.locator(".chooser option:checked").all_inner_texts() == ["Grass", "Grass"]
+    assert page.locator(".chosen").inner_text().startswith("Grass predicted as Grass: 384 pixels")
+    page.close()
+
+
+@pytest.mark.parametrize("width", [380, 1400])
+def test_the_menu_stays_and_marks_the_section_in_view(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    page.locator("nav").get_by_text("Worst tiles").click()
+    playwright.expect(page.locator('nav [aria-current="true"]')).to_have_text("Worst tiles")
+    playwright.expect(page.locator('nav [aria-current="true"]')).to_be_in_viewport()
+    playwright.expect(page.locator("#worst-tiles h2")).to_be_in_viewport()
+
+
+def test_a_copied_table_pastes_as_cells_that_are_no_formulas(page):
+    page.locator("#classes .copy").first.click()
+    page.evaluate("document.body.append(document.createElement('textarea'))")
+    page.locator("textarea").press("ControlOrMeta+V")
+    rows = [line.split("\t") for line in page.locator("textarea").input_value().split("\n")]
+    assert [row[0].split(" (")[0] for row in rows] == ["Class", "Wood", "Grass", ATTACK, "'=Absent"]
+    assert rows[1][rows[0].index("IoU")] == "0.833"
+
+
+def test_a_drag_from_a_heading_selects_the_table(page):
+    table = page.locator("#classes table").first
+    table.locator("thead span").first.drag_to(table.locator("tbody td").nth(10))
+    assert "Wood" in page.evaluate("getSelection().toString()")
+
+
+def test_nineteen_classes_print_whole_and_at_full_size(browser, tmp_path):
+    truth = np.array([patches(n, (60, 90), 19, 3) for n in range(3)])
+    for name, arrays in {"r": truth, "a": spoiled(truth, 1, 0.1), "b": truth}.items():
+        for number, array in enumerate(arrays):
+            png(tmp_path / name / f"{number}.png", array)
+    legend = {k: f"Vegetation {k}" for k in range(19)}
+    maps = [tmp_path / "a", tmp_path / "b"]
+    counts = segeval.count(reference=tmp_path / "r", predicted=maps, legend=legend)
+    segeval.report(counts, tmp_path / "r.html", metric="mean_iou")
+    with opened(browser, tmp_path / "r.html") as page:
+        # Chromium shrinks a page that is too wide for the paper, by this matrix in the PDF.
+        content = zlib.decompressobj().decompress(page.pdf(format="A4").split(b"stream\n")[1])
+        assert float(re.findall(rb"([\d.]+) 0 0 \1 [\d.]+ [\d.]+ cm", content)[0]) == 3.125
+        assert not page.locator("details[open], .parts").count()
+
+        page.set_viewport_size({"width": 680, "height": 1000})  # A4 within its margins
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        page.emulate_media(media="print")
+        assert page.evaluate("document.documentElement.scrollWidth") == 680
+        headers = page.locator("#leaderboard thead th:visible").all_inner_texts()
+        assert set(legend.values()) <= set(headers)
+        assert not page.locator("details:not([open])").count()
+        assert not page.locator("select:visible, nav:visible, .copy:visible").count()
 
 
 TRUTH = np.array([patches(n, (60, 90), 150, 3) for n in range(12)])
@@ -140,23 +262,27 @@ class TestModels:
         assert width == page_of_models.viewport_size["width"]
 
     def test_a_cell_of_the_matrix_leads_to_the_images_that_have_most_of_it(self, page):
-        matrix = page.locator(".confusions").last
+        matrix = page.locator(".matrix").last
         assert matrix.locator("tbody tr").count() == 16
         matrix.locator("tbody tr").first.locator("button").first.click()
-        assert f": {(TRUTH == 0).sum():,} pixels." in matrix.locator("[aria-live] p").inner_text()
+        assert f": {(TRUTH == 0).sum():,} pixels." in matrix.locator(".chosen").inner_text()
         matrix.locator('button[value="7 140"]').click()
-        assert f"no. 7 predicted as {ATTACK}" in matrix.locator("[aria-live] p").inner_text()
+        assert f"no. 7 predicted as {ATTACK}" in matrix.locator(".chosen").inner_text()
         pixels = (TRUTH == 7).sum(axis=(1, 2))
-        assert matrix.locator("li").all_inner_texts() == [
-            f"{n:02}: {pixels[n]} pixels, {pixels[n] / pixels.sum():.1%}"
-            for n in np.argsort(-pixels, kind="stable")[:5]
+        most = np.argsort(-pixels, kind="stable")[:5]
+        assert matrix.locator("li > p").all_inner_texts() == [
+            f"{n:02}: {pixels[n]} pixels, {pixels[n] / pixels.sum():.1%} of them." for n in most
         ]
+        shot = Image.open(io.BytesIO(matrix.locator(".marked span").first.screenshot()))
+        red = np.asarray(shot.convert("RGB").resize((90, 60), Image.Resampling.BOX))[..., 0]
+        assert ((red > 150) == (TRUTH[most[0]] == 7)).mean() > 0.995
+        assert np.median(red[TRUTH[most[0]] == 7]) > 150
 
     def test_a_class_that_is_not_shown_can_be_chosen(self, page):
-        matrix = page.locator(".confusions").last
+        matrix = page.locator(".matrix").last
         for side in (0, 1):
             matrix.locator("select").nth(side).select_option("99")
-        assert f": {(TRUTH == 99).sum():,} pixels." in matrix.locator("[aria-live] p").inner_text()
+        assert f": {(TRUTH == 99).sum():,} pixels." in matrix.locator(".chosen").inner_text()
 
     def test_the_slider_goes_from_the_photo_to_the_errors(self, page):
         pictures = page.locator(".pictures").last

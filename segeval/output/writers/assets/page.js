@@ -41,8 +41,14 @@ for (const table of all("table")) {
   const button = element("button", { className: "copy", onclick: () => copy(table, button) }, "Copy");
   table.parentNode.before(button);
 }
-for (const button of all(".sortable thead button")) {
-  button.addEventListener("click", () => sortBy(button.parentNode));
+// These are no real buttons, since a drag that starts on one selects nothing.
+for (const header of all(".sortable thead [role=button]")) {
+  header.addEventListener("click", () => sortBy(header.parentNode));
+  header.addEventListener("keydown", (event) => {
+    if (!["Enter", " "].includes(event.key)) return;
+    event.preventDefault();
+    header.click();
+  });
 }
 startVisible();
 addEventListener("change", remember);
