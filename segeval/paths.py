@@ -52,6 +52,16 @@ def is_file(source: StrPath) -> bool:
     return os.path.isfile(split_member(source)[0])
 
 
+def may_exist(source: str) -> bool:
+    """False only for a local file that is not there. No server is asked."""
+    return is_remote(source) or os.path.exists(split_member(source)[0])
+
+
+def bare_name(source: str) -> str:
+    """In lower case and with no member or query, so that it ends in the file's suffix."""
+    return without_query(split_member(source)[0]).lower()
+
+
 def absolute(name: str) -> str:
     """A path that holds on workers too, which may have another working directory."""
     return os.path.abspath(name) if os.path.exists(name) else name

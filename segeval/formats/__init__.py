@@ -12,7 +12,7 @@ from segeval.errors import FileError, InputError
 from segeval.formats.base import Raster
 from segeval.formats.features import Features
 from segeval.formats.suffixes import listing_folders
-from segeval.paths import is_path, is_remote, split_member, without_query, without_suffix
+from segeval.paths import bare_name, is_path, is_remote, without_query, without_suffix
 from segeval.saved_run import is_saved_run
 
 _MANY_FILES = 8  # for fewer, listing a large folder would cost more than it saves
@@ -95,7 +95,7 @@ def open_features(source: object, *, may_be_empty: bool = False) -> Features | N
 
 
 def _describe(path: str, holds: str) -> Any:
-    file = without_query(split_member(path)[0]).lower()
+    file = bare_name(path)
     for format in _candidates(file[len(without_suffix(file)) :], holds):
         if found := _module(format).describe(path):
             return found

@@ -143,8 +143,7 @@ class _TurnedReader(Reader):
             array = array[..., ::down, ::across]
             return np.ascontiguousarray(array.swapaxes(-2, -1) if swaps else array)
 
-        bands, *masks = self.stored.read(Window(row, col, height, width))
-        return Pixels(turned(bands), *(None if mask is None else turned(mask) for mask in masks))
+        return self.stored.read(Window(row, col, height, width)).changed(turned)
 
     def close(self) -> None:
         self.stored.close()

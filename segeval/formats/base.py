@@ -37,6 +37,14 @@ class Pixels(NamedTuple):
     transparent: Mask | None = None
     absent: Mask | None = None
 
+    def changed(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Pixels:
+        """The bands and each mask after the same change to their last two axes."""
+        bands, *masks = self
+        return Pixels(change(bands), *(None if mask is None else change(mask) for mask in masks))
+
+    def within(self, window: Window) -> Pixels:
+        return self.changed(lambda array: array[(..., *window.slices)])
+
 
 class Uniform(NamedTuple):
     """The fingerprint of a window whose pixels all have one value, wherever it lies."""
@@ -76,11 +84,11 @@ class Reader(ABC):
 class WholeReader(Reader):
     """Loads all of a raster's bands at the first read, and holds them until it is closed."""
 
-    def __init__(self, load: Callable[[], NDArray[Any]]) -> None:
+    def __init__(self, load: Callable[[], Pixels]) -> None:
         self._load = cache(load)
 
     def read(self, window: Window) -> Pixels:
-        return Pixels(self._load()[(..., *window.slices)])
+        return self._load().within(window)
 
     def close(self) -> None:
         self._load.cache_clear()
@@ -219,13 +227,14 @@ class Raster(ABC):
     @abstractmethod
     def open(self) -> Reader: ...
 
+    def read_once(self, window: Window | None = None) -> Pixels:
+        """Open it for one window, by default for all its pixels."""
+        with closing(self.open()) as reader:
+            return reader.read(window or Window(0, 0, *self.grid.shape))
+
     def read_with(self, others: Sequence[Self]) -> Pixels:
         """All its pixels, and below them those of other rasters of its shape, type and bands."""
-        whole, parts = Window(0, 0, *self.grid.shape), []
-        for raster in (self, *others):
-            with closing(raster.open()) as reader:
-                parts.append(reader.read(whole))
-        return joined_below(parts)
+        return joined_below([raster.read_once() for raster in (self, *others)])
 
     def remote_ranges(self, window: Window) -> Iterable[ByteRange]:
         """The bytes on a server that reading this window will need, as far as those are known."""

@@ -92,8 +92,7 @@ class _ChannelReader(Reader):
         plane = self.raster.planes[number].like(use_masks=self.raster.use_masks)
         # A sequential reader holds all its pixels. A volume is in many windows, so its is kept.
         if number >= _MOST_OPEN or (plane.sequential and not plane.grid.depth):
-            with closing(plane.open()) as reader:
-                return reader.read(window)
+            return plane.read_once(window)
         if number not in self.readers:
             self.readers[number] = plane.open()
         return self.readers[number].read(window)

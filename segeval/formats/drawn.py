@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from segeval.arrays import Column, narrowest_values
+from segeval.formats.annotations import AnnotatedImage
 from segeval.formats.base import Pixels, Raster, Reader
 from segeval.formats.instances import Instances
 from segeval.geo.grid import Window
@@ -51,19 +53,20 @@ class Shapes(Protocol):
         """What traces windows of an image of this height and width, for one reader."""
 
 
+@dataclass(frozen=True)
 class WholeShapes(Shapes):
-    """Shapes that are all traced at once, whatever the window."""
+    """An image's annotations, which are all traced at once, whatever the window."""
 
-    def __len__(self) -> int:
-        raise NotImplementedError
+    image: AnnotatedImage
+    by_columns: bool = False
 
-    def trace(self, size: tuple[int, int]) -> Spans:
-        raise NotImplementedError
+    @abstractmethod
+    def trace(self, size: tuple[int, int]) -> Spans: ...
 
     def tracer(self, size: tuple[int, int]) -> Callable[[Window], Traced]:
-        spans = self.trace(size)
-        blank = np.flatnonzero(np.bincount(spans.owners, minlength=len(self)) == 0)
-        return lambda window: Traced(spans, np.arange(len(self)), blank)
+        spans, count = self.trace(size), len(self.image.annotations)
+        blank = np.flatnonzero(np.bincount(spans.owners, minlength=count) == 0)
+        return lambda window: Traced(spans, np.arange(count), blank)
 
 
 def smallest_last(shapes: Sequence[Column]) -> Spans:

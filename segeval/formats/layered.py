@@ -6,7 +6,6 @@ They are merged into one band. Each of its values stands for the set of classes 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,17 +64,14 @@ class _LayeredReader(Reader):
         if not self._raster.sequential:
             return self._merge(window)
         # Only one part at a time is held, since a case may have a hundred.
-        index, masked, *_ = self._merged = self._merged or self._merge(self._whole)
-        return Pixels(
-            index[(..., *window.slices)], None if masked is None else masked[window.slices]
-        )
+        self._merged = self._merged or self._merge(self._whole)
+        return self._merged.within(window)
 
     def _merge(self, window: Window) -> Pixels:
         index: Column = np.zeros(window.size, np.uint8)
         hidden: Mask | None = None
         for number, (raster, _) in enumerate(self._raster.parts):
-            with closing(raster.like(use_masks=self._raster.use_masks).open()) as reader:
-                bands, masked, *_ = reader.read(window)
+            bands, masked, *_ = raster.like(use_masks=self._raster.use_masks).read_once(window)
             # A mask's background is often tagged as nodata, or saved as transparent.
             hidden = either(hidden, masked, missing_in(bands, raster.nodata or None))
             if self._raster.no_label is not None:

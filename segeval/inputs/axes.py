@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.doubts import SAME_HEADLINE, Doubt, Reading, settle
+from segeval.doubts import SAME_HEADLINE, Doubt, Reading
 from segeval.errors import InputError
 from segeval.formats.array import ArrayRaster
 from segeval.formats.base import Pixels, Raster
@@ -86,7 +86,7 @@ def with_channels_read(
         return list(opened)
     marks = {each: own for each, own in marks.items() if not _are_rgb(each)}
     if may_be_slices and (doubts := list(_multi_label_doubts(marks))):
-        notes += settle(doubts, as_is=request.rules.options["as_is"]).notes
+        notes += request.rules.settled(doubts)
         return sliced()
     one_hot = {each: own for each, own in marks.items() if own and own.is_one_hot}
     read = _as_classes(one_hot, request, notes) if one_hot else {}
@@ -200,7 +200,7 @@ def _as_classes(
             f"{percent(blanks[blankest])} of its pixels."
         )
         doubt = Doubt("blank channels", evidence, readings)
-        notes += settle([doubt], as_is=request.rules.options["as_is"]).notes
+        notes += request.rules.settled([doubt])
 
     def with_background(raster: Raster) -> list[Raster]:
         return [as_channels(raster.slices(), raster.name, "stated", adds_background=True)]
@@ -300,9 +300,8 @@ def _share_out(images: Sequence[Raster]) -> bool:
         stack: Raster = first.like(image=None, bands=tuple(range(1, len(images) + 1)))
     else:
         stack = _as_bands(images)
-    with closing(stack.open()) as reader:
-        if not _is_one_hot(reader.read(Window(0, 0, 1, 1)).bands):  # enough for most batches
-            return False
+    if not _is_one_hot(stack.read_once(Window(0, 0, 1, 1)).bands):  # enough for most batches
+        return False
     for bands, *_ in read_strips(stack):
         if not _is_one_hot(bands):
             return False

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from segeval.errors import FileError, InputError
 from segeval.formats import open_rasters, raster_suffixes
@@ -18,16 +18,17 @@ from segeval.formats.base import Raster
 from segeval.formats.features import holds_features
 from segeval.formats.suffixes import TEXT_TABLES
 from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
-from segeval.inputs.spec import Source, as_source
+from segeval.inputs.spec import Role, Source, as_source
 from segeval.model.layout import told_apart
 from segeval.notes import Note
 from segeval.paths import (
     StrPath,
+    bare_name,
     is_path,
     is_remote,
+    may_exist,
     shown,
     split_member,
-    without_query,
     without_suffix,
 )
 from segeval.text import distinct, listing, plural
@@ -115,6 +116,15 @@ class FileList(Listed):
     columns: tuple[tuple[tuple[str, str], ...], ...] = ()
 
 
+class Unopened(NamedTuple):
+    """A source, what messages call it if it is an array, and its files if it has several."""
+
+    source: Source
+    role: Role
+    label: str
+    folder: Folder | None
+
+
 def named_files(label: str, names: Iterable[str]) -> Folder:
     """Names to pair with files. Each gets a suffix to lose, or it would lose an end of its own."""
     return Folder(label, tuple(f"{name}.x" for name in names))
@@ -154,7 +164,7 @@ def may_be_annotations(source: object) -> bool:
     path = os.fspath(source)
     if is_folder(path):
         return any(file.lower().endswith(_OF_ANNOTATIONS) for file in files_in(path).files)
-    file = without_query(split_member(path)[0]).lower()
+    file = bare_name(path)
     return file.endswith((*_OF_ANNOTATIONS, *TABLES, ".yaml", ".yml"))
 
 
@@ -281,7 +291,7 @@ def _complete_rows(
                 "other lines.",
             )
         for path in paths:
-            if not (is_remote(path) or os.path.exists(split_member(path)[0])):
+            if not may_exist(path):
                 fault = records.fault(
                     row,
                     f"there is no {path}. Correct the path, which is taken to start from the "

@@ -1,8 +1,7 @@
-"""Opening each source as a list of images, in the same order and the same way up for all."""
+"""Opening each source as a list of images, in the same order for all."""
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatch
 from functools import cache
@@ -11,33 +10,38 @@ from pathlib import PurePath
 
 import numpy as np
 
-from segeval.arrays import Column
-from segeval.doubts import Doubt, Reading, settle
+from segeval.doubts import settle
 from segeval.errors import InputError
 from segeval.formats import open_features, open_rasters, opening_together
 from segeval.formats.array import as_array, describe_array, is_tensor, ranked, slices_in_rows
-from segeval.formats.as_shown import TurnedRaster
 from segeval.formats.base import Raster
 from segeval.formats.channels import as_channels, can_be_channels
 from segeval.formats.features import Features
 from segeval.formats.npy import NpyRaster
-from segeval.geo.grid import Grid, Window
+from segeval.geo.grid import Grid
 from segeval.inputs.axes import are_slices, batch_doubts, with_channels_read
-from segeval.inputs.files import FileList, Folder, Listed, holds_annotations, is_folder, list_folder
+from segeval.inputs.files import (
+    FileList,
+    Folder,
+    Listed,
+    Unopened,
+    holds_annotations,
+    is_folder,
+    list_folder,
+)
 from segeval.inputs.pairing import are_one_raster, find_mosaics, shared_files
+from segeval.inputs.placement.orientation import with_orientation_checked
 from segeval.inputs.scene import SourceImages, named_images
 from segeval.inputs.spec import SCORED_ROLES, Request, Role, Rules, Source
 from segeval.notes import Note
 from segeval.paths import is_path, shown, without_suffix
 from segeval.text import listing, plural
 
-_MOST_PAIRS, _MOST_PIXELS, _SAMPLE = 4, 2**25, 2**16
 # Cellpose and Cityscapes keep these beside photos and other masks.
 _MASKS_OF_IDS = {
     "reference": ("*_instanceIds.*", "*[!p]_masks.*", "*_cp_masks.*"),
     "predicted": ("*_cp_masks.*", "*_instanceIds.*", "*_masks.*"),
 }
-_CLEARLY_MORE = 0.2  # of the reference's entropy
 
 
 def open_images(
@@ -47,90 +51,69 @@ def open_images(
 
     The job's `vectors`, each with its role, may narrow a catalogue.
     """
-    noun = "scores" if request.holds_scores else "prediction"
-    wanted: list[tuple[Source | None, Role, str]] = [
-        (request.reference, "reference", "the reference")
-    ]
-    for name, own in request.maps.items():
-        wanted.append(
-            (own, "predicted", f"the {noun}" if len(request.maps) == 1 else f"map '{name}'")
-        )
-    wanted += [(request.zones, "zones", "the zones"), (request.mask, "mask", "the mask")]
     rules = request.rules
-    folders = [
-        _folder_of(source, role, rules, notes) if source else None for source, role, _ in wanted
+    wanted = [
+        Unopened(source, role, label, _folder_of(source, role, rules, notes))
+        for (role, source), label in zip(request.sources, _labels(request), strict=True)
     ]
-
-    if is_annotated := any(holds_annotations(own.data) for _, own in request.sources):
+    if is_annotated := any(holds_annotations(own.source.data) for own in wanted):
         from segeval.inputs.annotations.images import with_empty_images
         from segeval.inputs.annotations.sizes import with_sizes
 
-        scored = [source for source, *_ in wanted[:-2]]
-        folders[:-2] = with_empty_images(folders[:-2], scored, rules, notes)
+        wanted = with_empty_images(wanted, rules, notes)
 
-    def open_some(chosen: Mapping[int, Folder | None], are_apart: bool) -> dict[int, SourceImages]:
+    def open_some(chosen: Mapping[int, Unopened], are_apart: bool) -> dict[int, SourceImages]:
         paths = [
             os.fspath(path)
-            for at, folder in chosen.items()
-            for path in (map(folder.path_of, folder.files) if folder else [sources[at].data])
+            for source, _, _, folder in chosen.values()
+            for path in (map(folder.path_of, folder.files) if folder else [source.data])
             if is_path(path)
         ]
-        found: dict[int, SourceImages] = {}
+        groups = [[own] for own in chosen.values()] if are_apart else [list(chosen.values())]
         with opening_together(paths):
-            for group in [[at] for at in chosen] if are_apart else [list(chosen)]:
-                own = [(s if at in group else None, r, n) for at, (s, r, n) in enumerate(wanted)]
-                in_group = [chosen[at] if at in group else None for at in range(len(wanted))]
-                found |= zip(group, _open_each(own, in_group, request, notes), strict=True)
-        return found
+            found = [images for group in groups for images in _open_each(group, request, notes)]
+        return dict(zip(chosen, found, strict=True))
 
-    sources = {at: source for at, (source, *_) in enumerate(wanted) if source}
-    by_position = {at: folders[at] for at in sources}
-    if rules.joins_tiles and any(own and own.is_catalogue for own in folders):
-        from segeval.inputs.catalogues.opening import open_touched
+    if rules.joins_tiles and any(own.folder and own.folder.is_catalogue for own in wanted):
+        from segeval.inputs.catalogues.touched import open_touched
 
-        roles = {at: wanted[at][1] for at in sources}
-        opened = open_touched(roles, by_position, request, vectors, open_some, notes)
+        opened = open_touched(wanted, request, vectors, open_some, notes)
     else:
-        opened = list(open_some(by_position, False).values())
-    opened = _with_orientation_checked(
-        with_sizes(opened, rules, notes) if is_annotated else opened, rules, notes
-    )
-    return _as_scored(opened, request, notes)
+        opened = list(open_some(dict(enumerate(wanted)), False).values())
+    opened = with_sizes(opened, rules, notes) if is_annotated else opened
+    return _as_scored(with_orientation_checked(opened, rules, notes), request, notes)
+
+
+def _labels(request: Request) -> list[str]:
+    """What messages call each of its sources, if that is an array."""
+    noun = "scores" if request.holds_scores else "prediction"
+    maps = (f"the {noun}" if len(request.maps) == 1 else f"map '{name}'" for name in request.maps)
+    return [next(maps) if role == "predicted" else f"the {role}" for role, _ in request.sources]
 
 
 def _open_each(
-    wanted: Sequence[tuple[Source | None, Role, str]],
-    folders: Sequence[Folder | None],
-    request: Request,
-    notes: list[Note],
+    wanted: Sequence[Unopened], request: Request, notes: list[Note]
 ) -> list[SourceImages]:
     rules, open_file = request.rules, cache(lambda folder, file: folder.open(file))
 
     def grids_of(folder: Folder, file: str) -> list[Grid]:
         return [raster.grid for raster in open_file(folder, file)]
 
-    others = list(filter(None, folders[-2:]))
-    mosaics = (
-        find_mosaics(folders[:-2], others, grids_of, rules.options["allow_unpaired"])
-        if rules.joins_tiles and not isinstance(folders[0], FileList)
-        else []
-    )
-    paired = shared_files(
-        [f for f in folders if f and f not in mosaics], rules.options["allow_unpaired"], notes
-    )
+    reference = next((own.folder for own in wanted if own.role == "reference"), None)
+    allow_unpaired, mosaics = rules.options["allow_unpaired"], list[Folder]()
+    if rules.joins_tiles and not isinstance(reference, FileList):
+        mosaics = find_mosaics(wanted, grids_of, allow_unpaired)
+    apart = [own.folder for own in wanted if own.folder and own.folder not in mosaics]
+    paired = shared_files(apart, allow_unpaired, notes)
     stems = _stems(paired[0]) if paired else []
     # Edges and objects go on across a seam, even between tiles that pair by name.
-    may_join = (
-        rules.joins_tiles and type(folders[0]) in (Folder, Listed) and folders[0] not in mosaics
-    )
+    may_join = rules.joins_tiles and type(reference) in (Folder, Listed) and reference in apart
     are_joined = may_join and are_one_raster(
         paired, grids_of, if_they_abut=bool(rules.spatial.options.keys() - {"multilabel"})
     )
 
     opened: list[SourceImages] = []
-    for (source, role, label), folder in zip(wanted, folders, strict=True):
-        if source is None:
-            continue
+    for source, role, label, folder in wanted:
         if folder is None:
             opened.append(_open_single(source, role, label, request, opened))
             continue
@@ -187,13 +170,9 @@ def _stems(folder: Folder) -> list[str]:
 
 def _channel_axis(source: Source, role: Role, request: Request) -> int | None:
     """It is for the maps, and for any other source that is said to have channels."""
-    return (
-        request.rules.options["channel_axis"]
-        if role == "predicted"
-        or source.band is not None
-        or (role == "reference" and request.rules.options["multilabel"])
-        else None
-    )
+    options = request.rules.options
+    has_channels = source.band is not None or (role == "reference" and options["multilabel"])
+    return options["channel_axis"] if role == "predicted" or has_channels else None
 
 
 def _open_single(
@@ -237,7 +216,7 @@ def _open_single(
     array = source.data if is_tensor(source.data) else as_array(source.data, label)
     like = request.reference.data if request.reference and role != "reference" else None
     depth, axes = 0, array.ndim
-    if len(request.rules.options["spacing"] or ()) == 3:
+    if len(request.rules.spacing) == 3:
         array, depth = slices_in_rows(array, label, axis, like)
         is_beside_one = role == "predicted" and before and not is_beside_many
         has_classes = array.ndim == 4 or (array.ndim == 3 and (is_beside_one or axis is not None))
@@ -274,7 +253,7 @@ def _images_of(
     stored: list[Raster], source: Source, channel_axis: int | None, rules: Rules, *, banded: bool
 ) -> list[Raster]:
     """Only the options tell which axes of a NumPy file, or whether a TIFF's pages, are bands."""
-    first, is_volume = stored[0], len(rules.options["spacing"] or ()) == 3
+    first, is_volume = stored[0], len(rules.spacing) == 3
     if is_volume and isinstance(first, NpyRaster):
         if channel_axis:
             raise InputError(
@@ -364,85 +343,3 @@ def _check_lengths(opened: Sequence[SourceImages]) -> None:
                 f"has {len(images.rasters):,}. Only georeferenced tiles can be scored against one "
                 f"raster. {advice}"
             )
-
-
-def _with_orientation_checked(
-    opened: Sequence[SourceImages], rules: Rules, notes: list[Note]
-) -> list[SourceImages]:
-    """Stop if the sides fit better as they are stored. With `as_is` they are then scored so.
-
-    Viewers and labelling tools turn a picture as its Orientation tag says. Many training programs
-    do not, and their masks then lie as the pixels are stored.
-    """
-    in_files = (raster for images in opened if images.files for raster in images.rasters)
-    if not any(isinstance(raster, TurnedRaster) for raster in in_files):
-        return list(opened)
-    lead, *maps = (images for images in opened if images.role in SCORED_ROLES)
-    pairs = [
-        (ours, theirs)
-        for images in maps
-        for ours, theirs in zip(lead.rasters, images.rasters, strict=False)
-        if _orientation(ours) != _orientation(theirs)
-    ]
-    turned = tuple(r.name for pair in pairs for r in pair if isinstance(r, TurnedRaster))
-    for pair in pairs[:_MOST_PAIRS]:
-        if _fit_better_as_stored(*pair):
-            tagged, other = sorted(pair, key=_orientation, reverse=True)
-            evidence = (
-                f"{tagged.name} has an Orientation tag that tells viewers to turn or flip it, but "
-                f"it fits {other.name} better as its pixels are stored, without that turn."
-            )
-            reading = Reading("the tag is right", "the other mask turned in the same way")
-            notes += settle(
-                [Doubt("orientation", evidence, (reading,))], as_is=rules.options["as_is"]
-            ).notes
-            return [images.mapped(lambda raster: [_stored(raster)]) for images in opened]
-    if turned:
-        notes.append(
-            Note(
-                "orientation",
-                "is turned or flipped as its Orientation tag says, as an image viewer would show "
-                "it.",
-                files=turned,
-            )
-        )
-    return list(opened)
-
-
-def _orientation(raster: Raster) -> int:
-    return raster.orientation if isinstance(raster, TurnedRaster) else 1
-
-
-def _stored(raster: Raster) -> Raster:
-    return raster.stored if isinstance(raster, TurnedRaster) else raster
-
-
-def _fit_better_as_stored(ours: Raster, theirs: Raster) -> bool:
-    if _stored(ours).grid.shape != _stored(theirs).grid.shape:
-        return False
-    if ours.grid.shape != theirs.grid.shape:
-        return True
-    if ours.grid.size > _MOST_PIXELS:
-        return False
-    return _explained(_stored(ours), _stored(theirs)) > _explained(ours, theirs) + _CLEARLY_MORE
-
-
-def _explained(ours: Raster, theirs: Raster) -> float:
-    """The share of our entropy that their values explain, whatever the codes on either side."""
-    first, second = _levels(ours), _levels(theirs)
-    own = _entropy(first)
-    return (own + _entropy(second) - _entropy(first * _SAMPLE + second)) / own if own else 0.0
-
-
-def _levels(raster: Raster) -> Column:
-    """A small number for each of some pixels, which is equal where their values are alike."""
-    with closing(raster.open()) as reader:
-        bands = reader.read(Window(0, 0, *raster.grid.shape)).bands
-    values = bands.reshape(len(bands), -1)[:, :: 1 + raster.grid.size // _SAMPLE]
-    distinct, ranks = np.unique(values, axis=1, return_inverse=True)
-    return np.asarray(ranks.ravel() * min(distinct.shape[1], 32) // distinct.shape[1])
-
-
-def _entropy(levels: Column) -> float:
-    shares = np.unique(levels, return_counts=True)[1] / len(levels)
-    return float(-(shares * np.log(shares)).sum())

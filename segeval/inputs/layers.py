@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from segeval.doubts import settle
 from segeval.errors import InputError, NotAClassMapError
 from segeval.formats.as_shown import as_colours
 from segeval.formats.base import Raster, either, is_nodata
@@ -50,11 +49,11 @@ def class_layers(images: SourceImages, rules: Rules, notes: list[Note]) -> list[
     by_preset &= not (rasters[0].is_drawn or has_plain_ids)
     recoding = load_recoding(rules.preset.predicted_recode if by_preset else source.recode)
     if mode == "argmax":
-        notes += settle(argmax_doubts(rasters, role), as_is=rules.options["as_is"]).notes
+        notes += rules.settled(argmax_doubts(rasters, role))
         if source.recode is None and not recoding.pairs:
             recoding = _bands_as_legend(rasters, rules, notes)
     if mode == "colour" and not (palette or recoding.pairs):
-        notes += settle(colour_doubts(rasters, role), as_is=rules.options["as_is"]).notes
+        notes += rules.settled(colour_doubts(rasters, role))
     if mode == "band" and rasters[0].colour_interpretation == "rgb":  # a grey is one number
         greys = {code // GREY: new for code, new in recoding.pairs.items() if code % GREY == 0}
         recoding = replace(recoding, pairs={**greys, **recoding.pairs})

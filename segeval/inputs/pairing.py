@@ -15,7 +15,8 @@ from typing import NamedTuple
 from segeval.errors import InputError
 from segeval.geo.crs import same_crs
 from segeval.geo.grid import Grid, Tiling, WindowIndex, footprint
-from segeval.inputs.files import FileList, Folder
+from segeval.inputs.files import FileList, Folder, Unopened
+from segeval.inputs.spec import SCORED_ROLES
 from segeval.notes import Note
 from segeval.paths import without_suffix
 from segeval.text import distinct, listing, plural
@@ -248,19 +249,12 @@ def doubtful_notes(pairing: Pairing) -> Iterator[Note]:
 
 
 def find_mosaics(
-    scored: Sequence[Folder | None],
-    others: Sequence[Folder],
-    grids_of: GridsOf,
-    allow_unpaired: bool,
+    wanted: Sequence[Unopened], grids_of: GridsOf, allow_unpaired: bool
 ) -> list[Folder]:
-    """The folders to read as one raster each.
-
-    Args:
-        scored: The reference and then each map, with None for those that are no folder.
-        others: The folders of zones or of a mask.
-    """
-    reference, maps = scored[0], list(filter(None, scored[1:]))
-    folders = list(filter(None, scored))
+    """The folders to read as one raster each."""
+    folders = [own.folder for own in wanted if own.folder and own.role in SCORED_ROLES]
+    others = [own.folder for own in wanted if own.folder and own.role not in SCORED_ROLES]
+    has_reference = any(own.folder and own.role == "reference" for own in wanted)
 
     def is_placed(folder: Folder) -> bool:
         return all(grid.crs for grid in grids_of(folder, folder.files[0]))
@@ -270,7 +264,7 @@ def find_mosaics(
 
     if not all(map(is_placed, folders)):
         return []
-    if not (reference and maps and all(map(pairs_with_first, maps))):
+    if not (has_reference and folders[1:] and all(map(pairs_with_first, folders[1:]))):
         every = [*folders, *others]
         if all(is_placed(folder) and _is_tiling(folder, grids_of) for folder in every):
             return every

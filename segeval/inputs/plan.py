@@ -208,7 +208,7 @@ def plan_scenes(request: Request) -> ScanPlan:
         zone_names = by_role["zones"].zone_names()
     many = lead.many and not scenes[0].image.files
     has_mosaic = any(each.is_mosaic for each in opened) or any(scene.later for scene in scenes)
-    if len(rules.options["spacing"] or ()) == 2:
+    if len(rules.spacing) == 2:
         scenes = _with_pixel_spacing(scenes, scored, rules)
     if rules.spatial.erode:
         scenes = [replace(scene, erode=rules.spatial.erode) for scene in scenes]
@@ -319,7 +319,7 @@ def _with_pixel_spacing(
                 "leave it out."
             )
         return list(scenes)  # it only says that the slices are images
-    spacing = tuple(rules.options["spacing"] or ())
+    spacing = rules.spacing
     images = (s.image._replace(grid=replace(s.image.grid, spacing=spacing)) for s in scenes)
     return [replace(scene, image=image) for scene, image in zip(scenes, images, strict=True)]
 

@@ -6,7 +6,6 @@ Segments and files go by their names, which get the same codes in every source.
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname
 
@@ -18,7 +17,6 @@ from segeval.formats import open_rasters
 from segeval.formats.base import Raster, Segment
 from segeval.formats.channels import as_channels, can_be_channels, rule_out_labels
 from segeval.formats.layered import LayeredRaster, Masks
-from segeval.geo.grid import Window
 from segeval.geo.voxels import MOST_VOXELS
 from segeval.inputs.files import Folder, holds_annotations, is_folder, list_folder, named_files
 from segeval.inputs.scene import SourceImages
@@ -116,12 +114,11 @@ def _probed(folder: Folder, files: Sequence[str]) -> list[Column] | None:
         is_plain = len(first.bands) == 1 or first.colour_interpretation == "rgb"
         if not is_plain or (others and not first.stack) or first.grid.size > MOST_VOXELS:
             return None
-        values = np.concatenate([_first_band(page) for page in pages])
+        values = np.concatenate([page.read_once().bands[0] for page in pages])
         is_marked = values != 0
         has_labels = np.count_nonzero(values == values.max()) < np.count_nonzero(is_marked)
-        if has_labels and not rule_out_labels(
-            values[is_marked]
-        ):  # fractions are one class's scores
+        # Fractions are one class's scores.
+        if has_labels and not rule_out_labels(values[is_marked]):
             return None
         if masks and masks[0].shape != is_marked.shape:
             return None
@@ -129,11 +126,6 @@ def _probed(folder: Folder, files: Sequence[str]) -> list[Column] | None:
         if len(masks) == 2:
             break
     return masks
-
-
-def _first_band(raster: Raster) -> Column:
-    with closing(raster.open()) as reader:
-        return np.asarray(reader.read(Window(0, 0, *raster.grid.shape)).bands[0])
 
 
 def segment_names(sources: Sequence[Source], *, are_masks: bool) -> dict[int, str]:

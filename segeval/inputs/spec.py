@@ -1,11 +1,12 @@
 """What the user asked to have compared: each source, and the rules that all of them share."""
 
 import os
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from segeval.arrays import Floats
+from segeval.doubts import Doubt, settle
 from segeval.formats.legends.load import Preset, RecodeSource
 from segeval.model.legend import Legend
 from segeval.model.provenance import IN_MEMORY
@@ -95,6 +96,14 @@ class Rules:
         """The same, as if the user had given these options too."""
         chosen = filled(RequestOptions, {**self.options, **options})
         return replace(self, options=chosen, spatial=Spatial.of(chosen))
+
+    def settled(self, doubts: Iterable[Doubt]) -> list[Note]:
+        """Raise for a doubt that only the user can settle. Under `as_is` each becomes a note."""
+        return settle(doubts, as_is=self.options["as_is"]).notes
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return tuple(self.options["spacing"] or ())
 
     @property
     def image_size(self) -> tuple[int, int] | None:

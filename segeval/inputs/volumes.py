@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from segeval.arrays import Floats
-from segeval.doubts import Doubt, Reading, settle
+from segeval.doubts import Doubt, Reading
 from segeval.errors import InputError
 from segeval.formats.base import Raster
 from segeval.formats.volumes.assembled import moved_volume, stacked_slices
@@ -24,7 +24,7 @@ _OF_IMAGES_ALONE = ("erode", "tolerance", "boundary_width", "resize")
 
 def as_volumes(opened: Sequence[SourceImages], request: Request) -> list[SourceImages]:
     """Join the slices of every source, if any source is a volume or the spacing says so."""
-    axes = len(request.rules.options["spacing"] or ())
+    axes = len(request.rules.spacing)
     rasters = [raster for each in opened if each.role in SCORED_ROLES for raster in each.rasters]
     # With no reference, as in a change analysis, the pages of a stack are dates.
     are_stacks = (
@@ -211,7 +211,7 @@ def _has_lost_its_place(raster: Raster, reference: Raster, rules: Rules, notes: 
         "it was made on the reference's grid", "a copy that is saved with the reference's affine"
     )
     doubt = Doubt("lost affine", evidence, (reading,))
-    notes += settle([doubt], as_is=rules.options["as_is"]).notes
+    notes += rules.settled([doubt])
     return True
 
 

@@ -21,6 +21,8 @@ Label = int | str | None  # a file's number for a class, or its name, or None fo
 Size = tuple[int, int]
 
 _MOST_PIXELS = 2**31  # of an image whose tool draws it whole
+# What a missing key, a value of the wrong kind or a damaged picture raises.
+_FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError)
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".dcm")
 
 
@@ -108,12 +110,22 @@ def fault(file: str, entry: str, text: str) -> InputError:
     return InputError(f"{file}, {entry}: {text}")
 
 
-def describe_fault(error: Exception) -> str:
-    """What a missing key or a value of the wrong kind says about an entry."""
-    if isinstance(error, InputError):
-        return str(error)
-    cause = f"it has no {error}" if isinstance(error, KeyError) else f"it is malformed ({error})"
-    return f"{cause}. Correct it, or export the file again."
+class Entry(NamedTuple):
+    """While an entry of a file is read, any fault in it becomes an error that names it."""
+
+    file: str
+    name: str
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, InputError):
+            raise fault(self.file, self.name, str(error)) from None
+        if isinstance(error, _FAULTS):
+            cause = f"has no {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
+            text = f"it {cause}. Correct it, or export the file again."
+            raise fault(self.file, self.name, text) from None
 
 
 def checked_size(height: Any, width: Any) -> Size:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,10 @@ from segeval.formats.annotations import (
     AnnotatedImage,
     Annotation,
     AnnotationSet,
+    Entry,
     Size,
     check_drawable,
     checked_size,
-    describe_fault,
-    fault,
     file_name,
     no_area_notes,
 )
@@ -26,7 +25,6 @@ from segeval.formats.drawn import WholeShapes, smallest_last
 from segeval.kernels.overlays import Spans, unpacked_ends
 
 DATASET, RESULTS = "COCO", "COCO results"
-_FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 def is_coco(document: Any) -> bool:
@@ -58,7 +56,7 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
     for position, item in enumerate(lists["annotations"], 1):
         has_id = isinstance(item, dict) and "id" in item
         entry = f"annotation {item['id']}" if has_id else f"entry {position}"
-        try:
+        with Entry(path, entry):
             image, annotation = _key(item["image_id"]), _annotation(item, entry)
             image = image if is_dataset else str(item.get("file_name") or image)
             if is_dataset and image not in listed:
@@ -71,8 +69,6 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
                     f"it has the category {annotation.label}, which the file lacks. Add that "
                     "category under 'categories'."
                 )
-        except _FAULTS as error:
-            raise fault(path, entry, describe_fault(error)) from None
         own = by_image.setdefault(image, [])
         own += [annotation] if annotation.shape else []
         no_area += [] if annotation.shape else [entry]
@@ -87,7 +83,8 @@ def read_coco(document: Any, path: str) -> AnnotationSet:
         size = size or _size_of_runs(own)
         images[file], ids[file] = AnnotatedImage(f"{path}, image {name}", own, size), image
     tool, notes = DATASET if is_dataset else RESULTS, no_area_notes(path, no_area)
-    return AnnotationSet(path, tool, images, _Masks, is_dataset, names, image_ids=ids, notes=notes)
+    masks = partial(_Masks, by_columns=True)
+    return AnnotationSet(path, tool, images, masks, is_dataset, names, image_ids=ids, notes=notes)
 
 
 def _key(image_id: Any) -> str:
@@ -98,7 +95,7 @@ def _images(items: list[Any], path: str) -> dict[str, tuple[str, Size | None]]:
     """The name and the size of each, by its id."""
     found = {}
     for position, item in enumerate(items, 1):
-        try:
+        with Entry(path, f"image {position} of its list"):
             if (image := _key(item["id"])) in found:
                 raise InputError(
                     f"it has the id {image}, as an earlier image has. Give each image an id of its "
@@ -107,23 +104,19 @@ def _images(items: list[Any], path: str) -> dict[str, tuple[str, Size | None]]:
             size = checked_size(item["height"], item["width"]) if item.get("height") else None
             name = item.get("file_name") or item.get("coco_url", image).rpartition("/")[2]
             found[image] = str(name), size
-        except _FAULTS as error:
-            raise fault(path, f"image {position} of its list", describe_fault(error)) from None
     return found
 
 
 def _categories(items: list[Any], path: str) -> dict[int, str]:
     names: dict[int, str] = {}
     for position, item in enumerate(items, 1):
-        try:
+        with Entry(path, f"category {position} of its list"):
             label, name = _label(item["id"]), str(item.get("name", item["id"]))
             if names.setdefault(label, name) != name:
                 raise InputError(
                     f"it has the id {label}, as {names[label]} has. Give each category an id of "
                     "its own."
                 )
-        except _FAULTS as error:
-            raise fault(path, f"category {position} of its list", describe_fault(error)) from None
     return names
 
 
@@ -168,25 +161,13 @@ def _size_of_runs(annotations: list[Annotation]) -> Size | None:
     return next((own.shape["size"] for own in annotations if isinstance(own.shape, dict)), None)
 
 
-@dataclass(frozen=True)
 class _Masks(WholeShapes):
-    image: AnnotatedImage
-
-    @property
-    def by_columns(self) -> bool:
-        return True
-
-    def __len__(self) -> int:
-        return len(self.image.annotations)
-
     def trace(self, size: Size) -> Spans:
         check_drawable(size, self.image.name)
         shapes = []
         for annotation in self.image.annotations:
-            try:
+            with Entry(self.image.name, annotation.entry):
                 shapes.append(_runs(annotation.shape, size))
-            except _FAULTS as error:
-                raise fault(self.image.name, annotation.entry, describe_fault(error)) from None
         return smallest_last(shapes)
 
 

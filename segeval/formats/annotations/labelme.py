@@ -6,7 +6,6 @@ import base64
 import io
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +17,10 @@ from segeval.formats.annotations import (
     AnnotatedImage,
     Annotation,
     AnnotationSet,
+    Entry,
     Size,
     check_drawable,
     checked_size,
-    describe_fault,
-    fault,
     no_area_notes,
 )
 from segeval.formats.drawn import NO_SPANS, WholeShapes
@@ -33,7 +31,6 @@ _WITH_NO_AREA = ("point", "points", "line", "linestrip")
 _POINTS = {"rectangle": 2, "circle": 2, "mask": 2, "oriented_rectangle": 4, "rotation": 4}
 _UNLABELLED = "__ignore__"
 _FAR = 2**24  # Pillow draws with single precision
-_FAULTS = (KeyError, TypeError, ValueError, AttributeError, OSError)
 
 
 class _Part(NamedTuple):
@@ -58,14 +55,10 @@ def read_labelme(documents: Iterable[tuple[str, str, Any]], path: str) -> Annota
                 f"{name} has no 'shapes', so it is not a LabelMe file like the others in its "
                 "folder. Move it out of the folder."
             )
-        try:
-            has_size = document.get("imageHeight")
-            size = (
-                checked_size(document["imageHeight"], document["imageWidth"]) if has_size else None
-            )
+        with Entry(name, "its size or its list of shapes"):
+            height = document.get("imageHeight")
+            size = checked_size(height, document["imageWidth"]) if height else None
             shapes = list(document["shapes"] or ())
-        except _FAULTS as error:
-            raise InputError(f"{name}: {describe_fault(error)}") from None
         images[file] = AnnotatedImage(name, _annotations(shapes, name, no_area), size)
     return AnnotationSet(path, "LabelMe", images, _Shapes, notes=no_area_notes(path, no_area))
 
@@ -75,7 +68,7 @@ def _annotations(shapes: list[Any], name: str, no_area: list[str]) -> list[Annot
     found: dict[Hashable, Annotation] = {}
     for order, shape in enumerate(shapes):
         entry = f"shape {order + 1}"
-        try:
+        with Entry(name, entry):
             if (part := _part(shape, order)) is None:
                 no_area.append(f"{entry} of {name}")
                 continue
@@ -86,8 +79,6 @@ def _annotations(shapes: list[Any], name: str, no_area: list[str]) -> list[Annot
                 entry, None if label == _UNLABELLED else label, [], score and float(score)
             )
             found.setdefault(order if group is None else (label, group), own).shape.append(part)
-        except _FAULTS as error:
-            raise fault(name, entry, describe_fault(error)) from None
     return list(found.values())
 
 
@@ -115,25 +106,15 @@ def _part(shape: dict[str, Any], order: int) -> _Part | None:
     return _Part(order, kind, points, base64.b64decode(shape["mask"]) if kind == "mask" else b"")
 
 
-@dataclass(frozen=True)
 class _Shapes(WholeShapes):
-    image: AnnotatedImage
-
-    def __len__(self) -> int:
-        return len(self.image.annotations)
-
     def trace(self, size: Size) -> Spans:
         check_drawable(size, self.image.name)
         # Pillow rounds a moved shape differently, so each is drawn in place and then wiped.
         canvas, found = Image.new("L", size[::-1]), [NO_SPANS]
         parts = ((part, n) for n, own in enumerate(self.image.annotations) for part in own.shape)
         for part, owner in sorted(parts):
-            try:
+            with Entry(self.image.name, f"shape {part.order + 1}"):
                 top, left, pixels = _drawn(part, canvas)
-            except _FAULTS as error:
-                raise fault(
-                    self.image.name, f"shape {part.order + 1}", describe_fault(error)
-                ) from None
             starts, stops, *_, stride = find_runs(pixels)
             row, col = np.divmod(starts, stride)
             first = (row.astype(np.int64) + top) * size[1] + col + left

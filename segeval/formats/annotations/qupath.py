@@ -15,9 +15,8 @@ from segeval.formats.annotations import (
     AnnotatedImage,
     Annotation,
     AnnotationSet,
+    Entry,
     Label,
-    describe_fault,
-    fault,
     no_area_notes,
 )
 from segeval.formats.features import member_of
@@ -29,7 +28,6 @@ from segeval.text import plural
 TOOL = "QuPath"
 UNCLASSIFIED = "Unclassified"
 _MOST_TIMES_A_DETECTION = 4  # the size of a cell that a person adds by hand
-_FAULTS = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
 
 def is_from_qupath(start: bytes) -> bool:
@@ -94,14 +92,12 @@ class _Object(NamedTuple):
 
 
 def _object(feature: Any, name: str, entry: str, colours: dict[Label, str]) -> _Object:
-    try:
+    with Entry(name, entry):
         properties = feature.get("properties") or {}
         label = str(member_of(properties.get("classification"), ()) or UNCLASSIFIED)
         colours |= _colour(properties.get("classification"), label)
         kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
         shape = list(_polygons(feature["geometry"]))
-    except _FAULTS as error:
-        raise fault(name, entry, describe_fault(error)) from None
     is_detection = bool(re.search("detection|cell|tile", str(kind), re.IGNORECASE))
     return _Object(Annotation(entry, None if label == "Ignore*" else label, shape), is_detection)
 

@@ -6,7 +6,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -54,7 +54,8 @@ def read_run_table(path: str, *, by_columns: bool) -> AnnotationSet:
     notes: list[Note] = []
     with _long_cells():
         images = read_table(path, partial(_images, path=path), notes)
-    found = AnnotationSet(path, TOOL, images, partial(RunShapes, by_columns), notes=notes)
+    shapes = partial(RunShapes, by_columns=by_columns)
+    found = AnnotationSet(path, TOOL, images, shapes, notes=notes)
     return replace(found, has_classes=any(own.label != 1 for own in found.annotations))
 
 
@@ -145,22 +146,11 @@ def _runs(records: Records, row: int, text: str) -> Column:
     return np.column_stack([starts - 1, starts - 1 + lengths])
 
 
-@dataclass(frozen=True)
 class RunShapes(WholeShapes):
-    down_columns: bool
-    image: AnnotatedImage
-
-    @property
-    def by_columns(self) -> bool:
-        return self.down_columns
-
-    def __len__(self) -> int:
-        return len(self.image.annotations)
-
     def trace(self, size: Size) -> Spans:
         for own in self.image.annotations:
             if own.shape.max(initial=0) > size[0] * size[1]:
                 text = f"its runs go past the end of an image of {size[1]:,} × {size[0]:,} pixels."
-                text += " --image-size HxW gives another size."
+                text += " If it has another size, give that with --image-size HxW."
                 raise fault(self.image.name, own.entry, text)
         return smallest_last([own.shape for own in self.image.annotations])

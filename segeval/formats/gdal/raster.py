@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -83,13 +90,15 @@ class GdalRaster(Raster):
             stored = zip(starts, sizes, strict=True)
             yield from (ByteRange(self.file, start, start + size) for start, size in stored if size)
 
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with reading(self.path, self.name), open_dataset(self.path, self.config, self.name) as own:
+            yield own
+
     def only(self, band: int) -> Raster:
         if self.format in ("GTiff", "PNG"):  # their bands are all alike
             return super().only(band)
-        with (
-            reading(self.path, self.name),
-            open_dataset(self.path, self.config, self.name) as dataset,
-        ):
+        with self._opened() as dataset:
             return Raster.only(replace(self, **band_facts(dataset, band)), band)
 
     @property
@@ -99,10 +108,7 @@ class GdalRaster(Raster):
         return self.path, self.alpha, self.use_masks, self.has_mask_band
 
     def band_labels(self) -> dict[int, str]:
-        with (
-            reading(self.path, self.name),
-            open_dataset(self.path, self.config, self.name) as dataset,
-        ):
+        with self._opened() as dataset:
             described = zip(dataset.indexes, dataset.descriptions, strict=True)
             return _steps_of_an_axis(dataset) or {band: text for band, text in described if text}
 
@@ -126,11 +132,7 @@ class GdalRaster(Raster):
 
     def _as_vrt(self) -> bytes:
         """GDAL's description of it. Only this way does rasterio give its table of classes."""
-        with (
-            reading(self.path, self.name),
-            open_dataset(self.path, self.config, self.name) as dataset,
-            MemoryFile(ext="vrt") as vrt,
-        ):
+        with self._opened() as dataset, MemoryFile(ext="vrt") as vrt:
             rasterio.shutil.copy(dataset, vrt.name, driver="VRT")
             return bytes(vrt.read())
 

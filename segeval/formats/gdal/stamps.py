@@ -60,13 +60,18 @@ def check_unchanged(stamps: Iterable[Stamp]) -> None:
     remote = {own for own in distinct if is_remote(own.path)}
     changed = [path for path, before in distinct - remote if stamp(path).facts != before]
     if remote:
-        forget_remote_files()
-        with in_background() as background:
-            asked = {own: background.ask(own.path, partial(ask_server, *own)) for own in remote}
-            answers = {own: future.result() for own, future in asked.items()}
-        changed += _surely_changed(answers)
+        changed += _surely_changed(_asked_anew({own: own.facts for own in remote}))
     if changed:
         raise changed_while_read(shown(changed[0].removeprefix("/vsicurl/")))
+
+
+def _asked_anew(before: dict[Stamp, Facts]) -> dict[Stamp, Facts]:
+    forget_remote_files()
+    with in_background() as background:
+        asked = [
+            background.ask(own.path, partial(ask_server, own.path, before[own])) for own in before
+        ]
+        return {own: future.result() for own, future in zip(before, asked, strict=True)}
 
 
 def _surely_changed(answers: dict[Stamp, Facts]) -> list[str]:
@@ -77,13 +82,8 @@ def _surely_changed(answers: dict[Stamp, Facts]) -> list[str]:
         if not suspects or any(differing & {0, 1} for differing in suspects.values()):
             break  # the size and the bytes are the file's own
         time.sleep(_PAUSE)
-        forget_remote_files()
-        with in_background() as background:
-            asked = {
-                own: background.ask(own.path, partial(ask_server, own.path)) for own in suspects
-            }
-            for own, future in asked.items():
-                suspects[own] -= _differences(answers[own], future.result()) - {0, 1}
+        for own, now in _asked_anew(dict.fromkeys(suspects, ())).items():
+            suspects[own] -= _differences(answers[own], now) - {0, 1}
     surest_first = sorted(suspects, key=lambda own: not suspects[own] & {0, 1})
     return [own.path for own in surest_first if suspects[own]]
 

@@ -1,5 +1,6 @@
 """Loading legends and recodings, from presets, files, text or Python values."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from segeval.errors import InputError
+from segeval.formats.gdal.access import cannot_read
 from segeval.formats.legends.codes import (
     Names,
     as_number,
@@ -81,9 +83,7 @@ def load_legend(source: LegendSource, notes: list[Note] | None = None) -> Preset
     if is_sidecar(Path(source)):
         legend = read_sidecar(Path(source), notes)
     elif Path(source).suffix.lower() == ".json":
-        from segeval.formats.legends.nnunet import read_dataset_json
-
-        legend = read_dataset_json(Path(source))
+        legend = _read_dataset_json(Path(source))
     else:
         legend = _read_legend(source, notes)
     if not legend.classes:
@@ -117,6 +117,43 @@ def _read_legend(path: StrPath, notes: list[Note]) -> Legend:
     from segeval.formats.legends.table import legend_from_table
 
     return read_table(path, legend_from_table, notes)
+
+
+def _read_dataset_json(path: Path) -> Legend:
+    """nnU-Net's `dataset.json`, with its label to ignore and its regions."""
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise cannot_read(str(path), error.strerror) from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Correct it there.") from None
+    labels = document.get("labels") if isinstance(document, dict) else None
+    if not isinstance(labels, dict):
+        raise InputError(
+            f"{path} is JSON with no 'labels', so it is not nnU-Net's dataset.json. Give that "
+            "file, or a table with the columns 'code' and 'name'."
+        )
+    # nnU-Net 1 and the Medical Segmentation Decathlon have the codes first.
+    are_codes_first = all(
+        as_number(key) is not None and isinstance(value, str) for key, value in labels.items()
+    )
+    regions = {}
+    for key, value in labels.items():
+        name, codes = (value, key) if are_codes_first else (key, value)
+        try:
+            regions[name] = tuple(map(parse_code, codes if isinstance(codes, list) else [codes]))
+        except InputError as error:
+            raise InputError(f"In {path}, the label '{name}' is faulty. {error}") from None
+    ignored = regions.pop("ignore", ())
+    names = {code: str(code) for codes in regions.values() for code in codes}
+    names |= {codes[0]: name for name, codes in reversed(regions.items()) if len(codes) == 1}
+    has_regions = any(len(codes) > 1 for codes in regions.values())
+    return Legend(
+        dict(sorted((names | dict.fromkeys(ignored, "ignore")).items())),
+        ignore=frozenset(ignored),
+        exclude_from_mean=frozenset(names.keys() & {0}),
+        unions={name: own for name, own in regions.items() if has_regions and any(own)},
+    )
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import FileError, InputError
-from segeval.formats.base import Raster, Reader, Segment, WholeReader
+from segeval.formats.base import Pixels, Raster, Reader, Segment, WholeReader
 from segeval.formats.gdal.access import cannot_read, open_bytes, reading
 from segeval.formats.gdal.library import vsi_name
 from segeval.formats.gdal.sources import on_disk
@@ -67,14 +67,14 @@ class VolumeRaster(Raster):
     def open(self) -> Reader:
         return WholeReader(self._load)
 
-    def _load(self) -> Column:
+    def _load(self) -> Pixels:
         may_be_labels = self.is_rounded and len(self.bands) == 1
         values = self._as_labels() if may_be_labels else None
         if values is None:
             values = np.empty((len(self.bands), self.grid.size), self.dtype)
             for band, place, part in self._parts():
                 values[band, place] = part
-        return values.reshape(-1, *self.grid.shape)
+        return Pixels(values.reshape(-1, *self.grid.shape))
 
     def _as_labels(self) -> Column | None:
         """None if it holds fractions. Scaled integers may miss a label by half their slope."""

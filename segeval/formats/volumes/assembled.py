@@ -11,7 +11,7 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
-from segeval.formats.base import Pixels, Raster, Reader, joined_below
+from segeval.formats.base import Pixels, Raster, Reader, WholeReader, joined_below
 from segeval.geo.grid import Grid, Window
 from segeval.model.legend import Legend
 from segeval.notes import Note
@@ -31,10 +31,9 @@ class StackedSlices(Raster, Reader):
         height, parts = self.planes[0].grid.shape[0], []
         for number in range(window.row // height, -(-(window.row + window.height) // height)):
             plane = _read_as(self.planes[number], self)
-            with closing(plane.open()) as reader:
-                parts.append(
-                    reader.read(window.moved(-number * height, 0).within(plane.grid.shape))
-                )
+            parts.append(
+                plane.read_once(window.moved(-number * height, 0).within(plane.grid.shape))
+            )
         return joined_below(parts)
 
 
@@ -80,18 +79,12 @@ def moved_volume(
     return MovedVolume(**header, source=source, matrix=matrix, **facts)
 
 
-class _MovedReader(Reader):
+class _MovedReader(WholeReader):
     def __init__(self, raster: MovedVolume) -> None:
+        super().__init__(self._moved)
         self._raster = raster
-        self._pixels: Pixels | None = None
 
-    def read(self, window: Window) -> Pixels:
-        self._pixels = self._pixels or self._load()
-        bands, *masks = self._pixels
-        parts = (None if mask is None else mask[window.slices] for mask in masks)
-        return Pixels(bands[(..., *window.slices)], *parts)
-
-    def _load(self) -> Pixels:
+    def _moved(self) -> Pixels:
         from segeval.kernels.resampling import nearest_voxels
 
         raster, source = self._raster, _read_as(self._raster.source, self._raster)

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.doubts import Doubt, Reading, settle
+from segeval.doubts import Doubt, Reading
 from segeval.errors import InputError
 from segeval.formats.annotations import no_area_notes
 from segeval.formats.drawn import DrawnRaster
@@ -47,9 +47,7 @@ def drawn_features(
     for position, vector in vectors.items():
         drawn = _rasters(vector, grids, label, known, rules, notes)
         if vector.role == "reference" and len(known.used) > 1:
-            notes += settle(
-                _background_doubts(vector, grids[0], rules), as_is=rules.options["as_is"]
-            ).notes
+            notes += rules.settled(_background_doubts(vector, grids[0], rules))
         source = replace(vector.source, threshold=None, nodata=None)
         rasters = [as_asked(own, vector.role, rules) for own in drawn]
         found[position] = SourceImages(
@@ -149,19 +147,15 @@ def _labels(vector: Vector, known: ClassCodes, rules: Rules) -> list[Any] | None
 
 def _codes(labels: list[Any], vector: Vector, known: ClassCodes) -> list[int | None]:
     """A feature's number is its code, even if that is 0."""
-    typed = [
-        own
-        if own is None
-        else int(own)
-        if isinstance(own, int | float) and own % 1 == 0
-        else str(own)
-        for own in labels
-    ]
     if fractions := [own for own in labels if isinstance(own, float) and own % 1]:
         raise InputError(
             f"{vector.features.name} has classes that are fractions, such as {fractions[0]:g}. "
             "Choose a field of class codes or names with --field."
         )
+    typed = [
+        int(own) if isinstance(own, int | float) else own if own is None else str(own)
+        for own in labels
+    ]
     numbers = {own: own for own in typed if isinstance(own, int)}
     names = (own for own in typed if isinstance(own, str))
     is_recoded = vector.source.recode is not None

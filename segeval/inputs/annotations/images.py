@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import TypeGuard
 
-from segeval.doubts import Doubt, Reading, settle
+from segeval.doubts import Doubt, Reading
 from segeval.errors import InputError
 from segeval.formats.annotations import AnnotatedImage
 from segeval.inputs.annotations import Annotations
-from segeval.inputs.files import FileList, Folder
+from segeval.inputs.files import FileList, Folder, Unopened
 from segeval.inputs.pairing import doubtful_notes, pair_folders, shared_files
-from segeval.inputs.spec import Rules, Source
+from segeval.inputs.spec import SCORED_ROLES, Rules
 from segeval.notes import Note
 from segeval.paths import is_path, shown
 from segeval.text import listing, plural
@@ -22,28 +22,27 @@ _FEWEST_UNLISTED, _MOST_UNLISTED = 10, 0.75
 
 
 def with_empty_images(
-    folders: Sequence[Folder | None],
-    sources: Sequence[Source | None],
-    rules: Rules,
-    notes: list[Note],
-) -> list[Folder | None]:
-    """The reference's and the maps' folders. Annotations get the images that only others have."""
-    known = [own for own in folders if own and not _omits_empty_images(own)]
-    files = [
-        shown(own.data)
-        for own, f in zip(sources, folders, strict=True)
-        if own and not f and is_path(own.data)
-    ]
-    if not all(folders):
-        return [_beside_a_file(own, files, n, rules, notes) for n, own in enumerate(folders)]
-    if isinstance(known and known[0], FileList):
-        return list(folders)
-    lead = known[0] if known else _all_images(list(filter(None, folders)))
+    wanted: Sequence[Unopened], rules: Rules, notes: list[Note]
+) -> list[Unopened]:
+    """The same sources, among which annotations get the images that only others have."""
+    scored = [own for own in wanted if own.role in SCORED_ROLES]
+    folders = [own.folder for own in scored if own.folder]
+    if len(folders) < len(scored) or scored[0].role != "reference":
+        singles = [own.source.data for own in scored if not own.folder]
+        files = [shown(data) for data in singles if is_path(data)]
+        return [
+            own._replace(folder=_beside_a_file(own.folder, files, own.role, rules, notes))
+            for own in wanted
+        ]
+    known = [own for own in folders if not _omits_empty_images(own)]
+    lead = known[0] if known else _all_images(folders)
     return [
-        _completed(own, lead, rules, notes, is_reference=n == 0)
-        if _omits_empty_images(own)
+        own._replace(
+            folder=_completed(own.folder, lead, rules, notes, is_reference=own.role == "reference")
+        )
+        if _omits_empty_images(own.folder) and not isinstance(lead, FileList)
         else own
-        for n, own in enumerate(folders)
+        for own in wanted
     ]
 
 
@@ -90,7 +89,7 @@ def _completed(
             f"{evidence} They would be scored as images with nothing in them.",
             (reading,),
         )
-        notes += settle([doubt], as_is=rules.options["as_is"]).notes
+        notes += rules.settled([doubt])
     elif empty:
         notes.append(Note("empty images", f"{evidence} Each is scored as empty."))
     stems = {file: own.stem(theirs) for file, theirs in pairs.items()}
@@ -99,7 +98,7 @@ def _completed(
 
 
 def _beside_a_file(
-    own: Folder | None, files: Sequence[str], position: int, rules: Rules, notes: list[Note]
+    own: Folder | None, files: Sequence[str], role: str, rules: Rules, notes: list[Note]
 ) -> Folder | None:
     """One image goes with one file whatever their names. Among several, the name picks."""
     if not isinstance(own, Annotations) or len(own.files) == 1:
@@ -111,5 +110,5 @@ def _beside_a_file(
     single = Folder(files[0], (PurePath(files[0]).name,))
     if _omits_empty_images(own):
         own = _completed(own, single, rules, notes, is_reference=False)
-    pair = [own, single] if position == 0 else [single, own]
-    return shared_files(pair, rules.options["allow_unpaired"], notes)[position > 0]
+    pair = [own, single] if role == "reference" else [single, own]
+    return shared_files(pair, rules.options["allow_unpaired"], notes)[pair.index(own)]

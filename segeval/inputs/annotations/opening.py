@@ -22,7 +22,13 @@ from segeval.formats.tables.sheets import WORKBOOK_SUFFIXES
 from segeval.inputs.files import TABLES, Folder, files_in, is_folder, matches
 from segeval.inputs.spec import Source
 from segeval.notes import Note
-from segeval.paths import is_remote, shown, split_member, without_query, without_suffix
+from segeval.paths import (
+    bare_name,
+    may_exist,
+    shown,
+    split_member,
+    without_suffix,
+)
 from segeval.text import listing
 
 _START = 2**16  # bytes, which show what a file is
@@ -35,8 +41,8 @@ def open_annotations(source: Source, options: Mapping[str, Any]) -> AnnotationSe
     path, options = os.fspath(source.data), {**options, "field": source.field or options["field"]}
     if is_folder(path):
         return _of_folder(path, source.glob, options)
-    name, file = shown(path), without_query(split_member(path)[0]).lower()
-    if not (is_remote(path) or os.path.exists(split_member(path)[0])):
+    name, file = shown(path), bare_name(path)
+    if not may_exist(path):
         return None
     if file.endswith((".yaml", ".yml")):
         if found := _of_yolo_dataset(Path(path), source.glob):

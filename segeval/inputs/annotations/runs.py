@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,6 @@ from segeval.doubts import Doubt, Reading
 from segeval.formats.annotations.run_tables import RunShapes
 from segeval.formats.base import Raster
 from segeval.formats.drawn import DrawnRaster
-from segeval.geo.grid import Window
 from segeval.inputs.scene import SourceImages
 from segeval.inputs.spec import Rules
 
@@ -28,7 +26,8 @@ def run_doubts(scored: Sequence[SourceImages], rules: Rules) -> Iterator[Doubt]:
     """The wrong order or size gives stripes. In a square image, it turns the mask over."""
     others = [images for images in scored if _runs_of(images.rasters[0]) is None]
     for images in scored:
-        with_runs = [(n, own) for n, r in enumerate(images.rasters) if (own := _runs_of(r))]
+        every = enumerate(map(_runs_of, images.rasters))
+        with_runs = [(n, own) for n, own in every if own and own.image.annotations]
         looked_at = with_runs[:: -(-len(with_runs) // _LOOKS) or 1]
         pairs = [(images.rasters[n], others[0].rasters[n]) for n, _ in looked_at if others]
         start = f"The run-length masks of {images.label}"
@@ -100,7 +99,7 @@ def _overlap(pairs: Sequence[tuple[Raster, Raster]], *, by_columns: bool) -> flo
         is_comparable = theirs.grid.shape == ours.grid.shape and len(theirs.bands) == 1
         if is_comparable and ours.grid.size <= _MOST_PIXELS_LOOKED_AT and (runs := _runs_of(ours)):
             masks = (
-                _marked(ours.like(shapes=replace(runs, down_columns=by_columns))),
+                _marked(ours.like(shapes=replace(runs, by_columns=by_columns))),
                 _marked(theirs),
             )
             both, either = both + np.logical_and(*masks).sum(), either + np.logical_or(*masks).sum()
@@ -111,7 +110,6 @@ def _marked(raster: Raster) -> Column:
     """Where it has anything but the background. Scores count from half of their highest."""
     if raster.is_drawn:
         raster = raster.like(has_sets=False, keeps_objects=False, background=0)
-    with closing(raster.open()) as reader:
-        values = reader.read(Window(0, 0, *raster.grid.shape)).bands[0]
+    values = raster.read_once().bands[0]
     has_scores = values.dtype.kind == "f" and (values % 1).any()
     return np.asarray(values > (np.nanmax(values) / 2 if has_scores else 0))

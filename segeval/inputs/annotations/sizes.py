@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from segeval.doubts import Doubt, Reading, settle
+from segeval.doubts import Doubt, Reading
 from segeval.errors import InputError
 from segeval.formats.annotations import Size
 from segeval.formats.as_shown import ORIENTATION_TAG
@@ -30,7 +30,7 @@ def with_sizes(
     """Each annotated image with its size, and with the options that say how it is drawn."""
     scored = [images for images in opened if images.role in SCORED_ROLES]
     for images in scored:
-        if images.rasters[0].grid.depth or len(rules.options["spacing"] or ()) == 3:
+        if images.rasters[0].grid.depth or len(rules.spacing) == 3:
             raise InputError(
                 f"Annotations are of 2-D images, and {images.label} is scored as a volume. Give "
                 "both sides as volumes, or both as 2-D images."
@@ -46,7 +46,7 @@ def with_sizes(
         for images, own in zip(scored, sized, strict=True)
     ]
     doubts = (*_frame_doubts(read), *run_doubts(read, rules))
-    notes += settle(doubts, as_is=rules.options["as_is"]).notes
+    notes += rules.settled(doubts)
     return [*read, *opened[len(read) :]]
 
 

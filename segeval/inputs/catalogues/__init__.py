@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from segeval.errors import InputError
-from segeval.formats import FORMATS
+from segeval.errors import FileError, InputError
+from segeval.formats import FORMATS, raster_suffixes
+from segeval.formats.documents import resolved, start_of, whole_of
 from segeval.formats.gdal.access import GdalSettings, current_settings, gdal_settings, reading
 from segeval.formats.gdal.library import is_http
 from segeval.formats.gdal.retries import MANY_PAUSES, with_retries
-from segeval.inputs.files import TABLES, FileList, Folder, Listed
+from segeval.formats.tables.sheets import decode
+from segeval.inputs.files import TABLES, FileList, Folder, Listed, short_names
 from segeval.inputs.spec import Source, recorded_path
 from segeval.notes import Note
-from segeval.paths import is_path, is_remote, shown, split_member, without_query
+from segeval.paths import (
+    bare_name,
+    is_path,
+    is_remote,
+    may_exist,
+    shown,
+    without_query,
+)
 from segeval.text import distinct
 
 if TYPE_CHECKING:
@@ -33,11 +42,12 @@ _OF_OTHER_FILES = (
     ".zarr",
     *" ".join(f.suffixes for f in FORMATS).split(),
 )
+_LINES_LOOKED_AT = 3
 
 
 def _may_list(path: str) -> bool:
     """By its name. That of an API's search or item has no suffix of any format."""
-    name = without_query(split_member(path)[0]).lower()
+    name = bare_name(path)
     if name.endswith(_OF_LISTS):
         return is_remote(path) or os.path.isfile(path)
     return is_http(path) and not name.endswith(_OF_OTHER_FILES)
@@ -58,10 +68,8 @@ def open_listed(
         )
     if not _may_list(path):
         return None
-    from segeval.formats.documents import start_of, whole_of
     from segeval.formats.stac import is_stac, read_items
     from segeval.inputs.catalogues.items import Catalogue
-    from segeval.inputs.catalogues.lists import is_list_of_rasters, read_list
 
     name = without_query(path).lower()
     is_named_so = name.endswith(_OF_LISTS)
@@ -73,13 +81,47 @@ def open_listed(
             if is_named_so or "code: 404" not in str(error):
                 raise
             return None  # such as a raster that is stored as a folder
-        is_list = name.endswith(".txt") and is_list_of_rasters(start[:_START])
+        is_list = name.endswith(".txt") and _is_list_of_rasters(start[:_START])
         if not (is_list or is_stac(start[:_START])):
             return None
         stored = start if is_whole else with_retries(path, partial(whole_of, path), MANY_PAUSES)
         if is_list:
-            return read_list(path, stored, notes)
+            return _read_list(path, stored, notes)
         return Catalogue.of(path, read_items(path, stored))
+
+
+def _entries(stored: bytes, name: str, notes: list[Note]) -> Iterator[tuple[int, str]]:
+    """Each line with its number. Windows and spreadsheets put paths in quotes."""
+    for number, line in enumerate(str(decode(stored, name, notes) or "").splitlines(), 1):
+        if (entry := line.strip("\ufeff\u00a0 \t\"',;")) and not entry.startswith("#"):
+            yield number, entry
+
+
+def _names_a_raster(entry: str) -> bool:
+    return is_remote(entry) or bare_name(entry).endswith(raster_suffixes())
+
+
+def _is_list_of_rasters(start: bytes) -> bool:
+    entries = [entry for _, entry in _entries(start, "", [])]
+    return any(map(_names_a_raster, entries[:_LINES_LOOKED_AT]))
+
+
+def _read_list(location: str, stored: bytes, notes: list[Note]) -> Listed:
+    """A raster's path or URL on each line. Relative paths start from the list's own folder."""
+    name, lines = shown(location), dict[str, int]()
+    for number, entry in _entries(stored, name, notes):
+        path, where = resolved(entry, location), f"In {name}, line {number}"
+        if not _names_a_raster(entry):
+            raise InputError(f"{where} names no raster. Start it with # if it is a comment.")
+        if not may_exist(path):
+            raise FileError(
+                f"{where}: there is no {path}. Correct the path, which is taken to start from the "
+                "list's own folder."
+            )
+        if (first := lines.setdefault(path, number)) != number:
+            raise InputError(f"{where} repeats line {first}. Remove one of the two.")
+    paths = dict(sorted(zip(short_names(list(lines)), lines, strict=True)))
+    return Listed(location, tuple(paths), paths=paths)
 
 
 def with_tiles_listed(sources: Sequence[tuple[str, Source]], notes: list[Note]) -> list[Source]:

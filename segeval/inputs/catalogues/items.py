@@ -169,9 +169,8 @@ class Catalogue(Listed):
         for file in self.files:
             own, _ = self.items[file].classes(self.assets[file])
             for code, name in own.names.items():
-                if (known := names.setdefault(code, name)) != name and folded(known) != folded(
-                    name
-                ):
+                known = names.setdefault(code, name)
+                if known != name and folded(known) != folded(name):
                     raise InputError(
                         f"In {shown(self.path)}, the code {code} is both '{known}' and '{name}', "
                         "so its items are not tiles of one map. Choose the items of one product by "

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -12,11 +13,14 @@ import numpy as np
 
 from segeval.arrays import Column, Floats
 from segeval.errors import FileError, InputError
+from segeval.formats import opening_together
 from segeval.formats.features import Features
 from segeval.geo.crs import reproject, same_crs
 from segeval.geo.grid import Grid, Tiling, footprint
 from segeval.geo.shapes import Shapes, shapely
 from segeval.inputs.catalogues.items import SWAPPED, Catalogue, degrees, grid_of, shared_parts
+from segeval.inputs.files import Unopened
+from segeval.inputs.scene import SourceImages
 from segeval.inputs.spec import Request, Spots
 from segeval.notes import Note
 from segeval.paths import shown
@@ -24,6 +28,8 @@ from segeval.paths import shown
 _ROUNDING = 1e-7  # degrees, or about a centimetre
 _SEAM = 1e-3  # degrees that may lie between the rounded boxes of two neighbours
 _TURNS = np.array([-360, 0, 360])
+# It opens some of the sources at once, by their positions, and pairs none of them if told so.
+Opener = Callable[[Mapping[int, Unopened], bool], dict[int, SourceImages]]
 
 
 class Ground(NamedTuple):
@@ -39,7 +45,73 @@ class Ground(NamedTuple):
     is_a_mask: bool = False
 
 
-def limits_of(request: Request, vectors: Sequence[tuple[str, Features]]) -> Iterator[Ground]:
+def open_touched(
+    wanted: Sequence[Unopened],
+    request: Request,
+    vectors: Sequence[tuple[str, Features]],
+    open_some: Opener,
+    notes: list[Note],
+) -> list[SourceImages]:
+    """First the plain sources, then the catalogue that sets the grid, and then the others."""
+    catalogues = {
+        at: own.folder for at, own in enumerate(wanted) if isinstance(own.folder, Catalogue)
+    }
+    opened = open_some({at: own for at, own in enumerate(wanted) if at not in catalogues}, False)
+    roles = [own.role for own in wanted]
+
+    def open_items(chosen: Mapping[int, Catalogue]) -> dict[int, SourceImages]:
+        return open_some({at: wanted[at]._replace(folder=own) for at, own in chosen.items()}, True)
+
+    def ground_of(*positions: int, leaves_out_labels: bool = False) -> Ground:
+        names, grids = list[str](), list[Grid | None]()
+        for at in positions:
+            if at in opened:
+                names.append(opened[at].label)
+                grids += [raster.grid for raster in opened[at].rasters]
+            else:
+                names.append(shown(catalogues[at].path))
+                grids += map(catalogues[at].footprint, catalogues[at].files)
+        return Ground(" or ".join(names), grids, leaves_out_labels)
+
+    masks = [
+        ground_of(at)._replace(is_a_mask=True) for at, role in enumerate(roles) if role == "mask"
+    ]
+    limits, first = [*_limits_of(request, vectors), *masks], 0
+    others = catalogues.keys() - {first}
+    # Erosion and measures look at the pixels around a scored one, which may lie in the next item.
+    narrowed = partial(_touched, with_neighbours=bool(request.rules.spatial.settings))
+
+    def on_the_grid(margin: float, notes: list[Note]) -> dict[int, Catalogue]:
+        frame = ground_of(first)
+        grounds = {at: [frame] if roles[at] == "zones" else [*limits, frame] for at in others}
+        return {at: narrowed(catalogues[at], grounds[at], margin, notes) for at in sorted(others)}
+
+    likely: Iterable[Catalogue] = ()
+    if first in catalogues:
+        maps = [at for at, role in enumerate(roles) if role == "predicted"]
+        # Labels beyond the maps matter as misses, as gaps in a mask, or for a map of polygons.
+        is_all = request.rules.options["missing"] == "wrong" or bool(masks)
+        is_all |= not {"predicted", "mask"}.isdisjoint(dict(vectors))
+        by_maps = roles[first] == "reference" and maps and not is_all
+        grounds = [*limits, *([ground_of(*maps, leaves_out_labels=True)] if by_maps else [])]
+        catalogues[first] = narrowed(catalogues[first], grounds, 0, notes)
+        likely = [catalogues[first], *on_the_grid(0, []).values()]
+    with opening_together([own.path_of(file) for own in likely for file in own.files]):
+        opened |= open_items({first: catalogues[first]} if likely else {})
+        # A pixel of the grid that lies in the mask may reach into an item that does not.
+        margin = _pixel_degrees(opened[first].rasters[0].grid)
+        opened |= open_items(on_the_grid(margin, notes))
+    for at in catalogues:
+        if not opened[at].is_mosaic:
+            raise InputError(
+                f"Some items in {opened[at].label} have the very same grid, so they are not tiles "
+                "of one map. Choose among them by their date or their ids, as with "
+                "--predicted-date or --predicted-glob."
+            )
+    return [opened[at] for at in sorted(opened)]
+
+
+def _limits_of(request: Request, vectors: Sequence[tuple[str, Features]]) -> Iterator[Ground]:
     """The polygons and points beyond which nothing is scored. `vectors` go by their roles."""
     rules = request.rules
     has_background = rules.background not in (None, "none") or rules.spatial.of_instances
@@ -51,7 +123,7 @@ def limits_of(request: Request, vectors: Sequence[tuple[str, Features]]) -> Iter
         yield Ground("the points", request.only_at)
 
 
-def touched(
+def _touched(
     catalogue: Catalogue,
     grounds: Sequence[Ground],
     margin: float,
@@ -111,7 +183,7 @@ def _files_meeting(
     return [file for file in files if file not in missed]
 
 
-def pixel_degrees(grid: Grid) -> float:
+def _pixel_degrees(grid: Grid) -> float:
     """About the side of its pixels."""
     cols, rows = np.array([[0, 1], [0, 1]]) + np.array(grid.shape[::-1])[:, None] / 2
     x, y = reproject(*grid.to_world(cols, rows), grid.crs, degrees())
