@@ -18,7 +18,10 @@ def check_writable(path: StrPath, *, folder: bool = False) -> None:
     if not target.parent.is_dir():
         raise FileError(f"Cannot write {path}: its folder does not exist. Create the folder first.")
     if folder and target.exists() and (target.is_file() or any(target.iterdir())):
-        raise FileError(f"Cannot write {path}: it must be a new or empty folder.")
+        raise FileError(
+            f"Cannot write {path}: it must be a new or empty folder. Choose another name, or empty "
+            "the folder."
+        )
     if not folder and target.exists() and not target.is_file():
         raise FileError(
             f"Cannot write {path}: it is a folder or a device, and not a regular file. Choose "

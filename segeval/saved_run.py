@@ -98,7 +98,9 @@ def load_data(path: StrPath) -> CountData | ScoreData:
         with h5netcdf.File(path, "r", phony_dims="sort") as file:
             version = file.attrs.get("format_version")
             if version is None or "segeval_version" not in file.attrs:
-                raise InputError(f"{path} is not a run saved by segeval.")
+                raise InputError(
+                    f"{path} is not a run saved by segeval. Give a file that --save wrote."
+                )
             if int(version) > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format version {version}, from segeval "

@@ -141,7 +141,13 @@ class Polygons:
             text = f"left out {plural(strays, 'part')} of a geometry collection with no area."
             notes.append(Note("stray parts", text, scope=name))
         if features.crs is None:
-            notes.append(Note("no CRS", f"{name} has no CRS, so it is taken to have the raster's."))
+            notes.append(
+                Note(
+                    "no CRS",
+                    f"{name} has no CRS, so it is taken to have the raster's. If it has another, "
+                    "assign that to the file.",
+                )
+            )
         numbered = Shapes(shapes, np.arange(len(shapes)))
         facts = features.crs, features.may_be_pixels, notes, background, nodata
         return cls(name, numbered, values.astype(np.int64), *facts)

@@ -12,6 +12,7 @@ from functools import cache
 from segeval.paths import StrPath
 
 TEXT_TABLES = (".csv", ".tsv", ".txt")
+_OF_RASTERS = ".tif .tiff .png .jpg .jpeg .bmp .gif .webp .jp2 .img .vrt .nc"
 _OTHER_VERBS = (
     "For sample points use segeval estimate, and for a confusion matrix use segeval matrix. A "
     "table of run-length masks needs a column such as EncodedPixels."
@@ -28,8 +29,8 @@ _KINDS = {
     ".shx .prj .cpg": ("a part of a Shapefile", "Give the .shp file."),
     ".xml .qml .tfw": ("a description of other files", "Give the raster or the masks themselves."),
     ".qgz .qgs .aprx .mxd .lyrx": ("a GIS project", "Give the file of the layer that you mean."),
-    ".pdf .docx .html .md": ("a document", "Give the file of the map or the mask itself."),
-    ".tif .tiff .png .jpg .jpeg .jp2 .img .vrt .nc": ("a raster", ""),
+    ".pdf .doc .docx .pptx": ("a document", "Give the file of the map or the mask itself."),
+    _OF_RASTERS: ("a raster", ""),
 }
 
 _SUFFIXES_IN: ContextVar[Callable[[str], Mapping[str, Set[str]] | None] | None] = ContextVar(
@@ -59,7 +60,7 @@ def why_not_a_raster(path: str) -> str:
                 "it is not a raster, but text, such as the error page of a download that failed. "
                 "Open it in a text editor to see what it says."
             )
-    if explain_not_a(path, "table") is None:
+    if not path.lower().endswith(tuple(_OF_RASTERS.split())):
         return "it is not in a format of rasters that segeval reads. Save it as a GeoTIFF or a PNG."
     return "it is not a raster of the format that its name says, so it may be damaged."
 

@@ -207,7 +207,9 @@ def _format_notes(rasters: Sequence[Raster], source: Source, decoder: Decoder) -
 
 
 def transparency_note(files: Sequence[str], role: str) -> Note:
-    remedy = f"If it is the background, --{role}-nodata none keeps it."
+    remedy = (
+        f"If the transparent pixels are the background, give --{role}-nodata none to score them."
+    )
     return Note(
         f"{role} transparency", "has transparency, which is taken as nodata.", remedy, tuple(files)
     )

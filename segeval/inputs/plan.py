@@ -217,8 +217,8 @@ def plan_scenes(request: Request) -> ScanPlan:
         and sum(bool(scene.image.grid.crs) for scene in scenes) > 1
     ):
         text = (
-            "These tiles are not read as one raster, so edges and objects end at the border of "
-            "each tile."
+            "The georeferenced files are scored as separate images, and not as one mosaic, so "
+            "edges and objects end at the border of each file."
         )
         notes.append(Note("images apart", text))
     extents = [[raster.grid for raster in images.rasters] for images in scored]

@@ -136,7 +136,7 @@ class Vector:
             f"{evidence}, so {on_top.meaning}. "
             "In any other overlap, a pixel belongs to the later polygon in the file."
         )
-        notes.append(Note(hidden.kind, text, "--as-is keeps the file's order.", scope=name))
+        notes.append(Note(hidden.kind, text, "To keep the file's order, give --as-is.", scope=name))
         reordered = polygons.in_order(overlaps.order_that_buries_none())
         return [reordered.on(raster.grid, raster.name) for raster in rasters]
 

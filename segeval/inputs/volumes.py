@@ -253,7 +253,11 @@ def _in_one_frame(raster: Raster, reference: Raster) -> tuple[Space, Space]:
         f"{raster.name} is {raster.grid.describe_size()} and {reference.name} is "
         f"{reference.grid.describe_size()}. Unless both have an origin and an orientation, they "
         "must be the same size. Resample one to the other."
-        + (" --spacing Y,X keeps a stack's slices as images." if raster.grid.depth == 1 else "")
+        + (
+            " To score a stack's slices as separate images, give --spacing Y,X."
+            if raster.grid.depth == 1
+            else ""
+        )
     )
 
 

@@ -185,10 +185,10 @@ def _runs(shape: Any, size: Size) -> Column:
             )
         shape = masks.merge(masks.frPyObjects(shape, *size))
     if tuple(shape["size"]) != size:
+        stated, wanted = (f"{width:,} × {height:,}" for height, width in (shape["size"], size))
         raise InputError(
-            "its mask is {1:,} × {0:,} pixels, and the image is {3:,} × {2:,}.".format(
-                *shape["size"], *size
-            )
+            f"its mask is {stated} pixels, and the image is {wanted}. Export the masks at the "
+            "size of their images."
         )
     counts = shape["counts"].encode() if isinstance(shape["counts"], str) else shape["counts"]
     is_sound = isinstance(counts, bytes) or min(counts, default=0) >= 0

@@ -55,7 +55,7 @@ def read_labelme(documents: Iterable[tuple[str, str, Any]], path: str) -> Annota
                 f"{name} has no 'shapes', so it is not a LabelMe file like the others in its "
                 "folder. Move it out of the folder."
             )
-        with Entry(name, "its size or its list of shapes"):
+        with Entry(name, "top level"):
             height = document.get("imageHeight")
             size = checked_size(height, document["imageWidth"]) if height else None
             shapes = list(document["shapes"] or ())

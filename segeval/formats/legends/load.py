@@ -265,7 +265,11 @@ def _read_crosswalk(sheet: Sheet, names: Names) -> Recoding:
     if old is None or new is None:
         old, new = _old_and_new(records)
     if len(records.columns) > 2 or records.headed(*_OLD) is None or records.headed(*_NEW) is None:
-        sheet.note("columns", f"{records.title(old)} is recoded to {records.title(new)}.")
+        sheet.note(
+            "columns",
+            f"{records.title(old)} is recoded to {records.title(new)}. If that is wrong, head the "
+            "columns 'from' and 'to'.",
+        )
     builder = _Builder(names)
     for row, pair in enumerate(zip(_labels(records, old), _labels(records, new), strict=True)):
         try:

@@ -137,7 +137,11 @@ def _say_what_was_taken(records: Records, columns: _Columns) -> None:
     if colour:
         taken.append(f"{listing(map(records.title, colour))} as the colours")
     if len(records.columns) > 1:
-        records.sheet.note("columns", f"segeval takes {'; '.join(taken)}.")
+        records.sheet.note(
+            "columns",
+            f"segeval takes {'; '.join(taken)}. If that is wrong, head the columns 'code', 'name' "
+            "and 'colour'.",
+        )
     if code is None:
         first = records.cells(name)[0]
         text = f"it has no codes, so its rows are numbered from 0, which is '{first}'."
@@ -192,7 +196,11 @@ def _tolerances(records: Records, codes: Sequence[int]) -> dict[int, float]:
     found: dict[int, float] = {}
     for row, number in zip(rows, *filled.numbers(col), strict=True):
         if number < 0 or found.setdefault(codes[row], float(number)) != float(number):
-            raise records.fault(row, "a class takes one tolerance, of 0 or more.")
+            raise records.fault(
+                row,
+                "the tolerance is negative, or differs from an earlier one for this class. Give "
+                "each class one tolerance, of 0 or more.",
+            )
     return found
 
 
@@ -211,7 +219,10 @@ def _typed_colours(records: Records, cols: Sequence[int]) -> list[str]:
 def _flag(text: str) -> bool:
     word = re.sub(r"[.,]0+$", "", text.casefold())
     if word not in _YES | _NO:
-        raise InputError(f"'{text}' under ignore is neither yes nor no.")
+        raise InputError(
+            f"'{text}' in the column 'ignore' is neither yes nor no. Write one of those, or leave "
+            "it empty."
+        )
     return word in _YES
 
 

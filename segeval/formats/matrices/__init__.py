@@ -142,7 +142,8 @@ def _the_one_of_counts(candidates: list[FoundMatrix | InputError], sheet: Sheet)
     if len(candidates) > 1:
         sheet.note(
             "several matrices",
-            f"of its {len(candidates)} tables, the one at line {likely[0].line} is read.",
+            f"of its {len(candidates)} tables, the one at line {likely[0].line} is read. To read "
+            "another, save it in a file of its own.",
         )
     return likely[0]
 

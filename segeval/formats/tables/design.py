@@ -182,7 +182,11 @@ def _read(sheet: Sheet) -> list[StratumSize]:
             f"{listing(map(records.title, sizes))}. Head one 'size'."
         )
     size, strata = records.title(sizes[0]), listing(map(records.title, keys))
-    sheet.note("columns", f"the sizes are taken from {size}, and the strata from {strata}.")
+    sheet.note(
+        "columns",
+        f"the sizes are taken from {size}, and the strata from {strata}. If that is wrong, head "
+        "the columns 'stratum' and 'size'.",
+    )
     return [
         StratumSize(tuple(filter(None, map(line.cell, keys))), float(size))
         for line, size in zip(records.lines, first, strict=False)

@@ -63,10 +63,13 @@ def parse_number(text: str, mark: str | None = None) -> Decimal:
     if re.match(rf"[+-]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+(?!\d)", cell):
         cell = cell.replace(grouping, "")
     elif grouping in cell:
-        raise ValueError(f"'{text}' is not a number with '{mark or '.'}' as its decimal mark.")
+        raise ValueError(
+            f"'{text}' is not a number with '{mark or '.'}' as its decimal mark. Use one decimal "
+            "mark throughout."
+        )
     cell = cell.replace(",", ".")
     if not _NUMBER.fullmatch(cell):
-        raise ValueError(f"'{text}' is not a number.")
+        raise ValueError(f"'{text}' is not a number. Correct it.")
     return Decimal(cell)
 
 
@@ -140,7 +143,11 @@ class Records:
         (numbers,) = self.numbers(col)
         for row, number in enumerate(numbers):
             if number != int(number):
-                raise self.fault(row, f"the {self.title(col)} cell {number} is not a whole number.")
+                raise self.fault(
+                    row,
+                    f"the {self.title(col)} cell {number} is not a whole number, as a class code "
+                    "must be. Correct it.",
+                )
         return [int(number) for number in numbers]
 
     def _number(self, col: int, row: int, mark: str | None) -> Decimal:

@@ -107,7 +107,10 @@ class ClassCodes:
         if others := [
             f"{own.name} for {self.names[c]}" for own, c in codes.items() if own.name and c in known
         ]:
-            text = f"{source} is taken to have other names for the same classes: {listing(others)}."
+            text = (
+                f"{source} is taken to have other names for the same classes: {listing(others)}. "
+                "If they are different classes, give a --legend that lists them all."
+            )
             self.notes.append(Note("other names", text))
         return codes
 

@@ -17,7 +17,7 @@ from segeval.formats import opening_together
 from segeval.formats.features import Features
 from segeval.geo.crs import reproject, same_crs
 from segeval.geo.grid import Grid, Tiling, footprint
-from segeval.geo.shapes import Shapes, shapely
+from segeval.geo.shapes import Shapes, shapely, touching
 from segeval.inputs.catalogues.items import SWAPPED, Catalogue, degrees, grid_of, shared_parts
 from segeval.inputs.files import Unopened
 from segeval.inputs.scene import SourceImages
@@ -150,8 +150,8 @@ def _touched(
     if len(files) < len(catalogue.files):
         text = (
             f"Only {len(files):,} of {len(catalogue.files):,} items in {shown(catalogue.path)} are "
-            f"read. The rest lie beyond {' or '.join(own.name for own in beyond)}, and their "
-            "pixels are not in any total."
+            f"read. By their bboxes the rest lie beyond {' or '.join(own.name for own in beyond)}, "
+            "and their pixels are not in any total."
         )
         is_partial = any(own.leaves_out_labels for own in beyond)
         notes.append(Note("partial cover" if is_partial else "items left out", text))
@@ -163,11 +163,18 @@ def _check_boxes_are_not_swapped(catalogue: Catalogue, ground: Ground, missed: s
     files = [file for file in catalogue.files if catalogue.items[file].box]
     boxes = np.array([catalogue.items[file].box for file in files])
     is_missed, swapped = np.array([file in missed for file in files]), boxes[:, SWAPPED]
-    suspects = np.flatnonzero(is_missed & (np.abs(swapped[:, 1::2]) <= 90).all(axis=1))
+    may_be_swapped, kept = (
+        is_missed & (np.abs(swapped[:, 1::2]) <= 90).all(axis=1),
+        boxes[~is_missed],
+    )
+    if len(kept):  # a map's tiles adjoin, and a world's items are too many to place twice
+        around = np.append(kept[:, :2].min(axis=0), kept[:, 2:].max(axis=0))
+        may_be_swapped &= touching(swapped, tuple(_grown(around, _SEAM)))
+    suspects = np.flatnonzero(may_be_swapped)
     if not len(suspects) or (is_met := _meeting(ground, swapped[suspects], 0)) is None:
         return
     for at in suspects[is_met]:
-        if not (shared_parts(swapped[at], boxes[~is_missed]) > 0.5).any():
+        if not (shared_parts(swapped[at], kept) > 0.5).any():
             with suppress(FileError):  # an item that lies elsewhere need not be readable
                 catalogue.open(files[at])
 
