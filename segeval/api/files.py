@@ -189,19 +189,21 @@ def report(
 
 
 def write_report(subject: Analysis | ScoreData | Result, path: StrPath) -> None:
-    from segeval.output.report.of_counts import counts_report
-    from segeval.output.report.of_others import change_report, estimate_report, scores_report
-
     if isinstance(subject, Analysis):
+        from segeval.output.report.of_counts import counts_report
+
         with gdal_settings():
             page, sources = counts_report(subject), list(input_paths(subject.data.all_runs))
         if photos := subject.options["photos"]:
             sources.append(os.fspath(photos))
-    elif isinstance(subject, ScoreData):
-        page, sources = scores_report(subject), list(input_paths(subject.runs))
     else:
-        page = change_report(subject) if subject.kind == "change" else estimate_report(subject)
-        sources = list(subject.sources)
+        from segeval.output.report.of_others import change_report, estimate_report, scores_report
+
+        if isinstance(subject, ScoreData):
+            page, sources = scores_report(subject), list(input_paths(subject.runs))
+        else:
+            page = change_report(subject) if subject.kind == "change" else estimate_report(subject)
+            sources = list(subject.sources)
     with write_output(path, "report", sources) as draft:
         draft.write_text(page.as_html(), encoding="utf-8")
 

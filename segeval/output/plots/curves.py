@@ -9,6 +9,7 @@ from segeval.errors import InputError
 from segeval.model.legend import class_position
 from segeval.model.scores import ScoreCounts, score_data_of
 from segeval.output.plots import style
+from segeval.output.plots.colours import colours_of
 from segeval.output.plots.style import Chart
 from segeval.output.words import number
 from segeval.paths import StrPath
@@ -38,7 +39,7 @@ def precision_recall(
 
 def curves_chart(entry: Entry, only: int | None = None) -> Chart:
     auprc, baseline = entry.scores.per_class["auprc"], entry.scores.per_class["baseline"]
-    colours = style.colours_of(entry.classes)
+    colours = colours_of(entry.classes)
     shown = [k for k in range(len(auprc)) if np.isfinite(auprc[k]) and only in (None, k)]
     if not shown:
         raise InputError("There is no curve to draw, as no scored pixel is a positive.")

@@ -125,7 +125,8 @@ def _panels(ax: Axes, dates: Sequence[str], count: int) -> tuple[list[Axes], Col
     x = np.array([day.toordinal() for day in days] if days and is_timed else range(len(dates)))
     across = _PANELS_ACROSS - style.is_narrow(ax)
     rows = -(-count // across)
-    ticks = np.unique(np.linspace(0, len(dates) - 1, min(len(dates), 3)).round().astype(int))
+    named = min(len(dates), 3 if max(map(len, dates)) < 8 else 2)
+    ticks = np.unique(np.linspace(0, len(dates) - 1, named).round().astype(int))
     ax.set_axis_off()
     panels = []
     for row, col in (divmod(number, across) for number in range(count)):

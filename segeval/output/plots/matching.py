@@ -6,6 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from segeval.output.plots import style
+from segeval.output.plots.colours import series_colour
 from segeval.output.plots.style import Chart
 from segeval.results import Entry
 
@@ -17,7 +18,7 @@ def matching_chart(entries: Sequence[Entry]) -> Chart:
         lines: list[tuple[Artist, str]] = []
         for number, entry in enumerate(entries):
             if matching := entry.matching:
-                colour, marker = style.series_colour(number), _MARKERS[number % len(_MARKERS)]
+                colour, marker = series_colour(number), _MARKERS[number % len(_MARKERS)]
                 (line,) = ax.plot(
                     matching.thresholds,
                     matching.accuracy,

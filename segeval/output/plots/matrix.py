@@ -16,9 +16,10 @@ from segeval.model.counts import Counts
 from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.model.provenance import input_paths
-from segeval.output.plots import view_of
+from segeval.output.plots import in_use, view_of
+from segeval.output.plots.colours import colours_of
 from segeval.output.plots.rows import estimate_entry
-from segeval.output.plots.style import INK, Chart, colours_of, frame, literal, name_classes, pitch
+from segeval.output.plots.style import INK, Chart, frame, literal, name_classes, pitch
 from segeval.output.words import number
 from segeval.paths import StrPath
 from segeval.results import Classes
@@ -60,13 +61,6 @@ def confusion(
             raise InputError(f"No pixel of {zone} is scored.")
     chart = matrix_chart(data.matrix(view.map), Classes.of(data), title)
     return chart.show(ax, path, input_paths(data.all_runs))
-
-
-def in_use(cells: Column) -> tuple[Column, Column]:
-    """The rows and columns of the classes that either side has, and of any pixels with none."""
-    size = len(cells)
-    rows = np.flatnonzero(cells.sum(axis=1) + cells[:, :size].sum(axis=0))
-    return rows, np.append(rows, size) if cells[:, size:].any() else rows
 
 
 def matrix_chart(

@@ -16,7 +16,8 @@ from segeval.model.counts import Counts, data_of
 from segeval.model.layout import Zone
 from segeval.model.provenance import input_paths
 from segeval.options.analysis import Models
-from segeval.output.plots import style, view_of
+from segeval.output.plots import FLOOR, style, view_of
+from segeval.output.plots.colours import SERIES, colours_of, series_colour
 from segeval.output.plots.style import WIDTH, Chart
 from segeval.output.views.change import amounts
 from segeval.output.words import area_text, interval_title, phrase, title
@@ -31,7 +32,7 @@ from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 if TYPE_CHECKING:
     import xarray as xr
 
-_SIDES = (("precision", style.BLUE, "o", -0.2), ("recall", style.SERIES[5], "s", 0.2))
+_SIDES = (("precision", style.BLUE, "o", -0.2), ("recall", SERIES[5], "s", 0.2))
 _HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 4}
 
 
@@ -67,13 +68,13 @@ def class_chart(entry: Entry, shown: Column) -> Chart:
             ice = values[name][shown]
             look: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": "none"}
             (plain,) = ax.plot(values[side][shown], y, ms=size + 2.5, mfc="white", mew=0.8, **look)
-            (filled,) = ax.plot(np.where(ice < style.FLOOR, np.nan, ice), y, ms=size - 0.5, **look)
+            (filled,) = ax.plot(np.where(ice < FLOOR, np.nan, ice), y, ms=size - 0.5, **look)
             entries += [(filled, title(name)), (plain, title(side))]
-            for row in np.flatnonzero(ice < style.FLOOR):
-                ax.plot(style.FLOOR, y[row], "<", color=colour, ms=size)
+            for row in np.flatnonzero(ice < FLOOR):
+                ax.plot(FLOOR, y[row], "<", color=colour, ms=size)
             if entry.has_intervals:
                 ends = entry.scores.statistics(name)
-                low, high = (np.maximum(ends[end][shown], style.FLOOR) for end in ("low", "high"))
+                low, high = (np.maximum(ends[end][shown], FLOOR) for end in ("low", "high"))
                 thin.append(ends["thin"][shown])
                 style.interval_lines(
                     ax, y, low, high, thin[-1], color=colour, linewidth=1.1, zorder=3
@@ -81,12 +82,12 @@ def class_chart(entry: Entry, shown: Column) -> Chart:
                 ice = np.fmin(ice, low)
             least = np.fmin.reduce(ice, initial=least)
         entries.append((Patch(color=style.MUTED, alpha=0.45), "Prevalence"))
-        if any((values[f"{side}_ice"][shown] < style.FLOOR).any() for side, *_ in _SIDES):
+        if any((values[f"{side}_ice"][shown] < FLOOR).any() for side, *_ in _SIDES):
             entries.append((style.mark("<", style.INK), "ICE below −1"))
         entries += style.thin_key(np.array(thin))
         ax.axvline(0, color=style.MUTED, linewidth=0.8)
         style.class_rows(ax, names, swatches)
-        ax.set_xlim(max(least, style.FLOOR) - 0.03, 1.03)
+        ax.set_xlim(max(least, FLOOR) - 0.03, 1.03)
         ax.set_xlabel("Value (an ICE of 0 is no better than chance)")
         ax.tick_params("x", labeltop=len(shown) > 40)
         said = f", with {interval_title(entry.method)}s" if entry.has_intervals else ""
@@ -228,7 +229,7 @@ def differences(
 
 
 def differences_chart(result: Result, metric: str | None = None) -> Chart:
-    maps, colours, method = result.challengers, style.colours_of(result.classes), result.method
+    maps, colours, method = result.challengers, colours_of(result.classes), result.method
     by_class = metric is not None and METRICS[metric].per_class
     if metric and by_class:
         names = result.classes.names
@@ -252,7 +253,7 @@ def differences_chart(result: Result, metric: str | None = None) -> Chart:
         for index, entry in enumerate(maps):
             value, low, high, thin = table[index, shown].T
             y = rows + (index - (len(maps) - 1) / 2) * 0.7 / len(maps)
-            colour, marker = style.series_colour(index), "osD^v"[index % 5]
+            colour, marker = series_colour(index), "osD^v"[index % 5]
             style.interval_lines(ax, y, low, high, thin, color=colour, linewidth=1.3)
             (points,) = ax.plot(value, y, marker, color=colour, ms=5 if len(rows) <= 20 else 3.5)
             entries.append((points, style.literal(entry.name)))

@@ -17,7 +17,16 @@ from segeval.model.legend import class_position
 from segeval.model.provenance import input_paths
 from segeval.options.analysis import Models
 from segeval.output import words
-from segeval.output.plots import describe_units, main_metrics, metric_title, style, too_few, view_of
+from segeval.output.plots import (
+    FLOOR,
+    describe_units,
+    main_metrics,
+    metric_title,
+    style,
+    too_few,
+    view_of,
+)
+from segeval.output.plots.colours import SERIES
 from segeval.output.plots.style import WIDTH, Chart
 from segeval.output.words import number, title
 from segeval.paths import StrPath
@@ -99,7 +108,7 @@ def _boxes(
     def draw(ax: Axes) -> None:
         entries: list[tuple[Artist, str]] = []
         for index, metric in enumerate(metrics):
-            colour, shift = style.SERIES[index], (index - (len(metrics) - 1) / 2) * width
+            colour, shift = SERIES[index], (index - (len(metrics) - 1) / 2) * width
             for place, level in enumerate(levels.values()):
                 if level.judged(metric).sum() > 1:
                     box = level.quantiles(metric, list(_QUANTILES.values()))
@@ -196,11 +205,11 @@ def scatter_chart(level: Level, metric: ChosenMetric, position: int | None = Non
         ):
             y = metric.values(source)[used]
             # For a map that is worse than chance, values down there are no outliers.
-            far = (y < style.FLOOR) & (pooled > 0)
+            far = (y < FLOOR) & (pooled > 0)
             look: dict[str, Any] = {"color": colour, "rasterized": many}
             look |= {"ms": 2.5, "alpha": 0.5} if many else {"ms": 4, "alpha": 0.8}
             ax.plot(x[~far], y[~far], marker, **look)
-            ax.plot(x[far], np.full(far.sum(), style.FLOOR), "v", **look)
+            ax.plot(x[far], np.full(far.sum(), FLOOR), "v", **look)
             entries.append((style.mark(marker, colour, ms=4), text))
             below |= bool(far.any())
         entries.append((ax.axhline(pooled, color=style.INK, linewidth=1, ls="--"), "Pooled"))
@@ -237,7 +246,7 @@ def split_chart(level: Level, metrics: list[ChosenMetric], level_units: Sequence
 
     def draw(ax: Axes) -> None:
         tied = ax.barh(rows, share, 0.6, color=style.ORANGE)
-        rest = ax.barh(rows, 1 - share, 0.6, left=share, color=style.SERIES[4])
+        rest = ax.barh(rows, 1 - share, 0.6, left=share, color=SERIES[4])
         ax.hlines(rows, low, high, color=style.INK, linewidth=1.2)
         ax.set_yticks(rows, list(splits), fontsize="small")
         ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Share of the metric's variance")
@@ -291,11 +300,11 @@ def runs_chart(level: Level, runs: Mapping[str, Sequence[int]], metric: ChosenMe
         labels = []
         for row, (name, each) in enumerate(scores.items()):
             least, q1, median, q3, most = np.quantile(each.by_unit, [0.05, 0.25, 0.5, 0.75, 0.95])
-            ax.hlines(row + 0.18, least, most, color=style.SERIES[4])
-            ax.barh(row + 0.18, q3 - q1, 0.26, left=q1, color=style.SERIES[4])
+            ax.hlines(row + 0.18, least, most, color=SERIES[4])
+            ax.barh(row + 0.18, q3 - q1, 0.26, left=q1, color=SERIES[4])
             ax.vlines(median, row + 0.05, row + 0.31, color=style.INK, linewidth=1)
             places = np.linspace(row - 0.32, row - 0.08, len(each.pooled))
-            ax.plot(each.pooled, places, "o", color=style.SERIES[5], ms=4, mec="white", mew=0.4)
+            ax.plot(each.pooled, places, "o", color=SERIES[5], ms=4, mec="white", mew=0.4)
             between_runs, _, between_places = (number(sd, 3) for sd in each.deviations())
             labels.append(
                 f"{style.literal(name)}\nSD {between_runs}, runs\nSD {between_places}, places"
@@ -306,8 +315,8 @@ def runs_chart(level: Level, runs: Mapping[str, Sequence[int]], metric: ChosenMe
         style.stripe_rows(ax, len(scores))
         style.frame(ax, f"Runs, and {used:,} {describe_units(level)}", "x")
         entries: list[tuple[Artist, str]] = [
-            (style.mark("o", style.SERIES[5], ms=4), "Each run, pooled"),
-            (Patch(color=style.SERIES[4]), "Places: quartiles, and 5% to 95%"),
+            (style.mark("o", SERIES[5], ms=4), "Each run, pooled"),
+            (Patch(color=SERIES[4]), "Places: quartiles, and 5% to 95%"),
         ]
         style.key(ax, entries, 2)
 

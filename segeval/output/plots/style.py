@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,14 +9,13 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.colors import is_color_like, to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox, ScaledTranslation, Transform, blended_transform_factory
+from matplotlib.transforms import ScaledTranslation, Transform, blended_transform_factory
 
-from segeval.arrays import Column, Floats
+from segeval.arrays import Column
 from segeval.output.files import check_output, write_output
+from segeval.output.plots.colours import SERIES, colours_of
 from segeval.paths import StrPath
 from segeval.results import Classes
 from segeval.text import printable
@@ -28,14 +26,8 @@ _LETTERS_OF_A_NARROW_TITLE, _LETTERS_OF_A_NARROW_LABEL = 34, 20
 _DPI = 200
 _PDF_STYLE: Any = {"pdf.fonttype": 42}  # journals refuse the default Type 3 fonts
 _MOST_PIXELS_ON_A_SIDE = 16_000
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#999999")
 BLUE, ORANGE = SERIES[:2]
-WRONG, RIGHT, NO_CLASS_COLOUR = "#ff00c8", "#dedede", "#3d3d3d"
-_LEAST_CONTRAST = 0.1  # the distance in Oklab at which small patches of colour are told apart
 INK, MUTED, FAINT = "#222222", "#777777", "#e6e6e6"
-# ICE has no lower bound, and one far value would squeeze all the others together.
-FLOOR = -1.0
 _SMALLEST_TYPE = 4.5
 
 
@@ -86,79 +78,12 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
 
-def fitted_box(figure: Figure) -> Bbox:
-    """Fit a detached figure's margins for SVG, and give the box around all that it shows.
-
-    Left to `savefig`, that would take a whole drawing more.
-    """
-    FigureCanvasSVG(figure)
-    figure.set_dpi(72)
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)
-    return figure.get_tightbbox().padded(0.1)
-
-
 def literal(name: object, most: int = 32) -> str:
     """A name that matplotlib will not read as mathematics, cut in the middle if it is long."""
     text = printable(name)
     if len(text) > most:
         text = f"{text[: most - 9]}…{text[-8:]}"
     return text.replace("$", r"\$")
-
-
-def series_colour(position: int) -> str:
-    return _own_colours((), position + 1)[position] if position >= len(SERIES) else SERIES[position]
-
-
-def colours_of(classes: Classes) -> list[str]:
-    """Each class's colour as ``#rrggbb``: the legend's, unless an earlier class has that too."""
-    return list(_class_colours(tuple(classes.colours.get(code, "") for code in classes.codes)))
-
-
-@lru_cache(maxsize=16)
-def _class_colours(given: tuple[str, ...]) -> list[str]:
-    colours = [to_hex(own) if is_color_like(own) else "" for own in given]
-    colours = [own if own not in colours[:k] else "" for k, own in enumerate(colours)]
-    spare = iter(_own_colours(tuple(filter(None, colours)), colours.count("")))
-    return [own or next(spare) for own in colours]
-
-
-def _own_colours(taken: tuple[str, ...], count: int) -> list[str]:
-    wanted = [*SERIES, *[WRONG] * count][:count]  # `WRONG` is taken, so each gets a new colour
-    return told_from([*taken, WRONG, RIGHT, NO_CLASS_COLOUR, "#ffffff"], wanted)
-
-
-def told_from(taken: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """The wanted colours. One that is too like another gives way to the least like any."""
-    choices, places = _choices()
-    others, found = _oklab(taken), []
-    gaps = np.linalg.norm(places[:, None] - others, axis=2).min(axis=1, initial=1)
-    for colour, place in zip(wanted, _oklab(wanted), strict=True):
-        gap = np.linalg.norm(others - place, axis=1).min(initial=1)
-        best = gaps.argmax()
-        is_clear = gap >= min(_LEAST_CONTRAST, gaps[best] / 2) and gap > 0
-        found.append(colour if is_clear else to_hex(choices[best]))
-        others = np.vstack([others, place if is_clear else places[best]])
-        gaps = np.minimum(gaps, np.linalg.norm(places - others[-1], axis=1))
-    return found
-
-
-@cache
-def _choices() -> tuple[Floats, Floats]:
-    """Colours that are neither garish nor nearly black, as RGB and in Oklab."""
-    levels = np.linspace(0.1, 0.94, 13)
-    colours = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
-    colours = colours[colours.max(axis=1) > 0.4]
-    return colours, _oklab(colours)
-
-
-def _oklab(colours: Any) -> Floats:
-    """Björn Ottosson's colour space, in which distance is close to what the eye sees."""
-    cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
-    axes = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
-    light = to_rgba_array(colours)[:, :3] ** 2.2
-    return np.asarray(np.cbrt(light @ np.transpose(cones)) @ np.transpose(axes))
 
 
 def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], list[str]]:

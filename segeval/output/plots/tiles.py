@@ -9,20 +9,17 @@ from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from segeval.arrays import Column, Floats
-from segeval.errors import InputError
 from segeval.geo.crs import crs_name, is_geographic
 from segeval.model.counts import Counts
 from segeval.model.provenance import input_paths
-from segeval.output.plots import describe_units, metric_title, style, too_few, view_of
+from segeval.output.plots import FLOOR, Tiles, describe_units, metric_title, style, too_few, view_of
 from segeval.output.plots.style import Chart
 from segeval.output.words import is_count
 from segeval.paths import StrPath
 from segeval.stats.registry import METRICS
-from segeval.stats.reproducibility.levels import Level, MapView
 from segeval.stats.scores import ChosenMetric
 
-UNUSED = "#c4c4c4"
+_UNUSED = "#c4c4c4"
 
 
 def tile_map(
@@ -45,43 +42,11 @@ def tile_map(
     return chart.show(ax, path, input_paths(view.data.all_runs))
 
 
-def colour_scale(metric: str) -> tuple[Colormap, float]:
+def _colour_scale(metric: str) -> tuple[Colormap, float]:
     """The colours of a metric, and the value that they start at. All but counts end at 1."""
     if METRICS[metric].bounds[0] < 0:
-        return mpl.colormaps["RdYlBu"], style.FLOOR
+        return mpl.colormaps["RdYlBu"], FLOOR
     return mpl.colormaps["viridis"], 0.0
-
-
-class Tiles:
-    """Every tile of one scene that has a scored pixel, whether it is used or not."""
-
-    def __init__(self, view: MapView, extent: int | None) -> None:
-        if (images := len(view.data.layout.images)) > 1:
-            raise InputError(f"A tile map covers one scene, and these counts have {images:,}.")
-        self.level = Level(view, view.data.layout.units("tile", extent))
-        self.numbers, self.pixels, self.formulas = self.level.occupied
-        self.grid = view.data.layout.images[0].grid
-        self.places = self.level.units.tiles(self.numbers)[1:]  # each one's row and column
-
-    def used(self, metric: ChosenMetric) -> Column:
-        # These hold in any tile, however few pixels it has.
-        if is_count(metric.name) or metric.name in ("accuracy", "error_rate"):
-            return np.ones(len(self.numbers), bool)
-        return np.isin(self.numbers, self.level.numbers[self.level.judged(metric)])
-
-    def corners(self) -> tuple[Floats, Floats]:
-        """The x and y of the tiles' corners, within the box that holds them all."""
-        rows, cols = (
-            np.minimum(np.arange(axis.min(), axis.max() + 2) * self.level.units.side, pixels)
-            for axis, pixels in zip(self.places, self.grid.shape, strict=True)
-        )
-        return self.grid.to_world(*np.meshgrid(cols, rows))
-
-    def gridded(self, values: Column, where: Column) -> Floats:
-        rows, cols = (axis - axis.min() for axis in self.places)
-        cells = np.full((rows.max() + 1, cols.max() + 1), np.nan)
-        cells[rows[where], cols[where]] = values[where]
-        return cells
 
 
 def _chart(tiles: Tiles, metric: ChosenMetric, name: str) -> Chart:
@@ -96,8 +61,8 @@ def _chart(tiles: Tiles, metric: ChosenMetric, name: str) -> Chart:
     width = min(4.6, 5.5 / shape)
 
     def draw(ax: Axes) -> None:
-        colours, least = colour_scale(metric.name)
-        grey = ListedColormap([UNUSED])
+        colours, least = _colour_scale(metric.name)
+        grey = ListedColormap([_UNUSED])
         # As vectors, thousands of tiles make a slow file with seams between them.
         ax.pcolormesh(x, y, tiles.gridded(tiles.pixels, ~used), cmap=grey, rasterized=True)
         mesh = ax.pcolormesh(
@@ -124,7 +89,7 @@ def _chart(tiles: Tiles, metric: ChosenMetric, name: str) -> Chart:
         style.frame(ax, f"{style.literal(name)}: {used.sum():,} {describe_units(tiles.level)}")
         entries, swatch = [], partial(Patch, edgecolor=style.MUTED)
         if not used.all():
-            entries.append((swatch(facecolor=UNUSED), f"Not used ({(~used).sum():,})"))
+            entries.append((swatch(facecolor=_UNUSED), f"Not used ({(~used).sum():,})"))
         if len(used) < x[1:, 1:].size:
             entries.append((swatch(facecolor="white"), "No scored pixel"))
         if entries:

@@ -1,13 +1,14 @@
 """The HTML report. Here are the parts that several kinds of report share."""
 
+from __future__ import annotations
+
 import base64
 import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import matplotlib.style
 import numpy as np
 
 from segeval import paths
@@ -16,7 +17,7 @@ from segeval.errors import InputError, ignoring
 from segeval.geo.crs import crs_name, describe_position, is_on_earth, latitude_longitude
 from segeval.model.layout import SUBSETS, Units
 from segeval.model.markers import NO_CLASS, REASON_WORDS
-from segeval.model.provenance import IN_MEMORY
+from segeval.model.provenance import IN_MEMORY, Run
 from segeval.model.table import Table
 from segeval.output.blocks import (
     Block,
@@ -31,9 +32,8 @@ from segeval.output.blocks import (
     in_own_colours,
     table,
 )
-from segeval.output.plots.matrix import in_use
-from segeval.output.plots.rows import class_chart, present_classes
-from segeval.output.plots.style import Chart, colours_of, figure_of, fitted_box
+from segeval.output.plots import in_use
+from segeval.output.plots.colours import colours_of
 from segeval.output.views import level_title
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.views.parts import amount_cell, class_cells
@@ -41,6 +41,13 @@ from segeval.output.words import amount_text
 from segeval.output.writers.html import render
 from segeval.results import Classes, Entry, Result
 from segeval.text import distinct, listing, percent
+
+# matplotlib is slow to import, and a report of many maps has no charts.
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from matplotlib.transforms import Bbox
+
+    from segeval.output.plots.style import Chart
 
 # Text stays text, so that the browser finds a font for names in any script.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "segeval"}
@@ -83,6 +90,10 @@ def data_address(kind: str, content: bytes) -> str:
 
 def figure(description: str, make: Callable[..., Chart], *arguments: Any) -> Block:
     """Draw a chart as an image, or say why there is none."""
+    import matplotlib.style
+
+    from segeval.output.plots.style import figure_of
+
     try:
         chart = make(*arguments).narrowed()
     except InputError as error:
@@ -94,6 +105,21 @@ def figure(description: str, make: Callable[..., Chart], *arguments: Any) -> Blo
         drawn.savefig(svg, format="svg", dpi=150, bbox_inches=box, metadata={"Date": None})
     source = data_address("svg+xml", svg.getvalue())
     return Widget("figure", {"source": source, "description": description, "inches": chart.size[0]})
+
+
+def fitted_box(figure: Figure) -> Bbox:
+    """Fit a detached figure's margins for SVG, and give the box around all that it shows.
+
+    Left to `savefig`, that would take a whole drawing more.
+    """
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+
+    FigureCanvasSVG(figure)
+    figure.set_dpi(72)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    return figure.get_tightbbox().padded(0.1)
 
 
 def positions(units: Units, numbers: Column) -> list[str]:
@@ -129,6 +155,12 @@ def largest_of_each(key: str, rows: Table, units: Units, classes: int, most: int
     return keyed.where(np.arange(len(keyed)) - np.searchsorted(keyed[key], keyed[key]) < most)
 
 
+def against(runs: Iterable[Run]) -> str:
+    """The end of a title, which names the reference of these scans if that was a file."""
+    references = distinct(filter(None, (short_name(run.inputs["reference"]) for run in runs)))
+    return f" against {listing(references, 2)}" if references else ""
+
+
 def short_name(path: str) -> str:
     """What a title calls a file or a folder. It is empty for what was passed from Python."""
     return "" if path == IN_MEMORY else PurePath(paths.shown(path)).name
@@ -148,6 +180,8 @@ def explain_class_metrics() -> Block:
 
 
 def class_figures(entry: Entry) -> Iterator[Block]:
+    from segeval.output.plots.rows import class_chart, present_classes
+
     present = present_classes(entry)
     for part in np.array_split(present, math.ceil(len(present) / _CLASSES_IN_A_FIGURE)):
         yield figure("Class ICE", class_chart, entry, part)
@@ -179,12 +213,17 @@ def exact_matrix(
     return Folded(summary, [DisplayTable(headers, body)])
 
 
-def each_of(entries: Sequence[Entry], blocks_of: Callable[[Entry], Iterable[Block]]) -> list[Block]:
-    """The blocks of each map, under its name if there are several, and folded if there are many."""
-    found: list[Block] = []
-    for entry in entries:
+def each_of(
+    entries: Sequence[Entry], blocks_of: Callable[[Entry], Iterable[Block]], lead: str = ""
+) -> list[Block]:
+    """The blocks of each map, under its name if there are several.
+
+    Of many, the one named `lead` comes first, and the others are folded.
+    """
+    are_many, found = len(entries) > MOST_SHOWN_IN_FULL, list[Block]()
+    for entry in sorted(entries, key=lambda own: are_many and own.name != lead):
         if blocks := list(blocks_of(entry)):
-            if len(entries) > MOST_SHOWN_IN_FULL:
+            if are_many and entry.name != lead:
                 blocks = [Folded(entry.name, blocks)]
             elif len(entries) > 1:
                 blocks = [Heading(entry.name, major=True), *blocks]

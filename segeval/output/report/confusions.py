@@ -12,8 +12,8 @@ from segeval.model.markers import NO_CLASS, UNCLASSIFIED
 from segeval.model.provenance import input_paths
 from segeval.model.table import Table
 from segeval.output.blocks import Block, Widget, aside
-from segeval.output.plots.matrix import in_use, matrix_chart
-from segeval.output.plots.style import colours_of
+from segeval.output.plots import in_use
+from segeval.output.plots.colours import colours_of
 from segeval.output.report import figure, largest_of_each, positions
 from segeval.output.report.worst_units import Picture, Pictures
 from segeval.paths import is_remote
@@ -42,6 +42,8 @@ def shaded_matrix(
     """Amounts in the given `form`, each shaded by its share of its row."""
     rows, columns = in_use(cells)
     if len(rows) > MOST_CLASSES:
+        from segeval.output.plots.matrix import matrix_chart
+
         return figure("The matrix", matrix_chart, cells, classes, "", axes)
     content = _matrix(classes, cells, rows, columns, axes)
     texts = [list(map(form, row)) for row in cells[np.ix_(rows, columns)].tolist()]
@@ -88,7 +90,7 @@ def confusion_blocks(
     own = own.where((own["reference"] >= 0) & is_kept[own["reference"].clip(0), own["predicted"]])
     top = largest_of_each("cell", own, units, size, _UNITS_OF_A_CELL)
     marks, shown = _Marks(), list[Picture]()
-    missing = "Of so many maps, only the best has pictures here."
+    missing = "Only the best map has pictures here. A report of this one alone would have them."
     if pictures:
         try:
             marks, shown = _pictured(view, units, top.where(errors.flat[top["cell"]] > 0), pictures)

@@ -17,9 +17,7 @@ from segeval.inputs.vectors import zone_shapes
 from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.output.blocks import Block, Widget, aside
-from segeval.output.plots import describe_units, main_metrics, metric_title
-from segeval.output.plots.style import FLOOR
-from segeval.output.plots.tiles import Tiles
+from segeval.output.plots import FLOOR, Tiles, describe_units, main_metrics, metric_title
 from segeval.output.report import largest_of_each, positions
 from segeval.output.words import is_count
 from segeval.stats.registry import METRICS, metric_names
@@ -163,8 +161,9 @@ def zone_map(
             "file of zones, which is still as it was when they were counted."
         )
         return
-    shown = shown[[bool(rings.get(zones[at])) for at in shown]]
-    ground = _zone_ground({zones[at]: rings[zones[at]] for at in shown}, crs) if len(shown) else {}
+    shown = np.array([at for at in shown.tolist() if rings.get(zones[at])], int)
+    drawn = {zones[at]: rings[zones[at]] for at in shown.tolist()}
+    ground = _zone_ground(drawn, crs) if drawn else {}
     if not ground:
         yield aside("There is no map of the zones, as their outlines are too fine for this page.")
         return
@@ -236,13 +235,14 @@ def _zone_ground(rings: Mapping[Zone, list[Floats]], crs: str | None) -> dict[st
         corners += sum(map(len, lines))
     if corners > _MOST_CORNERS:
         return {}
+    x, y = np.transpose(centres)
     return {
         "kind": "zone",
         "box": [0, 0, *(size * _SIDE_OF_ZONES / size.max()).tolist()],
         "outlines": outlines,
         "centres": ((centres - origin) * scale).round().tolist(),
         "names": list(map(printable, rings)),
-        "positions": [*map(describe_position, *latitude_longitude(*np.transpose(centres), crs))],
+        "positions": [*map(describe_position, *latitude_longitude(x, y, crs))],
     }
 
 

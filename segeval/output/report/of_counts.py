@@ -12,14 +12,21 @@ from segeval.model.layout import SUBSETS, Units
 from segeval.notes import as_texts
 from segeval.options import changed
 from segeval.options.analysis import ReportOptions
-from segeval.output.blocks import Block, Folded, Paragraph, Sections, Widget, aside, prose
-from segeval.output.plots.matching import matching_chart
-from segeval.output.plots.matrix import in_use
-from segeval.output.plots.rows import differences_chart
-from segeval.output.plots.style import colours_of
+from segeval.output.blocks import (
+    Block,
+    Folded,
+    Paragraph,
+    Sections,
+    Widget,
+    aside,
+    prose,
+)
+from segeval.output.plots import in_use
+from segeval.output.plots.colours import colours_of
 from segeval.output.report import (
     Report,
     account_table,
+    against,
     class_figures,
     describe_crs,
     each_of,
@@ -28,11 +35,9 @@ from segeval.output.report import (
     figure,
     level_sections,
     note_blocks,
-    short_name,
 )
 from segeval.output.report.confusions import MOST_CLASSES, confusion_blocks, shaded_matrix
 from segeval.output.report.maps import Layer, tile_map, zone_map
-from segeval.output.report.of_others import curve_blocks
 from segeval.output.report.places import (
     MOST_UNITS_LISTED,
     model_blocks,
@@ -43,7 +48,7 @@ from segeval.output.report.places import (
 from segeval.output.report.provenance import reproduce_counts
 from segeval.output.report.worst_units import Photos, Pictures
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
-from segeval.output.views.comparison import against_baseline, describe_tests
+from segeval.output.views.comparison import _all_against_baseline, against_baseline, describe_tests
 from segeval.output.views.evaluation import (
     class_tables,
     headlines,
@@ -66,7 +71,9 @@ from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
 from segeval.stats.scores import MAIN_OVERALL
 from segeval.stats.spatial import background_classes
-from segeval.text import distinct, listing, plural
+from segeval.text import and_listing, plural
+
+_MOST_MAPS_WITH_CHARTS = 10  # a key of more cannot be read
 
 
 def counts_report(analysis: Analysis) -> Report:
@@ -89,7 +96,8 @@ def counts_report(analysis: Analysis) -> Report:
     entries, colours = evaluation.entries, colours_of(evaluation.classes)
     pictures = Pictures(Thumbnails(data, background_classes(data)), colours, photos)
     places = data.layout.units("image") if len(data.layout.images) > 1 else levels[0]
-    charted = _best_maps(evaluation)
+    best = _best_maps(evaluation)
+    charted = best if len(entries) <= _MOST_MAPS_WITH_CHARTS else []
     is_scene = bool(data.runs) and len(data.layout.images) == 1
     is_mapped = is_scene and not (data.layout.has_volumes or data.is_multilabel)
     tile_maps = [
@@ -99,7 +107,7 @@ def counts_report(analysis: Analysis) -> Report:
 
     def each_map(blocks_of: Callable[[MapView], Iterable[Block]]) -> list[Block]:
         views = {name: replace(first_view, map=map) for map, name in enumerate(data.maps)}
-        return each_of(entries, lambda entry: blocks_of(views[entry.name]))
+        return each_of(entries, lambda entry: blocks_of(views[entry.name]), best[0])
 
     def classes(entry: Entry) -> Iterator[Block]:
         yield from class_tables(entry, evaluation)
@@ -115,7 +123,7 @@ def counts_report(analysis: Analysis) -> Report:
                 view,
                 places,
                 entry.classes,
-                pictures if entry.name in charted else None,
+                pictures if entry.name in best else None,
                 drawn.content if isinstance(drawn, Widget) else None,
             )
         else:
@@ -135,6 +143,8 @@ def counts_report(analysis: Analysis) -> Report:
 
     def curves(entry: Entry) -> Iterator[Block]:
         if scores := data.scores.get(entry.name):
+            from segeval.output.report.of_others import curve_blocks
+
             by_code = dict(zip(data.classes, colours, strict=True))
             own = curves_result(scores).first
             yield prose(explain_scores(own))
@@ -154,7 +164,7 @@ def counts_report(analysis: Analysis) -> Report:
             *map(aside, describe_widths_of(evaluation)),
         ],
         "Objects": list(_objects(entries)),
-        "Classes": [explain_class_metrics(), *each_of(entries, classes)],
+        "Classes": [explain_class_metrics(), *each_of(entries, classes, best[0])],
         "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
     if is_mapped:
@@ -174,7 +184,7 @@ def counts_report(analysis: Analysis) -> Report:
         if units.by == "zone":
             sections["By zone"][:0] = _zone_map(first_view, units, evaluation)
     sections["Comparison"] = list(_comparison(comparison)) if comparison else []
-    sections["Precision-recall"] = each_of(entries, curves)
+    sections["Precision-recall"] = each_of(entries, curves, best[0])
     sections["From place to place"] = [prose("A matrix alone cannot say where its errors lie.")]
     if data.runs:
         sections["From place to place"] = [
@@ -186,14 +196,17 @@ def counts_report(analysis: Analysis) -> Report:
         sections["What was scored"] = [
             account_table(data.pixels, "Pixels" if data.grains[0] == 1 else "Blocks")
         ]
-    if len(charted) < len(entries):
-        sections["Classes"].append(aside(f"Only the best map has charts: {listing(charted)}."))
+    if len(best) < len(entries):
+        whose = "Only it has charts" if charted else "A report of so many maps has no charts"
+        sections["Leaderboard"].append(
+            aside(f"Below, the best map is shown in full, and the others are folded. {whose}.")
+        )
     sections["Reproduce"] = list(reproduce_counts(data, settings))
-    references = distinct(filter(None, (short_name(run.inputs["reference"]) for run in data.runs)))
-    against = f" against {listing(references, 2)}" if references else ""
     crs = describe_crs("The reference is", (image.grid.crs for image in data.layout.images))
-    maps = listing(data.maps) if len(data.maps) <= MOST_SHOWN_IN_FULL else f"{len(data.maps)} maps"
-    return Report(f"Evaluation of {maps}{against}", sections, evaluation.classes, crs)
+    maps = (
+        and_listing(data.maps) if len(data.maps) <= MOST_SHOWN_IN_FULL else f"{len(data.maps)} maps"
+    )
+    return Report(f"Evaluation of {maps}{against(data.runs)}", sections, evaluation.classes, crs)
 
 
 def _zone_map(first: MapView, zones: Units, result: Result) -> Iterator[Block]:
@@ -223,6 +236,8 @@ def _level_blocks(level: Result) -> list[Block]:
 
 def _objects(entries: Sequence[Entry]) -> Iterator[Block]:
     if shown := [entry for entry in entries if entry.matching]:
+        from segeval.output.plots.matching import matching_chart
+
         yield figure("Object accuracy against the threshold", matching_chart, shown)
         yield aside("The objects of all classes are counted together.")
         yield from each_of(entries, matching_table)
@@ -247,7 +262,7 @@ def _verdicts(
 
 
 def _best_maps(result: Result) -> list[str]:
-    """Charts of every one of many maps would be slow to draw, and too large to send."""
+    """Those that get pictures and charts, with the best first. Of many, that is one."""
     lead = result.lead_metric
     scores = [entry.value(lead) * METRICS[lead.name].better for entry in result.entries]
     best = np.argsort(np.negative(scores), kind="stable")[
@@ -281,7 +296,12 @@ def _on_intervals(analysis: Analysis, entry: Entry) -> Block:
 
 
 def _comparison(result: Result) -> Iterator[Block]:
-    yield figure("Differences between maps", differences_chart, result)
+    if has_many(result):
+        yield _all_against_baseline(result)
+    if len(result.contenders) <= _MOST_MAPS_WITH_CHARTS:
+        from segeval.output.plots.rows import differences_chart
+
+        yield figure("Differences between maps", differences_chart, result)
     for entry in result.challengers:
         blocks = list(against_baseline(entry, result))
         yield from [Folded(entry.name, blocks)] if has_many(result) else blocks

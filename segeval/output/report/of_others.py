@@ -15,6 +15,7 @@ from segeval.output.plots.rows import areas_chart, change_chart
 from segeval.output.report import (
     Report,
     account_table,
+    against,
     class_figures,
     describe_crs,
     each_of,
@@ -39,7 +40,7 @@ from segeval.results import Entry, Result
 from segeval.results.of_counts import curves_result
 from segeval.results.series import Series
 from segeval.stats.registry import metric_names
-from segeval.text import distinct, listing
+from segeval.text import listing
 
 _AREAS = ("proportion", "mapped_area_ha", "area_ha")
 _MOST_DISPUTED_LISTED = 1000
@@ -174,12 +175,14 @@ def _change_layers(result: Result) -> Iterator[Layer]:
 
 
 def change_report(result: Result) -> Report:
-    steps = result.entries
+    steps, whole = result.entries, result.entries[-1].name
 
     # The charts of every step of a long series would make the file too large to send.
     charted = steps if len(steps) <= MOST_SHOWN_IN_FULL else steps[-1:]
 
     def components(step: Entry) -> Iterator[Block]:
+        if result.series:
+            yield prose(change.describe_change(step))
         if any(step is own for own in charted):
             yield figure("Gain and loss", change_chart, step)
         yield change.components(step)
@@ -208,30 +211,30 @@ def change_report(result: Result) -> Report:
     verdicts = [prose(f"{step.name}: {change.describe_change(step)}") for step in steps]
     of_series: Sections = {}
     if own := result.series:
-        verdicts = [prose(*series.describe_series(result, own)), verdicts[-1]]
+        verdicts = [prose(*series.describe_series(result, own))]
         of_series = _series_sections(result, own) if own.totals["total_pixels"] else {}
     sections: Sections = {
         "Verdict": [*verdicts, aside(change.CAVEAT), *note_blocks(result.notes)],
         **of_series,
         **level_sections(result, of_level),
         "Gain and loss": [
-            *each_of(steps, components),
+            *each_of(steps, components, whole),
             aside(
                 "Net is the gain less the loss. Swap is the change that cancels out, because the "
                 "class was lost in one place and gained in another. It is twice the smaller of "
                 "the gain and the loss."
             ),
         ],
-        "Transitions": each_of(steps, transitions),
+        "Transitions": each_of(steps, transitions, whole),
         "By zone": [
             *_zone_map(result, list(_change_layers(result))),
             *(series.by_zone(result, own) if own else ()),
-            *each_of(steps, change.by_zone),
+            *each_of(steps, change.by_zone, whole),
         ],
-        "What was counted": each_of(steps, lambda step: [prose(change.account(step))]),
+        "What was counted": each_of(steps, lambda step: [prose(change.account(step))], whole),
         "Reproduce": list(reproduce_recorded(result)),
     }
-    return Report(f"Change from {steps[-1].name}", sections, result.classes)
+    return Report(f"Change from {whole}", sections, result.classes)
 
 
 def _series_sections(result: Result, own: Series) -> Sections:
@@ -256,11 +259,9 @@ def scores_report(scores: ScoreData) -> Report:
         "What was scored": [account_table(scores.pixels, "Pixels")],
         "Reproduce": list(reproduce_scores(scores)),
     }
-    references = distinct(
-        filter(None, (short_name(run.inputs["reference"]) for run in scores.runs))
+    return Report(
+        f"Precision and recall of {scores.name}{against(scores.runs)}", sections, result.classes
     )
-    against = f" against {listing(references, 2)}" if references else ""
-    return Report(f"Precision and recall of {scores.name}{against}", sections, result.classes)
 
 
 def curve_blocks(entry: Entry) -> Iterator[Block]:

@@ -5,13 +5,6 @@ from collections.abc import Iterator, Sequence
 from segeval.model.layout import Units
 from segeval.output.blocks import Block, Cell, aside, prose
 from segeval.output.plots import main_metrics
-from segeval.output.plots.spread import (
-    extent_chart,
-    grain_chart,
-    runs_chart,
-    scatter_chart,
-    split_chart,
-)
 from segeval.output.report import exact_matrix, figure, positions
 from segeval.output.views.leaderboard import describe_method, model_tables
 from segeval.output.views.reproducibility import (
@@ -74,6 +67,8 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
 
 
 def model_blocks(result: Result, view: MapView, runs: RunsByModel) -> Iterator[Block]:
+    from segeval.output.plots.spread import runs_chart
+
     yield from model_tables(result)
     yield aside(describe_method(result))
     lead = leading_level(result.models[0].deviations)
@@ -106,6 +101,8 @@ def spread_blocks(
     yield from other_levels(entry, result)
     if not with_charts or result.is_multilabel:
         return
+    from segeval.output.plots.spread import extent_chart, grain_chart, scatter_chart, split_chart
+
     first, metrics = Level(view, levels[0]), main_metrics(view.data)
     if first.units.by == "tile":
         yield figure("Spread by extent", extent_chart, view, levels, metrics)

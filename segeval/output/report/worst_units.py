@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import rasterio
-from matplotlib.colors import to_rgba_array
 from PIL import Image
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.transform import Affine
@@ -29,7 +28,7 @@ from segeval.model.layout import Layout, Units
 from segeval.model.markers import NO_CLASS
 from segeval.output.blocks import Block, Widget, aside, prose
 from segeval.output.plots import describe_units
-from segeval.output.plots.style import NO_CLASS_COLOUR, RIGHT, WRONG, told_from
+from segeval.output.plots.colours import NO_CLASS_COLOUR, RIGHT, WRONG, as_bytes, told_from
 from segeval.output.report import data_address, positions
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import named, number, phrase
@@ -89,7 +88,7 @@ class Pictures:
         for unit, own in zip(wanted, found, strict=True):
             slices = {small.slice: small for small in own}
             drawn = {at: self._picture(small, units, unit, 1) for at, small in slices.items()}
-            marks = [_png(np.where(s.marked, 0, 1), self._marks[:1]) for s in own]  # type: ignore[arg-type]
+            marks = [_png(~np.asarray(small.marked), self._marks[:1]) for small in own]
             yield unit, [(drawn[s.slice], mark) for s, mark in zip(own, marks, strict=True)]
 
     def worst(self, level: Level, result: Result) -> Iterator[Block]:
@@ -147,11 +146,10 @@ class Pictures:
         (image, window), palette = units.window(unit), [*self.colours, self._marks[2]]
         grid, (height, width) = units.layout.images[image].grid, small.reference.shape
         reference, predicted = (
-            np.where(small.reference < 0, len(palette), side % len(palette)) for side in small[:2]
+            np.where(small.reference < 0, len(palette), np.where(side < 0, len(self.colours), side))
+            for side in small[:2]
         )
-        sizes = sum(
-            np.bincount(s.ravel(), minlength=len(palette) + 1) for s in (reference, predicted)
-        )
+        sizes = np.bincount(np.append(reference, predicted), minlength=len(palette) + 1)
         largest = np.argsort(-sizes[:-1], kind="stable")[:_MOST_IN_A_KEY]
         names = [*self.thumbnails.data.names, NO_CLASS]
         stretch = grid.spacing[1] / grid.spacing[2] if grid.depth and grid.spacing else 1
@@ -199,20 +197,19 @@ def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
 
 def _png(index: Column, palette: Sequence[str], zoom: int = 1) -> str:
     """Pixels whose index lies just past the palette are clear."""
-    shown = np.bincount(index.ravel(), minlength=len(palette) + 1) > 0
-    rgba = b"".join(bytes.fromhex(f"{colour[1:]}ff") for colour in palette) + bytes(4)
-    table = np.frombuffer(rgba, np.uint8).reshape(-1, 4)
-    if shown.sum() > _MOST_IN_A_PALETTE:
+    table = np.pad(np.insert(as_bytes(palette), 3, 255, axis=1), ((0, 1), (0, 0)))
+    if len(table) > _MOST_IN_A_PALETTE:
         image = Image.fromarray(table[index])
     else:  # which is several times as quick to compress
-        image = Image.fromarray((np.cumsum(shown) - 1).astype(np.uint8)[index])
-        image.putpalette(table[shown].tobytes(), "RGBA")
+        image = Image.fromarray(index.astype(np.uint8))
+        image.putpalette(table.tobytes(), "RGBA")
     size = image.width * zoom, image.height * zoom
     return _address(image.resize(size, Image.Resampling.NEAREST), "png")
 
 
 def _outlined(picture: Thumbnail, zoom: int) -> str:
     """The objects at fault, each tinted and with a line inside its edge."""
+    from matplotlib.colors import to_rgba_array
     from scipy.ndimage import maximum_filter, minimum_filter
 
     def zoomed(pixels: Column) -> Column:

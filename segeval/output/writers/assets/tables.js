@@ -27,7 +27,7 @@ function textOf(cell) {
 // As text with tabs for a spreadsheet, and as a plain table for a document.
 function copy(table, button) {
   const plain = element("table");
-  const lines = [...table.rows].map((row) => {
+  const lines = [...table.rows].filter((row) => !row.parentNode.hidden).map((row) => {
     // A spreadsheet would run a name that looks like a formula.
     const texts = [...row.cells].map(textOf).map((text) => {
       const isNumber = /^[-+]?[\d.,%]*( ?(to|\(|\)) ?[-+]?[\d.,%]*)*$/.test(text);
