@@ -101,7 +101,7 @@ def fills(view):
 
 DARK, PALE, GREY = "rgb(128, 0, 38)", "rgb(255, 237, 160)", "var(--unused)"
 WORST = (
-    "Row 0, col 1 (49.92000° N, 10.24000° E): MICE 0.500. "
+    "Row 0, col 1 (49.92000° N, 10.24000° E): MICE is 0.500. "
     "Its main confusion is Wood predicted as Grass, in 64 of 256 scored pixels."
 )
 
@@ -115,7 +115,7 @@ def test_the_tile_map_marks_the_worst_on_a_scale_that_fits(page):
     assert view.locator("output").inner_text() == WORST
     view.get_by_label("Colour by").select_option(label="Accuracy")
     assert fills(view) == [PALE, DARK, PALE, PALE]
-    assert "Accuracy 0.750" in view.locator("output").inner_text()
+    assert "Accuracy is 0.750" in view.locator("output").inner_text()
 
 
 def test_a_click_holds_a_tile_and_keys_move_and_zoom(page):
@@ -151,7 +151,7 @@ def test_zones_are_mapped_by_their_score(page):
     view.get_by_label("Colour by").select_option(label="Accuracy")
     assert fills(view) == [PALE, DARK]
     view.locator("svg").click(**spot(view, 0.9, 0.9))
-    assert view.locator("output").inner_text() == "2 (49.84000° N, 10.24000° E): Accuracy 0.875."
+    assert view.locator("output").inner_text() == "2 (49.84000° N, 10.24000° E): Accuracy is 0.875."
 
 
 def test_back_brings_the_selectors_and_what_they_chose(browser, path):

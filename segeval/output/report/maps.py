@@ -41,29 +41,30 @@ class Layer(NamedTuple):
     Attributes:
         better: 1 if high values are good, and -1 if low ones are. Bad ones are dark, and marked.
         used: Where a value counts. By default that is wherever there is one.
-        marked: What the marked places are called.
+        is_change: Whether the values are the shares of the ground that changed.
     """
 
     title: str
     values: Floats
     better: int = 1
     used: Column | None = None
-    marked: str = "worst"
+    is_change: bool = False
 
-    def content(self) -> dict[str, object]:
-        used = np.isfinite(self.values) & (True if self.used is None else self.used)
-        order = np.flatnonzero(used)[np.argsort(self.values[used] * self.better, kind="stable")]
-        ranked = self.values[order] if len(order) else np.zeros(1)
+    def content(self, shown: Column | slice = slice(None)) -> dict[str, object]:
+        values = self.values[shown]
+        used = np.isfinite(values) & (True if self.used is None else self.used[shown])
+        order = np.flatnonzero(used)[np.argsort(values[used] * self.better, kind="stable")]
+        ranked = values[order] if len(order) else np.zeros(1)
         darkest, palest = ranked[int(len(ranked) * _OUTLIERS)], ranked[-1]
         darkest = ranked[0] if darkest == palest else darkest
         darkest = max(darkest, FLOOR) if palest > 0 else darkest
         return {
             "title": printable(self.title),
-            "values": _rounded(self.values),
+            "values": _rounded(values),
             "used": "".join(map(str, used.astype(int))),
             "ends": _rounded(np.array([darkest, palest])),
-            "marked": self.marked,
-            "worst": order[self.values[order] != palest][:WORST].tolist(),
+            "isChange": self.is_change,
+            "worst": order[values[order] != palest][:WORST].tolist(),
         }
 
 
@@ -168,7 +169,7 @@ def zone_map(
         yield aside("There is no map of the zones, as their outlines are too fine for this page.")
         return
     kept = layers[: max(1, _MOST_CLASS_VALUES // len(shown))]
-    contents = [layer._replace(values=layer.values[shown]).content() for layer in kept]
+    contents = [layer.content(shown) for layer in kept]
     yield Widget("tile_map", {"ground": ground, "scores": {"layers": contents}})
     if lacking := len(zones) - len(shown):
         yield aside(

@@ -68,7 +68,7 @@ from segeval.output.words import interval_title, titled
 from segeval.results import Entry, Result
 from segeval.results.of_counts import Analysis, curves_result
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
-from segeval.stats.reproducibility.levels import Level, MapView
+from segeval.stats.reproducibility.levels import Level, MapView, corrects_for_chance
 from segeval.stats.scores import MAIN_OVERALL
 from segeval.stats.spatial import background_classes
 from segeval.text import and_listing, plural
@@ -216,8 +216,10 @@ def _zone_map(first: MapView, zones: Units, result: Result) -> Iterator[Block]:
         for metric in unit_metrics(result, metric_names(MAIN_OVERALL, WITH_INTERVALS)):
             values = np.full(len(zones), np.nan)
             values[level.occupied.numbers] = metric.values(level.in_occupied(metric))
+            fair = np.isin(np.arange(len(zones)), level.numbers[level.judged(metric)])
+            used = fair if corrects_for_chance(metric.name) else None
             if better := METRICS[metric.name].better:
-                layers.append(Layer(titled(result, metric) + owner, values, better))
+                layers.append(Layer(titled(result, metric) + owner, values, better, used))
     return zone_map(recorded_zones(data.runs), zones.labels, layers)
 
 

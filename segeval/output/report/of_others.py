@@ -162,16 +162,16 @@ def _change_layers(result: Result) -> Iterator[Layer]:
 
     def layer(title: str, amounts: Sequence[tuple[float, float]]) -> Layer:
         shares = [changed / total if total else np.nan for changed, total in amounts]
-        return Layer(f"Share that {title}", np.array(shares), -1, marked="most changed")
+        return Layer(title, np.array(shares), -1, is_change=True)
 
     if own := result.series:
         yield layer(
-            "ever changed", [(z.total("ever_changed"), z.total("total")) for z in own.units]
+            "Change at any date", [(z.total("ever_changed"), z.total("total")) for z in own.units]
         )
     for step in (result.entries[-1], *result.entries[:-1]):
         unit = change.amounts(step)[1]
         amounts = [(z.value(f"changed_{unit}"), z.value(f"total_{unit}")) for z in step.units]
-        yield layer(f"changed, {step.name}", amounts)
+        yield layer(f"Change from {step.name}", amounts)
 
 
 def change_report(result: Result) -> Report:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from segeval.model.layout import Units
 from segeval.output.blocks import Block, Cell, aside, prose
 from segeval.output.plots import main_metrics
@@ -47,7 +49,7 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
     listed = shown[0].worst_first(level.in_occupied(shown[0]), pixels)[:MOST_UNITS_LISTED]
     mixed = numbers if result.is_multilabel else level.numbers[level.mixed]
     remarks = (
-        filter(None, [at, "" if n in mixed else "left out of the spread of MICE"])
+        filter(None, [at, "" if n in mixed else "no fair MICE"])
         for n, at in zip(numbers[listed], positions(units, numbers[listed]), strict=True)
     )
     names = (
@@ -56,6 +58,11 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
     )
     metrics = {titled(result, m): m.values(level.in_occupied(m))[listed] for m in shown}
     yield unit_table(units.by, names, pixels[listed], metrics)
+    if not np.isin(numbers[listed], mixed).all():
+        yield aside(
+            "A place has no fair MICE if it holds nearly one class only, or has few scored pixels. "
+            "MICE swings wildly there."
+        )
     if len(listed) < len(numbers):
         yield aside(
             f"These are the {len(listed)} worst of {len(numbers):,} by "

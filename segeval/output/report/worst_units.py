@@ -38,9 +38,9 @@ from segeval.stats.reproducibility import WORST
 from segeval.stats.reproducibility.levels import Level
 from segeval.text import distinct, listing, printable
 
-_FAULTS = {"false": "#e7298a", "missed": "#222222", "split": "#7b3294", "merged": "#009e73"}
+_FAULTS = {"false": "#d55e00", "missed": "#222222", "split": "#7b3294", "merged": "#009e73"}
 _GROUND, _TINT, _LINE = "#f6f6f6", 0.25, 2
-_MOST_IN_A_KEY = 12
+_MOST_IN_A_KEY = 20
 _SIDE, _SIDE_OF_A_CONFUSION, _SIDE_AMONG_MANY_MAPS = 512, 384, 256
 _MOST_IN_A_PALETTE = 256
 _RGB = ColorInterp.red, ColorInterp.green, ColorInterp.blue
@@ -80,6 +80,11 @@ class Pictures:
         """The colours of wrong pixels, of right ones, and of those with no class."""
         return told_from(self.colours, [WRONG, RIGHT, NO_CLASS_COLOUR])
 
+    @cached_property
+    def _faults(self) -> dict[str, str]:
+        colours = told_from([*self.colours, *self._marks[:2]], list(_FAULTS.values()))
+        return dict(zip(_FAULTS, colours, strict=True))
+
     def marked(
         self, map: int, units: Units, wanted: Mapping[int, Sequence[Confusion]]
     ) -> Iterator[tuple[int, list[tuple[Picture, str]]]]:
@@ -113,7 +118,7 @@ class Pictures:
             panels = {"Reference": picture.reference, "Prediction": picture.predicted}
             panels["Errors"] = _png(errors, [right, wrong], zoom)
             if small.faults:
-                panels["Objects"] = _outlined(small, zoom)
+                panels["Objects"] = _outlined(small, self._faults, zoom)
             if picture.slice:
                 caption += f". {picture.slice} has the most wrong voxels"
             if self.photos and not picture.photo:
@@ -121,7 +126,7 @@ class Pictures:
             figures.append({**picture._asdict(), "caption": caption, "panels": panels})
         keys = {"Errors": [("Wrong", wrong), ("Right", right)]}
         if any(small.faults for small in thumbnails):
-            keys["Objects"] = [(name.capitalize(), own) for name, own in _FAULTS.items()]
+            keys["Objects"] = [(name.capitalize(), own) for name, own in self._faults.items()]
         yield Widget("thumbnails", {"units": figures, "keys": keys})
         if "Objects" in keys:
             yield aside(
@@ -207,16 +212,15 @@ def _png(index: Column, palette: Sequence[str], zoom: int = 1) -> str:
     return _address(image.resize(size, Image.Resampling.NEAREST), "png")
 
 
-def _outlined(picture: Thumbnail, zoom: int) -> str:
+def _outlined(picture: Thumbnail, colours: Mapping[str, str], zoom: int) -> str:
     """The objects at fault, each tinted and with a line inside its edge."""
-    from matplotlib.colors import to_rgba_array
     from scipy.ndimage import maximum_filter, minimum_filter
 
     def zoomed(pixels: Column) -> Column:
         return pixels.repeat(zoom, axis=0).repeat(zoom, axis=1)
 
     index = np.where(zoomed(picture.reference) < 0, 0, 1).astype(np.uint8)
-    numbers = [zoomed(picture.faults[name]) for name in _FAULTS]
+    numbers = [zoomed(picture.faults[name]) for name in colours]
     for kind, own in enumerate(numbers):
         index[own > 0] = 2 + kind
     for kind, own in enumerate(numbers):
@@ -224,11 +228,9 @@ def _outlined(picture: Thumbnail, zoom: int) -> str:
             way(own, _LINE * 2 + 1, mode="constant") for way in (minimum_filter, maximum_filter)
         )
         index[(own > 0) & (lowest != highest)] = 2 + len(numbers) + kind
-    lines = to_rgba_array(list(_FAULTS.values()))
-    table = np.vstack([to_rgba_array(["none", _GROUND]), lines * _TINT + 1 - _TINT, lines])
-    image = Image.fromarray(index)
-    image.putpalette((table * 255).round().astype(np.uint8).tobytes(), "RGBA")
-    return _address(image, "png")
+    tints = (as_bytes([*colours.values()]) * _TINT + 255 * (1 - _TINT)).round().astype(np.uint8)
+    palette = [_GROUND, *(f"#{tint.tobytes().hex()}" for tint in tints), *colours.values()]
+    return _png(np.where(index, index - 1, len(palette)), palette)
 
 
 def _address(image: Image.Image, form: str) -> str:

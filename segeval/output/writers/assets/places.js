@@ -49,6 +49,7 @@ function placeMap(root) {
   svg.setAttribute("viewBox", ground.box.join(" "));
   root.style.setProperty("--aspect", width / height);
   const layer = () => scores.layers[select.selectedIndex];
+  const format = (value) => (layer().isChange ? `${rounded(100 * value, 1, 100)}%` : rounded(value, 3));
   const held = () => (holder.value === "" ? undefined : Number(holder.value));
   const shareOf = (place) => {
     const [x, y] = ground.centres[place];
@@ -64,9 +65,9 @@ function placeMap(root) {
 
   function describe(place) {
     const { title, values, used } = layer();
-    const value = values[place] === null ? "is undefined" : rounded(values[place], 3);
+    const value = values[place] === null ? "undefined" : format(values[place]);
     const doubt = values[place] !== null && used[place] === "0" ? ", which is not a fair score" : "";
-    let text = `${located(ground.names[place], ground.positions[place])}: ${title} ${value}${doubt}.`;
+    let text = `${located(ground.names[place], ground.positions[place])}: ${title} is ${value}${doubt}.`;
     if (!scores.confusions) return text;
     const [from, to, pixels] = scores.confusions[place];
     const scored = plural(scores.scored[place], "scored pixel");
@@ -142,7 +143,7 @@ function placeMap(root) {
   }
 
   function draw() {
-    const { title, values, used, ends, worst, marked } = layer();
+    const { title, values, used, ends, worst, isChange } = layer();
     const [dark, pale] = ends;
     paths.forEach((path, place) => {
       const share = dark === pale ? 1 : (values[place] - dark) / (pale - dark);
@@ -151,7 +152,7 @@ function placeMap(root) {
     });
     const [name, bar, ...ticks] = root.querySelector(".scale").children;
     const isCut = values.some((value, at) => used[at] === "1" && (value - dark) * (pale - dark) < 0);
-    const texts = [dark, (dark + pale) / 2, pale].map((value) => rounded(value, 3));
+    const texts = [dark, (dark + pale) / 2, pale].map(format);
     if (isCut) texts[0] += dark < pale ? " or less" : " or more";
     const shades = dark === pale ? SHADES.slice(-1) : [...SHADES];
     if (dark > pale) [texts, shades].forEach((own) => own.reverse());
@@ -160,7 +161,8 @@ function placeMap(root) {
     ticks.forEach((tick, at) => (tick.textContent = texts[at]));
     root.querySelector(".unused").hidden = !used.includes("0");
     if (list) {
-      list.previousElementSibling.textContent = worst.length ? `${title}: the ${marked} ${ground.kind}s` : "";
+      const heading = isChange ? `The ${ground.kind}s that changed most` : `The worst ${ground.kind}s on this map`;
+      list.previousElementSibling.textContent = worst.length ? heading : "";
       const links = mark(worst);
       list.replaceChildren(...worst.map((place, at) => element("li", {}, describe(place), " ", links[at])));
     }
