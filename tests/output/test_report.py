@@ -22,7 +22,7 @@ from segeval.cli.scoring import report as report_verb
 from segeval.model.counts import data_of
 from segeval.notes import Note
 from tests.cli.test_outputs import COMMANDS
-from tests.helpers import SCENE, png, run
+from tests.helpers import SCENE, patches, png, run, spoiled
 
 TYPED = segeval.Counts.from_matrix([[5, 1], [0, 2]], rows="reference")
 
@@ -176,6 +176,18 @@ def test_no_two_classes_and_no_mark_have_colours_that_are_alike():
     colours = {n: c for c, n in re.findall(r'background:#(\w+)"></i>(c\d+|Wrong|Right)', page)}
     assert (len(colours), colours["c0"], colours["c5"]) == (21, "ff00c8", "0072b2")
     assert pdist([list(bytes.fromhex(colour)) for colour in colours.values()]).min() > 40
+
+
+def test_a_report_of_many_maps_opens_the_best_and_ranks_the_differences():
+    reference = patches(0, (64, 64))
+    maps = {f"m{k}": spoiled(reference, k, 0.3 - k / 50) for k in range(11)}
+    best = max(maps, key=lambda name: (maps[name] == reference).mean())
+    page = report(segeval.count(reference=reference, predicted=maps, tile=16), metric="accuracy")
+    classes = section(page, "classes")
+    assert (re.findall("<h3>(.*?)</h3>", classes), classes.count("<details>")) == ([best], 10)
+    gap = (maps[best] == reference).mean() - (maps["m0"] == reference).mean()
+    assert f"{gap:+.3f}" in section(page, "comparison").partition("<details>")[0]
+    assert 'class="scroll chart"' not in page
 
 
 def test_scores_alone():

@@ -9,6 +9,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
 from pyproj import Transformer
 from shapely import Polygon, box
@@ -99,6 +100,21 @@ def test_georeferenced_images_are_named_with_their_latitude_and_longitude():
     assert f"At {position}" in page
     assert f"b<small>{position}" in page
     assert stored("confusion-matrix", "places")["positions"][1] == position
+
+
+def test_every_tile_that_a_sentence_or_the_comparison_names_has_its_position():
+    report(SCENE / "smooth.tif", SCENE / "speckled.tif", "--reference", SCENE / "reference.tif")
+    page = Path("r.html").read_text("utf-8")
+    with rasterio.open(SCENE / "reference.tif") as source:
+        place = source.transform
+    for section, side in (("verdict", 64), ("comparison", 128)):
+        text = re.search(rf'id="{section}">(.*?)</section>', page, re.S)[1]
+        named = re.findall(r"row (\d+), col (\d+)( \(.*?\))?", text)
+        assert named
+        for row, col, position in named:
+            centre = place * ((int(col) + 0.5) * side, (int(row) + 0.5) * side)
+            latitude, longitude = Transformer.from_crs(32633, 4326).transform(*centre)
+            assert position == f" ({latitude:.5f}° N, {longitude:.5f}° E)"
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 // ColorBrewer's YlOrRd, from the worst to the best.
 const SHADES = ["#800026", "#bd0026", "#e31a1c", "#fc4e2a", "#fd8d3c", "#feb24c", "#fed976", "#ffeda0"];
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const [MOST_ZOOM, MOST_LABELS, TILE_UP_CLOSE] = [64, 12, 20];
+const [MOST_ZOOM, MOST_LABELS, TILE_UP_CLOSE] = [64, 12, 28];
 
 const stored = (number) => JSON.parse(document.getElementById(`data-${number}`).textContent);
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
