@@ -6,7 +6,7 @@ first use, since importing the numerical libraries takes longer than most scans.
 
 import lazy_loader as _lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names are listed once, in `__init__.pyi`, which type checkers read too.
 __getattr__, _, _names = _lazy_loader.attach_stub(__name__, __file__)

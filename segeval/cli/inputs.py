@@ -152,7 +152,7 @@ def with_own_options(paths: Sequence[str], flags: Flags) -> list[Source]:
         by_part = [path for name, path in named.items() if map in name.split("/")]
         if len(found := exact or ([named[map]] if map in named else by_path or by_part)) != 1:
             maps = listing(named, 40)
-            raise OptionError(f"--for {map} names no one map. The maps are {maps}.")
+            raise OptionError(f"--for {map} must name exactly one map. The maps are {maps}.")
         if key in own[found[0]]:
             raise OptionError(f"--for {map} has {key} twice.")
         own[found[0]][key] = value

@@ -16,7 +16,6 @@ import segeval
 from segeval.errors import InputError
 from segeval.options import OptionError, changed, declared
 from segeval.options.command import Files
-from segeval.output.writers import write
 from segeval.paths import is_file
 from segeval.text import printable
 
@@ -136,6 +135,8 @@ def print_notes(notes: Iterable[Note | str]) -> None:
 
 def emit(result: Result | Inspection, flags: Flags) -> None:
     """Print the result, and then its notes and any failures, where they will be seen."""
+    from segeval.output.writers import write
+
     write(result, sys.stdout, flags)
     sys.stdout.flush()
     print_notes(result.notes)

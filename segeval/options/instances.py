@@ -29,7 +29,7 @@ class Annotations(TypedDict, total=False):
             Section.READING,
             "The height and width of images whose annotations give none.",
             "HxW",
-            by_default="the other side's",
+            by_default="the size of their photos, or else of the other side's images",
         ),
     ]
     run_order: Annotated[
@@ -59,7 +59,7 @@ class Ids(TypedDict, total=False):
             Section.READING,
             "With --id-divisor, the classes whose values below N are crowds in the reference, and "
             "not one object each. With none, COCO's crowds are objects too.",
-            "CODES|none",
+            "CODE,...|none",
             by_default="those that have instances there",
         ),
     ]

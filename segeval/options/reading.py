@@ -34,7 +34,7 @@ PER_SOURCE = {
         Section.CLASSES,
         "Change the {}'s codes: OLD=NEW pairs such as 1=0,5=2, a crosswalk table, or a built-in "
         "name such as cityscapes-train.",
-        "RECODING",
+        "OLD=NEW,...|FILE",
         more="It may also be a dict. All codes change at once.",
     ),
     "band": Option(
@@ -88,9 +88,9 @@ class Classes(TypedDict, total=False):
         "Codes | None",
         Option(
             Section.CLASSES,
-            "Codes or names that are not classes, such as 255 or 0,Cloud. Such a pixel is left "
-            "out. But in a prediction that is scored against a reference raster, it is an error.",
-            "CODES",
+            "Codes or names that are not classes, such as 255 or 0,Cloud. Pixels that have one in "
+            "the reference are left out. Where only a map has one, that pixel counts as wrong.",
+            "CODE,...",
         ),
     ]
     binary: Annotated[bool, Option(Section.CLASSES, "Read every code but 0 as 1.")]
@@ -103,7 +103,7 @@ class LegendLevels(TypedDict, total=False):
             Section.CLASSES,
             "Also give the results with the classes grouped as these columns of the legend group "
             "them, such as level1,level2.",
-            "COLUMNS",
+            "COLUMN,...",
         ),
     ]
 
@@ -111,7 +111,7 @@ class LegendLevels(TypedDict, total=False):
 class ReferenceClasses(TypedDict, total=False):
     exclude_from_mean: Annotated[
         "Codes | None",
-        Option(Section.CLASSES, "Score these classes, but leave them out of means.", "CODES"),
+        Option(Section.CLASSES, "Score these classes, but leave them out of means.", "CODE,..."),
     ]
     reference_recode: Annotated["RecodeSource | None", _OF_REFERENCE["recode"]]
 
@@ -359,7 +359,7 @@ class ScoreBands(TypedDict, total=False):
         Option(
             Section.SCORES,
             "The class of each band of scores.",
-            "CODES",
+            "CODE,...",
             more="By default they are the legend's classes or the reference's, in ascending "
             "order, if those are as many as the bands; failing that 0, 1, 2 and so on.",
         ),

@@ -109,7 +109,7 @@ def _sample_doubts(result: Result, *, are_gaps_dropped: bool) -> Iterator[Doubt]
             if score.low <= rule.limit <= score.high:
                 evidence = (
                     f"The sample gives some mapped classes no score, so {entry.name}'s "
-                    f"{phrase(metric)} is known only as {rounded(score).span()}, "
+                    f"{phrase(metric)} is known only to lie from {rounded(score).span()}, "
                     f"which does not settle --fail-if '{rule.text}'."
                 )
                 reading = Reading("those classes do not matter", "them to --exclude-from-mean")

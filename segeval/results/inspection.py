@@ -215,7 +215,7 @@ def _pairing(request: Request) -> Pairing:
         summary.append(
             "They are on the same grid, so nothing is resampled."
             if same_size and all(layer.placement.offset == (0, 0) for layer in maps)
-            else "They share a lattice but not an extent, so the overlap is scored as it is."
+            else "Their pixels line up but their extents differ, so only the overlap is scored."
         )
 
     def short_name(layer: Layer) -> str:

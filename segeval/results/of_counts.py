@@ -62,8 +62,8 @@ _RESCALED = Note(
 )
 _MATRIX_ONLY = Note(
     "levels of the matrix",
-    "The legend's levels have the metrics of the matrix alone, since the others need the pixels.",
-    "For those, recode both sides to a level and count again.",
+    "At the legend's levels there are no boundary, object, distance or AUPRC scores.",
+    "To get those, recode the reference and the map to that level, and run again.",
 )
 
 
@@ -170,7 +170,7 @@ class Analysis:
         from segeval.formats.legends.levels import load_levels
 
         if self.options["prevalence"] is not None:
-            raise InputError("--prevalence gives shares to classes, so it takes no --legend-level.")
+            raise InputError("--prevalence does not go with --legend-level. Drop one of them.")
         choice = self._pooled.choice_for_levels()
         return {
             level.name: self._of_regrouped(level.of_counts(self.data), *choice)
@@ -230,7 +230,9 @@ class Analysis:
         for scores in data.scores.values():
             notes += curve_notes(scores, Ranking.of(scores).values())
         if (grain := data.grains[0]) != 1:
-            text = f"These counts are of blocks of {grain} × {grain} pixels, not of pixels."
+            text = (
+                f"These results are at grain {grain}: each {grain} × {grain} pixels count as one."
+            )
             notes.append(Note("coarse grain", text))
         sources = list(input_paths(data.all_runs))
         result = Result(

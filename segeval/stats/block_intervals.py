@@ -369,7 +369,7 @@ def model_notes(data: CountData, runs: RunsByModel) -> Iterator[Note]:
     if names := having(1):
         text = (
             f"With one run each ({names}), the results hold for those trained models only. "
-            "Another run of the same recipe would score differently."
+            "Another run of the same method would score differently."
         )
         yield Note("one run", text, advice)
     if names := having(*range(2, _FEWEST_RUNS)):
@@ -379,8 +379,8 @@ def model_notes(data: CountData, runs: RunsByModel) -> Iterator[Note]:
         yield Note("two runs", text, advice)
     used = {map for own in runs.values() for map in own}
     if others := [name for map, name in enumerate(data.maps) if map not in used]:
-        text = f"No model has {listing(others)} among its runs."
-        yield Note("in no model", text, "--model NAME=MAP ranks one too.")
+        text = f"No model has {listing(others)} among its runs, so it is not ranked."
+        yield Note("in no model", text, "To rank a single map too, give it as --model NAME=MAP.")
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Subsets(NamedTuple):
 
         by, notes = self.units.by, []
         if few := those(lambda own: own is None):
-            text = f"An interval takes {FEWEST_BLOCKS} blocks, and these {by}s have fewer: {few}."
+            text = f"These {by}s get no intervals, which need {FEWEST_BLOCKS} blocks each: {few}."
             remedy = "A smaller --tile or --block gives more." if self.units.layout.tile else ""
             notes.append(Note(f"few blocks in a {by}", text, remedy))
         if split := those(lambda own: own and own.blocks.rests_on_few_groups):

@@ -142,27 +142,31 @@ class Blocks:
         blocks = self.method.describe_blocks()
         if self.rests_on_few_groups:
             text = (
-                f"Groups are the blocks only if there are {FEWEST_BLOCKS}, so the intervals and "
-                f"tests rest on {blocks}. They are widened where the groups differ, but so few "
-                "say little about other groups."
+                f"There are fewer than {FEWEST_BLOCKS} groups, so the intervals and tests rest on "
+                f"{blocks}. They are widened where the groups differ, but so few groups say "
+                "little about others."
             )
-            remedy = f"For these very groups, give --block {self.units.extent or self.units.by}."
+            remedy = (
+                f"If only these groups matter, give --block {self.units.extent or self.units.by}."
+            )
             return [Note("few groups", text, remedy)]
         if self.splits_groups:
             text = "If the images of a group are alike, these intervals are too narrow."
             return [Note("alike within groups", text, "Without --block, they allow for that.")]
         if self.enough and self.units.owners:
-            text = "Blocks cannot overlap, so ground that zones share is in the smallest one's."
+            text = (
+                "For the intervals, ground that lies in several zones counts in the smallest only."
+            )
             return [Note("overlapping blocks", text)]
         if self.enough:
             return []
         remedy = "A smaller --tile or --block" if self.units.layout.tile else "--tile N"
-        text = f"An interval takes {FEWEST_BLOCKS} blocks, and these counts have {blocks}."
+        text = f"An interval needs at least {FEWEST_BLOCKS} blocks, and this job has {blocks}."
         remedy = (
             "" if self.units.by in SUBSETS or self.keep_images_whole else f"{remedy} gives more."
         )
         if self.units.by == "group":
-            remedy = "Without --block, it rests on the images in them."
+            remedy = "Leave out --block, and it will rest on the images in them."
         return [Note("few blocks", text, remedy)]
 
 

@@ -53,18 +53,20 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("verb", main.commands)
-def test_the_help_leads_with_a_few_flags_and_lists_each_once(verb):
-    _, lead, *others, examples = re.split(r"^[A-Z].*:$", run(verb, "--help").stdout, flags=re.M)
-    leading, *rest = (re.findall(r"^  (--[\w-]+)", part, re.M) for part in (lead, *others))
+def test_the_help_fits_a_screen_and_leads_to_every_flag(verb):
+    brief, full = (run(verb, flag).stdout for flag in ("--help", "--help-all"))
+    leading, listed = (re.findall(r"^  (--[\w-]+)", own, re.M) for own in (brief, full))
     flags = [own.opts[0] for own in main.commands[verb].params if own.opts[0].startswith("--")]
-    assert sorted(sum(rest, leading)) == sorted(flags)
-    assert len(leading) == len(main.commands[verb].lead) <= 8
-    assert examples.split()[:2] == ["segeval", verb]
+    assert len(brief.splitlines()) <= 60
+    assert sorted([*listed, "--help-all"]) == sorted(flags)
+    assert leading == listed[: len(main.commands[verb].lead)]
+    assert f"all {len(listed)} flags: segeval {verb} --help-all" in brief
+    assert len(re.findall(rf"^  segeval {verb} ", brief, re.M)) == 2
 
 
 @pytest.mark.parametrize("verb", main.commands)
 def test_the_examples_run(verb, folder, monkeypatch):
     monkeypatch.chdir(folder)
-    for line in run(verb, "--help").stdout.partition("Examples:\n")[2].splitlines():
+    for line in run(verb, "--help-all").stdout.partition("Examples:\n")[2].splitlines():
         assert len(line) <= 100
         run(*shlex.split(line)[1:])

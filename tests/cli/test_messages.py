@@ -82,4 +82,19 @@ def test_an_undefined_precision_has_no_standard_error():
 def test_a_comparison_says_what_is_adjusted():
     maps = [SCENE / f"{name}.tif" for name in ("smooth", "speckled", "reference")]
     printed = run("compare", *maps, "--reference", maps[-1]).stdout
-    assert "Holm-adjusted across the maps, and the intervals are not" in " ".join(printed.split())
+    assert "allow for the number of maps (Holm), and the intervals do not" in " ".join(
+        printed.split()
+    )
+
+
+def test_commas_are_advised_only_for_a_flag_that_takes_a_list():
+    line = "evaluate", "p.tif", "--reference", "r.tif"
+    assert "commas" in run(*line, "--ignore", 1, "--ignore", 2, code=2).stderr
+    assert "commas" in run(*line, "--metrics", "mice", "--metrics", "iou", code=2).stderr
+    assert "commas" not in run(*line, "--reference", "s.tif", code=2).stderr
+
+
+def test_an_unknown_metric_gets_a_guess_or_else_the_whole_list():
+    line = "evaluate", "p.tif", "--reference", "r.tif", "--metrics"
+    assert "Did you mean kappa?" in refusal(*line, "kapa")
+    assert all(f" {name}" in refusal(*line, "zzz") for name in ("allocation", "hd95", "mean_auprc"))

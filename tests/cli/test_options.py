@@ -165,7 +165,7 @@ EXAMPLES = {
     "before_field": ("other", "", {"p": "change.tif"}),
 }
 # These say how to run or print, and their own tests show that they change no number.
-OF_RUNNING = {"workers", "scheduler", "format"}
+OF_RUNNING = {"workers", "scheduler", "format", "full", "percent", "digits", "help_all"}
 OF_THE_REPORT = ("baseline", "extents", "grains", "min_gini", "min_scored")
 WITH_A_REPORT = "--report out/other.html"
 TWO_MAPS = {

@@ -17,7 +17,6 @@ def of(matrix, **options):
 def test_published_matrices(case):
     matrix = np.array(case["inputs"]["matrix"])
     result = metrics(Counts.from_matrix(matrix, rows="predicted"))
-    result["allocation"] = result["exchange"] + result["shift"]
     for name, value in case["expected"].items():
         ours = result[name.removesuffix("_count")] * (
             matrix.sum() if name.endswith("_count") else 1

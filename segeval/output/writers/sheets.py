@@ -44,7 +44,9 @@ def check_tables_path(path: StrPath, sources: Iterable[str]) -> None:
     with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as book:
         if _MAKER.encode() in book.read("docProps/core.xml"):
             return
-    raise FileError(f"{path} is no earlier --tables, and is not overwritten. Choose another name.")
+    raise FileError(
+        f"{path} exists and was not written by --tables, so it is not overwritten. Choose another name."
+    )
 
 
 def write_tables(result: Result, path: StrPath) -> None:

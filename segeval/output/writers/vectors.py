@@ -169,7 +169,7 @@ def check_layer_file(path: StrPath, sources: Iterable[str]) -> None:
         layers = []
     if not layers or any(layer["layer_metadata"] != _MAKER for layer in layers):
         raise FileError(
-            f"{path} holds more than an earlier --layer, and is not overwritten. "
+            f"{path} exists and has layers that segeval did not write, so it is not overwritten. "
             "Choose another name."
         )
 

@@ -36,7 +36,7 @@ from segeval.stats.scores import (
     Scores,
     split_metrics,
 )
-from segeval.text import as_flag, distinct, listing
+from segeval.text import and_listing, as_flag, distinct, listing
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -388,7 +388,10 @@ def _analysed(data: CountData, weight: Weight, chosen: Iterable[str]) -> list[tu
         measured.append("scores")
     for name in more:
         if METRICS[name].pairwise:
-            raise InputError(f"The spread of {name} is not given. segeval.metrics has it by unit.")
+            raise InputError(
+                f"There is no spread of {name}. For its value in each place, use segeval "
+                "evaluate with --by and --format csv."
+            )
         if not METRICS[name].follows_from(measured):
             raise InputError(f"This result has no {name}. It needs {as_flag(METRICS[name].needs)}.")
     overall = (*MAIN_OVERALL, *(OF_INSTANCES if data.spatial.of_instances else ()))
@@ -402,7 +405,10 @@ def _few_units(
     level_units: Sequence[Units], spreads: Iterable[Sequence[LevelSpread]]
 ) -> list[Note]:
     fewest = np.min([[spread.used for spread in by_level] for by_level in spreads], axis=0)
-    counts = zip(map(_level_name, level_units), fewest, strict=True)
-    few = [f"{level} ({used})" for level, used in counts if used < FEWEST_UNITS]
-    text = f"The prevalence share is undefined below {FEWEST_UNITS} mixed units, which holds for:"
-    return [Note("few units", f"{text} {listing(few)}.")] if few else []
+    few = [
+        f"{used:,} {f'tiles of {units.extent:,} pixels' if units.extent else f'{units.by}s'}"
+        for units, used in zip(level_units, fewest, strict=True)
+        if used < FEWEST_UNITS
+    ]
+    text = f"The prevalence share needs {FEWEST_UNITS} places with a mix of classes, so there is"
+    return [Note("few units", f"{text} none for the {and_listing(few)}.")] if few else []
