@@ -123,7 +123,7 @@ def test_flags_and_keyword_arguments_share_their_names():
     }
     assert options - keywords == {
         "own_options",
-        "format",
+        *("format", "full", "percent", "digits", "help_all"),
         "save",
         "report",
         "tables",

@@ -13,7 +13,7 @@ from contextlib import chdir
 import pytest
 
 from tests.cli.test_outputs import COMMANDS, PAIR, SCORES, json_of, result_of
-from tests.helpers import ROOT, nearly, run_json
+from tests.helpers import ROOT, nearly, run, run_json
 
 PINS = ROOT / "tests" / "known" / "results"
 TABLES = [name for name in COMMANDS if name != "estimate by zone"]  # that one is very long
@@ -59,8 +59,8 @@ def test_the_json(verb):
 
 
 def test_estimates_by_zone_print_the_whole_map_and_then_each_zones_numbers():
-    table = printed("estimate by zone")
-    assert printed("estimate").partition("Stratum")[0] in table
+    table = run(*COMMANDS["estimate by zone"], "--full").stdout
+    assert printed("estimate").partition("Population matrix")[0] in table
     lines = [line.replace("≈", "").replace(",", "").split() for line in table.splitlines()]
     for entry in json_of("estimate by zone")["maps"]:
         for unit in entry["units"]:

@@ -16,9 +16,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from segeval.arrays import Column
+from segeval.arrays import Column, Floats
 from segeval.errors import InputError, check_choice, check_positive
-from segeval.geo.crs import Points
+from segeval.geo.crs import Points, describe_position, latitude_longitude
 from segeval.geo.grid import Grid, Window
 from segeval.model.growing import extended
 from segeval.model.table import Table, concat, translation
@@ -279,6 +279,26 @@ class Units:
                 *(np.array([col[tiles], row[tiles]]) + 0.5) * self.side
             )
         return x, y
+
+    def positions(self, numbers: Column) -> Floats:
+        """The latitudes and the longitudes of these tiles' or images' centres, or else NaN."""
+        images, found = self.layout.images, np.full((2, len(numbers)), np.nan)
+        if self.by in SUBSETS or not any(image.grid.crs for image in images):
+            return found
+        if self.by == "tile":
+            owners, (x, y) = self.tiles(numbers)[0], self.centres(numbers)
+        else:
+            owners, (x, y) = self.layout.raster_of[numbers], np.empty_like(found)
+            for at, (image, (row, col, height, width)) in enumerate(map(self.window, numbers)):
+                x[at], y[at] = images[image].grid.to_world(col + width / 2, row + height / 2)
+        systems = np.array([image.grid.crs for image in images], object)[owners]
+        for crs in set(systems):
+            found[:, systems == crs] = latitude_longitude(x[systems == crs], y[systems == crs], crs)
+        return found
+
+    def describe_positions(self, numbers: Column) -> list[str]:
+        """Those as text, which is empty where there is none."""
+        return list(map(describe_position, *self.positions(numbers).tolist()))
 
     def key(self, number: int) -> dict[str, Zone]:
         """What identifies a unit in JSON and CSV."""

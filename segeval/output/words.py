@@ -11,6 +11,7 @@ from decimal import Decimal
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from segeval.geo.crs import describe_position
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import ChosenMetric, Score
@@ -252,6 +253,11 @@ def p_value(p: float) -> str:
 
 def p_in_a_sentence(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def with_position(name: str, latitude: float, longitude: float) -> str:
+    """A place's name, and where it lies if that is known."""
+    return f"{name} ({at})" if (at := describe_position(latitude, longitude)) else name
 
 
 def describe_level(level: AtLevel) -> str:

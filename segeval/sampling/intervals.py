@@ -1,4 +1,4 @@
-"""Intervals from a sample of points or plots. `docs/intervals.md` has the method and its coverage.
+"""Intervals from a sample of points or plots. `docs/intervals.md` has the method.
 
 A sample may show no error where a large stratum hides some, and its standard error then says too
 little. So each end allows for half a point that was not seen, where it would matter most.

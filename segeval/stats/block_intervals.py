@@ -1,7 +1,7 @@
 """Intervals from the jackknife over blocks, for one map and for a model's training runs.
 
 A model's scores vary with the run as well as with the place. A map that stands alone is a model of
-one run. `docs/intervals.md` has the method and its coverage.
+one run. `docs/intervals.md` has the method, and `docs/evidence.md` its coverage.
 """
 
 from __future__ import annotations

@@ -128,10 +128,12 @@ def _unit_values(
 
 
 class BlockGain(NamedTuple):
-    """A block, and a map's accuracy there less the baseline's."""
+    """A block, and a map's accuracy there less the baseline's. Its centre is in WGS 84."""
 
     unit: str
     accuracy: float
+    lat: float
+    lon: float
 
 
 class Wins(NamedTuple):
@@ -214,7 +216,9 @@ class Comparison:
 
         def largest(signed: Floats) -> list[BlockGain]:
             order = np.argsort(-signed, kind="stable")[: min(_BLOCKS_NAMED, (signed > 0).sum())]
-            return [BlockGain(self.block_names[at], gains[at]) for at in order]
+            centres = self.jackknife.blocks.units.positions(self._scored_blocks[order]).T
+            places = zip(order, centres, strict=True)
+            return [BlockGain(self.block_names[at], gains[at], *own) for at, own in places]
 
         wins, losses, ties = (int(each.sum()) for each in (gains > 0, gains < 0, gains == 0))
         return Wins(wins, losses, ties, largest(gains), largest(-gains))

@@ -283,7 +283,7 @@ class Formulas:
     def class_allocation(self) -> Floats:
         """Twice the lesser of its omission and commission. It is exchange and shift together."""
         hits, reference, predicted, _ = self.tally
-        return self._share(2 * np.maximum(np.minimum(reference, predicted) - hits, 0))
+        return self._share(2 * (np.minimum(reference, predicted) - hits))
 
     @metric(per_class=True, group="components", pairwise=True, better=0)
     def class_exchange(self) -> Floats:

@@ -85,7 +85,9 @@ def test_a_rule_on_a_value(rule, code):
 
 
 def test_a_bad_rule_is_refused_before_any_file_is_read():
-    assert "Try mean_iou" in refusal("evaluate", "a", "--reference", "b", "--fail-if", "mean_iuo<1")
+    assert "Did you mean mean_iou" in refusal(
+        "evaluate", "a", "--reference", "b", "--fail-if", "mean_iuo<1"
+    )
 
 
 def test_saved_runs_compare_as_their_maps_would_together():
@@ -187,7 +189,8 @@ def test_a_run_of_the_first_release_can_be_a_baseline():
 def test_a_report_of_two_runs_pictures_the_one_whose_masks_remain():
     run("report", "old.nc", saved("new.nc", NEW), "--metric", "mice", "--output", "r.html")
     with open("r.html", encoding="utf-8") as file:
-        old, new = file.read().partition('id="worst-images"')[2].split("<h3>new</h3>")
+        worst = file.read().partition('id="worst-images"')[2].partition("</section>")[0]
+    old, new = worst.split("<h3>new</h3>")
     assert "The pictures are left out" in old
     assert new.count('class="thumbnails"') == 5
 

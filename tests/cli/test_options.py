@@ -501,4 +501,4 @@ def test_a_flag_that_only_a_file_would_follow_needs_that_file(verb, flag, needed
 def test_the_verbs_that_score_maps_share_their_flags():
     flags = {verb: {own.name for own in main.commands[verb].params} for verb in list(LINES)[:4]}
     assert flags["compare"] == flags["reproducibility"] == flags["evaluate"] - {"prevalence"}
-    assert flags["report"] == flags["compare"] - {"format"}
+    assert flags["report"] == flags["compare"] - {"format", "full", "percent", "digits"}

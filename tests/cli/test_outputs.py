@@ -196,9 +196,8 @@ def test_reproducibility_gives_the_levels_asked_for_and_ends_in_words():
         ("tile", g, e) for g in (2, 3) for e in (96, 192)
     ]
     assert entry["pixels"]["total"] == 768 * 1024
-    assert (
-        "In mixed tiles of 64 pixels, class prevalence is associated with"
-        in run("reproducibility", *PAIR).stdout.split("What the numbers say")[1]
+    assert "of the variance of MICE goes with how common each class is" in " ".join(
+        run("reproducibility", *PAIR).stdout.split()
     )
 
 

@@ -289,7 +289,9 @@ def test_the_patches_of_a_real_pair_widen_its_interval(data):
 def test_a_leaderboard_allows_for_the_pairs_that_are_still_in_the_running():
     adjusted = holm(np.array([np.nan, 0.04, 0.001, 0.01]), every_pair=True)
     np.testing.assert_allclose(adjusted, [np.nan, 0.04, 0.006, 0.03])
-    assert "allow for every pair" in words("compare", saved(maps_with(sequences.frames(0), 3)))
+    assert "allow for the number of pairs" in words(
+        "compare", saved(maps_with(sequences.frames(0), 3))
+    )
 
 
 def test_recipes_whose_runs_agree_still_have_the_freedom_of_their_runs():

@@ -44,7 +44,7 @@ def test_a_nodata_or_recoded_code_in_the_legend_is_no_class_that_a_mean_lacks():
 @pytest.mark.parametrize("form", ["table", "markdown", "latex"])
 def test_tables_print_only_the_range(form):
     (low, high), result = ends()
-    printed = run(*command_for(SAMPLES, "third.tif"), "--format", form).stdout
+    printed = run(*command_for(SAMPLES, "third.tif"), "--format", form, "--full").stdout
     (row,) = (line for line in printed.splitlines() if "Balanced accuracy" in line)
     assert f"{low:.4f} to {high:.4f}" in row
     assert f"{result['balanced_accuracy'][0].item():.4f}" not in row
@@ -62,7 +62,7 @@ def test_a_comparison_prints_only_the_range():
 def test_the_verdict_of_the_report_gives_only_the_range(here):
     (low, high), _ = ends()
     run(*command_for(SAMPLES, "third.tif"), "--metric", "balanced_accuracy", "--report", "r.html")
-    assert f"is known only as {low:.3f} to {high:.3f}" in (here / "r.html").read_text()
+    assert f"is known only to lie from {low:.3f} to {high:.3f}" in (here / "r.html").read_text()
 
 
 def test_a_gate_passes_only_if_the_whole_range_does():

@@ -151,7 +151,7 @@ def test_they_keep_their_names_thumbnails_and_error_maps(kind, is_zipped, here):
         dict(zip("abc", (guess == TRUTHS).mean(axis=(1, 2)), strict=True))
     )
     assert len(np.unique(Image.open("errors/b.png"))) == len(naive_pairs(TRUTHS[1], guess[1]))
-    assert (here / "r.html").read_text().count("data:image/png") == 3
+    assert (here / "r.html").read_text().count('<img src="data:image/png') == 3
 
 
 def with_stated_size(path, member, size):

@@ -203,7 +203,9 @@ def test_a_large_group_has_intervals_and_tests_of_its_own_images():
         assert np.isfinite(within).all()
     assert (
         "Mean IoU in"
-        in run("compare", "--pairs", "d/pairs.csv", "--group", "frame", "--by", "group").stdout
+        in run(
+            "compare", "--pairs", "d/pairs.csv", "--group", "frame", "--by", "group", "--full"
+        ).stdout
     )
 
 

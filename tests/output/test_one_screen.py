@@ -4,6 +4,7 @@ import re
 import shlex
 
 import numpy as np
+import pyproj
 import pytest
 
 import segeval
@@ -194,3 +195,18 @@ def test_the_verdict_on_change_names_the_classes():
 def test_the_error_maps_of_many_images_are_not_a_folder_that_is_named_as_a_file(here):
     assert "name a folder" in refusal("evaluate", *FOLDERS, "--error-map", "x.tif")
     assert not (here / "x.tif").exists()
+
+
+def test_a_tile_that_is_named_has_its_latitude_and_longitude():
+    to_degrees = pyproj.Transformer.from_crs("EPSG:32633", "EPSG:4326")
+    line = SCENE / "speckled.tif", *PAIR[1:], "--tile", 64
+    worst = run_json("reproducibility", *line)["maps"][0]["levels"][0]["worst"][0]
+    latitude, longitude = to_degrees.transform(worst["x"], worst["y"])
+    assert (worst["lat"], worst["lon"]) == pytest.approx((latitude, longitude))
+    said = f"{worst['unit']} ({latitude:.5f}° N, {longitude:.5f}° E)"
+    for verb, *more in (
+        ["reproducibility"],
+        ["evaluate", "--by", "tile"],
+        ["compare", PAIR[0], "--baseline", "smooth", "--by", "tile"],
+    ):
+        assert said in run(verb, *line, *more, "--format", "markdown").stdout

@@ -46,7 +46,7 @@ def compile_latex(body):
 
 @pytest.mark.parametrize("verb", ["evaluate", "compare", "reproducibility"])
 def test_markdown_renders_every_name_as_it_was_typed(verb):
-    page = rendered(run(verb, *scene(NAMES), "--format", "markdown").stdout)
+    page = rendered(run(verb, *scene(NAMES), "--format", "markdown", "--full").stdout)
     cells = {"".join(cell.itertext()) for cell in page.iter("td")}
     assert {f"{code} {name}" for code, name in enumerate(NAMES)} <= cells
     assert not {"b", "em", "a", "code", "s", "li"} & {element.tag for element in page.iter()}
@@ -67,7 +67,9 @@ def test_latex_compiles_with_any_names():
 
 
 def test_latex_of_150_classes_is_cut_into_tables_that_fit_a_page():
-    body = run("evaluate", *scene([f"c{k}" for k in range(150)]), "--format", "latex").stdout
+    body = run(
+        "evaluate", *scene([f"c{k}" for k in range(150)]), "--format", "latex", "--full"
+    ).stdout
     tables = re.findall(r"\\begin\{tabular\}\{(\w+)\}(.*?)\\end", body, re.S)
     assert max(len(columns) for columns, _ in tables) <= 26
     assert max(rows.count("\\\\") for _, rows in tables) == 41
@@ -87,7 +89,7 @@ def test_every_verb_has_both_formats():
 )
 def test_long_names_keep_each_row_on_one_line_and_stay_distinct(verb, stem):
     maps = [f"{'a_long_name_of_a_model_' * 2}{n}{'_and_more' * 3}" for n in "ab"]
-    printed = run(verb, *scene([f"{stem} ({k}%)" for k in range(4)], maps)).stdout
+    printed = run(verb, *scene([f"{stem} ({k}%)" for k in range(4)], maps), "--full").stdout
     assert max(map(cell_len, printed.splitlines())) <= 80
     tables = [
         part.rpartition("─\n")[2].splitlines() for part in printed.split("\n\n") if "─" in part

@@ -180,10 +180,10 @@ def test_thin_scores_are_marked_in_every_output(here):
     maps = [tif(f"{seed}.tif", spoiled(truth, seed, classes=4)) for seed in (1, 2)]
     line = [*maps, "--reference", tif("r.tif", truth)]
     for verb in ("evaluate", "compare"):
-        shown = run(verb, *line, "--report", "r.html").stdout
+        shown = run(verb, *line, "--report", "r.html", "--full").stdout
         assert re.search(r"\n7 .*≈", shown)
-        assert "≈ marks a thin score" in shown
-        assert "≈ marks a thin score" in (here / "r.html").read_text()
+        assert "≈ marks a rough score" in shown
+        assert "≈ marks a rough score" in (here / "r.html").read_text()
     assert run_json("evaluate", *line)["maps"][0]["intervals"]["per_class"]["iou"]["thin"] == [
         False
     ] * 4 + [True]

@@ -78,7 +78,7 @@ def test_a_thin_class_does_not_leave_a_mean_untested():
     expected = segeval.compare(without)["mean_iou"].sel(statistic="p").item()
     assert row["p"].sel(metric="mean_iou").item() == pytest.approx(expected)
     assert row["standing"].sel(metric="iou:19").item() == "untested"
-    assert "without the rare classes" in " ".join(str(board).split())
+    assert "Means over classes are tested without" in " ".join(str(board).split())
 
 
 def test_a_map_that_never_finds_a_common_class_is_behind():
@@ -134,7 +134,7 @@ def test_the_worst_images_are_the_lowest_in_the_metric(metric):
     line = saved(maps=predicted, legend=NAMES), "--metric", metric
     worst = run_json("reproducibility", *line)["maps"][0]["levels"][0]["worst"]
     assert [unit["value"] for unit in worst] == pytest.approx(sorted(scores)[:5])
-    printed = run("evaluate", *line, "--by", "image").stdout
+    printed = run("evaluate", *line, "--by", "image", "--full").stdout
     assert [scores[int(name)] for name in first_cells(printed, "Image")] == sorted(scores)[:20]
     assert worst[4]["unit"] == lowest[4]
     assert "Not shown: 10 more images. --format csv" in " ".join(printed.split())
@@ -146,7 +146,7 @@ def test_binary_masks_lead_with_the_foreground():
     truth, maps = (TRUTH == 3) * 255, {name: (MAPS[name] == 3) * 255 for name in ("m5", "first")}
     dice = f1_score(truth.ravel(), maps["m5"].ravel(), pos_label=255)
     alone = run("evaluate", saved(truth, maps["m5"], legend={0: "rest", 255: "vessel"})).stdout
-    first, second = (" ".join(line.split()) for line in alone.splitlines()[4:6])
+    first, second = (" ".join(line.split()) for line in alone.partition("─\n")[2].splitlines()[:2])
     assert first.startswith("IoU of vessel")
     assert second.startswith(f"F1 of vessel {dice:.4f}")
     assert words("compare", saved(truth, maps)).startswith("2 maps, ranked by IoU of class 255")

@@ -78,7 +78,7 @@ def test_one_run_of_each_is_a_comparison_of_maps_and_says_so():
     np.testing.assert_array_equal(found["iou"], of_maps["iou"])
     assert has_note(found, "those trained models only")
     assert has_note(found, "No model has a_1")
-    assert "those trained models only" in of_maps.attrs["scope"]
+    assert "these maps as they are" in of_maps.attrs["scope"]
 
 
 def test_two_runs_get_a_mean_but_no_test():

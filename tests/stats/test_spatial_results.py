@@ -150,7 +150,8 @@ def test_reproducibility_gives_their_spread_and_the_worst_images():
 @pytest.mark.parametrize("verb", ["evaluate", "compare"])
 @pytest.mark.parametrize("by", ["image", "group"])
 def test_tables_show_them(verb, form, by):
-    printed = run(verb, *FOLDERS, *FLAGS, "--group", "folder", "--by", by, "--format", form).stdout
+    shown = "--by", by, "--format", form, "--full"
+    printed = run(verb, *FOLDERS, *FLAGS, "--group", "folder", *shown).stdout
     assert all(word in printed for word in ("Tolerant accuracy", "Boundary IoU", "panoptic"))
 
 
@@ -211,7 +212,7 @@ def test_the_report_and_the_files_have_them():
     files = "--tile-map", "tiles.tif", "--tables", "tables", "--report", "r.html"
     run("evaluate", *scene, *FLAGS, "--tile", 20, "--metric", "object_f1:1", *files)
     page = Path("r.html").read_text("utf-8")
-    for words in ("Surface Dice", "Objects found", "With the tolerance", "Widths, in pixels"):
+    for words in ("Surface Dice", "Objects found", "with the tolerance", "Settings, in pixels"):
         assert words in page
     assert "<option>Mean Boundary IoU</option>" in page
     assert "<span>--objects</span>" in page

@@ -44,7 +44,9 @@ def test_false_objects_on_empty_ground_are_not_hidden_by_the_spread():
         "accuracy": pytest.approx(1 - 100 / 256),
         "largest_confusion": "Bare predicted as Arable",
     }
-    assert f"{share:.0%} of all errors lie in tiles that the spread of MICE leaves" in words(*line)
+    assert f"{share:.0%} of the errors of guess lie in tiles that have nearly one class" in words(
+        *line
+    )
     (row,) = (row for row in run_csv(*line) if row["metric"] == "left_out_error_share")
     counts = segeval.count(reference=truth, predicted=guess, tile=16)
     found = segeval.reproducibility(counts, extents=16)["left_out_error_share"]

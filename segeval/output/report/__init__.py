@@ -122,23 +122,6 @@ def fitted_box(figure: Figure) -> Bbox:
     return figure.get_tightbbox().padded(0.1)
 
 
-def positions(units: Units, numbers: Column) -> list[str]:
-    """The latitude and longitude of these tiles' or images' centres, or "" for one with none."""
-    images, found = units.layout.images, np.full((2, len(numbers)), np.nan)
-    if units.by in SUBSETS or not any(image.grid.crs for image in images):
-        return [""] * len(numbers)
-    if units.by == "tile":
-        owners, (x, y) = units.tiles(numbers)[0], units.centres(numbers)
-    else:
-        owners, (x, y) = units.layout.raster_of[numbers], np.empty_like(found)
-        for at, (image, (row, col, height, width)) in enumerate(map(units.window, numbers)):
-            x[at], y[at] = images[image].grid.to_world(col + width / 2, row + height / 2)
-    systems = np.array([image.grid.crs for image in images], object)[owners]
-    for crs in set(systems):
-        found[:, systems == crs] = latitude_longitude(x[systems == crs], y[systems == crs], crs)
-    return list(map(describe_position, *found.tolist()))
-
-
 def describe_crs(whose: str, systems: Iterable[str | None]) -> str:
     """Such as 'The reference is in EPSG:32633.', for the words 'The reference is'."""
     if not (known := distinct(filter(None, systems))):

@@ -14,7 +14,7 @@ from segeval.model.table import Table
 from segeval.output.blocks import Block, Widget, aside
 from segeval.output.plots import in_use
 from segeval.output.plots.colours import colours_of
-from segeval.output.report import figure, largest_of_each, positions
+from segeval.output.report import figure, largest_of_each
 from segeval.output.report.worst_units import Picture, Pictures
 from segeval.paths import is_remote
 from segeval.results import Classes
@@ -115,7 +115,7 @@ def confusion_blocks(
             "unit": "voxel" if data.layout.has_volumes else "pixel",
             "width": size + 1,
             "names": [printable(units.name(number)) for number in numbers],
-            "positions": positions(units, numbers),
+            "positions": units.describe_positions(numbers),
             "centres": [[at.col + at.width / 2, at.row + at.height / 2] for at in windows],
             "cells": listed,
             "unlisted": cells[~is_kept].max(initial=0).item(),

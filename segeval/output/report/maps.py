@@ -18,7 +18,7 @@ from segeval.model.layout import Zone
 from segeval.model.markers import NO_CLASS
 from segeval.output.blocks import Block, Widget, aside
 from segeval.output.plots import FLOOR, Tiles, describe_units, main_metrics, metric_title
-from segeval.output.report import largest_of_each, positions
+from segeval.output.report import largest_of_each
 from segeval.output.words import is_count
 from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.reproducibility import WORST
@@ -117,7 +117,7 @@ def tile_map(view: MapView, extent: int | None, lead: ChosenMetric | None) -> li
         "box": [*corner.tolist(), *(far - corner).tolist()],
         "rows": rows.tolist(),
         "cols": cols.tolist(),
-        "positions": positions(units, tiles.numbers),
+        "positions": units.describe_positions(tiles.numbers),
     }
     scores = {
         "layers": [layer.content() for layer in layers],

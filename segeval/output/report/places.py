@@ -9,7 +9,7 @@ from segeval.model.data import CountData
 from segeval.model.layout import SUBSETS, Units
 from segeval.output.blocks import Block, Cell, aside, prose
 from segeval.output.plots import main_metrics
-from segeval.output.report import exact_matrix, figure, positions
+from segeval.output.report import exact_matrix, figure
 from segeval.output.views.leaderboard import describe_method, model_tables
 from segeval.output.views.reproducibility import (
     deviation_tables,
@@ -54,7 +54,7 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
     mixed = numbers if result.is_multilabel else level.numbers[level.mixed]
     remarks = (
         filter(None, [at, "" if n in mixed else "no fair MICE"])
-        for n, at in zip(numbers[listed], positions(units, numbers[listed]), strict=True)
+        for n, at in zip(numbers[listed], units.describe_positions(numbers[listed]), strict=True)
     )
     names = (
         Cell(name, lines=(name, "; ".join(own)))
@@ -83,7 +83,7 @@ def located_names(data: CountData, units: Units) -> dict[str, str]:
         return {}
     rows = data.rows()
     numbers = np.unique(units.of(rows.where(rows["reference"] >= 0)))
-    places = zip(map(units.name, numbers), positions(units, numbers), strict=True)
+    places = zip(map(units.name, numbers), units.describe_positions(numbers), strict=True)
     return {name: f"{name} ({position})" for name, position in places if position}
 
 

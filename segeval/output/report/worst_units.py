@@ -29,7 +29,7 @@ from segeval.model.markers import NO_CLASS
 from segeval.output.blocks import Block, Widget, aside, prose
 from segeval.output.plots import describe_units
 from segeval.output.plots.colours import NO_CLASS_COLOUR, RIGHT, WRONG, as_bytes, told_from
-from segeval.output.report import data_address, positions
+from segeval.output.report import data_address
 from segeval.output.views.leaderboard import MOST_SHOWN_IN_FULL
 from segeval.output.words import named, number, phrase
 from segeval.paths import StrPath, shown, without_home
@@ -193,7 +193,7 @@ def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
         none = f"None of the {kind} scores worse than is expected for its mix of classes."
         if len(level.numbers) < 2:
             none = f"Too few {kind} can be judged to say which are the worst."
-    places = zip(scores.items(), positions(units, np.array([*scores], int)), strict=True)
+    places = zip(scores.items(), units.describe_positions(np.array([*scores], int)), strict=True)
     captions = {
         n: f"{units.name(n)}: {score}{f'. At {at}' * bool(at)}" for (n, score), at in places
     }

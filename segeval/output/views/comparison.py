@@ -22,7 +22,13 @@ from segeval.output.views.parts import (
     value_and_interval,
     value_cell,
 )
-from segeval.output.views.units import MOST_LISTED, WHERE_THE_REST_IS, unit_metrics, units_of
+from segeval.output.views.units import (
+    MOST_LISTED,
+    WHERE_THE_REST_IS,
+    place_names,
+    unit_metrics,
+    units_of,
+)
 from segeval.output.words import (
     capitalised,
     in_a_sentence,
@@ -31,6 +37,7 @@ from segeval.output.words import (
     p_value,
     phrase_in,
     titled,
+    with_position,
 )
 from segeval.results import Entry, Result
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
@@ -102,7 +109,7 @@ def _differences(entry: Entry, result: Result, *, fold: bool) -> Iterator[Block]
     ):
         rows: Iterator[Row] = (
             {
-                "Largest wins and losses": own.unit,
+                "Largest wins and losses": with_position(own.unit, own.lat, own.lon),
                 "Accuracy": value_cell("accuracy", own.accuracy, "+"),
             }
             for own in places
@@ -187,13 +194,14 @@ def _largest_losses(entry: Entry, result: Result) -> Iterator[Block]:
     order = lead.worst_first(gaps | {"prevalence": ours["prevalence"]}, pixels)
     order = order[pixels[order] > 0]
     columns = {m: m.values(gaps) for m in unit_metrics(result, HEADLINES)}
+    shown = order[:MOST_LISTED]
     rows = (
-        {"Difference in": units.name(number)}
+        {"Difference in": name}
         | {
             on_two_lines(titled(result, metric)): value_cell(metric.name, own[number], "+")
             for metric, own in columns.items()
         }
-        for number in order[:MOST_LISTED]
+        for number, name in zip(shown, place_names(units, shown), strict=True)
     )
     caption = f"Where {entry.name} loses most to {result.base.name}."
     yield table(rows, sortable=True, caption=caption, may_be_cut=True)

@@ -27,6 +27,7 @@ from segeval.output.words import (
     title,
     titled,
     whole_percent,
+    with_position,
 )
 from segeval.results import Entry, Result
 from segeval.stats.registry import metric_names
@@ -54,8 +55,8 @@ def layout(result: Result) -> Iterator[Block]:
             yield from map(prose, [" ".join(more)] if more else [])
             yield from spread_tables(entry, result, fold=True)
         elif len(entries) <= MOST_SHOWN_IN_FULL:
-            own = [prose(" ".join(more)), *spread_tables(entry, result)]
-            yield from folded("Each map's own tables", own)
+            own = [prose(" ".join(more)), *spread_tables(entry, result, fold=bool(result.metrics))]
+            yield from own if result.metrics else folded("Each map's own tables", own)
     for model in result.models:
         heading = f"{model.name}, from run to run"
         yield Heading(heading, [" ".join(explain_runs(model, result))])
@@ -222,7 +223,7 @@ def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
     yield Heading(heading)
     rows = [
         {level.across.capitalize(): unit.unit}
-        | ({"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {})
+        | _centre(unit, level)
         | {
             header: metric_text(metric.name if metric else "mice", value, 3)
             for header, value in scores(unit).items()
@@ -232,6 +233,12 @@ def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
     ]
     words = (0,) if result.is_multilabel else (0, len(rows[0]) - 1)
     yield table(rows, words=words, caption=f"{heading}.")
+
+
+def _centre(unit: WorstUnit, level: LevelSpread) -> dict[str, str]:
+    if all(math.isfinite(own.lat) for own in level.worst):
+        return {"Latitude": f"{unit.lat:.5f}", "Longitude": f"{unit.lon:.5f}"}
+    return {"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {}
 
 
 def leading_level(levels: Sequence[Level]) -> Level:
@@ -381,10 +388,11 @@ def explain_places(entry: Entry, result: Result) -> Iterator[str]:
                 f"deviation of {_text(metric, own.sd)}."
             )
         if corrects_for_chance(metric.name) and unseen.share >= _NOTABLE_SHARE_OF_ERRORS:
+            place = with_position(unseen.unit, unseen.lat, unseen.lon)
             yield (
                 f"{whole_percent(unseen.share)} of the errors of {entry.name} lie in {kind}s that "
                 "have nearly one class only, or few scored pixels. The spread of MICE leaves "
-                f"those out. Among them, {unseen.unit} has the most errors, and an accuracy of "
+                f"those out. Among them, {place} has the most errors, and an accuracy of "
                 f"{_text(_ACCURACY, unseen.accuracy)}.{_largest_error(unseen.largest_confusion)}"
             )
         for worst in level.worst[:1]:
@@ -394,13 +402,14 @@ def explain_places(entry: Entry, result: Result) -> Iterator[str]:
 
 
 def _explain_worst(worst: WorstUnit, kind: str, metric: ChosenMetric, words: str) -> str:
+    place = with_position(worst.unit, worst.lat, worst.lon)
     if worst.value is not None:
-        return f"The worst {kind} is {worst.unit}, with {words} {_text(metric, worst.value)}."
+        return f"The worst {kind} is {place}, with {words} {_text(metric, worst.value)}."
     name, found, expected = "accuracy", worst.accuracy, worst.expected_accuracy
     if math.isfinite(worst.expected_mice):
         name, found, expected = "mice", worst.mice, worst.expected_mice
     return (
-        f"The weakest {kind} for its mix of classes is {worst.unit}, with {phrase(name)} "
+        f"The weakest {kind} for its mix of classes is {place}, with {phrase(name)} "
         f"{in_a_sentence(name, found, 3)} where that mix predicts "
         f"{in_a_sentence(name, expected, 3)}."
     )

@@ -77,7 +77,7 @@ def _of_map(entry: Entry, result: Result) -> Iterator[Block]:
         overall = []
     yield from change_estimates(entry)
     # A change map has a class for each transition, which is more than most people publish.
-    to_publish = [table_to_publish(entry, result)]
+    to_publish = table_to_publish(entry, describe_sample(result))
     is_second = entry.change or result.metrics is not None
     yield from folded("Accuracy and area", to_publish, if_room=True) if is_second else to_publish
     yield from zone_estimates(entry, fold=True)
@@ -91,7 +91,7 @@ def _of_map(entry: Entry, result: Result) -> Iterator[Block]:
 def level_layout(result: Result) -> Iterator[Block]:
     for entry in result.entries:
         yield Heading(f"{entry.name}: from {describe_sample(result)}")
-        yield table_to_publish(entry, result)
+        yield from table_to_publish(entry, describe_sample(result))
         rest = [*overall_estimates(entry, result), *population_matrix(entry)]
         yield from folded("More at this level", [*rest, *zone_estimates(entry)])
     for entry in result.challengers:
@@ -164,12 +164,12 @@ def overall_estimates(entry: Entry, result: Result, more: Sequence[str] = ()) ->
     return [table(rows, caption=f"Overall estimates for {entry.name}.")] if rows else []
 
 
-def olofsson_tables(entry: Entry, result: Result | None = None) -> Iterator[Block]:
-    yield table_to_publish(entry, result)
+def olofsson_tables(entry: Entry) -> Iterator[Block]:
+    yield from table_to_publish(entry, "a sample")
     yield from population_matrix(entry)
 
 
-def table_to_publish(entry: Entry, result: Result | None) -> Block:
+def table_to_publish(entry: Entry, sample: str) -> list[Block]:
     """Each class's points, accuracies and areas, and a last row for the whole map."""
     area, per_class = area_metric(entry), entry.scores.per_class
     total, mapped = per_class[area].sum(), per_class.get("mapped_area_ha")
@@ -199,13 +199,13 @@ def table_to_publish(entry: Entry, result: Result | None) -> Block:
         return cells
 
     labels = class_cells(entry.classes)
-    sample = f", from {describe_sample(result)}" if result else ""
+    interval = interval_title(entry.method)
     caption = (
-        f"Accuracy and area of {entry.name}{sample}. Each estimate has its "
-        f"{interval_title(entry.method)}. Points are counted by the map's class."
+        f"Accuracy and area of {entry.name}, from {sample}. Each estimate has its {interval}. "
+        "Points are counted by the map's class."
     )
     rows = [*(row(labels[k], k) for k in entry.classes.shown), row(Cell("Overall"), None)]
-    return table(rows, caption=caption)
+    return [Heading(f"Accuracy and area, each with its {interval}"), table(rows, caption=caption)]
 
 
 def score_rounding(metric: str, places: int = 4) -> Rounding:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.model.layout import SUBSETS
+from segeval.model.layout import SUBSETS, Units
 from segeval.output.blocks import Block, Cell, Row, folded, prose, table
 from segeval.output.views.parts import (
     amount_cell,
@@ -15,7 +15,7 @@ from segeval.output.views.parts import (
     on_two_lines,
     value_cell,
 )
-from segeval.output.words import interval_title, named, rounded_score, title, titled
+from segeval.output.words import interval_title, named, rounded_score, title, titled, with_position
 from segeval.results import Entry, Result, UnitEntries
 from segeval.stats.scores import HEADLINES, ChosenMetric
 from segeval.text import distinct, plural
@@ -46,6 +46,14 @@ def unit_table(
     return table(rows, sortable=True, caption=f"Scores by {by}.", may_be_cut=True)
 
 
+def place_names(units: Units, numbers: Column) -> list[str]:
+    """A tile's row and column cannot be looked up on a map, so its position goes with them."""
+    names = map(units.name, numbers)
+    if units.by != "tile":
+        return list(names)
+    return list(map(with_position, names, *units.positions(numbers).tolist()))
+
+
 def unit_metrics(result: Result, usual: Iterable[str]) -> Sequence[ChosenMetric]:
     return distinct([result.lead_metric, *result.shown_metrics(usual)])
 
@@ -70,7 +78,7 @@ def all_units(entry: Entry, result: Result) -> Iterator[Block]:
     metrics = {titled(result, own): own for own in unit_metrics(result, HEADLINES)}
     yield unit_table(
         units.by,
-        (Cell(units.name(number)) for number in shown),
+        map(Cell, place_names(units, shown)),
         pixels[shown],
         {header: metric.values(values)[shown] for header, metric in metrics.items()},
         values["reference_area_ha"][shown].sum(axis=1) if "reference_area_ha" in values else None,

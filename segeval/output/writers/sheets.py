@@ -45,7 +45,8 @@ def check_tables_path(path: StrPath, sources: Iterable[str]) -> None:
         if _MAKER.encode() in book.read("docProps/core.xml"):
             return
     raise FileError(
-        f"{path} exists and was not written by --tables, so it is not overwritten. Choose another name."
+        f"{path} exists and was not written by --tables, so it is not overwritten. Choose "
+        "another name."
     )
 
 

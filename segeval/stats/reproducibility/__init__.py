@@ -36,7 +36,7 @@ from segeval.stats.scores import (
     Scores,
     split_metrics,
 )
-from segeval.text import and_listing, as_flag, distinct, listing
+from segeval.text import and_listing, as_flag, distinct
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -51,6 +51,7 @@ class WorstUnit(NamedTuple):
 
     Attributes:
         x: With `y`, the centre of a tile.
+        lat: With `lon`, the centre of a tile or of a georeferenced image, in WGS 84.
         value: That of the user's metric, if the unit was chosen by one.
     """
 
@@ -63,6 +64,8 @@ class WorstUnit(NamedTuple):
     expected_accuracy: float = np.nan
     value: float | None = None
     largest_confusion: str = ""
+    lat: float = np.nan
+    lon: float = np.nan
 
 
 class LeftOutErrors(NamedTuple):
@@ -77,6 +80,8 @@ class LeftOutErrors(NamedTuple):
     unit: str
     accuracy: float
     largest_confusion: str
+    lat: float = np.nan
+    lon: float = np.nan
 
 
 def _worst_units(level: Level, metric: ChosenMetric | None) -> list[WorstUnit]:
@@ -93,7 +98,7 @@ def _worst_units(level: Level, metric: ChosenMetric | None) -> list[WorstUnit]:
     mice[level.numbers[level.mixed]] = level.expected.mice[level.mixed]
     accuracy[level.numbers] = level.expected.accuracy
     observed, at = level.occupied.formulas, np.searchsorted(level.occupied.numbers, numbers)
-    confusions = _largest_confusions(level, numbers)
+    confusions, (lat, lon) = _largest_confusions(level, numbers), level.units.positions(numbers)
     return [
         WorstUnit(
             unit=level.units.name(number),
@@ -105,6 +110,8 @@ def _worst_units(level: Level, metric: ChosenMetric | None) -> list[WorstUnit]:
             expected_accuracy=accuracy[number],
             value=values[rank],
             largest_confusion=confusions[rank],
+            lat=lat[rank],
+            lon=lon[rank],
         )
         for rank, number in enumerate(numbers)
     ]
@@ -118,11 +125,14 @@ def _left_out_errors(level: Level) -> LeftOutErrors:
     if not unseen:
         return LeftOutErrors(0.0, "", np.nan, "")
     most = int(errors.argmax())
+    lat, lon = level.units.positions(numbers[[most]])[:, 0]
     return LeftOutErrors(
         share=float(unseen / (level.whole.error_rate * level.whole.total)),
         unit=level.units.name(numbers[most]),
         accuracy=float(formulas.accuracy[most]),
         largest_confusion=_largest_confusions(level, numbers[[most]])[0],
+        lat=lat,
+        lon=lon,
     )
 
 
