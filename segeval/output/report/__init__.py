@@ -14,8 +14,8 @@ import numpy as np
 from segeval import paths
 from segeval.arrays import Column
 from segeval.errors import InputError, ignoring
-from segeval.geo.crs import crs_name, describe_position, is_on_earth, latitude_longitude
-from segeval.model.layout import SUBSETS, Units
+from segeval.geo.crs import crs_name, is_on_earth
+from segeval.model.layout import Units
 from segeval.model.markers import NO_CLASS, REASON_WORDS
 from segeval.model.provenance import IN_MEMORY, Run
 from segeval.model.table import Table

@@ -84,11 +84,13 @@ def against_baseline(entry: Entry, result: Result) -> Iterator[Block]:
 
 def _differences(entry: Entry, result: Result, *, fold: bool) -> Iterator[Block]:
     """With `fold`, the classes stand in the open only if the user chose metrics for them."""
-    yield from overall_differences(entry, result)
+    overall = overall_differences(entry, result)
+    is_one_of_several = fold and len(result.challengers) > 1 and result.metrics is None
+    yield from folded("The differences", overall, if_room=True) if is_one_of_several else overall
     compared = distinct(result.overlap if name == "iou" else name for name in COMPARED_PER_CLASS)
     by_class = [_by_class(entry, result, name) for name in result.shown_class_metrics(compared)]
     if fold and result.metrics is None:
-        yield from folded("The differences by class", by_class, if_room=True)
+        yield from folded("The differences by class", by_class, if_room=not is_one_of_several)
     else:
         yield from by_class
     if unions := result.unions:

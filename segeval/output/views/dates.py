@@ -38,11 +38,9 @@ _TITLES = {"precision": "User's accuracy", "recall": "Producer's accuracy"}
 def layout(result: Result) -> Iterator[Block]:
     yield Heading(describe_dates(result), [explain_dates(result)])
     yield from level_layout(result)
-    yield from folded("The strata", [strata_table(result)])
-    yield prose(
-        *describe_tolerance(result),
-        "--tables and --report give each date's matrices and standard errors.",
-    )
+    rest = prose("--tables and --report give each date's matrices and standard errors.")
+    yield from folded("The strata", [strata_table(result), rest])
+    yield from map(prose, describe_tolerance(result))
 
 
 def level_layout(result: Result) -> Iterator[Block]:

@@ -155,9 +155,11 @@ def headlines(
         if first.uncovered:
             row = {"": "Coverage", "Value": coverage, " ": "of the labelled pixels"}
             rows.append({column: row.get(column, "") for column in rows[0]})
+        if not (has_remarks := any(row[" "] for row in rows)):
+            rows = [{column: row[column] for column in row if column != " "} for row in rows]
         yield table(
             rows,
-            words=(0, len(rows[0]) - 1),
+            words=(0, len(rows[0]) - 1) if has_remarks else (0,),
             show_headers=first.has_intervals,
             caption=f"Overall scores of {_title(first, result)}.",
         )

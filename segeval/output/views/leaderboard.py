@@ -75,13 +75,16 @@ def leaderboard_table(ranks: Ranks, result: Result) -> Iterator[Block]:
         for row in rows.values():
             row.append(Cell(percent(coverage), coverage))
     caption = f"{plural(len(rows), _kind(result))}, ranked by {named(result, lead)}."
-    if len(by_class) == 1:
-        caption += f" A class's column has its {phrase_in(result, by_class[0])}."
+    remarks = " ".join(_remarks(ranks, result, by_class))
+    caption += f" {remarks}"
     yield DisplayTable(headers, list(rows.values()), sortable=True, caption=caption)
     if result.unions and result.unions.ranks:
         yield Heading("Unions of classes")
         yield next(leaderboard_table(result.unions.ranks, result.unions))
-    yield aside(" ".join(_remarks(ranks, result, by_class)))
+    yield aside(remarks)
+    if not by_class and len(classes.codes) > MOST_CLASSES_UNASKED and result.metrics is None:
+        each = f"each of the {len(classes.codes):,} classes"
+        yield aside(f"--metrics mice,mean_iou,iou adds a column for {each}.")
 
 
 def has_many(result: Result) -> bool:
@@ -109,6 +112,8 @@ def explain_ranking(ranks: Ranks, result: Result) -> list[str]:
         sentences = [f"{opening}, which it shares with {equal}."]
         if tied:
             sentences.append(f"It cannot be told from {tied} either.")
+    elif tied == second:
+        sentences = [f"{opening}, but cannot be told from {tied}: it is only {lead} ahead{test}."]
     elif tied:
         sentences = [f"{opening}, but cannot be told from {tied}: {ahead}."]
     elif gap.standing == "behind":
@@ -139,11 +144,8 @@ def _disagreement(result: Result, best: str) -> list[str]:
 
 
 def _remarks(ranks: Ranks, result: Result, by_class: list[str]) -> Iterator[str]:
-    classes = len(result.classes.codes)
     if len(by_class) == 1:
         yield f"A class's column has its {phrase_in(result, by_class[0])}."
-    elif classes > MOST_CLASSES_UNASKED and result.metrics is None:
-        yield f"--metrics mice,mean_iou,iou adds a column for each of the {classes:,} classes."
     scores = (each for row in ranks.rows.values() for each in zip(ranks.metrics, row, strict=True))
     if not (tested := [(metric, own) for metric, own in scores if math.isfinite(own.p)]):
         yield "No score is tested against the best."

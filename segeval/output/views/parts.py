@@ -16,7 +16,9 @@ from segeval.output.words import (
     ROUGH_MEANING,
     TIE_MARK,
     area_text,
+    capitalised,
     is_count,
+    phrase,
     rounded_area,
     rounded_score,
     title,
@@ -25,6 +27,7 @@ from segeval.results import Classes, Entry, Result
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import Score
+from segeval.text import and_listing
 
 _MOST_MATRIX_CLASSES = 200
 _WIDEST_UNSEEN_INTERVAL = 0.1
@@ -146,7 +149,8 @@ def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = Non
         columns[on_two_lines(header)] = cells(metric)
     positions = entry.classes.shown if shown is None else shown
     rows = ({header: own[k] for header, own in columns.items()} for k in positions)
-    return table(rows, sortable=True, caption=f"Scores of {entry.name} by {entry.classes.kind}.")
+    caption = f"{capitalised(and_listing(map(phrase, metrics)))} of {entry.name}"
+    return table(rows, sortable=True, caption=f"{caption}, by {entry.classes.kind}.")
 
 
 def area_table(entry: Entry) -> Iterator[Block]:

@@ -58,8 +58,12 @@ _ESCAPES = str.maketrans(
 
 def _with_captions(printout: Printout) -> Iterator[Block]:
     """Each caption also explains its table's marks, so that the table can be pasted alone."""
+    caption = ""
     for block in printout.shown(printout.optional):
+        if isinstance(block, Paragraph) and " ".join(block.lines) in caption:
+            continue  # the caption has just said it
         if isinstance(block, DisplayTable):
+            caption = block.caption
             is_rough = any(cell.is_rough for cell in cells_in([block]))
             said = [block.caption, *[IN_PERCENT] * (printout.is_in_percent and block.has_scores)]
             block = block._replace(
