@@ -419,7 +419,7 @@ def test_the_report_outlines_each_kind_of_fault_where_it_lies():
         name: bytes(picture.getpixel((left * zoom, top * zoom))).hex()
         for name, (top, left) in places.items()
     }
-    assert corner == {"missed": "222222", "split": "7b3294", "merged": "009e73", "false": "e7298a"}
+    assert corner == {"missed": "222222", "split": "7b3294", "merged": "009e73", "false": "d55e00"}
     assert picture.getpixel((11 * zoom, 11 * zoom)) == picture.getpixel((0, 0))
 
 

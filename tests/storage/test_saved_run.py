@@ -10,7 +10,7 @@ import xarray as xr
 import segeval
 from segeval import FileError, InputError
 from segeval.model.counts import data_of
-from tests.helpers import MASKS, ROOT, SCENE, pairs, patches, spoiled, tif
+from tests.helpers import MASKS, ROOT, SCENE, nearly, pairs, patches, run_json, spoiled, tif
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -168,3 +168,25 @@ def test_a_run_is_written_whole_or_not_at_all_and_never_over_an_input(monkeypatc
         segeval.save(counts, "run.nc")
     assert (here / "run.nc").read_text() == "earlier"
     assert sorted(os.listdir()) == ["link.nc", "r.tif", "run.nc"]
+
+
+FIXTURES = ROOT / "fixtures"
+# What release 0.3.0 saved in format version 4, and the arguments that it was given.
+SAVED_BY_0_3_0 = {
+    "scans-0.3.0.nc": (
+        *(FIXTURES / "scans" / "tuned", "--reference", FIXTURES / "scans" / "reference"),
+        *("--legend", FIXTURES / "scans" / "dataset.json", "--distances", "--union", "all=1,3"),
+    ),
+    "cells-0.3.0.nc": (
+        *(FIXTURES / "cells" / "watershed", "--reference", FIXTURES / "cells" / "instances.json"),
+        "--instances",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAVED_BY_0_3_0)
+def test_scans_and_instances_saved_by_0_3_0_open_whole(name):
+    saved = run_json("evaluate", ROOT / "tests" / "known" / name, "--by", "image")
+    assert saved["maps"] == nearly(
+        run_json("evaluate", *SAVED_BY_0_3_0[name], "--by", "image")["maps"]
+    )

@@ -40,12 +40,9 @@ from segeval.output.report.confusions import MOST_CLASSES, confusion_blocks, sha
 from segeval.output.report.maps import Layer, tile_map, zone_map
 from segeval.output.report.places import (
     MOST_UNITS_LISTED,
-    located_names,
     model_blocks,
     spread_blocks,
     subset_blocks,
-    with_located_wins,
-    with_located_worst,
     worst_first,
 )
 from segeval.output.report.provenance import reproduce_counts
@@ -105,8 +102,6 @@ def counts_report(analysis: Analysis) -> Report:
     entries, colours = evaluation.entries, colours_of(evaluation.classes)
     pictures = Pictures(Thumbnails(data, background_classes(data)), colours, photos)
     places = data.layout.units("image") if len(data.layout.images) > 1 else levels[0]
-    names = located_names(data, levels[0]) if data.runs else {}
-    located = [with_located_worst(entry, levels[0], names) for entry in spread.entries]
     best = _best_maps(evaluation)
     charted = best if len(entries) <= _MOST_MAPS_WITH_CHARTS else []
     is_scene = bool(data.runs) and len(data.layout.images) == 1
@@ -164,7 +159,7 @@ def counts_report(analysis: Analysis) -> Report:
     ranks = evaluation.ranks
     sections: Sections = {
         "Verdict": [
-            *_verdicts(evaluation, replace(spread, entries=located), comparison, _scope(analysis)),
+            *_verdicts(evaluation, spread, comparison, _scope(analysis)),
             *note_blocks(evaluation.notes),
         ],
         "Leaderboard": list(leaderboard_table(ranks, comparison)) if ranks and comparison else [],
@@ -202,9 +197,7 @@ def counts_report(analysis: Analysis) -> Report:
         sections["From place to place"] = [
             *side_by_side(spread.entries, spread),
             *each_map(
-                lambda view: spread_blocks(
-                    view, levels, spread, located[view.map], with_charts=view.name in charted
-                )
+                lambda view: spread_blocks(view, levels, spread, with_charts=view.name in charted)
             ),
         ]
         sections["What was scored"] = [
@@ -312,8 +305,6 @@ def _on_intervals(analysis: Analysis, entry: Entry) -> Block:
 
 
 def _comparison(result: Result, analysis: Analysis) -> Iterator[Block]:
-    has_wins = any(entry.wins for entry in result.challengers)
-    names = located_names(analysis.data, analysis.jackknife.blocks.units) if has_wins else {}
     if has_many(result):
         yield _all_against_baseline(result)
     if len(result.contenders) <= _MOST_MAPS_WITH_CHARTS:
@@ -321,7 +312,7 @@ def _comparison(result: Result, analysis: Analysis) -> Iterator[Block]:
 
         yield figure("Differences between maps", differences_chart, result)
     for entry in result.challengers:
-        blocks = list(against_baseline(with_located_wins(entry, names), result))
+        blocks = list(against_baseline(entry, result))
         yield from [Folded(entry.name, blocks)] if has_many(result) else blocks
     yield Paragraph(
         ["The maps are compared on the very same pixels.", *describe_tests(result)], "aside"

@@ -105,7 +105,7 @@ def estimate_report(result: Result) -> Report:
             aside(_METHODS[result.method.interval]),
             *map(aside, samples.describe_tolerance(result)),
         ],
-        "Tables to publish": each_of(entries, partial(samples.olofsson_tables, result=result)),
+        "Tables to publish": each_of(entries, samples.olofsson_tables),
         **level_sections(result, of_level),
         "Change": each_of(entries, samples.change_estimates),
         "Areas": each_of(entries, areas),

@@ -1,12 +1,10 @@
 """The report's sections on places: a table of each kind of unit, and the spread of scores."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from segeval.model.data import CountData
-from segeval.model.layout import SUBSETS, Units
+from segeval.model.layout import Units
 from segeval.output.blocks import Block, Cell, aside, prose
 from segeval.output.plots import main_metrics
 from segeval.output.report import exact_matrix, figure
@@ -21,10 +19,9 @@ from segeval.output.views.reproducibility import (
 )
 from segeval.output.views.units import unit_intervals, unit_metrics, unit_table, units_of
 from segeval.output.words import named, titled
-from segeval.results import Entry, Result
+from segeval.results import Result
 from segeval.stats.block_intervals import RunsByModel
 from segeval.stats.registry import WITH_INTERVALS, metric_names
-from segeval.stats.reproducibility import LevelSpread
 from segeval.stats.reproducibility.levels import Level, MapView
 from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 from segeval.text import plural
@@ -77,40 +74,6 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
         yield aside(f"The table leaves out {plural(empty, units.by)} with no scored pixel.")
 
 
-def located_names(data: CountData, units: Units) -> dict[str, str]:
-    """For each name of a scored tile or image, that name with its latitude and longitude."""
-    if units.by in SUBSETS or not any(image.grid.crs for image in data.layout.images):
-        return {}
-    rows = data.rows()
-    numbers = np.unique(units.of(rows.where(rows["reference"] >= 0)))
-    places = zip(map(units.name, numbers), units.describe_positions(numbers), strict=True)
-    return {name: f"{name} ({position})" for name, position in places if position}
-
-
-def with_located_worst(entry: Entry, first: Units, names: Mapping[str, str]) -> Entry:
-    """The entry of a spread, with these `names` for the worst places of its `first` level."""
-
-    def located(level: LevelSpread) -> LevelSpread:
-        if (level.across, level.extent) != (first.by, first.extent):
-            return level
-        worst = [own._replace(unit=names.get(own.unit, own.unit)) for own in level.worst]
-        unseen = level.left_out_errors
-        unseen = unseen._replace(unit=names.get(unseen.unit, unseen.unit))
-        return replace(level, worst=worst, left_out_errors=unseen)
-
-    return replace(entry, spreads=list(map(located, entry.spreads)))
-
-
-def with_located_wins(entry: Entry, names: Mapping[str, str]) -> Entry:
-    if not (wins := entry.wins):
-        return entry
-    won, lost = (
-        [own._replace(unit=names.get(own.unit, own.unit)) for own in blocks]
-        for blocks in (wins.largest_wins, wins.largest_losses)
-    )
-    return replace(entry, wins=wins._replace(largest_wins=won, largest_losses=lost))
-
-
 def model_blocks(result: Result, view: MapView, runs: RunsByModel) -> Iterator[Block]:
     from segeval.output.plots.spread import runs_chart
 
@@ -130,11 +93,10 @@ def _plotted(result: Result) -> ChosenMetric:
 
 
 def spread_blocks(
-    view: MapView, levels: Sequence[Units], result: Result, located: Entry, *, with_charts: bool
+    view: MapView, levels: Sequence[Units], result: Result, *, with_charts: bool
 ) -> Iterator[Block]:
-    """Sentences name places as the `located` entry does. The table has columns for that."""
     entry = result.entries[view.map]
-    yield prose(*explain_steadiness(located, result))
+    yield prose(*explain_steadiness(entry, result))
     if sentences := explain_prevalence(entry, result):
         yield prose(*sentences)
     always = "mean_f1" if result.is_multilabel else "accuracy"
