@@ -31,15 +31,17 @@ class Reading:
         flags: What to type for this reading.
         headline: Its main scores, if the counts give them.
         options: What applies it, if it may be chosen without asking.
+        verb: What to do with the `flags`.
     """
 
     meaning: str
     flags: str
     headline: Headline = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
+    verb: str = "give"
 
     def __str__(self) -> str:
-        return f"If {self.meaning}, give {self.flags}{_in_brackets(self.headline)}."
+        return f"If {self.meaning}, {self.verb} {self.flags}{_in_brackets(self.headline)}."
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ def settle(doubts: Iterable[Doubt], *, as_is: bool, after: Sequence[Note] = ()) 
         return Settled({}, [])
     if doubt.is_certain:
         chosen, *others = doubt.readings
-        text = f"{doubt.evidence} So {chosen.meaning}, as with {chosen.flags}."
+        as_if = f", as if you had given {chosen.flags}" if chosen.flags.startswith("--") else ""
+        text = f"{doubt.evidence} So segeval assumes that {chosen.meaning}{as_if}."
         return Settled(dict(chosen.options), [Note(doubt.kind, text, " ".join(map(str, others)))])
     as_it_is = "" if after else _in_brackets(doubt.headline)
     raise InputError(

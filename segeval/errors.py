@@ -43,7 +43,7 @@ class MissingExtraError(SegevalError, ImportError):
 
 
 class SegevalWarning(UserWarning):
-    """A note on the inputs or the result that deserves a look before publishing."""
+    """A warning about the inputs or the result, to read before you publish its numbers."""
 
 
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:

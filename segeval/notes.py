@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from segeval.errors import SegevalWarning
 from segeval.paths import without_home, without_secrets
-from segeval.text import distinct, plural
+from segeval.text import distinct, listing, plural
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _QUIET = ContextVar("quiet", default=False)
@@ -35,13 +35,13 @@ class Note(NamedTuple):
     pixels: int = 0
 
     def __str__(self) -> str:
-        others = f"(like {plural(len(self.files) - 1, 'other')})" if len(self.files) > 1 else ""
+        others = f"The same goes for {listing(self.files[1:], 3)}." if self.files[1:] else ""
         text = (
             self.text.replace("{pixels}", plural(self.pixels, "pixel"))
             if self.pixels
             else self.text
         )
-        parts = self.scope and f"{self.scope}:", *self.files[:1], others, text, self.remedy
+        parts = self.scope and f"{self.scope}:", *self.files[:1], text, others, self.remedy
         return without_home(without_secrets(" ".join(filter(None, parts))))
 
 

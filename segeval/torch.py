@@ -19,19 +19,19 @@ _LEAST_HEADROOM = 0.01
 
 
 class ICELoss(torch.nn.Module):
-    """One less an efficacy of the soft confusion matrix, pooled over the batch.
+    """A loss for training: 1 minus an efficacy, from the soft confusion matrix of a whole batch.
 
-    ``ICELoss("f1")`` is the one to use: it is the only level that lifts a rare class. A batch of
-    one class has no chance baseline to deduct, so it gets the soft error rate. With every pixel
-    ignored the loss is 0.
+    Use `ICELoss("f1")`, as it is the only level that helps a rare class. A batch of one class has
+    no efficacy, so its loss is the soft error rate. If every pixel is ignored, the loss is 0.
 
     Args:
-        level: ``"f1"`` is the efficacy of the mean F1 over the K classes in the target, whose
-            baseline is 1/K. ``"class"`` averages `precision_ice` and `recall_ice` over them.
-            ``"map"`` uses MICE, which is the soft error rate over a constant.
-        ignore_index: The target value that counts for nothing.
-        cross_entropy: The weight of the cross-entropy that is added. By default it is 1 for
-            ``"f1"``, and 0 for the other levels.
+        level: Which efficacy to use. `"f1"` is that of the mean F1 over the K classes in the
+            target, for which chance is 1/K. `"class"` is the mean of `precision_ice` and
+            `recall_ice` over those classes. `"map"` is MICE, which makes the loss the soft error
+            rate divided by a constant.
+        ignore_index: The target value whose pixels are left out.
+        cross_entropy: The weight of the cross-entropy that is added. By default it is 1 for `"f1"`,
+            and 0 for the other levels.
     """
 
     def __init__(
@@ -50,10 +50,13 @@ class ICELoss(torch.nn.Module):
         self.cross_entropy = float(level == "f1") if cross_entropy is None else cross_entropy
 
     def forward(self, logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        """The loss of logits (N, C, ...) against class indices (N, ...).
+        """Work out the loss of a batch.
 
-        With C = 1, or with no class axis at all, the logits are those of class 1 against class 0.
-        A one-hot target (N, C, ...) stands for its classes, and its all-zero pixels are ignored.
+        Args:
+            logits: Of shape (N, C, ...). With C = 1, or with no class axis at all, they are the
+                logits of class 1 against class 0.
+            target: Class indices of shape (N, ...). It may also be one-hot, of shape (N, C, ...),
+                and pixels that are all zero are then ignored.
         """
         with torch.autocast(logits.device.type, enabled=False):
             logits, is_class = self._aligned(logits, target)

@@ -52,25 +52,34 @@ if TYPE_CHECKING:
 
 @takes(ChangeOptions)
 def change(predicted: Any, **options: Unpack[ChangeOptions]) -> xr.Dataset:
-    """Transitions between dates, each class's gain and loss, and the history of a longer series.
+    """Measure the change between the dates of a map: transitions, gains, losses and trajectories.
 
-    Each step counts the pixels that have a class at both its dates, on the first date's grid. The
-    series counts those that have one at every date. Mapped change holds the errors of the maps;
-    `sample` and `estimate` correct for those. The ``predicted_`` options apply to every date.
+    Each step from one date to another counts the pixels that have a class at both, on the first
+    date's grid. Figures for the whole series count those that have a class at every date. Mapped
+    change includes the maps' errors, so use `sample` and `estimate` to correct for those. Options
+    that start with `predicted_` apply to every date.
+
+    The result's dimension `step` has each pair of consecutive dates, and then the first and the
+    last. Hectares need a CRS. Variables that end in `_ha` also come in pixels, as in `gain_pixels`.
+
+    - `area_ha` and `pixels` are the transition matrices, along `before` and `after`.
+    - `gain_ha`, `loss_ha`, `net_ha`, `swap_ha`, `before_ha` and `after_ha` are for each class,
+      along `label`.
+    - Three dates or more add `series_area_ha`, along `date` and `label`. They also add
+      `ever_changed_ha`, `changed_once_ha`, `returned_ha`, `flicker_ha` and `left_out_ha`.
+    - `trajectory` has the codes of the largest trajectories of such a series, along `rank`, and
+      `trajectory_ha` has their areas.
+    - Zones add the dimension `zone`. The whole map's results then have names such as
+      `gain_ha_whole`.
+    - A level of the legend adds variables such as `gain_ha_at_level1`.
 
     Args:
-        predicted: The maps in order of time, as a list of paths or a dict by date. Or a folder of
-            maps with their dates in their names, or one stack: a file or an array.
+        predicted: The maps in order of time, as a list of paths or a dict by date. It may also be a
+            folder of maps with their dates in their names, or one file or array with a band for
+            each date.
 
     Returns:
-        Along ``step``, each pair of consecutive dates and then the first and the last: the
-        matrices ``pixels`` and ``area_ha`` along ``before`` and ``after``; and along ``label``
-        ``gain_ha``, ``loss_ha``, ``net_ha``, ``swap_ha``, ``before_ha`` and ``after_ha``, with
-        ``gain_pixels`` and the like. Three dates or more add ``series_area_ha`` along ``date`` and
-        ``label``; ``ever_changed_ha``, ``changed_once_ha``, ``returned_ha``, ``flicker_ha`` and
-        ``left_out_ha``; and along ``rank`` the codes of the largest ``trajectory`` with
-        ``trajectory_ha``. Hectares need a CRS. Zones add ``zone``, and the whole map's results are
-        then ``gain_ha_whole`` and the like. A level adds ``gain_ha_at_level1`` and the like.
+        A dataset with the variables above.
     """
     from segeval.results.of_datasets import with_origin
 
@@ -137,7 +146,10 @@ def _analyse(predicted: Any, options: ChangeOptions) -> _Analysed:
 
 def _check_raster(name: str, path: StrPath, plan: ScanPlan) -> None:
     if len(plan.scenes) > 1:
-        raise InputError(f"A {name} map covers one raster or mosaic, and these are many images.")
+        raise InputError(
+            f"A {name} map covers one raster or mosaic, but these maps are folders of separate "
+            f"images. Drop --{name}-map."
+        )
     check_output(path, f"{name}_map", _sources_of(plan))
 
 
@@ -151,7 +163,10 @@ def _without_zones(plan: ScanPlan) -> Scene:
 
 
 def _changed_since(scene: Scene) -> InputError:
-    return InputError(f"{scene.name} or a later date has changed since it was counted.")
+    return InputError(
+        f"{scene.name} or a later date has changed since it was counted. Run the command again "
+        "once the files are no longer being written."
+    )
 
 
 def _write_change_map(

@@ -42,18 +42,23 @@ _MOST_CHECKSUM_PIXELS = 2**24
 
 @takes(CountOptions)
 def count(*, predicted: Any = None, **options: Unpack[CountOptions]) -> Counts:
-    """Read each pixel once, and count reference against predicted classes.
+    """Compare maps with a reference, and count how often each class is predicted as each other.
 
-    A pixel's value goes through these steps in order: band or colour to code, nodata, recode,
-    ignore, binary, legend. Any source may be a `Source`, which has options of its own. A class's
-    name may stand wherever its code can.
+    Each pixel is read once. Its band or colour gives a code, and then nodata, the recoding,
+    `ignore`, `binary` and the legend apply, in that order. To give one input options of its own,
+    wrap it in a `Source`. Wherever an option takes a class's code, its name will do.
 
     Args:
-        predicted: A map of any of the reference's kinds, a list of paths, or a dict of maps.
+        predicted: A map, a list of paths, or a dict of maps by name. A map may be anything that
+            `reference` may be.
+
+    Returns:
+        The counts, from which `metrics`, `intervals` and `compare` work out the scores.
 
     Raises:
-        SegevalError: If an input is unreadable or ambiguous. A file with nothing to score is an
-            error; for a batch that waits for `metrics`, so that one empty batch stops no loop.
+        SegevalError: If an input cannot be read, could mean several things, or has no pixel to
+            score. A batch of arrays with no pixel to score raises nothing here, so that it does not
+            stop a training loop.
     """
     if options["pairs"] is None and (options["reference"] is None or predicted is None):
         raise InputError("count takes reference= and predicted=, or a table of both as pairs=.")
@@ -183,6 +188,7 @@ def _erosion_notes(eroded: set[int], data: CountData, plan: ScanPlan) -> Iterato
     for code in sorted(gone):
         text = (
             f"--erode {data.spatial.erode} leaves no reference pixel of the class "
-            f"{plan.legend.name(code)}, so the scores say nothing of how well it is found."
+            f"{plan.legend.name(code)}, so the scores say nothing of how well it is found. Try a "
+            "smaller --erode."
         )
         yield Note(eroded_kind(code), text)

@@ -38,27 +38,34 @@ from segeval.text import distinct, listing, plural
 
 @takes(ScoreOptions)
 def count_scores(*, scores: Any = None, **options: Unpack[ScoreOptions]) -> ScoreCounts:
-    """Stream a model's scores into histograms, for `precision_recall`.
+    """Count a model's scores against a reference, for precision-recall curves.
 
-    The ``predicted_`` options apply to the scores. By default a scene has 256 tiles at most.
+    The scores are kept as a histogram for each class. Options that start with `predicted_` apply to
+    the scores. By default a scene is cut into 256 tiles at most.
 
     Args:
-        scores: One band for a positive class, or a band for each class. Floats are probabilities,
-            and integers of up to 16 bits may have any scale. NaN is nodata. An array has its
-            bands just before its rows.
+        scores: A raster, folder or array, with one band for the positive class or a band for each
+            class. Floats are probabilities, and integers of up to 16 bits may have any scale. NaN
+            is nodata. In an array, the axis of bands comes just before the rows.
+
+    Returns:
+        The histograms, for `precision_recall`.
     """
     if options["pairs"] is None and (options["reference"] is None or scores is None):
         raise InputError("count_scores takes reference= and scores=, or a table of both as pairs=.")
     request = replace(parse_request(options, options["reference"], scores), holds_scores=True)
     if len(request.maps) > 1:
-        raise InputError("Scores are counted one model at a time.")
+        raise InputError("Scores are counted one model at a time. Run this once for each model.")
     (source,) = request.maps.values()
     if source.recode is not None or source.threshold is not None:
-        raise InputError("Scores take neither a recoding nor a threshold.")
+        raise InputError(
+            "Scores take neither a recoding nor a threshold. Drop --predicted-recode and "
+            "--predicted-threshold."
+        )
     if options["align"] == "majority" or source.band == "argmax":
         raise InputError(
-            "Scores take neither a majority nor an arg-max. "
-            "Use --align nearest, and all bands or one."
+            "Scores take neither --align majority nor --predicted-band argmax, as those give "
+            "classes. Use --align nearest, and all bands or one."
         )
     with running("Counting scores", options) as execution, gdal_settings():
         scan = partial(_scan, execution=execution, options=options)
@@ -118,7 +125,7 @@ def _notes(plan: ScanPlan, present: set[int], logits: bool) -> Iterator[Note]:
     if logits and layer.source.band is not None:
         yield Note(
             "one band of logits",
-            "One band of logits is ranked as it is.",
+            "The pixels are ranked by one band of logits alone.",
             "If the bands are those of a softmax, leave out --predicted-band, since a class's "
             "score then depends on them all.",
         )
@@ -157,13 +164,15 @@ def score_scale(plan: ScanPlan, logits: bool) -> str:
         if not same_type or len(other.bands) != len(first.bands):
             raise InputError(
                 f"{first.name} has {plural(len(first.bands), 'band')} of {first.dtype}, and "
-                f"{other.name} {len(other.bands)} of {other.dtype}. Scores must share one scale."
+                f"{other.name} {len(other.bands)} of {other.dtype}. Scores must share one scale, "
+                "so save them all in the same way."
             )
     if _is_float(first):
         return "logit" if logits else "probability"
     if logits and len(first.bands) > 1:
         raise InputError(
-            f"{first.name} holds integers, whose scale a softmax would need. Drop --logits."
+            f"{first.name} holds integers, and a softmax of those would depend on how they were "
+            "scaled. Drop --logits."
         )
     return first.dtype.name
 
@@ -231,7 +240,10 @@ def _void_doubts(raster: Raster, present: tuple[int, ...], plan: ScanPlan) -> It
         )
         readings = (
             Reading(f"{far[0]} marks unlabelled pixels", f"--ignore={far[0]}"),
-            Reading("it has a band", f"--classes={','.join(map(str, present))}"),
+            Reading(
+                f"{far[0]} is a class with a band of its own",
+                f"--classes={','.join(map(str, present))}",
+            ),
         )
         yield Doubt("void band", evidence, readings)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import segeval
@@ -36,8 +36,7 @@ def scanned(predicted: Any, options: ScoringOptions) -> Counts:
     check_units(options)
     if options["prevalence"] is not None:
         Spatial.of(options).refuse("--prevalence")
-    if options["legend_level"] is not None:
-        _check_levels(options["legend"], options["legend_level"])
+    check_levels(options)
     own = filled(CountOptions, options)
     if isinstance(extents := options["extents"], Sequence):
         own["tile"] = own["tile"] or min(extents)
@@ -48,12 +47,14 @@ def scanned(predicted: Any, options: ScoringOptions) -> Counts:
     return segeval.count(predicted=predicted, **own)
 
 
-def _check_levels(legend: Any, columns: str | Iterable[str]) -> None:
+def check_levels(options: Mapping[str, Any]) -> None:
     """Refuse a column that the legend lacks before the scan, and not after it."""
+    if options["legend_level"] is None:
+        return
     from segeval.formats.legends.levels import level_columns
     from segeval.formats.legends.load import load_legend
 
-    level_columns(load_legend(legend or {}).legend, columns)
+    level_columns(load_legend(options["legend"] or {}).legend, options["legend_level"])
 
 
 def refuse_scan_options(
@@ -65,7 +66,10 @@ def refuse_scan_options(
     if needless := given.keys() - {*allowed, *harmless, *declared(Running)}:
         names = listing(map(as_flag, sorted(needless)))
         what = "a saved run" if is_file(source) else "already counted"
-        raise InputError(f"{source} is {what}, and {names} would need the rasters.")
+        raise InputError(
+            f"{source} is {what}, and {names} would need the rasters. Drop that, or give the "
+            "rasters again."
+        )
     idle = listing(as_flag(name) for name in ("workers", "scheduler") if name in given)
     text = f"A saved run is not counted again, so {idle} has no effect."
     return [Note("no effect", text)] if idle else []
@@ -92,7 +96,8 @@ def as_if_scanned(
     if absent := set(given.get("grains", ())) - set(counts.grains):
         raise InputError(
             f"{sources[0]} has the grains {listing(counts.grains)}. Grain "
-            f"{listing(sorted(absent))} would need the rasters."
+            f"{listing(sorted(absent))} would need the rasters. Count them again with those "
+            "--grains."
         )
     if "group" in given:
         counts = Counts(with_groups(data_of(counts), given["group"]))
@@ -107,13 +112,15 @@ def _check_was_counted(source: str, data: CountData, given: Mapping[str, object]
     """A spatial option may stay on a saved run's line, if it asks for what the run has."""
     if "missing" in given and "wrong" in data.option_values("missing"):
         raise InputError(
-            f"{source} counts its gaps as errors, so --missing drop would need the rasters."
+            f"{source} counts its gaps as errors, so --missing drop would need the rasters. Count "
+            "them again with it."
         )
     counted = data.spatial.options | data.widths
     counted |= {"object_iou": data.spatial.object_iou} if "objects" in counted else {}
     if others := [as_flag(k) for k in SPATIAL_OPTIONS if k in given and counted.get(k) != given[k]]:
         raise InputError(
-            f"{source} was not counted with that {listing(others)}, which would need the rasters."
+            f"{source} was not counted with that {listing(others)}, which would need the rasters. "
+            "Count them again with it."
         )
 
 
@@ -122,7 +129,9 @@ def with_scores(counts: Counts, options: ScoringOptions) -> Counts:
     sources, has_bands = options["scores"], bool(changed(ScoreBands, options))
     if sources is None:
         if has_bands:
-            raise OptionError("--positive, --classes and --logits go with --scores.")
+            raise OptionError(
+                "--positive, --classes and --logits go with --scores. Give that too, or drop them."
+            )
         return counts
     data_of(counts).spatial.refuse("--scores", ["multilabel"])
     if isinstance(sources, Mapping) and sources.keys() == set(counts.maps):
@@ -137,7 +146,10 @@ def with_scores(counts: Counts, options: ScoringOptions) -> Counts:
 
     known = list(map(_counted_scores, sources))
     if has_bands and all(known):
-        raise InputError(f"--positive, --classes and --logits cannot change {sources[0]}.")
+        raise InputError(
+            f"--positive, --classes and --logits cannot change {sources[0]}, whose scores are "
+            "already counted. Drop them."
+        )
     for name, source, scores in zip(counts.maps, sources, known, strict=True):
         if scores is None and not has_rasters(options):
             raise InputError(

@@ -53,15 +53,18 @@ if TYPE_CHECKING:
 
 @takes(MetricsOptions)
 def metrics(counts: Counts, by: By | None = None, **options: Unpack[MetricsOptions]) -> xr.Dataset:
-    """Every metric, pooled or for each tile, image, zone or group. What is undefined is NaN.
+    """Work out every metric, for all pixels together or for each tile, image, zone or group.
+
+    Class metrics lie along `label`. Several maps add the dimension `map`, and several grains add
+    `grain`. A score that is undefined is NaN. Any notes are in `attrs["notes"]`.
 
     Args:
-        counts: From `count` or `load`.
-        by: The units to score apart. The tiles of one scene have the dimensions ``y`` and ``x``.
+        counts: The result of `count` or `load`.
+        by: `"tile"`, `"image"`, `"zone"` or `"group"`, to score each of those. The tiles of one
+            scene have the dimensions `y` and `x`.
 
     Returns:
-        A variable for each metric, with the class dimension ``label``, and ``map`` and ``grain``
-        when there are several. ``attrs["notes"]`` lists what deserves a look.
+        A dataset with a variable for each metric.
     """
     data, prevalence = data_of(counts).averaged(options["average"]), options["prevalence"]
     weight = weight_for(data, options["weight"])
@@ -86,20 +89,22 @@ def metrics(counts: Counts, by: By | None = None, **options: Unpack[MetricsOptio
 def intervals(
     counts: Counts, *, by: Subset | None = None, **options: Unpack[IntervalOptions]
 ) -> xr.Dataset:
-    """Block jackknife intervals for every overall and class metric.
+    """Work out a confidence interval for every metric, by a jackknife over blocks of pixels.
 
     An interval says how far a score would move on other blocks drawn from the same landscape. It
-    does not predict the score on another scene.
+    does not predict the score on another scene. With fewer than ten blocks there is no interval.
+
+    Each metric lies along `statistic`, which is `value`, `se`, `low` and `high`. A variable such as
+    `iou_thin` is true where a score is rough, as it rests on too few blocks. With `models`, the
+    dimension `model` takes the place of `map`. The value is then the mean over a model's runs, and
+    `sd` is their standard deviation.
 
     Args:
-        counts: From `count` or `load`.
-        by: ``"zone"`` or ``"group"`` for the intervals of each, from the blocks that lie in it.
+        counts: The result of `count` or `load`.
+        by: `"zone"` or `"group"`, for the intervals of each, from the blocks that lie in it.
 
     Returns:
-        A variable for each metric, along ``statistic``: value, se, low and high. Beside it, one
-        such as ``iou_thin`` marks the scores that rest on too few blocks. Below ten blocks only
-        the value is defined. With `models` the result is along ``model`` in place of ``map``: the
-        value is the mean over the runs, and ``sd`` is their standard deviation.
+        A dataset with a variable for each metric.
     """
     data = data_of(counts)
     check_codes(data)
@@ -140,22 +145,26 @@ def compare(
     by: By | None = None,
     **options: Unpack[IntervalOptions],
 ) -> xr.Dataset:
-    """Each map's metrics less the baseline's, jackknifed over the same blocks and pixels.
+    """Test how each map's metrics differ from those of a baseline map, on the same pixels.
 
-    That tests these very maps. To test training recipes, give the runs of each in `models`.
+    That compares these very maps. To compare ways of training, give the runs of each in `models`.
+    The result then lies along `model`, and compares their means over the runs.
+
+    Each metric's difference lies along `map`, which has all but the baseline, and `statistic`,
+    which is `value`, `se`, `low`, `high` and `p`. The p-values are two-sided, and adjusted for the
+    number of maps by Holm's method. There is none where a variable such as `iou_thin` is true.
+    `block_difference` is the difference in accuracy in each block, and `wins`, `losses` and `ties`
+    count the blocks in which a map is better, worse or the same.
 
     Args:
         counts: Counts of two or more maps.
-        baseline: The name of the map or the model to compare with. By default the first.
-        by: The units to compare apart. Those of a zone or a group are tested on the blocks in it.
-            A tile or an image is one block at most, so it gets the values alone, as in `metrics`.
+        baseline: The name of the map or the model to compare with. By default it is the first.
+        by: `"tile"`, `"image"`, `"zone"` or `"group"`, to compare the maps in each of those. A zone
+            or a group is tested on the blocks in it. A tile or an image is too small for a test, so
+            it gets only the differences.
 
     Returns:
-        A variable for each metric, along ``map`` (all but the baseline) and ``statistic``: value,
-        se, low, high and p. The p-values are two-sided, and Holm-adjusted across the maps. Where
-        a variable such as ``iou_thin`` is true, there is none. ``block_difference`` is the
-        difference in accuracy in each block, and ``wins``, ``losses`` and ``ties`` count its
-        signs. With `models` the result is along ``model``, and is of their means over the runs.
+        A dataset with a variable for each metric.
     """
     data = data_of(counts)
     _refuse_models_by_unit(by, options)
@@ -190,7 +199,10 @@ def _with_unions(
 
 def _refuse_models_by_unit(by: By | None, options: IntervalOptions) -> None:
     if by is not None and options["models"] is not None:
-        raise InputError("--by compares single maps, and --model their means over runs. Drop one.")
+        raise InputError(
+            "--by works on single maps, so it cannot be used with --model, which takes means over "
+            "runs. Drop one of them."
+        )
 
 
 def _differences(comparison: Comparison, dim: str, grain: int) -> xr.Dataset:
@@ -223,37 +235,51 @@ def _unit_differences(
 
 @takes(SpreadOptions)
 def reproducibility(counts: Counts, **options: Unpack[SpreadOptions]) -> xr.Dataset:
-    """How steady each metric is across tiles, images, zones and groups, and the part of prevalence.
+    """Measure how much each metric varies from place to place, and how much of that is prevalence.
 
-    With a `metric`, the worst units are simply its lowest, and ``worst_value`` has it. `metrics`
-    are given beside the main ones.
+    The places are tiles, images, zones and groups. The result has these variables:
+
+    - Each metric lies along `level` and `statistic`. Here a level is one kind and size of place,
+      which the coordinates `across` and `extent` give. Those that you name in `metrics` are given
+      beside the main ones.
+    - `units`, `used` and `left_out` count the places in all, those that have a MICE, and those that
+      have none. `left_out_error_share` is the share of all errors that lie in the last.
+    - Those that start with `worst_` give the places that score furthest below what their prevalence
+      predicts. With `metric` they give the places that score worst by it, and `worst_value` has
+      those scores.
+    - With `models`, those such as `mice_sd` lie along `model`, `level` and `between`. The last has
+      the spread between runs, between runs in one place, and between places.
 
     Args:
-        counts: From `count` or `load`. Grains are chosen there, since they need pixels.
+        counts: The result of `count` or `load`. To see coarser grains, give `grains` to `count`.
 
     Returns:
-        A variable for each metric, along ``level`` (with the coordinates ``across`` and
-        ``extent``) and ``statistic``. ``units``, ``used`` and ``left_out`` account for the units
-        of MICE, and ``left_out_error_share`` is the share of all errors in those that it leaves
-        out. The ``worst_*`` variables give the units furthest below what their prevalence predicts.
-        With `models`, variables such as ``mice_sd`` lie along ``model``, ``level`` and
-        ``between``: runs, runs in a unit, and places.
+        A dataset with the variables above.
     """
     return analyse(data_of(counts), options).to_dataset(has_metric=options["metric"] is not None)
 
 
 def precision_recall(scores: ScoreCounts, by: By | None = None) -> xr.Dataset:
-    """Average precision with its bounds and baseline, ROC AUC, and the best thresholds.
+    """Work out precision-recall curves, average precision, ROC AUC and the best thresholds.
+
+    A pixel counts as positive when its score is at least the threshold. The result has these
+    variables for each class, along `label`:
+
+    - `auprc` is the average precision, and `auprc_low` and `auprc_high` are its bounds.
+    - `baseline` is the average precision of chance. `auprc_efficacy` rescales `auprc` so that
+      chance is 0 and perfect is 1.
+    - `roc_auc` is the area under the ROC curve.
+    - `best_mice`, `best_f1` and `best_balanced_accuracy` are the highest scores at any threshold.
+      One such as `best_f1_threshold` gives that threshold.
+    - `precision`, `recall` and `threshold` are the curve, along `point`, padded with NaN.
 
     Args:
-        scores: From `count_scores` or `load`.
-        by: The units to score apart. These get the areas, but no curves or thresholds.
+        scores: The result of `count_scores` or `load`.
+        by: `"tile"`, `"image"`, `"zone"` or `"group"`, to score each of those. They get the areas
+            under the curves, but no curves or thresholds.
 
     Returns:
-        Along ``label``: ``auprc``, ``auprc_low``, ``auprc_high``, ``baseline``, ``auprc_efficacy``,
-        ``roc_auc``, and ``best_mice``, ``best_f1`` and ``best_balanced_accuracy``, each with its
-        ``_threshold``. The curve is ``precision``, ``recall`` and ``threshold`` along ``point``,
-        padded with NaN. A pixel is positive when its score is at least the threshold.
+        A dataset with the variables above.
     """
     data = score_data_of(scores)
     coords = class_coords(data.classes, data.legend)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
+from segeval.api.counts_of import check_levels
 from segeval.api.read_sample import COLUMN_OPTIONS, label_columns, read_settled
 from segeval.doubts import settle
 from segeval.errors import InputError
@@ -44,25 +45,34 @@ _DESIGN_FIELDS = ("strata_field", "weight_field", "cluster_field")
 
 @takes(EstimateOptions)
 def estimate(*, predicted: Any = None, **options: Unpack[EstimateOptions]) -> xr.Dataset:
-    """Accuracy, ICE and class areas from a probability sample, with standard errors.
+    """Estimate accuracy, ICE and class areas from labelled sample points, with standard errors.
 
-    Areas in hectares are ground areas, whatever the `weight`. Zones may cut across the strata.
+    Areas in hectares are ground areas, whatever the `weight`. Zones may cut across the strata. The
+    result has these variables:
+
+    - Each metric, and each class's `proportion`, `area` and `area_ha`, lie along `statistic`, which
+      is `value`, `se`, `low` and `high`.
+    - One such as `recall_thin` is true where a score is rough, as it rests on too few points.
+    - `mapped_area_ha` has the areas that the map shows. `sample_matrix`, `population_matrix` and
+      `matrix_ha` are the confusion matrix in points, proportions and hectares.
+    - `present` is false for a class that only the legend has.
+    - One such as `mean_iou_unscored_classes` counts the mapped classes that a mean leaves out. If
+      there are any, quote that mean's interval and not its value.
+    - Several maps add the dimension `map`, and variables such as `accuracy_difference`. Dates lie
+      along `map` too, but have no differences.
+    - Zones add the dimension `zone`. The whole map's results then have names such as
+      `accuracy_whole`.
+    - `tolerance` adds variables such as `tolerant_accuracy`, and a level of the legend adds those
+      such as `accuracy_at_level1`.
+    - `interpreters` adds an attribute of that name, with their agreement as JSON.
 
     Args:
-        predicted: The map, or several. By default the first one's classes are the strata. With a
-            `field` for each they are dates, and may also be a folder of years or a stack.
+        predicted: The map, or several. By default the first one's classes are the strata. If
+            `field` names a column for each map, the maps are dates. They may then also be a folder
+            of yearly maps, or one file with a band for each date.
 
     Returns:
-        A variable for each metric and for ``proportion``, ``area`` and ``area_ha``, along
-        ``statistic``: value, se, low and high. Beside it, one such as ``recall_thin`` marks
-        the scores that rest on too few points. Also ``mapped_area_ha``, ``sample_matrix``,
-        ``population_matrix`` and ``matrix_ha``. ``present`` is false for a class that only the
-        legend has. One such as ``mean_iou_unscored_classes`` counts the mapped classes that a mean
-        lacks, and if there are any only its interval should be quoted. Several maps add
-        ``map``, and ``accuracy_difference`` and the like. Zones add ``zone``, and the whole map's
-        results are then ``accuracy_whole`` and the like. Dates lie along ``map`` too, and have no
-        differences. `tolerance` adds ``tolerant_accuracy`` and the like, a level adds
-        ``accuracy_at_level1`` and the like, and `interpreters` an attribute of that name, as JSON.
+        A dataset with the variables above.
     """
     as_given, samples = changed(EstimateOptions, options), options["samples"]
     passed_over = [name for name in _DESIGN_FIELDS if as_given.get(name) == NO_COLUMN]
@@ -83,6 +93,7 @@ def estimate(*, predicted: Any = None, **options: Unpack[EstimateOptions]) -> xr
             result, {own.name: estimates(sample.at_level(own))[0] for own in levels}
         )
     else:
+        check_levels(options)
         unused = [as_flag(name) for name in passed_over]
         readings = _readings(predicted, options, design, unused)
         result, said = _estimates(readings, predicted, options)
@@ -224,7 +235,10 @@ def _check_options(options: EstimateOptions) -> None:
         return any(options.get(name) is not None for name in names)
 
     if has("missing") and isinstance(options["samples"], Counts):
-        raise InputError("A sample matrix has no point that is missing from the map.")
+        raise InputError(
+            "--missing is about points where the map has no class, and a sample matrix has none. "
+            "Drop it."
+        )
     if options["design"] == "simple" and has("strata", "strata_field"):
         raise InputError(
             "A simple random sample has no strata. Drop --design simple, or the strata."
@@ -232,19 +246,30 @@ def _check_options(options: EstimateOptions) -> None:
     if (options["drawn"], options["weight"]) == ("area", "pixels"):
         raise InputError("With --drawn area every result is by area, so drop --weight pixels.")
     if options["fpc"] and options["drawn"] == "area":
-        raise InputError("Points drawn by area come from no finite set of units, so drop --fpc.")
+        raise InputError(
+            "--fpc needs a finite number of pixels to draw from, and with --drawn area there is "
+            "none. Drop --fpc."
+        )
     if has("x_field") != has("y_field"):
-        raise InputError("--x-field and --y-field go together.")
+        raise InputError("--x-field and --y-field go together, so give both.")
     if has("before_field") and has("alternate_field", "reference_recode"):
-        raise InputError("--before-field goes with no --alternate-field and no --reference-recode.")
+        raise InputError(
+            "--before-field cannot be used with --alternate-field or --reference-recode. Drop one "
+            "of them."
+        )
     if has("before_field") and has("interpreters"):
-        raise InputError("--interpreters have one column each, so they take no --before-field.")
+        raise InputError(
+            "--interpreters takes one column for each person, so it cannot be used with "
+            "--before-field. Drop one of them."
+        )
     if has("by") and not has("zones", "zone_field"):
-        raise InputError("--by zone needs --zones FILE, or the samples' own --zone-field.")
+        raise InputError(
+            "--by zone needs --zones FILE, or --zone-field with a column of the points."
+        )
     if has("weight_field") and has("strata_sizes") != options["fpc"]:
         raise InputError(
-            "Beside --weight-field, --strata-sizes and --fpc go together: the weights size the "
-            "strata, and the sizes only count the units that were drawn from."
+            "With --weight-field, the weights give the sizes of the strata, and --strata-sizes "
+            "only serves --fpc. Give both --strata-sizes and --fpc, or neither."
         )
 
 
@@ -279,7 +304,8 @@ def _sample_matrix(counts: Counts, predicted: Any, options: EstimateOptions) -> 
     of_codes = request.recorded.keys() - {"legend", "exclude_from_mean"}
     if predicted is not None or of_codes or of_points & changed(EstimateOptions, options).keys():
         raise InputError(
-            "A sample matrix takes strata_sizes, a legend and exclude_from_mean, but no map, "
-            "field, CRS, strata or option that changes codes."
+            "A sample matrix has no points to look up, so it takes no map, column, CRS, strata, "
+            "zones or option that changes codes. It takes strata_sizes, legend and "
+            "exclude_from_mean."
         )
     return with_options(data, options)

@@ -132,7 +132,9 @@ def _read_points(
     """The points, what each map says of them, and what the first does with any `strata`."""
     source = as_source(options["samples"])
     for option in own_options(source).keys() & _OF_RASTERS:
-        raise InputError(f"The option '{option}' is for rasters, and the samples are points.")
+        raise InputError(
+            f"The option '{option}' is for rasters, and the samples are points. Drop it."
+        )
     points = read_samples(
         source.data, _wanted(options, has_map=predicted is not None), options["crs"]
     )
@@ -213,8 +215,8 @@ def _with_one_legend(maps: list[SampledMap]) -> list[SampledMap]:
         own = map.legend.names.items()
         if moved := [name for code, name in own if code_for_name(names, name) not in (None, code)]:
             raise InputError(
-                f"{map.name} has other codes than {maps[0].name} for {listing(moved)}. "
-                f"--for {map.name} recode=FILE mends that."
+                f"{map.name} has other codes than {maps[0].name} for {listing(moved)}. Give it the "
+                f"same codes with --for {map.name} recode=FILE."
             )
         names = dict(own) | names
     return [replace(map, legend=replace(maps[0].legend, names=names)) for map in maps]
@@ -225,7 +227,10 @@ def _wanted(options: EstimateOptions, *, has_map: bool) -> Wanted:
     labels = interpreter_fields(_interpreters(options))
     labels |= {} if field is None else {DECISION if labels else "--field": str(field)}
     if not labels or has_map != (options["predicted_field"] is None):
-        raise InputError("Samples need a field of labels, and either a map or a predicted_field.")
+        raise InputError(
+            "An estimate needs the column of reference labels as --field, and either a map or the "
+            "column of map classes as --predicted-field, but not both."
+        )
     given = changed(EstimateOptions, options)
     of_others = {"strata_field": "strata", "zone_field": "zones"}
     fields = labels | {
@@ -244,7 +249,7 @@ def _map_in_column(
     for name in ("strata", "zones", "mask", "tolerance", *of_files, "palette"):
         if name in given:
             column = {"strata": "--strata-field", "zones": "--zone-field"}.get(name)
-            advice = f" Those that the samples name go in {column}." if column else ""
+            advice = f" If a column of the points has them, give it as {column}." if column else ""
             raise InputError(
                 f"{as_flag(name)} needs the map itself, and not --predicted-field.{advice}"
             )

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 from segeval.api import running
 from segeval.checks.map_alone import MapScan, plan_one_map
 from segeval.doubts import Doubt
-from segeval.errors import InputError
 from segeval.formats.gdal.access import gdal_settings
 from segeval.inputs.choices import until_settled
 from segeval.inputs.keywords import parse_request
@@ -31,22 +30,23 @@ if TYPE_CHECKING:
 
 @takes(SampleOptions)
 def sample(predicted: Any, **options: Unpack[SampleOptions]) -> xr.Dataset:
-    """Size, allocate and draw a random sample of a map's pixels, stratified by its classes.
+    """Plan and draw a random sample of a map's pixels, stratified by its classes.
 
-    One of `size`, `target_se` and `target_area` sets the size. With none, it is that which gives
-    accuracy a standard error of 0.01. Or `allocation` gives each stratum its own number.
+    One of `size`, `target_se` and `target_area` sets the number of points. By default there are
+    enough to give accuracy a standard error of 0.01. `allocation` can instead give each stratum its
+    own number.
+
+    The plan lies along `stratum` and `label`, and `expected_se` is the standard error to expect.
+    The points lie along `id`, and a pixel has the same id in every sample of a map. Once you add
+    their labels as a variable, `estimate` takes the dataset as its `samples`.
 
     Args:
-        predicted: The map: a raster, or a folder of its georeferenced tiles.
+        predicted: The map, as a raster or a folder of its georeferenced tiles.
 
     Returns:
-        The plan, along ``stratum`` and ``label``, with ``expected_se``. The points are along
-        ``id``, which is the same for a pixel in every sample of the map. Add their labels as a
-        variable, and `estimate` takes the dataset as its samples.
+        A dataset with the plan and the points.
     """
     check_goal(options)
-    if options["zones"] is not None and options["design"] == "simple":
-        raise InputError("A simple random sample has no strata, so drop --zones.")
     output, seed = options["output"], options["seed"]
     check_label_columns(labels := parsers.names("--field", options["field"] or ()))
     request = parse_request({**options, "field": None}, None, predicted)

@@ -35,7 +35,7 @@ _ONE_BIT = b"\0\0\0\xff\xff\xff"  # GDAL gives a plain 1-bit TIFF this palette
 _LOOKS = 4
 # A picture of a few things may well have a class for each, so few ids need more evidence.
 _FEW_IDS, _MANY_IDS = 3, 8
-_BY_ID = Reading("they are", "--instances")
+_BY_ID = Reading("they are ids", "--instances")
 
 
 def lossy_doubts(pair: Pair) -> Iterator[Doubt]:
@@ -44,8 +44,8 @@ def lossy_doubts(pair: Pair) -> Iterator[Doubt]:
         codes = pair.crosstab.codes(member.side)
         if lossy and len(codes) > 2 and not member.side.is_recoded:
             evidence = (
-                f"{lossy.name} is compressed as JPEG or the like, which invents values along "
-                f"edges. It has {len(codes):,} of them."
+                f"{lossy.name} is compressed as JPEG or in another lossy way, which invents values "
+                f"along edges. It has {len(codes):,} different values."
             )
             readings = as_amounts(pair.crosstab, member.side)[:1]
             yield Doubt("lossy", evidence, readings, pair.crosstab.headline)
@@ -59,18 +59,21 @@ def idle_ignore_doubts(pair: Pair) -> Iterator[Doubt]:
         late = sorted(decoder.ignore - {0, 1}) if layer.source.threshold is not None else []
         if late and side.role == "reference" and layer.source.nodata is None:
             evidence = (
-                f"--ignore {listing(late)} cannot apply to {side.file}, whose threshold comes "
-                "first."
+                f"--ignore {listing(late)} cannot apply to {side.file}, as its threshold has "
+                "already turned every value into 0 or 1."
             )
-            reading = Reading("it marks unlabelled pixels", side.flag("nodata", late[-1]))
+            reading = Reading(f"{late[-1]} marks unlabelled pixels", side.flag("nodata", late[-1]))
             yield Doubt("ignored after threshold", evidence, (reading,))
         if decoder.band_mode == "colour" and not decoder.palette:
             for code in sorted(decoder.ignore):
                 if 0 < code < 256 and code * GREY in pair.crosstab.codes(side):
                     evidence = (
-                        f"{side.file} holds colours, so --ignore {code} means #{code:06x}, a blue."
+                        f"{side.file} holds colours, so --ignore {code} means the colour "
+                        f"#{code:06x}, which is a blue."
                     )
-                    reading = Reading("the grey is meant", f"--ignore '#{code * GREY:06x}'")
+                    reading = Reading(
+                        "you mean the grey of that value", f"--ignore '#{code * GREY:06x}'"
+                    )
                     yield Doubt("ignored colour", evidence, (reading,))
 
 
@@ -127,8 +130,8 @@ def train_ids_doubt(pair: Pair) -> Doubt | None:
     side = crosstab.predicted
     evidence = f"{side.file} seems to hold train ids, and --legend {preset.name} expects label ids."
     readings = (
-        Reading("it does", side.flag("recode", preset.training_coding)),
-        crosstab.reading("they are label ids", side.flag("recode", "none")),
+        Reading("it holds train ids", side.flag("recode", preset.training_coding)),
+        crosstab.reading("it holds label ids", side.flag("recode", "none")),
     )
     return Doubt("train ids", evidence, readings, crosstab.headline)
 
@@ -158,12 +161,15 @@ def release_doubts(pair: Pair) -> Iterator[Doubt]:
             if became and (rules.preset.name == product or looks_like_it):
                 evidence = (
                     f"{side.file} has the classes {and_listing(found)} of an earlier release of "
-                    f"'{product}', which {crosstab.other(side).file} has as "
-                    f"{and_listing(sorted(set(found.values())))}."
+                    f"'{product}'. Later releases merge those into "
+                    f"{and_listing(sorted(set(found.values())))}, which is what "
+                    f"{crosstab.other(side).file} has."
                 )
                 recoding = ",".join(f"{old}={new}" for old, new in retired.items())
                 merged = crosstab.with_labels_of(side, found)
-                reading = merged.reading("they are two releases", side.flag("recode", recoding))
+                reading = merged.reading(
+                    "the maps are of two releases", side.flag("recode", recoding)
+                )
                 yield Doubt("two releases", evidence, (reading,), crosstab.headline)
 
 
@@ -225,7 +231,10 @@ def palette_doubt(pair: Pair) -> Doubt | None:
         is_certain &= colour_errors <= errors
         if rules.legend.ignore:  # by colour, other pixels would be ignored
             by_colour = _BY_COLOUR
-    evidence = f"{clash[0]} and {clash[1]} have palettes that give a colour to different indices."
+    evidence = (
+        f"{clash[0]} and {clash[1]} have different palettes, so the same colour is stored as "
+        "different values (indices)."
+    )
     readings = by_colour, crosstab.reading(*_BY_INDEX)
     return Doubt("palettes differ", evidence, readings, crosstab.headline, is_certain=is_certain)
 
@@ -240,7 +249,10 @@ def grey_palette_doubts(plan: ScanPlan) -> Iterator[Doubt]:
         return
     by_palette = {(own.source, own.raster.palette): own for s in plan.scenes for own in s.layers}
     for layer in filter(_hides_greys, by_palette.values()):
-        evidence = f"{layer.raster.name} is a grey picture whose indices are not its greys."
+        evidence = (
+            f"{layer.raster.name} is a grey picture with a palette, so the values that it stores "
+            "(indices) are not the greys that you see."
+        )
         readings = _BY_COLOUR, Reading(*_BY_INDEX)
         yield Doubt("grey palette", evidence, readings, is_certain=layer.decoder.role != "mask")
 
@@ -312,14 +324,20 @@ def instance_doubt(pair: Pair) -> Doubt | None:
         ):
             continue
         evidence = (
-            f"Each of the {ids:,} values of {member.side.file} is one patch, so they look like the "
-            "ids of objects."
+            f"Each of the {ids:,} values of {member.side.file} covers one connected patch, so they "
+            "look like the ids of objects."
         )
         if crosstab.is_binary:
-            reading = Reading("only the pixels matter", "--binary without --objects")
+            reading = Reading(
+                "you want to score pixels and not objects", "--binary without --objects"
+            )
             evidence += " Under --binary, objects that touch become one."
             return Doubt("instance ids", evidence, (_BY_ID, reading))
-        readings = [replace(crosstab, is_binary=True).reading("only the pixels matter", "--binary")]
+        readings = [
+            replace(crosstab, is_binary=True).reading(
+                "you want to score pixels and not objects", "--binary"
+            )
+        ]
         if ids < _MANY_IDS and (doubt := miscoding_doubt(crosstab)):
             readings += doubt.readings
         return Doubt("instance ids", evidence, (_BY_ID, *readings), crosstab.headline)

@@ -51,7 +51,8 @@ def doubts_about_counts(
             evidence = (
                 "The reference has no class left, as its masks are marked by an ignored code."
             )
-            yield Doubt("ignored masks", evidence, (Reading("it marks them", "no --ignore"),))
+            reading = Reading("that code marks the masks", "--ignore", verb="drop")
+            yield Doubt("ignored masks", evidence, (reading,))
         yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
         return
     if findings.overlaps:
@@ -63,7 +64,7 @@ def doubts_about_counts(
     yield from doubts_about(plan, pairs)
     if findings.blank > SAME_HEADLINE * data.pixels["scored"] and plan.request.needs_gdal:
         (note,) = (note for note in findings.notes() if note.kind == "blank scores")
-        reading = Reading("they have no prediction", "--predicted-nodata 0")
+        reading = Reading("those pixels have no prediction", "--predicted-nodata 0")
         yield Doubt(note.kind, str(note._replace(remedy="")), (reading,))
     yield from filter(None, [gap_doubt(plan, data, (pair.crosstab for pair in pairs))])
 
@@ -74,9 +75,12 @@ def _overlap_doubt(plan: ScanPlan, findings: Findings) -> Doubt:
     if clashing := [
         as_flag(own) for own in (*OF_ONE_CLASS, "erode") if own in rules.spatial.options
     ]:
-        evidence += f" {clashing[0]} needs one class for each pixel, which would be the highest."
+        evidence += (
+            f" {clashing[0]} needs one class for each pixel, so it would keep only the highest "
+            "code there."
+        )
     flags = f"--multilabel without {clashing[0]}" if clashing else "--multilabel"
-    reading = Reading("each is scored against the rest", flags, options={"multilabel": True})
+    reading = Reading("a pixel may have several classes", flags, options={"multilabel": True})
     return Doubt("overlapping classes", evidence, (reading,), is_certain=not clashing)
 
 
@@ -206,11 +210,15 @@ def doubts_about_scores(
     whites = plan.legend.ignore.intersection(WHITES)
     if whites and pixels["ignored"] and set(present) == {0} and plan.request.needs_gdal:
         evidence = f"Ignoring {min(whites)} leaves only the code 0 in {plan.scenes[0].name}."
-        yield Doubt("ignored foreground", evidence, (Reading("it is the class", "no --ignore"),))
+        reading = Reading(f"{min(whites)} is the class", "--ignore", verb="drop")
+        yield Doubt("ignored foreground", evidence, (reading,))
     for void in possible_voids(present):
         if void not in scored and not plan.legend.names:
             others = listing(sorted(set(present) - {void}))
-            evidence = f"{plan.scenes[0].name} has the code {void} beside {others}, and no scores."
-            reading = Reading("it marks unlabelled pixels", f"--ignore={void}")
+            evidence = (
+                f"{plan.scenes[0].name} has the code {void} beside {others}, and there are no "
+                f"scores for {void}."
+            )
+            reading = Reading(f"{void} marks unlabelled pixels", f"--ignore={void}")
             yield Doubt("void as a class", evidence, (reading,))
     yield from filter(None, [score_gap_doubt(plan, pixels)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.checks.pair import evenly, look_at
+from segeval.checks.pair import Member, evenly, look_at
 from segeval.doubts import Doubt, Reading
 from segeval.formats.drawn import DrawnRaster
 from segeval.inputs.plan import ScanPlan
@@ -15,7 +15,6 @@ from segeval.inputs.scene import Layer
 from segeval.model.data import CountData
 from segeval.model.legend import WHITES
 from segeval.model.table import used
-from segeval.paths import is_path, shown
 from segeval.scan.findings import Findings
 from segeval.text import listing, percent
 
@@ -36,13 +35,8 @@ class _Side(NamedTuple):
         return self.plan.scenes[0].layers[self.position]
 
     @property
-    def map(self) -> str | None:
-        return list(self.plan.request.maps)[self.position - 1] if self.position else None
-
-    @property
     def name(self) -> str:
-        data = self.layer.source.data
-        return shown(data) if is_path(data) else "the prediction" if self.map else "the reference"
+        return Member.of(self.plan, self.position).side.file
 
     @property
     def has_one_class(self) -> bool:
@@ -53,10 +47,8 @@ class _Side(NamedTuple):
         return decoder.holds_ids and not decoder.id_divisor
 
     def reading(self, meaning: str, values: str) -> Reading:
-        flags = f"--{self.layer.decoder.role}-values {values}"
-        if self.map and len(self.plan.request.maps) > 1:
-            flags = f"--for {self.map} values={values}"
-        return Reading(meaning, flags, options={"values_of": self.map})
+        side, _, map = Member.of(self.plan, self.position)
+        return Reading(meaning, side.flag("values", values), options={"values_of": map})
 
 
 def instance_doubts(plan: ScanPlan, data: CountData, findings: Findings) -> Iterator[Doubt]:
@@ -84,12 +76,19 @@ def instance_doubts(plan: ScanPlan, data: CountData, findings: Findings) -> Iter
 def _crowd_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
     divisor = side.layer.decoder.id_divisor or 1
     crowds = np.intersect1d(ids[ids >= divisor] // divisor, ids[ids < divisor]).tolist()
-    if crowds and side.map is None and side.plan.request.rules.options["crowds"] is None:
-        evidence = f"{side.name} has the classes {listing(crowds)} both with instances and without."
+    if crowds and side.position == 0 and side.plan.request.rules.options["crowds"] is None:
+        evidence = (
+            f"{side.name} has the classes {listing(crowds)} both on pixels that have an instance's "
+            "id and on pixels that have none."
+        )
         flags = f"--crowds {','.join(map(str, crowds))}"
         readings = (
-            Reading("those without are crowds", flags, options={"crowds": crowds}),
-            Reading("each is one object", "--crowds none"),
+            Reading(
+                "the pixels with no id are crowds, in which no object is scored",
+                flags,
+                options={"crowds": crowds},
+            ),
+            Reading("those pixels are one object of their class", "--crowds none"),
         )
         yield Doubt("crowds", evidence, readings, is_certain=True)
 
@@ -110,11 +109,15 @@ def _photo_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
     if is_smooth or side.layer.decoder.band_mode == "colour":
         evidence = (
             f"In {scene.layers[side.position].raster.name}, {percent(np.mean(steps > 0))} of the "
-            "pixels differ from the next, as in a photo or in scores, and unlike ids."
+            "pixels differ from their neighbour. That is usual in a photo or in scores, and not in "
+            "a mask of object ids."
         )
         role = side.layer.decoder.role
         readings = (
-            Reading("the masks lie beside it", f"--{role}-glob PATTERN"),
+            Reading(
+                "it is a photo, and the masks are other files in its folder",
+                f"--{role}-glob PATTERN",
+            ),
             Reading("it holds scores", f"--{role}-threshold VALUE"),
         )
         yield Doubt("photo as ids", evidence, readings)
@@ -136,7 +139,7 @@ def _divisor_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
             f"The values of {side.name}, such as {listing(ids[-3:])}, look like "
             f"class × {_USUAL_DIVISOR} + instance."
         )
-        with_classes = Reading("they are", f"--id-divisor {_USUAL_DIVISOR}")
+        with_classes = Reading("that is their coding", f"--id-divisor {_USUAL_DIVISOR}")
         yield Doubt(
             "classes with ids", evidence, (with_classes, side.reading("they are plain ids", "ids"))
         )
@@ -144,12 +147,12 @@ def _divisor_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
 
 def _void_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
     """A value such as 255 in the reference, far from ids that count up from 1."""
-    for void in (own for own in (-1, *WHITES) if own in ids and side.map is None):
+    for void in (own for own in (-1, *WHITES) if own in ids and side.position == 0):
         others = ids[ids != void]
         counts_up = len(others) > 0 and others.min() == 1 and others.max() == len(others)
         if counts_up and (void < 0 or others.max() < void // 2):
             evidence = f"{side.name} has the value {void} beside the ids 1 to {others.max()}."
-            unlabelled = Reading("it marks unlabelled pixels", f"--ignore={void}")
+            unlabelled = Reading(f"{void} marks unlabelled pixels", f"--ignore={void}")
             yield Doubt(
                 "void as an id", evidence, (unlabelled, side.reading("it is an object", "ids"))
             )
@@ -166,13 +169,16 @@ def _class_doubts(plan: ScanPlan, data: CountData) -> Iterator[Doubt]:
             if not (bare.has_one_class and ours and set(theirs) - {1}):
                 continue
             evidence = (
-                f"{other.name} has the classes {listing(map(plan.legend.name, theirs), 3)}, and "
-                f"all objects of {bare.name} have the class 1."
+                f"{other.name} has the classes {listing(map(plan.legend.name, theirs), 3)}, but "
+                f"the objects of {bare.name} have no class of their own, so they all get the class "
+                "1."
             )
-            readings = [Reading("all are of one class", "--binary", options={"binary": True})]
+            readings = [
+                Reading("all objects are of one class", "--binary", options={"binary": True})
+            ]
             is_certain = len(theirs) == 1 and not plan.declared
             if bare.layer.decoder.holds_ids and not is_certain:
-                readings.append(bare.reading("its values are classes", "classes"))
+                readings.append(bare.reading(f"the values of {bare.name} are classes", "classes"))
                 readings.append(Reading("they are class × N + instance", "--id-divisor N"))
             elif not (bare.layer.raster.format or is_certain):
                 readings.append(Reading("a field has the polygons' classes", "--field NAME"))
@@ -183,10 +189,13 @@ def _binary_doubts(side: _Side, ids: Column) -> Iterator[Doubt]:
     """One object may well be in two pieces, so it takes more than that."""
     is_binary = len(ids) == 1 and ids[0] in (1, *WHITES)
     if is_binary and any(more > 1 for more in accumulate(_further_patches(side))):
-        evidence = f"{side.name} has only the value {ids[0]}, in several patches."
+        evidence = (
+            f"{side.name} has only the value {ids[0]}, in several patches, so it has no ids to "
+            "tell objects apart."
+        )
         readings = (
             side.reading("each patch is an object", "classes"),
-            side.reading("they are parts of one object", "ids"),
+            side.reading("the patches are parts of one object", "ids"),
         )
         yield Doubt("binary mask", evidence, readings, is_certain=True)
 

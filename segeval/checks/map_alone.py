@@ -93,7 +93,8 @@ def scan_map(
     findings.refuse_unknown_codes(plan.request.rules.preset)
     if not rows.classes:
         raise InputError(
-            f"{plan.scenes[0].name} has no class. Check --ignore, --mask and --predicted-nodata."
+            f"{plan.scenes[0].name} has no pixel with a class. Check --ignore, --mask and "
+            "--predicted-nodata."
         )
     rows, zones = name_zones(rows, plan)
     notes = [*plan.notes, *findings.notes(), *suspect_class_notes(plan, rows.classes)]

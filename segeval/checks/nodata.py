@@ -66,7 +66,7 @@ def _tag_doubt(pair: Pair, member: Member, code: int, start: str) -> Doubt | Non
     as_class = crosstab.with_labels_of(side, {NODATA: code}).reading(
         f"{code} is a class", side.flag("nodata", "none"), nodata_of=member.map
     )
-    as_nodata = crosstab.reading("it is nodata", side.flag("nodata", code))
+    as_nodata = crosstab.reading("it really marks missing data", side.flag("nodata", code))
     is_mask = len(own) < 2 and len({1 if c in WHITES else c for c in (code, *own, *others)}) < 3
     is_all_merged = crosstab.is_binary and code == 0 and 0 not in others and list(own) != [1, 2]
     # Two masks may both tag their class. True nodata would lie in the same places on both.
@@ -81,7 +81,7 @@ def _tag_doubt(pair: Pair, member: Member, code: int, start: str) -> Doubt | Non
     is_coded_as_one = {*own, *others} <= {0, 1, *WHITES} or not is_placed
     hides_a_class = is_mask and (code in others or (code == 0 and is_coded_as_one))
     if hides_a_class or is_all_merged or is_only_background:
-        evidence = f"{start}, and that leaves it one class at most."
+        evidence = f"{start}. Without those pixels it has one class at most."
         return Doubt("suspect nodata", evidence, (as_class, as_nodata), is_certain=True)
     if is_mask and code in WHITES and 1 not in own and hidden.get(1, 0) > hidden.get(0, 0):
         evidence = f"{start}, but {other.file} mostly has its class there."
@@ -117,7 +117,7 @@ def background_doubt(
     if is_picture and code in legend.ignore:
         return None
     if is_picture:
-        evidence = f"{name} labels part of an image that has no CRS."
+        evidence = f"{name} has polygons on only a part of an image that has no CRS."
     elif len({bool(c) if rules.options["binary"] else c for c in labelled}) == 1:
         evidence = f"The polygons of {name} have one class, so no error outside them would count."
     elif crosstab and (largest := _largest_class(crosstab)) not in (None, *labelled):
@@ -131,7 +131,7 @@ def background_doubt(
     if not (is_picture and is_plain) and commonest not in labelled:
         code = commonest
     outside_is = f"the ground outside the polygons is the class {code}", f"--background {code}"
-    unlabelled = "it was not labelled", "--background none"
+    unlabelled = "that ground was not labelled", "--background none"
     if crosstab:
         filled = crosstab.with_labels({NODATA: code}, {})
         readings = filled.reading(*outside_is, background=code), crosstab.reading(*unlabelled)
@@ -159,10 +159,10 @@ def gap_doubt(plan: ScanPlan, data: CountData, crosstabs: Iterable[Crosstab]) ->
         return None
     if not data.has_area:
         readings = (
-            Reading("they count as errors", "--missing wrong", options={"missing": "wrong"}),
+            Reading("those pixels are errors", "--missing wrong", options={"missing": "wrong"}),
             Reading("they should be left out", "--missing drop"),
         )
-        evidence = "Some labelled pixels have no prediction, in an image with no CRS."
+        evidence = "Some labelled pixels have no prediction, and the images have no CRS."
         return Doubt("gaps as errors", evidence, readings, is_certain=True)
     share = gap / labelled_pixels(pixels)
     if share <= _MOST_SCATTERED or not _are_scattered(plan, data, share):
@@ -170,12 +170,13 @@ def gap_doubt(plan: ScanPlan, data: CountData, crosstabs: Iterable[Crosstab]) ->
     crosstab = max(crosstabs, key=lambda own: sum(own.under(own.predicted, NODATA).values()))
     as_errors = crosstab.with_labels({}, {NODATA: IGNORED, OUTSIDE: IGNORED})
     readings = (
-        as_errors.reading("the map should have classed them", "--missing wrong"),
-        crosstab.reading("they could not be seen", "--missing drop"),
+        as_errors.reading("the map should have given them a class", "--missing wrong"),
+        crosstab.reading("they could not be mapped, as under a cloud", "--missing drop"),
     )
     evidence = (
         f"{crosstab.predicted.file} has no data at {plural(gap, 'labelled pixel')} "
-        f"({percent(share)}), which are scattered among the others."
+        f"({percent(share)}), which are scattered over the image. Leaving out hard pixels would "
+        "raise its scores."
     )
     return Doubt("scattered gaps", evidence, readings, crosstab.headline)
 
@@ -258,15 +259,17 @@ def reference_tag_doubt(
     code = layer.decoder.class_of_tag(tag)
     readings = (
         Reading(f"{code} is a class", "--reference-nodata none", options={"nodata_of": None}),
-        Reading("it is nodata", f"--reference-nodata {tag:g}"),
+        Reading("it really marks missing data", f"--reference-nodata {tag:g}"),
     )
     start = f"{layer.raster.name} tags {tag:g} as nodata"
     is_mask = len(present) < 2 and {code, *present} <= {0, 1, *WHITES} and 0 in (code, *present)
     if is_mask and len(scored) < 3 and (code == 0 or plan.request.needs_gdal):
-        evidence = f"{start}, and that leaves it one class at most."
+        evidence = f"{start}. Without those pixels it has one class at most."
         return Doubt("suspect nodata", evidence, readings, is_certain=True)
     if code in scored:
-        return Doubt("suspect nodata", f"{start}, but it has scores.", readings)
+        return Doubt(
+            "suspect nodata", f"{start}, but there are scores for the class {code}.", readings
+        )
     return None
 
 
@@ -276,7 +279,7 @@ def score_gap_doubt(plan: ScanPlan, pixels: Mapping[str, int]) -> Doubt | None:
     if plan.request.rules.options["missing"] or gap <= _MOST_SCATTERED * labelled_pixels(pixels):
         return None
     share, tag = gap / labelled_pixels(pixels), layer.raster.nodata
-    unseen = Reading("they could not be seen", "--missing drop")
+    unseen = Reading("they could not be mapped, as under a cloud", "--missing drop")
     evidence = (
         f"{layer.raster.name} has no scores at {plural(gap, 'labelled pixel')} ({percent(share)})"
     )
@@ -289,7 +292,12 @@ def score_gap_doubt(plan: ScanPlan, pixels: Mapping[str, int]) -> Doubt | None:
     if may_be_a_score:
         readings = Reading(f"{tag:g} is a score", "--predicted-nodata none"), unseen
         return Doubt("suspect nodata", f"{evidence}, as it tags {tag:g} as nodata.", readings)
-    return Doubt("scattered gaps", f"{evidence}, which are scattered among the others.", (unseen,))
+    return Doubt(
+        "scattered gaps",
+        f"{evidence}, which are scattered over the image. Leaving out hard pixels would raise its "
+        "scores.",
+        (unseen,),
+    )
 
 
 def _reasons_beside_scores(scene: Scene) -> Column:

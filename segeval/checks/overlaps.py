@@ -78,7 +78,10 @@ def _overlap_doubt(
             )
             flags = side.flag("nodata", padding)
             if padding in classes:  # then nodata would erase that class too
-                flags = f"tiles without it, or {flags} if {padding} is no class anywhere in them"
+                flags = (
+                    f"tiles with the padding cut off, or {flags} if {padding} is not a class "
+                    "anywhere in them"
+                )
             readings = (Reading("that is padding", flags),)
             return Doubt("padded tiles", evidence, readings)
     differing = [np.not_equal(*codes(*overlap)) for overlap in overlaps]
@@ -90,9 +93,9 @@ def _overlap_doubt(
         return None
     evidence = (
         f"Tiles in {side.file} overlap, and disagree on {percent(share)} of the pixels that they "
-        "share, where the last file by name would win."
+        "share, and only the last file by name would be scored there."
     )
-    readings = (Reading("they are several dates or models", side.flag("glob", "PATTERN")),)
+    readings = (Reading("the files are of several dates or models", side.flag("glob", "PATTERN")),)
     return Doubt("tiles disagree", evidence, readings)
 
 

@@ -47,6 +47,28 @@ class Member(NamedTuple):
     position: int
     map: str | None
 
+    @classmethod
+    def of(cls, plan: ScanPlan, position: int) -> Member:
+        layer, maps = plan.scenes[0].layers[position], plan.request.maps
+        source, role = layer.source, layer.decoder.role
+        first_map = 0 if plan.request.reference is None else 1
+        map = None if role == "reference" else list(maps)[position - first_map]
+        name = (
+            shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}"
+        )
+        if map and sum(is_path(own.data) and shown(own.data) == name for own in maps.values()) > 1:
+            name = f"{map} in {name}"  # a date of a stack or a catalogue
+        side = Side(
+            name,
+            role,
+            map if len(maps) > 1 else None,
+            is_recoded=bool(layer.decoder.recoding.pairs)
+            or layer.decoder.holds_ids
+            or (source.recode, source.threshold) != (None, None),
+            is_argmax=layer.decoder.band_mode == "argmax",
+        )
+        return cls(side, position, map)
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -64,7 +86,7 @@ class Pair:
     @classmethod
     def of(cls, plan: ScanPlan, positions: tuple[int, int], rows: Rows, map: int = 0) -> Pair:
         """From the rows of a `Crosstabs`, for the layers at these positions."""
-        first, second = (_member(plan, position) for position in positions)
+        first, second = (Member.of(plan, position) for position in positions)
         table = rows.table.where(rows.table.keys["map"] == map)
         labels, cells = _cells(table, rows.classes)
         rules, names = plan.request.rules, plan.legend.names
@@ -101,26 +123,6 @@ class Pair:
     def first_layer(self, member: Member) -> Layer:
         """Its decoder and its source are those of all the member's layers."""
         return self.plan.scenes[0].layers[member.position]
-
-
-def _member(plan: ScanPlan, position: int) -> Member:
-    layer, maps = plan.scenes[0].layers[position], plan.request.maps
-    source, role = layer.source, layer.decoder.role
-    first_map = 0 if plan.request.reference is None else 1
-    map = None if role == "reference" else list(maps)[position - first_map]
-    name = shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}"
-    if map and sum(is_path(own.data) and shown(own.data) == name for own in maps.values()) > 1:
-        name = f"{map} in {name}"  # a date of a stack or a catalogue
-    side = Side(
-        name,
-        role,
-        map if len(maps) > 1 else None,
-        is_recoded=bool(layer.decoder.recoding.pairs)
-        or layer.decoder.holds_ids
-        or (source.recode, source.threshold) != (None, None),
-        is_argmax=layer.decoder.band_mode == "argmax",
-    )
-    return Member(side, position, map)
 
 
 def _cells(table: Table, classes: Sequence[int]) -> tuple[tuple[Label, ...], np.ndarray]:

@@ -174,7 +174,10 @@ def _as_table(found: Mapping[tuple[int, int, int], ImageDistances], image: int) 
 def measurement(tile: int | None, plan: ScanPlan) -> Distances:
     spatial, first = plan.request.rules.spatial, plan.scenes[0]
     if first.zones:
-        raise InputError("--distances are of whole images, so they have no meaning with --zones.")
+        raise InputError(
+            "--distances are of whole images, so they have no meaning with --zones. Drop one of "
+            "them."
+        )
     for scene in plan.scenes:
         grid = scene.image.grid
         distance_spacing(grid, scene.name)

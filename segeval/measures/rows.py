@@ -93,8 +93,9 @@ def name_zones(rows: Rows, plan: ScanPlan) -> tuple[Rows, tuple[ZoneKey, ...]]:
     codes = tuple(names) if complete else used(rows.zones, rows.table.keys["zone"])
     if plan.scenes[0].zones and not 0 < len(codes) <= MOST_UNITS:
         raise InputError(
-            f"{plan.scenes[0].zones.raster.name} has {len(codes):,} zones on the reference grid. "
-            f"From 1 to {MOST_UNITS:,} work."
+            f"{plan.scenes[0].zones.raster.name} has {len(codes):,} zones on the reference grid, "
+            f"and there must be from 1 to {MOST_UNITS:,}. Check that it holds zones, and that they "
+            "overlap the reference."
         )
     named = len({names.get(code) for code in codes} - {None}) == len(codes)
     labels = tuple(names[code] for code in codes) if named else codes

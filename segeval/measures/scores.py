@@ -155,7 +155,7 @@ def _check_range(scores: Column, name: str) -> None:
     is_float = scores.dtype.kind == "f"
     for value in (scores.min(initial=0), scores.max(initial=0)):
         if not 0 <= value <= (1 if is_float else INTEGER_BINS - 1):
-            fault = "which is no probability. Pass --logits if the scores are logits"
+            fault = "which is not a probability. Pass --logits if the scores are logits"
             if not is_float:
                 fault = "and integer scores must fit in 16 bits. Rescale them"
             raise InputError(

@@ -41,8 +41,8 @@ _MARGINS = ("all", "total")
 class Counts:
     """How often each class was predicted as each other, by map, grain, image, tile and zone.
 
-    Made by `segeval.count`, `segeval.load` or `Counts.from_matrix`. ``a + b`` and ``sum(...)``
-    join batches, shards or scenes, and keep their images apart.
+    `segeval.count`, `segeval.load` and `Counts.from_matrix` make them. Add them with `a + b` or
+    `sum(...)` to join batches or scenes. Each image keeps its own counts in the sum.
     """
 
     _data: CountData
@@ -56,23 +56,24 @@ class Counts:
         classes: Sequence[int] | None = None,
         names: Sequence[str] | None = None,
     ) -> Counts:
-        """Counts from a confusion matrix of pixels, samples, areas or proportions.
+        """Make counts from a confusion matrix of pixels, sample points, areas or proportions.
 
         Args:
             matrix: A square table with no totals. A DataFrame or DataArray is read by its labels.
-            rows: Which side the rows stand for. A swap changes ICE, so there is no default.
-            classes: The code of each row and column. By default 0, 1, 2 and so on.
+            rows: Whether the rows are the `"reference"` or the `"predicted"` classes. The wrong one
+                gives wrong scores, so there is no default.
+            classes: The code of each row and column. By default they are 0, 1, 2 and so on.
             names: The name of each row and column.
         """
         return cls(matrix_data(matrix, rows, classes, names))
 
     @classmethod
     def side_by_side(cls, runs: Mapping[str, Counts]) -> Counts:
-        """The maps of counts that were made apart, as if they had been counted together.
+        """Join maps that were counted separately against one reference, so as to compare them.
 
         Args:
-            runs: Counts by the name that their map is to have, such as ``{"old": a, "new": b}``.
-                The maps of counts that have several are named as in ``old/unet``.
+            runs: Counts by the name that their map is to have, such as `{"old": a, "new": b}`. If
+                some counts have several maps, those get names such as `old/unet`.
 
         Raises:
             InputError: If they did not score the same pixels of the same reference.
@@ -88,7 +89,7 @@ class Counts:
 
     @property
     def grains(self) -> tuple[int, ...]:
-        """The sides, in pixels, of the blocks that were counted."""
+        """The grains that were counted, in pixels. Grain 1 is the full resolution."""
         return self._data.grains
 
     @property
@@ -108,7 +109,7 @@ class Counts:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What deserves a look about the inputs."""
+        """The warnings about the inputs."""
         return as_texts(self._data.all_notes)
 
     @property
@@ -118,7 +119,7 @@ class Counts:
 
     @property
     def tile(self) -> int | None:
-        """The side of a tile in pixels, or None if each image is one unit."""
+        """The side of a tile in pixels, or None if the images were not cut into tiles."""
         return self._data.layout.tile
 
     @property
@@ -138,14 +139,14 @@ class Counts:
 
     @property
     def widths(self) -> dict[str, float | list[float]]:
-        """What `erode`, `tolerance`, `boundary` and `objects` used, in pixels, by keyword."""
+        """The sizes that `erode`, `tolerance`, `boundary` and `objects` used, by keyword."""
         return self._data.widths
 
     @property
     def pixels(self) -> dict[str, int]:
-        """The reference's pixels: the total, those scored, and those left out by reason.
+        """The reference's pixels: the total, those scored, and those left out for each reason.
 
-        All maps are scored on the same pixels. The account is that of the finest grain.
+        All maps are scored on the same pixels. With several grains, these are of the finest.
         """
         return dict(self._data.pixels)
 
@@ -156,10 +157,13 @@ class Counts:
         weight: Literal["pixels", "area"] = "pixels",
         tolerant: bool = False,
     ) -> xr.DataArray:
-        """The confusion matrix, with dimensions ``reference`` and ``predicted``.
+        """The confusion matrix, with the dimensions `reference` and `predicted`.
 
-        It is pooled or for each zone or group, and in pixels or with ``weight="area"`` in hectares.
-        With `tolerant`, it is the one under the `tolerance` that was counted.
+        Args:
+            by: `"zone"` or `"group"`, for a matrix of each. By default all pixels are pooled.
+            weight: `"pixels"` to count pixels, or `"area"` for hectares.
+            tolerant: Whether a pixel is right if its class is predicted nearby. That needs counts
+                that were made with a `tolerance`.
         """
         if tolerant:
             if "tolerance" not in self._data.spatial.measures:
@@ -203,17 +207,22 @@ class Counts:
         return Counts(selected(data, wanted) if wanted else data)
 
     def with_groups(self, group: Grouping) -> Counts:
-        """These counts with their images in groups.
+        """These counts with their images in groups, such as sites or patients.
 
         Args:
-            group: ``"folder"`` for each image's sub-folder, a column of the table of pairs, a
-                dict of groups by image, or a list with the group of each image.
+            group: `"folder"` for each image's sub-folder, the name of a column in the table of
+                pairs, a dict of groups by image, or a list with the group of each image.
         """
         data = replace(self._data, layout=grouped(self._data.layout, group))
         return Counts(data.with_options(group=group if isinstance(group, str) else IN_MEMORY))
 
     def with_scores(self, scores: ScoreCounts, *, map: str | None = None) -> Counts:
-        """These counts with score counts beside one map (by default the first), to add AUPRC."""
+        """These counts with a model's scores added, so that the metrics include AUPRC.
+
+        Args:
+            scores: The result of `count_scores`.
+            map: The name of the map that the scores belong to. By default it is the first.
+        """
         return Counts(self._data.with_scores(score_data_of(scores), map))
 
     def __add__(self, other: Counts) -> Counts:
@@ -271,7 +280,8 @@ class Counts:
 
         if self._data.is_multilabel:
             raise InputError(
-                "Classes that may overlap have no matrix. segeval.metrics scores each."
+                "Classes that may overlap have no matrix. Use segeval.metrics for the scores of "
+                "each class."
             )
 
         def dataset(map: int, grain: int) -> xr.Dataset:
@@ -307,7 +317,10 @@ def matrix_data(
     codes = tuple(range(len(cells))) if classes is None else tuple(map(int, classes))
     for what, labels in (("classes", codes), ("names", codes if names is None else names)):
         if len(labels) != len(cells) or len(set(labels)) != len(cells):
-            raise InputError(f"A matrix of {len(cells)} rows needs as many distinct {what}.")
+            raise InputError(
+                f"A matrix of {len(cells)} rows needs {len(cells)} distinct {what}, one for each "
+                "row."
+            )
     cells = cells if rows == "reference" else cells.T
     reference, predicted = np.nonzero(cells)
     places = 0, 0, 0, 0, 0, NO_ZONE, reference, predicted
@@ -325,7 +338,10 @@ def _by_labels(matrix: Any, rows: str) -> tuple[ArrayLike, list[int] | None, lis
         return matrix, None, None
     frame = matrix.to_pandas() if hasattr(matrix, "to_pandas") else matrix
     if frame.index.name in {"reference", "predicted"} - {rows}:
-        raise InputError(f"The matrix's rows are labelled '{frame.index.name}', not '{rows}'.")
+        raise InputError(
+            f"The matrix's rows are labelled '{frame.index.name}', not '{rows}'. Pass "
+            f"rows='{frame.index.name}'."
+        )
     if all(len(axis) and str(axis[-1]).casefold() in _MARGINS for axis in frame.axes):
         frame = frame.iloc[:-1, :-1]
     axes = [axis.tolist() for axis in frame.axes if type(axis).__name__ != "RangeIndex"]
@@ -334,7 +350,10 @@ def _by_labels(matrix: Any, rows: str) -> tuple[ArrayLike, list[int] | None, lis
         if any(len(set(axis)) < len(axis) for axis in axes):
             raise InputError("The matrix must name each class once on each axis.")
         if len({isinstance(label, str) for label in labels}) > 1:
-            raise InputError("The matrix's axes mix codes and names, so they cannot be matched.")
+            raise InputError(
+                "The matrix's axes mix codes and names, so they cannot be matched. Label both in "
+                "the same way."
+            )
         frame = frame.reindex(index=labels, columns=labels, fill_value=0)
     if labels and all(not isinstance(label, str) and label == int(label) for label in labels):
         return frame.to_numpy(), list(map(int, labels)), None

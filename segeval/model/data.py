@@ -37,8 +37,8 @@ _SETTLING = ("binary", "as_is", "ignore", "legend")  # options by which the user
 
 _CUT_AT_UNSCORED = Note(
     "cut at unscored pixels",
-    "These boundaries or objects were counted by segeval 0.2.0, in which pixels that are not "
-    "scored made edges and cut objects. Their scores may be far off.",
+    "These boundaries or objects were counted by segeval 0.2.0, which took the edges of unscored "
+    "pixels for real ones. Their scores may be far off.",
     "Count the rasters again.",
 )
 
@@ -180,7 +180,10 @@ class CountData:
         for name, scores in self.scores.items():
             notes += scores.all_notes
             if unscored := sorted(set(scores.classes) - set(self.classes)):
-                text = f"Classes {listing(unscored)} have scores but no scored pixels."
+                text = (
+                    f"There are scores for the classes {listing(unscored)}, which neither the "
+                    "reference nor the map has."
+                )
                 notes.append(Note("scores without a class", text))
             if 1 in self.grains and scores.pixels["scored"] != pixels["scored"]:
                 text = (
@@ -278,7 +281,7 @@ class CountData:
         if name is None:
             return 0
         if not isinstance(name, str):
-            raise InputError(f"One map goes by its name, such as '{self.maps[0]}', not {name!r}.")
+            raise InputError(f"Give one map by its name, such as '{self.maps[0]}', not {name!r}.")
         ending = f"/{name.removeprefix('./')}"
         by_path = [key for key, path in self.map_paths.items() if f"/{path}".endswith(ending)]
         for known in (name, *by_path):
@@ -329,15 +332,18 @@ class CountData:
             ours, theirs = getattr(self, what), getattr(other, what)
             if set(ours) != set(theirs):
                 raise InputError(
-                    f"Cannot add counts with different {what}: "
-                    f"{listing(ours) or 'none'} and {listing(theirs) or 'none'}."
+                    f"Cannot add counts with different {what}: {listing(ours) or 'none'} and "
+                    f"{listing(theirs) or 'none'}. Count both with the same {what}."
                 )
         if self.spatial != other.spatial:
             ours, theirs = (own.spatial.describe(own.widths) for own in (self, other))
-            raise InputError(f"Cannot add counts with different widths: {ours} and {theirs}.")
+            raise InputError(
+                f"Cannot add counts with different widths: {ours} and {theirs}. Count both with "
+                "the same options."
+            )
         if self.distance_unit != other.distance_unit:
             units = f"{self.distance_unit} and in {other.distance_unit}"
-            raise InputError(f"Cannot add counts with distances in {units}.")
+            raise InputError(f"Cannot add counts with distances in {units}. Score them apart.")
         total = CountData(
             self.maps,
             self.grains,
@@ -447,7 +453,7 @@ def _threshold_notes(data: CountData) -> Iterator[Note]:
         ):
             if 1 not in used(data.classes, data.rows(map).keys["predicted"]):
                 text = f"No pixel of {name} reaches its threshold, {threshold:g}, so it is all 0."
-                remedy = f"--for {name} threshold=VALUE gives it its own."
+                remedy = f"Give it a threshold of its own with --for {name} threshold=VALUE."
                 yield Note("high threshold", text, remedy if len(data.maps) > 1 else "")
 
 
@@ -478,4 +484,8 @@ def _notes_on_adding(ours: CountData, theirs: CountData) -> Iterator[Note]:
     for option, value in (("binary", True), ("missing", "wrong")):
         stated = [run.options for run in runs if option not in run.options.get("chosen", ())]
         if len({options.get(option) == value for options in stated}) > 1:
-            yield Note("other rules", f"Counts with and without --{option} were added together.")
+            yield Note(
+                "other rules",
+                f"Counts with and without --{option} were added together. Count them all in the "
+                "same way.",
+            )

@@ -125,7 +125,9 @@ class Layout:
         if by != "tile":
             return Units(self, by, None)
         if self.has_volumes:
-            raise InputError("A volume is one unit, and has no tiles. --by image gives each case.")
+            raise InputError(
+                "A volume is scored as a whole, and has no tiles. Use --by image for each case."
+            )
         if self.tile is None:
             raise InputError("These counts keep whole images, not tiles. Count with --tile N.")
         extent = self.tile if extent is None else check_positive("An extent", extent)
@@ -139,7 +141,7 @@ class Layout:
     def joined(self, other: Layout) -> Layout:
         """This layout's images, then the other's, at the larger of the two tiles."""
         if self.images and other.images and self.has_volumes != other.has_volumes:
-            raise InputError("Cannot add counts of volumes and counts of images.")
+            raise InputError("Cannot add counts of volumes and counts of images. Score them apart.")
         tile = None
         if self.tile and other.tile:
             tile = max(self.tile, other.tile)
@@ -375,8 +377,8 @@ def check_tile(tile: int, shapes: Sequence[tuple[int, int]], grains: Sequence[in
         while count_tiles(shapes, workable) > max(MOST_UNITS, len(shapes)):
             workable *= 2
         raise InputError(
-            f"A tile of {tile} gives {units:,} units, and the limit is {MOST_UNITS:,}. "
-            f"--tile {workable} works."
+            f"A tile of {tile} gives {units:,} tiles, and the limit is {MOST_UNITS:,}. --tile "
+            f"{workable} works."
         )
     return tile
 

@@ -21,14 +21,16 @@ class Legend:
 
     Attributes:
         names: The name of each class.
-        colours: A colour for each code, as ``#rrggbb``. Colour masks are read by them.
-        ignore: Codes that are no class: left out in the reference, a miss in a prediction.
-        exclude_from_mean: Classes that are scored, but enter no mean over classes.
-        absent_as_zero: Whether a class absent from both sides enters the pooled mean IoU and
-            mean F1 as 0, as the ADE20K and LoveDA scorers have it.
+        colours: A colour for each code, as `#rrggbb`. They also give the classes of colour masks.
+        ignore: Codes that are not classes. In the reference their pixels are left out, and in a
+            prediction they are errors.
+        exclude_from_mean: Classes that are scored, but are left out of every mean over classes.
+        absent_as_zero: Whether a class that neither the reference nor the map has counts as 0 in
+            the pooled mean IoU and mean F1, as in the scoring of ADE20K and LoveDA.
         unions: The codes of each set of classes that is also scored together, by its name.
-        tolerances: For surface Dice under ``distances``, a class's own tolerance by its code.
-        levels: For ``legend_level``, each class's group by its code, under each level's name.
+        tolerances: Each class's tolerance for surface Dice, by its code. `distances` uses them.
+        levels: For each level's name, the broader class that each code belongs to. `legend_level`
+            chooses among them.
     """
 
     names: Mapping[int, str] = field(default_factory=dict)
@@ -73,10 +75,16 @@ def merge_legends(first: Legend, second: Legend, classes: Iterable[int]) -> Lege
             replace(each, ignore=first.ignore | second.ignore) for each in (first, second)
         )
     if list(first.unions.items()) != list(second.unions.items()):  # rows go by their order
-        raise InputError("Cannot add these counts: they differ in their unions.")
+        raise InputError(
+            "Cannot add these counts: they differ in their unions. Count both with the same "
+            "--union."
+        )
     for rule in ("ignore", "exclude_from_mean", "absent_as_zero", "tolerances"):
         if getattr(first, rule) != getattr(second, rule):
-            raise InputError(f"Cannot add these counts: they differ in {rule}.")
+            raise InputError(
+                f"Cannot add these counts: they differ in {rule}. Count both with the same legend "
+                "and options."
+            )
     names, colours = {**second.names, **first.names}, {**second.colours, **first.colours}
     # A column in which the two differ can group no sum.
     levels = {**second.levels, **first.levels}
@@ -88,7 +96,10 @@ def check_unions(unions: Mapping[str, Sequence[int]], legend: Legend, *, is_bina
     classes = (0, 1) if is_binary else legend.classes
     for name, codes in unions.items():
         if odd := [c for c in codes if c in legend.ignore or (classes and c not in classes)]:
-            raise InputError(f"The union '{name}' has {listing(odd)}, which is no class here.")
+            raise InputError(
+                f"The union '{name}' has {listing(odd)}, which is no class here. Remove it from "
+                "the union."
+            )
 
 
 def folded(name: str) -> str:

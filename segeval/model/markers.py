@@ -98,7 +98,7 @@ def count_reasons(
 def missing_notes(pixels: Mapping[str, int], of_scores: bool = False) -> Iterator[Note]:
     """Warn when over 1% of the labelled pixels go unscored for want of a prediction."""
     labelled = labelled_pixels(pixels)
-    remedy = "" if of_scores else "--missing wrong counts them as misses."
+    remedy = "" if of_scores else "To count them as errors, give --missing wrong."
     for reason, state in (
         ("outside", "lie outside the prediction"),
         ("predicted_nodata", "are nodata in the prediction"),

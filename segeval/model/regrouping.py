@@ -50,7 +50,10 @@ def one_for_each_image(keyword: str, values: Any, images: int) -> list[Any]:
         raise InputError(f"{keyword} takes a list with an entry for each image, not {values!r}.")
     listed = list(values.tolist() if hasattr(values, "tolist") else values)
     if len(listed) != images:
-        raise InputError(f"{keyword} lists {len(listed):,} for {plural(images, 'image')}.")
+        raise InputError(
+            f"{keyword} lists {len(listed):,} for {plural(images, 'image')}. Give one entry for "
+            "each image."
+        )
     return listed
 
 
@@ -75,7 +78,10 @@ def _groups_by_word(layout: Layout, word: str) -> list[Any]:
         )
     folders = [name.rpartition("/")[0] for name in layout.image_names]
     if not any(folders):
-        raise InputError("--group folder needs images in sub-folders, and these are in none.")
+        raise InputError(
+            "--group folder needs images in sub-folders, and these are in none. Give a table of "
+            "groups instead."
+        )
     return [folder or "." for folder in folders]
 
 
@@ -106,7 +112,10 @@ def selected(data: CountData, wanted: Mapping[By, Any]) -> CountData:
     layout = replace(_with_images(layout, is_kept), zones=zones, overlaps=overlaps)
     notes = tuple(data.notes)
     if data.scores:
-        text = "Scores cannot be selected, so this part of the counts has no AUPRC."
+        text = (
+            "The scores are not kept when images, zones or groups are selected, so these counts "
+            "have no AUPRC."
+        )
         notes += (Note("no AUPRC", text),)
     return data.rekeyed(
         rows_in_them,
@@ -154,8 +163,8 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
     notes = list(data.notes)
     if given.ignore - old.ignore and (data.pixels["outside"] or data.pixels["predicted_nodata"]):
         text = (
-            "The run does not know the reference's class where a prediction is missing, so such "
-            "pixels stay listed as missing even if their class is now ignored. No metric differs."
+            "The pixels with no prediction are still listed as such, even where their class is now "
+            "ignored, as the saved run does not know their class. No metric is affected."
         )
         notes.append(Note("account of a saved run", text))
     table = table.with_keys(
@@ -166,7 +175,10 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
     if given.names and 0 not in given.names and (data.layout.has_volumes or data.is_multilabel):
         given = replace(given, names={0: old.name(0), **given.names})  # the background
     if given.names and (unknown := sorted(set(seen) - set(given.classes))):
-        raise InputError(f"The saved run has the codes {listing(unknown)}, which the legend lacks.")
+        raise InputError(
+            f"The saved run has the codes {listing(unknown)}, which the legend lacks. Add them to "
+            "the legend, or give them to --ignore."
+        )
     declared = given.classes or set(data.classes) - set(counted)
     legend = replace(
         given if given.names else old,
@@ -198,9 +210,15 @@ def with_legend(data: CountData, given: Legend, options: Mapping[str, Any]) -> C
 def _check_sets_were_measured(data: CountData, legend: Legend) -> None:
     measured = [as_flag(name) for name, own in data.spatial_tables.items() if "union" in own.keys]
     if measured and legend.unions != data.legend.unions:
-        raise InputError(f"In a run with {measured[0]}, another --union needs the rasters.")
+        raise InputError(
+            f"In a run with {measured[0]}, another --union needs the rasters. Count them again "
+            "with it."
+        )
     if data.distance_unit and legend.tolerances != data.legend.tolerances:
-        raise InputError("In a run with --distances, a legend's tolerances need the rasters.")
+        raise InputError(
+            "In a run with --distances, a legend's tolerances need the rasters. Count them again "
+            "with that legend."
+        )
 
 
 def _check_needs_no_pixels(data: CountData, given: Legend, *, is_counted: bool) -> None:
@@ -221,11 +239,14 @@ def _check_needs_no_pixels(data: CountData, given: Legend, *, is_counted: bool) 
     }
     for cause, applies in hidden_by.items():
         if applies:
-            raise InputError(f"In a run with {cause}, ignoring a class needs the rasters.")
+            raise InputError(
+                f"In a run with {cause}, ignoring a class needs the rasters. Count them again with "
+                "--ignore."
+            )
     by_flag = {code for run in data.runs for code in run.options.get("ignore", ())}
     restored = data.legend.ignore.intersection(given.classes) - by_flag
     if restored and (data.pixels["ignored"] or (data.table["predicted"] == UNCLASSIFIED).any()):
         raise InputError(
             f"The run ignored {listing(sorted(restored))}, so scoring that as a class needs the "
-            "rasters."
+            "rasters. Count them again with this legend."
         )

@@ -88,7 +88,10 @@ class ScoreData:
 
     def __add__(self, other: ScoreData) -> ScoreData:
         if self.scale != other.scale:
-            raise InputError(f"Cannot add {self.scale} scores and {other.scale} scores.")
+            raise InputError(
+                f"Cannot add {self.scale} scores and {other.scale} scores. Count both from scores "
+                "of the same type."
+            )
         if self.classes != other.classes:
             raise InputError(
                 f"Cannot add scores for classes {listing(self.classes)} and scores for classes "
@@ -144,17 +147,17 @@ class ScoreCounts:
 
     @property
     def tile(self) -> int | None:
-        """The side of a tile in pixels, or None if each image is one unit."""
+        """The side of a tile in pixels, or None if the images were not cut into tiles."""
         return self._data.layout.tile
 
     @property
     def pixels(self) -> dict[str, int]:
         """The reference's pixels: the total, those scored, and those left out by reason."""
-        return self._data.pixels
+        return dict(self._data.pixels)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What deserves a look about the inputs."""
+        """The warnings about the inputs."""
         return as_texts(self._data.all_notes)
 
     def __add__(self, other: ScoreCounts) -> ScoreCounts:

@@ -41,16 +41,28 @@ def side_by_side(runs: Mapping[str, CountData]) -> CountData:
     every, first = list(runs.values()), next(iter(runs))
     grains = tuple(grain for grain in every[0].grains if all(grain in own.grains for own in every))
     if not grains:
-        raise InputError(f"{listing(runs)} cannot be compared, as they share no grain.")
+        raise InputError(
+            f"{listing(runs)} cannot be compared, as they share no grain. Count them with the same "
+            "--grains."
+        )
     classes = tuple(sorted({code for data in every for code in data.classes}))
     layout = _shared_layout([data.layout for data in every])
     if len({data.spatial.erode or 0 for data in every}) > 1:
-        raise InputError(f"{listing(runs)} cannot be compared, as they differ in --erode.")
+        raise InputError(
+            f"{listing(runs)} cannot be compared, as they differ in --erode. Count them with the "
+            "same --erode."
+        )
     if len({data.is_multilabel for data in every}) > 1:
-        raise InputError(f"{listing(runs)} cannot be compared, as only some have --multilabel.")
+        raise InputError(
+            f"{listing(runs)} cannot be compared, as only some have --multilabel. Count them all "
+            "with it."
+        )
     unlike = {name for data in every for name in data.spatial.differences(every[0].spatial)}
     if len({frozenset(image.grid.spacing for image in data.layout.images) for data in every}) > 1:
-        raise InputError(f"{listing(runs)} cannot be compared, as they differ in their spacing.")
+        raise InputError(
+            f"{listing(runs)} cannot be compared, as they differ in their spacing. Count them with "
+            "the same voxel spacing."
+        )
     spatial, sides = every[0].spatial.without(unlike), []
     for name, data in runs.items():
         order = _image_order(first, every[0].layout, name, data.layout)
@@ -139,7 +151,10 @@ def _shared_legend(runs: Mapping[str, CountData], classes: Sequence[int]) -> Leg
 
 
 def _refusal(first: str, other: str, cause: str) -> InputError:
-    return InputError(f"{first} and {other} did not see the same reference pixels: {cause}")
+    return InputError(
+        f"{first} and {other} did not see the same reference pixels: {cause} Count both against "
+        "the same reference, with the same options."
+    )
 
 
 def _image_order(first: str, ours: Layout, other: str, theirs: Layout) -> Column:

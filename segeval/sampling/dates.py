@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from segeval.doubts import Doubt, Reading
+from segeval.model.data import stack_along
 from segeval.model.markers import PREDICTED_NODATA
 from segeval.notes import Note
 from segeval.sampling.frames import Frame
@@ -54,9 +55,12 @@ def column_doubts(
         return
     for (date, column), ours, theirs in zip(columns.items(), years, of_columns, strict=True):
         if ours != theirs:
-            evidence = f"The map {date} would be judged by the labels in '{column}'."
+            evidence = (
+                f"The map {date} would be scored against the labels in the column '{column}', "
+                "whose name has another year."
+            )
             reading = Reading(
-                "their names are their years", "--field a column for each map in turn"
+                "the names give the right years", "the columns to --field in the order of the maps"
             )
             yield Doubt("columns of dates", evidence, (reading,))
             return
@@ -64,8 +68,6 @@ def column_doubts(
 
 def along_dates(by_date: Mapping[str, xr.Dataset]) -> xr.Dataset:
     """Each date's estimates along `map`. They have the same classes."""
-    import xarray as xr
-
     parts = [own.assign(coverage=own.attrs["coverage"]) for own in by_date.values()]
     names = dict(
         zip(map(str, parts[0]["label"].values), parts[0]["name"].values.tolist(), strict=True)
@@ -79,8 +81,7 @@ def along_dates(by_date: Mapping[str, xr.Dataset]) -> xr.Dataset:
     for dim in filter(parts[0].dims.__contains__, ("stratum", "reason", "zone")):
         labels = list(distinct(label for own in parts for label in own[dim].values.tolist()))
         parts = [own.reindex({dim: labels}, fill_value=zeros) for own in parts]
-    rules: dict[str, Any] = {"coords": "minimal", "compat": "override", "join": "exact"}
-    dataset = xr.concat(parts, "map", data_vars="all", **rules).assign_coords(map=list(by_date))
+    dataset = stack_along("map", list(by_date), parts)
     return dataset.assign_attrs(dates=list(by_date), coverage=float(dataset["coverage"].min()))
 
 
@@ -105,9 +106,7 @@ def notes_by_date(by_date: Mapping[str, Sequence[Note]]) -> Iterator[Note]:
             scope = [] if len(dates) == len(by_date) else [listing(dates)]
             if are_many:
                 others = {date for own in alike.values() for date in own} - set(dates)
-                scope = [
-                    f"{listing(dates)} (and much the same at {plural(len(others), 'other date')})"
-                ]
+                scope = [f"{listing(dates)} (and similarly at {plural(len(others), 'other date')})"]
             yield note._replace(scope=", ".join(filter(None, [*scope, note.scope])))
             if are_many:
                 break

@@ -1,5 +1,6 @@
 """Doubts about how another tool drew its points, and from which strata."""
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -43,7 +44,7 @@ def unused_columns_doubt(reading: SampleReading, passed_over: Collection[str]) -
     flags = [
         f"{option} with a column of 1 / {own.heading}"
         if own.holds_probabilities
-        else f"{option} {_as_typed(own.heading)}"
+        else f"{option} {shlex.quote(own.heading)}"
         for option, own in columns.items()
     ]
     used = reading.with_fields({option: column.cells for option, column in columns.items()})
@@ -55,20 +56,16 @@ def unused_columns_doubt(reading: SampleReading, passed_over: Collection[str]) -
         sizes = _sizes_of_like_classes(reading, columns[STRATUM].cells)
         used = used.with_design(sizes=[StratumSize((k,), n) for k, n in sizes.items()] or None)
         typed = ",".join(f"{stratum}={size}" for stratum, size in sizes.items())
-        flags.append(f"--strata-sizes {_as_typed(typed) or 'SIZES'}")
+        flags.append(f"--strata-sizes {shlex.quote(typed or 'SIZES')}")
     seen = and_listing(f"{_HOLDS[option]} in '{own.heading}'" for option, own in columns.items())
     unrelated = " ".join(f"{option} {NO_COLUMN}" for option in columns)
     is_readable = all(column.cells for column in columns.values())
     return doubt_between(
         "unused design",
-        f"In {reading.points.name} there seem to be {seen}, which no option names.",
-        (Reading("that played no part in the draw", unrelated), reading),
-        (Reading("the points were drawn so", " ".join(flags)), used if is_readable else None),
+        f"{reading.points.name} seems to have {seen}, but no option says to use that.",
+        (Reading("that played no part in drawing the points", unrelated), reading),
+        (Reading("the points were drawn that way", " ".join(flags)), used if is_readable else None),
     )
-
-
-def _as_typed(word: str) -> str:
-    return f'"{word}"' if " " in word else word
 
 
 def _says_more(reading: SampleReading, option: str, column: DesignColumn) -> bool:
@@ -136,10 +133,10 @@ def merged_strata_doubt(reading: SampleReading) -> Doubt | None:
         return None
     p = _chance_of_spread(stored, np.flatnonzero(reading.sample.points["status"] == "scored"))
     evidence = (
-        f"The points of {reading.points.name} are not spread in proportion over the classes of "
-        f"{stored.name} that are merged."
+        f"The recoding merges classes of {stored.name}, and the points of {reading.points.name} "
+        "are not spread in proportion over those classes."
     )
-    meaning, flags = "the strata are its classes as stored", "the map as --strata"
+    meaning, flags = "the strata are the map's classes before the recoding", "the map as --strata"
     finer = replace(reading, by_strata=stored)
     if p < _P_TO_USE_FINER_STRATA and finer.is_possible and finer.has_standard_errors:
         chosen = Reading(meaning, flags, options={"by_strata": stored})
@@ -187,12 +184,12 @@ def other_map_doubts(reading: SampleReading, *, are_dates: bool = False) -> Iter
         if excess[k] > _LEAST_EXCESS * known[k]:
             evidence = (
                 f"If the strata of {reading.points.name} are the classes of {first.name}, then "
-                f"{percent(shares.value[k])} of {map.name} is class "
-                f"{survey.legend.name(survey.classes[k])}. In fact {percent(known[k])} is."
+                f"{percent(shares.value[k])} of {map.name} should be class "
+                f"{survey.legend.name(survey.classes[k])}, but in fact {percent(known[k])} is."
             )
             place = "as --strata" if are_dates else "first"
             readings = (
                 Reading(f"the points were drawn from {map.name}", f"that map {place}"),
-                Reading("they have other strata", "--strata"),
+                Reading("they were drawn from other strata", "--strata"),
             )
             yield Doubt("other map's strata", evidence, readings, reading.headline)

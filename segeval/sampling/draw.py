@@ -129,7 +129,10 @@ def draw_sample(
 def _strata(scan: MapScan) -> dict[Stratum, int]:
     """The pixels of each, by zone and then by class."""
     if len(pixels := scan.sizes.pixels) > MOST_DRAWN_STRATA:
-        raise InputError(f"A sample takes up to {MOST_DRAWN_STRATA:,} strata, not {len(pixels):,}.")
+        raise InputError(
+            f"A sample takes up to {MOST_DRAWN_STRATA:,} strata, not {len(pixels):,}. Use fewer "
+            "zones, or merge classes with --predicted-recode."
+        )
     place = {zone: number for number, zone in enumerate([*scan.sizes.zones, None])}
     return {Stratum(*key): pixels[key] for key in sorted(pixels, key=lambda k: (place[k[0]], k[1]))}
 
@@ -138,7 +141,7 @@ def _outside_zones(strata: Mapping[Stratum, int]) -> Iterator[Note]:
     if outside := sum(pixels for (zone, _), pixels in strata.items() if zone is None):
         text = (
             f"{percent(outside / sum(strata.values()))} of the map lies in no zone, and is sampled "
-            "as one more."
+            "as a zone of its own."
         )
         yield Note("in no zone", text, "To leave it out, give the zones to --mask too.")
 

@@ -73,7 +73,8 @@ def estimate_sample(
     size = len(first.classes)
     if size > _MOST_CLASSES:
         raise InputError(
-            f"An estimate takes up to {_MOST_CLASSES:,} classes, and there are {size:,}."
+            f"An estimate takes up to {_MOST_CLASSES:,} classes, and there are {size:,}. Merge "
+            "some with --predicted-recode and --reference-recode."
         )
     intervals = [intervals_of(survey, confidence, interval) for survey in surveys]
     whole = _estimates(intervals, baseline)
@@ -228,18 +229,18 @@ def _unscored_notes(intervals: PointIntervals) -> Iterator[Note]:
     said: dict[str, list[str]] = {}
     for mean in ("balanced_accuracy", "mean_iou"):
         gaps = []
-        kinds = "mapped, with no score", "only in the legend"
+        kinds = "that the map has but the points give no score for", "that only the legend has"
         for kind, chosen in zip(kinds, intervals.unscored_classes(mean), strict=True):
             if names := [survey.legend.name(survey.classes[k]) for k in np.flatnonzero(chosen)]:
                 gaps.append(f"{len(names):,} {kind} ({listing(names)})")
         if gaps:
             averaged = plural(int(intervals.whole.averaged(MEANS[mean]).sum()), "class")
-            text = f"is over {averaged}, and leaves out {and_listing(gaps)}"
+            text = f"is a mean over {averaged}, and leaves out {and_listing(gaps)}"
             said.setdefault(text, []).append(METRICS[mean].title)
     for text, titles in said.items():
         subject = and_listing(titles) if len(titles) == 1 else f"each of {and_listing(titles)}"
         allows = " The interval allows for them." if intervals.interval == "adjusted" else ""
-        remedy = "--exclude-from-mean drops a class that cannot occur."
+        remedy = "If a class cannot occur here, give it to --exclude-from-mean."
         yield Note("unscored classes", f"{subject[0].upper()}{subject[1:]} {text}.{allows}", remedy)
 
 
@@ -251,18 +252,18 @@ def _notes(by_map: Sequence[PointIntervals], names: Sequence[str]) -> Iterator[N
         yield from (note._replace(scope=scope) for note in _unscored_notes(intervals))
     if (lone := (survey.sampled == 1) & (survey.correction > 0)).any():
         text = (
-            f"Stratum {listing(np.array(survey.strata.names)[lone])} has one "
-            f"{'plot' if survey.has_plots else 'sample'}, and so no variance. "
-            "The standard errors that depend on it are undefined."
+            f"Stratum {listing(np.array(survey.strata.names)[lone])} has only one "
+            f"{'plot' if survey.has_plots else 'point'}, so the standard errors that depend on it "
+            "are undefined. Label at least two in each stratum."
         )
         yield Note("one sample", text)
     for intervals, scope in zip(by_map, scopes, strict=True):
         if (unmissed := (intervals.whole.recall == 1) & (intervals.whole.prevalence < 1)).any():
             classes = (survey.legend.name(survey.classes[k]) for k in np.flatnonzero(unmissed))
             text = (
-                f"No sample shows a missed pixel of {listing(classes)}, so recall comes out as 1 "
-                "with no standard error. A few misses in a large stratum would change that and "
-                "the area a lot."
+                f"No point shows the map missing {listing(classes)}, so its recall (producer's "
+                "accuracy) is 1 with a standard error of 0. A few misses in a large stratum would "
+                "change that and its area a lot, so quote the intervals."
             )
             yield Note("no missed sample", text, scope=scope)
 

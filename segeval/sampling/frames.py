@@ -74,8 +74,8 @@ class Frame:
         pixels, hectares = map.sizes.by_zone()
         if None in pixels:
             raise InputError(
-                f"The strata leave out {plural(int(pixels[None]), 'pixel')} of the map, "
-                "and each pixel needs a stratum."
+                f"The strata leave out {plural(int(pixels[None]), 'pixel')} of the map, and each "
+                "pixel needs a stratum. Extend --strata over them, or leave them out with --mask."
             )
         return cls(
             map.zones or [],
@@ -131,10 +131,15 @@ def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
             "Some points now lie on another class than they were drawn in "
             f"({samples.named(others)}). Each keeps its weight, and is scored where it lies."
         )
-        notes.append(Note("moved points", text, "Check that no place was moved or rounded."))
+        notes.append(
+            Note("moved points", text, "Check that their coordinates were not moved or rounded.")
+        )
     elif map.sizes.pixels and is_elsewhere:
-        text = f"the points are weighted by the strata that they record, not {map.name}'s classes."
-        remedy = "If their labels are in the classes of a --predicted-recode, pass that here too."
+        text = (
+            f"the points were drawn from other strata than the classes of {map.name}, so they are "
+            "weighted by the strata that they record."
+        )
+        remedy = "If you drew them with a --predicted-recode, give that here too."
         if map.merges_classes or covers_of(map.legend):
             remedy = ""
         notes.append(Note("recorded strata", text, remedy, scope=samples.name))
@@ -184,13 +189,13 @@ def _recorded_sizes(
         for stratum, own in pairs
     ):
         raise InputError(
-            f"{source} holds points that were drawn from different maps or strata, by its column "
-            f"'{DESIGN_COLUMN}'. Estimate from each sample alone."
+            f"{source} holds points that were drawn from different maps or strata, as its column "
+            f"'{DESIGN_COLUMN}' shows. Estimate from each sample alone."
         )
     if len(by_stratum) < points[0].strata:
         raise InputError(
             f"{source} was drawn from {points[0].strata} strata, and has points of only "
-            f"{len(by_stratum)}. Nothing is known of the others."
+            f"{len(by_stratum)}. Put the missing rows back, as every stratum needs labelled points."
         )
     hectares = {
         key: own.hectares for key, own in by_stratum.items() if not math.isnan(own.hectares)
@@ -210,7 +215,8 @@ def pixels_of_polygons(samples: Samples, scenes: Sequence[Scene]) -> Samples:
         if room < 0:
             raise InputError(
                 f"The plots of {samples.name} cover over {_MOST_PIXELS:,} pixels, which is the "
-                "limit. For a reference that is no sample, use segeval evaluate."
+                "limit. If the polygons are a full reference and not a sample, use segeval "
+                "evaluate."
             )
         cols, rows = np.hstack([np.empty((2, 0)), *map(_centres_in, geos.get_parts(shape))])
         x, y = grid.to_world(cols, rows)
@@ -252,7 +258,10 @@ def plots_of(samples: Samples) -> Column | None:
         return None
     labels, numbers = as_groups(samples.fields[CLUSTER]), dict[Any, int]()
     if lost := [at for at, label in enumerate(labels) if label is None]:
-        raise InputError(f"Point {samples.named(lost)} has no plot.")
+        raise InputError(
+            f"Point {samples.named(lost)} has no plot. Fill in its cell in the column of "
+            "--cluster-field."
+        )
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
@@ -271,8 +280,9 @@ def strata_by_plot(
         return by_plot
     if are_stated or not len(samples.x):
         raise InputError(
-            f"A plot is drawn in one stratum, and point {samples.named(mixed)} is in another than "
-            "the rest of its plot. Name each plot's with --strata-field, or pass --design simple."
+            f"Point {samples.named(mixed)} is in another stratum than the rest of its plot, but a "
+            "plot is drawn in one stratum. Give each plot's stratum in a column as --strata-field, "
+            "or give --design simple."
         )
     text = (
         f"{plural(len(set(plots[mixed])), 'plot')} of {len(centres):,} span several strata, "

@@ -112,16 +112,18 @@ def _notes(
     if tied := [at for at, votes in enumerate(rows) if chosen[at] is None and _leaders(votes)]:
         evidence = (
             f"The interpreters are tied at {plural(len(tied), 'point')} ({samples.named(tied)}). "
-            "Those are the hard ones, so leaving them out would flatter the map."
+            "Such points are hard to map, so leaving them out would make the map look too good."
         )
         reading = Reading("someone can settle them", "the column of those decisions as --field")
         notes += settle([Doubt("tied points", evidence, (reading,))], as_is=as_is).notes
     if overruled := [at for at, own in enumerate(decisions) if own not in (None, chosen[at])]:
         text = (
-            f"--field decides only ties, so the majority stands against it at "
-            f"{plural(len(overruled), 'point')} ({samples.named(overruled)})."
+            f"--field differs from the interpreters' majority at {plural(len(overruled), 'point')} "
+            f"({samples.named(overruled)}). It decides only ties, so the majority's label is used."
         )
-        notes.append(Note("overruled", text, "To overrule a majority, change its labels."))
+        notes.append(
+            Note("overruled", text, "To overrule the majority, change the interpreters' labels.")
+        )
     return notes
 
 

@@ -23,7 +23,7 @@ from segeval.stats.formulas import positions
 from segeval.text import distinct, percent, plural
 
 _MOST_TAGGED_LABELS = 0.01
-_KIND, _ONE_ROW = "repeated points", "one row for each place"
+_KIND, _ONE_ROW = "repeated points", "one row for each location"
 _MOST_SCATTERED = 0.01
 
 
@@ -136,7 +136,7 @@ def _tag_doubt(crosstab: Crosstab, map: SampledMap) -> Doubt | None:
     scored = crosstab.codes(crosstab.reference)
     if scored.get(tag, 0) <= _MOST_TAGGED_LABELS * sum(scored.values()):
         return None
-    unlabelled = Reading("it marks points with no label", f"--ignore {tag}")
+    unlabelled = Reading(f"{tag} marks points with no label", f"--ignore {tag}")
     never_mapped = Reading("it is a class that the map lacks", side.flag("nodata", tag))
     return Doubt("tagged class", evidence, (unlabelled, as_class, never_mapped))
 
@@ -156,19 +156,19 @@ def repeats_doubt(reading: SampleReading) -> Doubt | None:
     once = _with_one_row(reading, groups, [rows[0] for rows in ranked])
     repeats = sum(map(len, groups)) - len(groups)
     evidence = (
-        f"In {points.name}, the place of an earlier row is repeated {plural(repeats, 'time')}."
+        f"In {points.name}, the location of an earlier row is repeated {plural(repeats, 'time')}."
     )
-    meaning = "each place counts once"
+    meaning = "each location counts once"
     if disputed := [min(rows) for rows in ranked if len(rows) > 1]:
         evidence += f" The rows disagree at {points.named(disputed)}."
         meaning += ", with its commonest label"
-        agreed = f"{_ONE_ROW}, with the label that they settle on"
+        agreed = f"{_ONE_ROW}, with the label that you decide on"
         doubt = doubt_between(
             _KIND,
             evidence,
             (Reading("the commonest label is right, or in a tie the first", agreed), once),
             (
-                Reading("the rarest is", "that label"),
+                Reading("the rarest label is right", f"{_ONE_ROW}, with that label"),
                 _with_one_row(reading, groups, [rows[-1] for rows in ranked]),
             ),
         )
@@ -177,7 +177,7 @@ def repeats_doubt(reading: SampleReading) -> Doubt | None:
     if WEIGHT in points.fields and (doubt := _weights_doubt(reading, once, groups, evidence)):
         return doubt
     chosen = Reading(meaning, _ONE_ROW, options={"points": once.points})
-    every_row = Reading("every row should count as a draw of its own", "--as-is")
+    every_row = Reading("every row should count as a point of its own", "--as-is")
     return Doubt(_KIND, evidence, (chosen, every_row), is_certain=True)
 
 
@@ -228,9 +228,9 @@ def _weights_doubt(
     return doubt_between(
         _KIND,
         evidence,
-        (Reading("each row has its place's whole weight", _ONE_ROW), once),
+        (Reading("each row has the whole weight of its location", _ONE_ROW), once),
         (
-            Reading("each has a part of it", f"{_ONE_ROW}, with the weights added up"),
+            Reading("each row has a part of that weight", f"{_ONE_ROW}, with the weights added up"),
             _with_summed_weights(once, groups),
         ),
     )
@@ -255,11 +255,15 @@ def gap_doubts(reading: SampleReading) -> Iterator[Doubt]:
             continue
         evidence = (
             f"{map.name} has no class at {plural(int(is_blank.sum()), 'labelled point')}, or "
-            f"{percent(share)} of the sample, in gaps that are scattered among the others "
+            f"{percent(share)} of the sample, in small gaps that are scattered over the map "
             f"({reading.points.named(np.flatnonzero(is_blank))}). A map that leaves out its hard "
             "ground would score too well."
         )
-        as_class = "--predicted-nodata none" if map.sizes.pixels else "them a class of their own"
+        as_class = (
+            "--predicted-nodata none"
+            if map.sizes.pixels
+            else "those points a class of their own in --predicted-field"
+        )
         readings = (
             Reading("that ground is no part of the study", "--missing drop", reading.headline),
             Reading("the gaps are errors", as_class),

@@ -54,14 +54,14 @@ _BEFORE = "--before-field"
 _MOST_GAPS_LOOKED_AT = 100
 _NOT_SCANNED = Note(
     "only the points' blocks",
-    "The strata's sizes are given, so the map on the server is read only at the points.",
-    "The estimates are of the ground that those sizes describe, which may be only a part of the "
-    "map. A class that the map has only away from the points is not known.",
+    "The sizes of the strata are known, so the map on the server is read only at the points.",
+    "The estimates cover the ground that those sizes describe, and only the classes that occur at "
+    "the points.",
 )
 # In order of precedence.
 _LEFT_OUT = {
     "masked": "outside the mask",
-    "repeated": "whose place another row has",
+    "repeated": "whose location another row has",
     "reference_nodata": "with no label",
     "ignored": "with an ignored label",
     "outside": "outside the map",
@@ -104,7 +104,22 @@ def point_codes(
     samples: Samples, option: str, source: Source, legend: Legend, rules: Rules
 ) -> list[int | None]:
     """A column of typed labels, after the same steps as pixels: recode, ignore, binary."""
-    codes = typed_codes(samples.fields[option], source, legend.names, samples.name)
+    labels = samples.fields[option]
+
+    def is_unknown(label: object) -> bool:
+        try:
+            typed_codes([label], source, legend.names, samples.name)
+        except InputError:
+            return True
+        return False
+
+    try:
+        codes = typed_codes(labels, source, legend.names, samples.name)
+    except InputError as error:
+        unknown = set(filter(is_unknown, set(labels)))
+        if points := [at for at, label in enumerate(labels) if label in unknown]:
+            raise InputError(f"{error} Check point {samples.named(points)}.") from None
+        raise
     unchanged = {None, *legend.ignore}
     return [
         int(code != 0) if rules.options["binary"] and code not in unchanged else code
@@ -156,9 +171,9 @@ def from_raster(
     samples: Samples,
     request: Request,
     execution: Execution,
-    tolerance: int | None = None,
+    tolerance: int | None,
     *,
-    is_sized: bool = False,
+    is_sized: bool,
 ) -> SampledMap:
     """Read the request's one map and its zones at the points, and scan them for their sizes.
 
@@ -265,7 +280,10 @@ def _edited_place_notes(samples: Samples, grid: Grid) -> Iterator[Note]:
     # If most lie far apart, x and y are only in another map's CRS.
     edited = np.flatnonzero(apart > 0.5)
     if np.median(apart) < max(grid.shape) and len(edited):
-        text = f"Points go by lon and lat, and x and y disagree for {samples.named(edited)}."
+        text = (
+            f"The columns x and y disagree with lon and lat for point {samples.named(edited)}. The "
+            "points are placed by lon and lat."
+        )
         yield Note("edited places", text, "To place them by x and y, give their --crs.")
 
 
@@ -278,7 +296,10 @@ def plan_for_points(samples: Samples, request: Request) -> ScanPlan:
             f"{samples.name} has no CRS. Pass --crs: the map's is {crs_name(grid.crs)}."
         )
     if samples.crs and not grid.transform and not samples.may_be_pixels:
-        raise InputError(f"{map_name} has no georeferencing to place the points by.")
+        raise InputError(
+            f"{map_name} has no georeferencing to place the points by. Give a georeferenced map, "
+            "or the map's class at each point as --predicted-field."
+        )
     return plan
 
 
@@ -359,14 +380,20 @@ def with_transitions(samples: Samples, legend: Legend) -> Samples:
     if _BEFORE not in samples.fields:
         given = {folded(str(own)) for own in samples.fields["--field"] if as_number(own) is None}
         if plain := [cover for cover in covers if folded(cover) in given]:
+            cells = enumerate(samples.fields["--field"])
+            single = [at for at, own in cells if folded(str(own)) in map(folded, plain)]
             raise InputError(
-                f"On a change map a label is a transition, such as "
-                f"'{transition_name(plain[0], covers[-1])}', and {samples.name} has "
-                f"'{plain[0]}'. Name the column of labels at the earlier date with {_BEFORE}."
+                "On a change map a label names two classes, such as "
+                f"'{transition_name(plain[0], covers[-1])}', but point {samples.named(single)} has "
+                f"only one, such as '{plain[0]}'. If another column has the labels at the earlier "
+                f"date, give it as {_BEFORE}."
             )
         return samples
     if not covers:
-        raise InputError(f"{_BEFORE} needs a change map, with the .aux.xml that names its classes.")
+        raise InputError(
+            f"{_BEFORE} needs a change map, with the .aux.xml that names its classes. Make one "
+            "with segeval change --change-map."
+        )
     dates = zip(samples.fields[_BEFORE], samples.fields["--field"], strict=True)
     names = [
         None if any(map(is_no_label, own)) else transition_name(*map(as_label, own))
@@ -375,8 +402,8 @@ def with_transitions(samples: Samples, legend: Legend) -> Samples:
     codes = {folded(name): code for code, name in legend.names.items()}
     if unknown := [at for at, name in enumerate(names) if name and folded(name) not in codes]:
         raise InputError(
-            f"A label at each date must be one of {listing(covers, 12)}, and is not for point "
-            f"{samples.named(unknown)}."
+            f"Point {samples.named(unknown)} has a label that is not a class of the change map. "
+            f"The label at each date must be one of {listing(covers, 12)}."
         )
     labels = [None if name is None else codes[folded(name)] for name in names]
     return replace(samples, fields=samples.fields | {"--field": labels})
@@ -396,12 +423,16 @@ def check_transitions(
     if unknown := [at for at, code in enumerate(reference) if code not in known or are_misread[at]]:
         raise InputError(
             f"This change map's codes run from 0 to {len(legend.names) - 1}, and point "
-            f"{samples.named(unknown)} names none of them. --ignore leaves a code out."
+            f"{samples.named(unknown)} has a label that is none of them. Correct the label, or "
+            "leave that code out with --ignore."
         )
     has_codes = any(as_number(label) is not None for label in samples.fields["--field"])
     if has_codes and samples.drawn and not is_drawn_here and _BEFORE not in samples.fields:
-        text = "the labels are codes, which hold only for a change map of the very same classes."
-        remedy = f"If they were drawn from one of other classes, label by name or with {_BEFORE}."
+        text = (
+            "the labels are codes, and a code means another change on a change map with other "
+            "classes."
+        )
+        remedy = f"If the points were labelled for such a map, label them by name or use {_BEFORE}."
         yield Note("codes of another map", text, remedy, scope=samples.name)
 
 

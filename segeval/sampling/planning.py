@@ -110,17 +110,19 @@ class Planner:
             )
         if size > self.pixels.sum():
             raise InputError(
-                f"The map has only {self.pixels.sum():,} pixels to draw {size:,} from."
+                f"The map has only {self.pixels.sum():,} pixels, which is too few for {size:,} "
+                "points. Lower --size."
             )
         if np.any(self.stated) and not self.least.sum() <= size <= self._most.sum():
             raise InputError(
-                f"--allocation and the other strata allow from {self.least.sum():,} to "
-                f"{self._most.sum():,} points, and --size is {size:,}. Change it, or drop it."
+                f"With this --allocation the sample can have from {self.least.sum():,} to "
+                f"{self._most.sum():,} points, but --size is {size:,}. Change --size, or drop it."
             )
         if size < self.least.sum():
             raise InputError(
-                f"{size:,} points are too few, as the strata's minimum of {self.minimum:,} each "
-                f"takes {self.least.sum():,}. Raise --size, or lower --min-per-stratum."
+                f"{size:,} points are too few, as it takes {self.least.sum():,} to give each "
+                f"stratum its minimum of {self.minimum:,}. Raise --size, or lower "
+                "--min-per-stratum."
             )
 
 
@@ -141,21 +143,29 @@ def check_goal(goal: Goal) -> None:
 
     if len(goals := given("size", "target_se", "target_area")) > 1:
         raise InputError(f"{listing(goals)} each set the size, so give only one.")
-    if goal["design"] == "simple" and (idle := given("allocation", "min_per_stratum")):
+    if goal["design"] == "simple" and (idle := given("allocation", "min_per_stratum", "zones")):
         raise InputError(f"A simple random sample has no strata, so drop {listing(idle)}.")
     if isinstance(allocation := goal["allocation"], Mapping):
         for number in allocation.values():
             if check_positive("Each number of --allocation", number) < 2:
-                raise InputError("A stratum takes 2 points or more. --ignore leaves a class out.")
+                raise InputError(
+                    "--allocation must give each stratum 2 points or more. To leave a class out, "
+                    "use --ignore."
+                )
     else:
         check_choice("allocation", allocation, None, *get_args(Allocation))
     if given("expected_share") and not given("target_area"):
-        raise InputError("--expected-share goes with --target-area.")
+        raise InputError(
+            "--expected-share is used only with --target-area. Give that too, or drop it."
+        )
     for name in ("target_area", "expected_share"):
         if given(name) and not hasattr(goal.get(name), "items"):
             raise InputError(f"{as_flag(name)} takes a class and a number, as in Forest=0.1.")
     if goal["target_area"] is not None and len(goal["target_area"]) != 1:
-        raise InputError("--target-area takes one class. Plan for each, and draw the largest.")
+        raise InputError(
+            "--target-area takes one class. For several, run it for each class and use the largest "
+            "sample."
+        )
     if (size := goal["size"]) and size > _MOST_POINTS:
         raise InputError(f"A sample may have up to {_MOST_POINTS:,} points, not {size:,}.")
     for name in ("target_se", "target_area", "expected_accuracy"):
@@ -219,7 +229,10 @@ def plan_sample(goal: Goal, strata: Mapping[Stratum, int], legend: Legend) -> Sa
         for k, share in stated.items():
             guesses[k] = share
         if not 0 < shares @ guesses < 1:
-            raise InputError("--expected-share leaves no area to estimate.")
+            raise InputError(
+                "By --expected-share the class covers none of the map or all of it, which leaves "
+                "no area to estimate. Give shares between 0 and 1."
+            )
         target_se = margin * (shares @ guesses) / quantile
     chosen = planner(guesses)
     size = goal["size"]
@@ -303,7 +316,7 @@ def _own_number_notes(
         minimum = goal["min_per_stratum"] or _USUAL_MINIMUM
         others = listing(names[numbers == 0])
         text = f"--allocation has no number for {others}, so each gets {minimum:,}."
-        yield Note("other strata", text, "With --size, they share the rest.")
+        yield Note("other strata", text, "With --size, they would share the remaining points.")
     if (numbers > pixels).any():
         small = listing(names[numbers > pixels])
         text = f"--allocation gives {small} more points than pixels, so every pixel is taken."
@@ -317,7 +330,10 @@ def _expected_accuracy(
         return np.full(len(names), given or _USUAL_ACCURACY, float)
     stated = _by_position("expected_accuracy", given, names, legend, may_be_absent=True)
     if lacking := [name for k, name in enumerate(names.values()) if k not in stated]:
-        raise InputError(f"--expected-accuracy has no value for {listing(lacking)}.")
+        raise InputError(
+            f"--expected-accuracy has no value for {listing(lacking)}. Give one for every class, "
+            "or one number for all."
+        )
     return np.array([stated[k] for k in range(len(names))])
 
 
@@ -355,8 +371,9 @@ def _hidden_class_notes(
     share = f"{most:.0%} of" if most < 2 else f"{most:,.0f} times"
     where = "the sample" if is_simple else f"the stratum {names[largest]}"
     text = (
-        f"What the map misses of {listing(names[k] for k in rare)} could hide between the points. "
-        f"One point of {where} stands for {share} the mapped area of {names[rare[0]]}."
+        f"The area of {listing(names[k] for k in rare)} will be uncertain, as the points are too "
+        f"sparse to find what the map misses. One point of {where} stands for {share} the mapped "
+        f"area of {names[rare[0]]}."
     )
     remedy = "If that area matters, plan for it with --target-area."
     yield Note("rare class", text, remedy)

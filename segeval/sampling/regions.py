@@ -38,7 +38,9 @@ def zones_of(samples: Samples, map: SampledMap) -> tuple[tuple[ZoneKey, ...], Co
         if any(isinstance(label, str) for label in labels):
             labels = [label if label is None else str(label) for label in labels]
         if not (zones := tuple(sorted(set(labels) - {None}))):
-            raise InputError(f"No point of {samples.name} has a zone.")
+            raise InputError(
+                f"No point of {samples.name} has a zone. Check the column that --zone-field names."
+            )
     return zones, positions(labels, zones)
 
 
@@ -97,7 +99,8 @@ class Regions:
         most = min(_MOST_ZONES, _MOST_MATRIX_CELLS // len(classes) ** 2)
         if len(zones) > most:
             raise InputError(
-                f"An estimate takes up to {most:,} zones, and there are {len(zones):,}."
+                f"An estimate takes up to {most:,} zones, and there are {len(zones):,}. Merge some "
+                "zones, or give a part of them at a time."
             )
         shares = _whole_strata(cells, keys, len(strata)) if frame.is_by_zone else None
         if not maps[0].sizes.zones:
@@ -154,10 +157,13 @@ class Regions:
         sampled, strata = self._sampled(survey) > 0, np.array(survey.strata.names)
         if empty := [zone for zone, own in zip(self.names, sampled, strict=True) if not own.any()]:
             yield Note(
-                "empty zones", f"No point lies in {listing(empty)}, so nothing is known there."
+                "empty zones", f"No point lies in {listing(empty)}, so there is no estimate there."
             )
         if lost := survey.cells["count"][survey.is_inside & (survey.cells["zone"] < 0)].sum():
-            yield Note("in no zone", f"Points in no zone count only for the whole map: {lost:,}.")
+            yield Note(
+                "in no zone",
+                f"No zone holds {lost:,} of the points, so those count only for the whole map.",
+            )
         yield from self._size_notes(survey)
         present = survey.sampled > 0 if self.strata_shares is None else self.strata_shares > 0
         unseen = present & ~sampled & sampled.any(axis=1, keepdims=True)
@@ -165,8 +171,8 @@ class Regions:
         if gaps := [f"{zone} ({listing(strata[own])})" for zone, own in pairs if own.any()]:
             where = "may lie" if self.strata_shares is None else "lie"
             text = (
-                f"Some strata {where} in a zone but have no point there, so its estimates leave "
-                f"them out: {listing(gaps, 12)}."
+                f"These zones have no point in some strata that {where} in them, so their "
+                f"estimates leave those strata out: {listing(gaps, 12)}."
             )
             yield Note("strata with no point", text)
 
@@ -179,7 +185,8 @@ class Regions:
         shares = zip(self.names, ratio(found, self.mapped_hectares[0].sum(axis=1)), strict=True)
         if far := [f"{zone} ({own:.0%})" for zone, own in shares if own and abs(own - 1) > 0.1]:
             text = (
-                "A zone's areas rest on the points that happened to fall in it. As a share of its "
-                f"true size, they add up to: {listing(far, 12)}."
+                "By chance, some zones got too many or too few points, so their estimated class "
+                "areas do not add up to their size. As a share of that size, they add up to: "
+                f"{listing(far, 12)}."
             )
-            yield Note("size of a zone", text, "Quote them with their intervals.")
+            yield Note("size of a zone", text, "Quote those areas with their intervals.")

@@ -27,7 +27,9 @@ from segeval.text import listing, percent
 
 Sizes = Sequence[float] | Mapping[Any, float] | StrPath
 GivenSizes = list[StratumSize]  # those that go by their order have no labels
-_UNSIZED = "No map sizes these strata, so pass --strata-sizes."
+_UNSIZED = (
+    "The sizes of the strata are not known, as no map gives them. Give them with --strata-sizes."
+)
 _ALIKE = 0.01  # maps on different grids never cover exactly the same ground
 
 
@@ -50,8 +52,8 @@ def _match_sizes(
         if len(sizes) not in (len(keys), len(needed)):
             strata = listing((names[position] for position in needed), 12)
             raise InputError(
-                f"There are {len(sizes)} strata sizes, but the design and any ignored classes "
-                f"leave these strata: {strata}. Give --strata-sizes one size for each."
+                f"There are {len(sizes)} strata sizes, but the sample has these strata: {strata}. "
+                "Give --strata-sizes one size for each, and none for a class that is ignored."
             )
         found[slice(None) if len(sizes) == len(keys) else needed] = [size for _, size in sizes]
         return found
@@ -61,16 +63,19 @@ def _match_sizes(
     for labels, size in sizes:
         position = _position(labels, by_key, by_name)
         if position is not None and position in sized:
-            raise InputError(f"Stratum {by_name[position]} has two sizes.")
+            raise InputError(
+                f"Stratum {by_name[position]} has two sizes in --strata-sizes. Give it one."
+            )
         if position is not None:
             found[position] = size
             sized.add(position)
         elif size:
             raise InputError(
-                f"Stratum {' '.join(map(str, labels))} has no sample, so nothing is known of it."
+                f"Stratum {' '.join(map(str, labels))} has a size in --strata-sizes, but has no "
+                "sample point. Check its name, or label points in it."
             )
     if unsized := [names[position] for position in needed if position not in sized]:
-        raise InputError(f"Stratum {listing(unsized)} has no size.")
+        raise InputError(f"Stratum {listing(unsized)} has no size. Add it to --strata-sizes.")
     return found
 
 
@@ -150,7 +155,10 @@ def choose_frame(
     elif samples.drawn:
         frame = drawn_frame(samples, map, notes)
     elif weights and not _follow(weights, frame.strata):
-        text = "The weights do not follow the map's classes, so the sample is taken as one stratum."
+        text = (
+            "The weights are not one for each of the map's classes, so the sample is taken as one "
+            "stratum."
+        )
         notes.append(Note("one stratum", text, f"If it has several, name them with {STRATUM}."))
         frame = frame.whole()
     if plots is None:
@@ -178,7 +186,9 @@ def stratify(
 ) -> Stratified:
     """`used` are the points that count, and `map` has the classes of the whole estimate."""
     if lost := [at for at in used.tolist() if frame.strata[at] is None]:
-        raise InputError(f"Point {samples.named(lost)} has no stratum.")
+        raise InputError(
+            f"Point {samples.named(lost)} has no stratum. Give it one, or remove its row."
+        )
     if design.weight is None and areas_vary(frame.pixel_hectares):
         design = replace(design, weight="area")
     keys = _keys(frame, used, map.classes)
@@ -252,8 +262,13 @@ def _check_against_record(
         return
     recorded = np.array([point.pixels for point in samples.drawn])[stratum >= 0]
     if not np.allclose(strata.population[stratum[stratum >= 0]], recorded, rtol=1e-3):
-        text = "the options give the points other strata or sizes than they were drawn from."
-        remedy = "Without --design, --strata, --strata-sizes and --weight-field, those apply."
+        text = (
+            "the options give other strata or sizes than the points record from when they were "
+            "drawn."
+        )
+        remedy = (
+            "To use the recorded ones, drop --design, --strata, --strata-sizes and --weight-field."
+        )
         notes.append(Note("other design", text, remedy, scope=samples.name))
 
 
@@ -285,7 +300,10 @@ def _pixel_areas(
         f"{percent(areas.max() / areas.min() - 1)}, "
         "and with --hectares-per-unit all points of a stratum stand for the same area."
     )
-    remedy = "Let the map size the strata, or pass --drawn area if hectares had equal chances."
+    remedy = (
+        "Drop --strata-sizes to take the sizes from the map, or give --drawn area if every hectare "
+        "had the same chance."
+    )
     notes.append(Note("unequal pixels", text, remedy))
     return None
 
@@ -324,7 +342,7 @@ def sized_strata(
     else:
         raise InputError(_UNSIZED)
     if design.weight == "area" and not hectares:
-        raise InputError("--weight area needs a map with a CRS.")
+        raise InputError("--weight area needs a map with a CRS. Drop --weight area.")
     if design.drawn == "area" and not hectares and design.sizes is None:
         raise InputError("--drawn area needs a map with a CRS, or --strata-sizes in ground area.")
     if design.hectares_per_unit is not None:
@@ -374,7 +392,7 @@ def mapped_areas(
         return MappedAreas(None)
     scans, ground = [map.sizes.by_class()[1] for map in maps], float(of_strata.sum())
     totals = [sum(scan.values()) for scan in scans]
-    remedy = "For mapped areas, give that ground to --mask."
+    remedy = "To get the mapped areas too, give that ground as --mask."
     # If the strata are the classes of the one map, their sizes are its areas.
     are_classes = stratified.strata.are_map_classes and len(maps) == 1
     by_stratum = dict(zip(stratified.keys, of_strata, strict=True))
@@ -388,16 +406,14 @@ def mapped_areas(
             and not math.isclose(ground, totals[0], rel_tol=_ALIKE)
         ):
             text = (
-                f"--hectares-per-unit gives {ground:,.0f} ha in all, "
-                f"and the map covers {totals[0]:,.0f}."
+                f"--hectares-per-unit gives {ground:,.0f} ha in all, but the map covers "
+                f"{totals[0]:,.0f}. Check that number."
             )
             notes.append(Note("other hectares", text))
         return MappedAreas(of_classes)
     gaps = {tuple(code is None for code in map.predicted) for map in maps}
     if len(gaps) > 1 or max(totals) > (1 + _ALIKE) * min(totals):
-        text = (
-            "The maps differ in their extent, and the estimates are of the ground that all cover."
-        )
+        text = "The maps cover different ground, so the estimates are of the ground that all cover."
         notes.append(Note("common ground", text, remedy))
         return MappedAreas(None)
     if max(totals) > (1 + _ALIKE) * ground:

@@ -126,7 +126,10 @@ class StratifiedSample:
 def from_matrix(data: CountData, design: Design) -> StratifiedSample:
     cells = ScoredRows.of(data).rows.summed("reference", "predicted")
     if len(data.maps) > 1 or cells["count"].dtype.kind == "f" or cells["predicted"].min() < 0:
-        raise InputError("A sample matrix must hold one map's whole numbers of samples.")
+        raise InputError(
+            "A sample matrix must hold whole numbers of points, for one map. Give the counts of "
+            "points, and not areas or proportions."
+        )
     if design.kind == "simple":
         strata = sized_strata([WHOLE_MAP], {WHOLE_MAP: 1.0}, {}, Legend(), design)
         cells = cells.with_keys(stratum=0)
@@ -163,8 +166,14 @@ def from_points(
     )
     has_others = len(maps) > 1 or (treatment.other_classes and not treatment.drawn_in)
     if has_others and frame.are_classes and not samples.drawn:
-        text = f"The sample is taken to be stratified by the classes of {maps[0].name}."
-        notes.append(Note("first map's strata", text, "If it was not, pass --strata."))
+        text = f"The strata are taken to be the classes of {maps[0].name}."
+        notes.append(
+            Note(
+                "first map's strata",
+                text,
+                "If the points were drawn from other strata, give those as --strata.",
+            )
+        )
 
     # A point of the frame that some map lacks still counts, as one that adds to no total.
     in_frame = np.array(
@@ -240,14 +249,23 @@ def _classes(
 ) -> tuple[int, ...]:
     columns, declared = (reference, *(map.predicted for map in maps)), request.rules.legend.classes
     seen: set[Any] = {codes[at] for codes in columns for at in np.flatnonzero(scored).tolist()}
+
+    def points_with(labels: Sequence[int]) -> str:
+        found = np.any([[code in labels for code in codes] for codes in columns], axis=0)
+        return samples.named(np.flatnonzero(found & scored))
+
     if declared and (unknown := sorted(seen - set(declared))):
         raise InputError(
-            f"{samples.name} has the labels {listing(unknown)}, which the legend lacks."
+            f"{samples.name} has the labels {listing(unknown)}, which the legend lacks. Correct "
+            f"point {points_with(unknown)}, add those codes to the legend, or give them to "
+            "--ignore."
         )
     mapped = {code for map in maps for code in map.classes}
     if mapped and (unmapped := sorted(seen - mapped)):
         names = listing(map(maps[0].legend.name, unmapped))
-        text = f"The samples have labels that the map never uses: {names}."
+        text = (
+            f"Some points have labels that the map never uses: {names} ({points_with(unmapped)})."
+        )
         notes.append(Note("unmapped labels", text))
     return tuple(sorted(seen.union(mapped, declared)))
 
@@ -291,8 +309,9 @@ def _accepted_labels(
         ]
         changed = sum(own != taken for own, taken in zip(reference, truth, strict=True))
         text = (
-            f"The second label is taken at {plural(changed, 'point')}, where the map has it. That "
-            "draws the estimated areas towards the map's, so quote areas without it."
+            f"The second label is used at {plural(changed, 'point')}, where it agrees with the "
+            "map. That pulls the estimated areas towards the map's, so quote areas from a run "
+            f"without {ALTERNATE}."
         )
         notes.append(Note("second labels", text, scope=map.name if len(maps) > 1 else ""))
         yield truth

@@ -192,16 +192,19 @@ class Survey:
             raise InputError("Stratum sizes must not be negative, nor all 0.")
         if (unseen := (sampled == 0) & (sizes > 0)).any():
             raise InputError(
-                f"Stratum {listing(names[unseen])} has no sample, so nothing is known of it. "
-                "Sample it, leave it out with --ignore, or pass --design simple if the sample is "
-                "not stratified."
+                f"Stratum {listing(names[unseen])} has no sample point with a label, so it cannot "
+                "be estimated. Label points in it, leave it out with --ignore, or give --design "
+                "simple if the sample is not stratified."
             )
         if (void := (sampled > 0) & (sizes == 0)).any():
-            raise InputError(f"Stratum {listing(names[void])} has samples but a size of 0.")
+            raise InputError(
+                f"Stratum {listing(names[void])} has sample points but a size of 0. Check "
+                "--strata-sizes."
+            )
         if self.fpc and (over := sampled > self.strata.sampling_units).any():
             raise InputError(
-                f"Stratum {listing(names[over])} has more samples than its size. "
-                "The finite population correction needs sizes in sampling units."
+                f"Stratum {listing(names[over])} has more points than its size. With --fpc, give "
+                "--strata-sizes as the number of pixels or plots that could have been drawn."
             )
         return sampled.astype(np.float64)
 

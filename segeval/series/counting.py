@@ -28,9 +28,9 @@ from segeval.text import listing
 
 _CUT_SHORT = Note(
     "few trajectories",
-    "The trajectories are so many and so small that only those that are surely the largest are "
-    "listed.",
-    "A coarser --legend-level has fewer.",
+    "There are too many different trajectories to keep them all, so fewer of the largest are "
+    "listed than usual.",
+    "For a full list, group the classes with --legend-level.",
 )
 
 

@@ -121,11 +121,13 @@ def _of_folder(source: Source, glob: str | None) -> dict[str, Source]:
     if not (days := dates_in(tops) or dates_in(folder.files)):
         undated = [file for file in folder.files if not _DATE.search(file)]
         problem = (
-            f"no year is in the name of {listing(undated)}" if undated else "all have the same"
+            f"no year is in the name of {listing(undated)}"
+            if undated
+            else "all the names have the same date"
         )
         raise InputError(
-            f"The dates of the maps in {shown(folder.path)} go by their names, and {problem}. "
-            "Pick the maps with --predicted-glob, or give each one, in order of time."
+            f"The dates of the maps in {shown(folder.path)} are read from their names, but "
+            f"{problem}. Pick the maps with --predicted-glob, or give each one, in order of time."
         )
     by_date: dict[str, list[str]] = {}
     for name, file in sorted(zip(_shortest_names(days), folder.files, strict=True)):
@@ -190,7 +192,8 @@ def _band_labels(stack: Source, glob: str | None, *, is_stated: bool) -> dict[in
         (raster,) = with_all_bands([first_raster(stack.data, stack.glob or glob)])
         if raster.has_mixed_bands and not is_stated:
             raise InputError(
-                f"{raster.name} has several axes beside y and x, and a series has one."
+                f"{raster.name} has several axes beside y and x, so its dates are unclear. List "
+                "the bands that are the dates with --bands."
             )
         labels = raster.band_labels()
     # GDAL calls any three bands of bytes red, green and blue, so that alone makes no picture.
@@ -203,7 +206,7 @@ def _order_doubts(names: Sequence[str], days: Sequence[date]) -> Iterator[Doubt]
     for (earlier, first), (later, second) in pairwise(zip(names, days, strict=True)):
         if second < first:
             evidence = f"The maps are not in order of time, as {earlier} comes before {later}."
-            reading = Reading("their names are their dates", "the earliest first")
+            reading = Reading("the names give the right dates", "the maps with the earliest first")
             yield Doubt("order of dates", evidence, (reading,))
             return
 
@@ -215,7 +218,7 @@ def _missing_year_notes(days: Sequence[date]) -> Iterator[Note]:
     step = gaps.min()
     is_regular = step and not (gaps % step).any() and 2 * (gaps == step).sum() >= len(gaps)
     if is_regular and (missing := sorted(set(range(years[0], years[-1], step)) - set(years))):
-        text = f"There is no map for {listing(missing, 12)}, so the series passes over it."
+        text = f"There is no map for {listing(missing, 12)}, so the series skips it."
         yield Note("missing year", text, "Change that came and went in that gap is not seen.")
 
 
@@ -230,7 +233,10 @@ def beyond_first_notes(plan: ScanPlan) -> Iterator[Note]:
         if _share_beyond(grids, frame) > _NOTABLE_SHARE
     ]
     if wider:
-        text = f"Some ground of {listing(wider)} lies beyond {first}, and is counted at no date."
+        text = (
+            f"Some ground of {listing(wider)} lies beyond the first map, {first}, and is left out "
+            "at every date."
+        )
         yield Note("beyond the first date", text, f"Check that {first} lacks no tile.")
 
 

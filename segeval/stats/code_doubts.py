@@ -43,7 +43,7 @@ def binary_doubt(crosstab: Crosstab) -> Doubt | None:
         own, others = (crosstab.codes(each).keys() - {0} for each in (side, other))
         if len(own) == 1 and own < set(WHITES) and others == {1} and not side.is_recoded:
             evidence = f"{side.file} is coded 0/{min(own)}, and {other.file} 0/1."
-            reading = _as_binary(crosstab, "both are read as masks of one class")
+            reading = _as_binary(crosstab, "both are masks of one class")
             return Doubt("binary codes", evidence, (reading,), crosstab.headline, is_certain=True)
     return None
 
@@ -61,7 +61,10 @@ def _no_background_doubt(crosstab: Crosstab) -> Doubt | None:
         recoding = ",".join(f"{old}={new}" for old, new in changes.items())
         flags = " ".join(side.flag("recode", recoding) for side in from_one)
         readings.append(recoded.reading(f"{background} is the background", flags))
-    evidence = f"{from_one[0].file} is coded 1/2, and a binary reading would make all of it 1."
+    evidence = (
+        f"{from_one[0].file} is coded 1/2, and --binary reads every code but 0 as 1, so it would "
+        "have no background."
+    )
     return Doubt("no background", evidence, tuple(readings), crosstab.headline)
 
 
@@ -84,7 +87,7 @@ def _mixed_masks_doubt(crosstab: Crosstab) -> Doubt | None:
         doubt = binary_doubt(crosstab)
         return replace(doubt, is_certain=False) if doubt else None
     side = sides[codes.index({1, 255})]
-    evidence = f"{side.file} has both 1 and 255, and the other side not."
+    evidence = f"{side.file} has both 1 and 255, but {crosstab.other(side).file} does not."
     readings = _as_void_of(crosstab, side, 255), _as_binary(crosstab, "both mark the one class")
     return Doubt("binary codes", evidence, readings, crosstab.headline)
 
@@ -95,11 +98,14 @@ def merged_codes_doubt(crosstab: Crosstab) -> Doubt | None:
         codes = [code for code in crosstab.codes(side) if code]
         if len(codes) < 2 or _is_one_and_two(crosstab, side):
             continue
-        evidence = f"The other side has one class, and {side.file} has the codes {listing(codes)}."
+        evidence = (
+            f"{crosstab.other(side).file} has one class, but {side.file} has the codes "
+            f"{listing(codes)}."
+        )
         readings = [
-            crosstab.reading("they all mark that class", "--binary"),
-            Reading("they are amounts", side.flag("threshold", "VALUE")),
-            Reading("only some mark it", side.flag("recode", "RECODING")),
+            crosstab.reading("all those codes mark that class", "--binary"),
+            Reading("they are amounts, such as scores", side.flag("threshold", "VALUE")),
+            Reading("only some of them mark that class", side.flag("recode", "RECODING")),
         ]
         if len(codes) == 2 and (voids := set(_VOIDS).intersection(codes)):
             readings[1:] = [_as_void_of(crosstab, side, min(voids))]
@@ -157,11 +163,13 @@ def _ignored_foreground_doubt(crosstab: Crosstab) -> Doubt | None:
         return None
     white = min(whites)
     restored = crosstab.with_labels({IGNORED: 1}, {IGNORED: 1})
-    as_class = restored.reading(f"{white} is the class", "no --ignore")
+    as_class = replace(restored.reading(f"{white} is the class", "--ignore"), verb="drop")
     readings = (
         # Counts of arrays do not know what was predicted where the reference is ignored.
         replace(as_class, headline={}) if crosstab.may_be_untrained else as_class,
-        crosstab.reading("it marks unlabelled pixels", crosstab.reference.flag("nodata", white)),
+        crosstab.reading(
+            f"{white} marks unlabelled pixels", crosstab.reference.flag("nodata", white)
+        ),
     )
     evidence = f"Ignoring {white} leaves only the code 0 in {crosstab.reference.file}."
     return Doubt("ignored foreground", evidence, readings, crosstab.headline)
@@ -190,7 +198,7 @@ def _as_void_of(crosstab: Crosstab, side: Side, code: int) -> Reading:
     """Ignoring the code would also erase the other side's class, if that has the same one."""
     if code not in crosstab.codes(crosstab.other(side)):
         return as_void(crosstab, code)
-    meaning = f"it marks unlabelled pixels in {side.file} alone"
+    meaning = f"{code} marks unlabelled pixels in {side.file} alone"
     return crosstab.with_labels_of(side, {code: NODATA}).reading(meaning, side.flag("nodata", code))
 
 
@@ -217,7 +225,7 @@ def quantity_doubt(crosstab: Crosstab) -> Doubt | None:
             continue
         evidence = (
             f"{side.file} has {len(own):,} values from {min(own)} to {max(own)}, which look like "
-            f"{looks}. A model's scores go to segeval curves."
+            f"{looks}. To judge a model's scores at every threshold, use segeval curves."
         )
         return Doubt("not a class map", evidence, as_amounts(crosstab, side), crosstab.headline)
     return None
@@ -284,7 +292,7 @@ def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
     for side in (reference, predicted):
         if not side.is_recoded and _is_in_cityscapes_train_ids(crosstab, side):
             evidence = f"{side.file} seems to hold train ids, and the legend expects label ids."
-            reading = Reading("it does", side.flag("recode", "cityscapes-train"))
+            reading = Reading("it holds train ids", side.flag("recode", "cityscapes-train"))
             return Doubt("train ids", evidence, (reading,), crosstab.headline)
     if reference.is_recoded or predicted.is_recoded:
         return None
@@ -308,7 +316,7 @@ def miscoding_doubt(crosstab: Crosstab) -> Doubt | None:
         return _other_legend_doubt(crosstab)
     evidence = f"{cause} of {reference.file}."
     if codes != classes:
-        evidence += f" They are {listing(codes)}, against {listing(classes)}."
+        evidence += f" The first has {listing(codes)}, and the second {listing(classes)}."
     return Doubt("other codes", evidence, (recoded(named, changes),), crosstab.headline)
 
 
@@ -338,7 +346,7 @@ def recoded(crosstab: Crosstab, changes: Mapping[int, int], side: Side | None = 
     side = side or crosstab.predicted
     pairs = [f"{old}={new}" for old, new in sorted(changes.items())]
     recoding = ",".join(pairs) if len(pairs) <= _MOST_PAIRS_SHOWN else f"FILE ({listing(pairs)})"
-    meaning = "the codes differ"
+    meaning = "the two files code their classes differently"
     if len(_CITYSCAPES_SIGNATURE & changes.items()) >= 3:
         meaning, recoding = "it holds Cityscapes train ids", "cityscapes-train"
     labels = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -47,7 +48,7 @@ class Side(NamedTuple):
         """What to type to give this side an option."""
         if self.map is None:
             return f"--{self.role}-{option} {value}"
-        return f"--for {self.map} {option}={value}"
+        return f"--for {shlex.quote(self.map)} {option}={value}"
 
 
 def are_few_scans(images: Sequence[Image]) -> bool:

@@ -186,16 +186,23 @@ def curve_notes(scores: ScoreData, values: MetricValues) -> list[Note]:
     names, per_class = np.array(scores.names), values.per_class
     notes = []
     if (absent := np.isnan(per_class["auprc"]).all(axis=0)).any():
-        text = f"AUPRC is undefined for {listing(names[absent])}: no pixel is a positive."
+        text = (
+            f"AUPRC is undefined for {listing(names[absent])}, as the reference has no pixel of "
+            "that class."
+        )
         notes.append(Note("no positives", text))
     if (alone := (per_class["baseline"] == 1).all(axis=0)).any():
-        text = f"AUPRC is 1 for {listing(names[alone])} only because no pixel is a negative."
+        text = (
+            f"AUPRC is 1 for {listing(names[alone])} only because the reference has no pixel of "
+            "any other class."
+        )
         notes.append(Note("no negatives", text))
     widths = np.nan_to_num(per_class["auprc_high"] - per_class["auprc_low"]).max(axis=0)
     if (wide := widths > _WIDEST_QUIET_BRACKET).any():
         text = (
-            f"The bounds on AUPRC are up to {widths.max():.2g} apart for {listing(names[wide])}, "
-            "as many scores share a bin. If those scores are truly tied, auprc is exact."
+            f"AUPRC is known only to within {widths.max():.2g} for {listing(names[wide])}, as many "
+            "pixels have nearly the same score. If those scores are exactly equal, it is exact. "
+            "auprc_low and auprc_high give its bounds."
         )
         notes.append(Note("wide bins", text))
     return notes
@@ -240,8 +247,14 @@ def notes_by_unit(data: CountData, units: Units) -> list[Note]:
             notes += scores_by_unit(scores, _own_units(scores, units))[1]
         else:
             unit = f"{units.by} of {units.extent}" if units.extent else units.by
-            text = f"AUPRC is not given by {unit}, as the scores were counted in other units."
-            notes.append(Note("other units", text, "Pass the same --tile and --zones for both."))
+            text = f"AUPRC is not given by {unit}, as the scores were not counted by {unit}."
+            notes.append(
+                Note(
+                    "other units",
+                    text,
+                    "Count the scores and the map with the same --tile and --zones.",
+                )
+            )
     return notes
 
 

@@ -49,7 +49,10 @@ def with_unions(dataset: xr.Dataset, of_unions: xr.Dataset) -> xr.Dataset:
 def with_levels(dataset: xr.Dataset, levels: Mapping[str, xr.Dataset]) -> xr.Dataset:
     """Add the results at levels of the legend, under names such as `accuracy_at_level1`."""
     if len(set(map(_level_suffix, levels))) < len(levels):
-        raise InputError(f"The levels {listing(levels)} are named too much alike. Rename one.")
+        raise InputError(
+            f"The levels {listing(levels)} have names that differ only in spaces or punctuation. "
+            "Rename one of those columns in the legend."
+        )
     for name, own in levels.items():
         of_classes = [key for key in own.coords if set(own[key].dims) & set(_CLASS_AXES)]
         renamed = {key: f"{key}{_level_suffix(name)}" for key in (*own.data_vars, *of_classes)}

@@ -39,12 +39,18 @@ def diagnose(data: CountData, weight: Weight) -> list[Note]:
         notes.append(Note("one class", text))
     background = {0} if data.layout.has_volumes or data.is_multilabel else set()
     if absent := sorted(data.legend.exclude_from_mean - set(data.classes) - background):
-        text = f"--exclude-from-mean names {listing(absent)}, which no scored pixel has."
+        text = (
+            f"--exclude-from-mean names {listing(absent)}, which no scored pixel has. Check the "
+            "code."
+        )
         notes.append(Note("excluded class absent", text))
     in_unions = {code for codes in data.legend.unions.values() for code in codes}
     if absent := sorted(in_unions - set(data.classes)):
         notes.append(
-            Note("union absent", f"A union has {listing(absent)}, which no scored pixel has.")
+            Note(
+                "union absent",
+                f"A union includes the class {listing(absent)}, which no scored pixel has.",
+            )
         )
     return notes + background_notes(data) + unweighted_notes(data, weight)
 
@@ -66,7 +72,12 @@ def unweighted_notes(data: CountData, weight: Weight) -> list[Note]:
         counted.append("AUPRC")
     if not (counted and weight == "area"):
         return []
-    return [Note("unweighted", f"Ground area weighs every metric but {and_listing(counted)}.")]
+    return [
+        Note(
+            "unweighted",
+            f"Pixels are weighted by their ground area in every metric but {and_listing(counted)}.",
+        )
+    ]
 
 
 def rescaling_notes(data: CountData, prevalence: Prevalence | None) -> list[Note]:
@@ -90,9 +101,7 @@ def paradox(whole: Formulas) -> Iterator[Note]:
         yield Note("accuracy paradox", text, lesson if accuracy >= 0.5 else "")
 
 
-def unit_notes(
-    data: CountData, units: Units, prevalence: Prevalence | None = None
-) -> Iterator[Note]:
+def unit_notes(data: CountData, units: Units, prevalence: Prevalence | None) -> Iterator[Note]:
     if units.by == "zone":
         yield from no_zone_notes(data)
     yield from notes_by_unit(data, units)
@@ -105,7 +114,10 @@ def no_zone_notes(data: CountData) -> Iterator[Note]:
         return
     rows = ScoredRows.of(data).rows
     if pixels := rows["count"][rows["zone"] == NO_ZONE].sum().item():
-        text = f"{plural(pixels, 'scored pixel')} in no zone enter only the pooled values."
+        text = (
+            f"{plural(pixels, 'scored pixel')} in no zone count only in the scores of the whole "
+            "map."
+        )
         yield Note("in no zone", text)
 
 
@@ -114,17 +126,18 @@ def _class_notes(data: CountData, whole: Formulas) -> Iterator[Note]:
     if (never := (reference > 0) & (predicted == 0)).any():
         yield Note(
             "never predicted",
-            f"Never predicted, and so without a precision: {listing(names[never])}. "
-            "That flatters mean_precision_ice, which leaves such classes out.",
+            f"Never predicted, and so without a precision: {listing(names[never])}. The mean "
+            "precision ICE leaves such classes out, so it is too high.",
         )
     absent = (reference + predicted == 0) & whole.in_mean
     if data.legend.absent_as_zero and absent.any():
         present = Formulas(whole.tally, whole.in_mean)
         yield Note(
             "absent classes",
-            f"{plural(int(absent.sum()), 'class')} absent from both sides count as 0 in the pooled "
-            f"mean IoU and mean F1, as this legend's scorer has it: {listing(names[absent])}. "
-            f"Without them the mean IoU is {float(present.mean_iou):.4f}.",
+            f"{plural(int(absent.sum()), 'class')} that neither the reference nor the map has "
+            "count as 0 in the pooled mean IoU and mean F1, as in this benchmark's own scoring: "
+            f"{listing(names[absent])}. Without them the mean IoU is "
+            f"{float(present.mean_iou):.4f}.",
         )
 
 
@@ -136,8 +149,12 @@ def _unequal_class_notes(data: CountData, units: Units) -> Iterator[Note]:
     _, classes = np.unique(pairs[0], return_counts=True)
     if lacking := int((classes < len(np.unique(pairs[1]))).sum()):
         text = (
-            f"--prevalence equal shares out each {units.by}'s own classes, and some class is "
-            f"absent from {plural(lacking, units.by)}. Their scores rest on other baselines than "
-            "the rest."
+            f"--prevalence equal gives equal shares to the classes that each {units.by} has, and "
+            f"some class is absent from {plural(lacking, units.by)}. Their scores cannot be "
+            "compared with the others."
         )
-        yield Note("unequal classes", text, "Shares by code leave those undefined instead.")
+        yield Note(
+            "unequal classes",
+            text,
+            "To leave those scores undefined, give --prevalence a share for each class.",
+        )

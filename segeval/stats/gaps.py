@@ -73,9 +73,15 @@ class Gap:
         else:
             return None
         if self.is_saved:
-            again = replace(wrong, flags="--missing wrong and the rasters")
+            again = replace(
+                wrong, flags="--missing wrong, and the rasters in place of the saved run"
+            )
             readings = (again,) if self._are_misses else (drop, again)
-        return Doubt("gap under a gate", f"{evidence}, and that could decide --fail-if.", readings)
+        return Doubt(
+            "gap under a gate",
+            f"{evidence}. Leaving them out could decide whether --fail-if passes.",
+            readings,
+        )
 
     def changes(self, metric: ChosenMetric, *, of_a_union: bool = False) -> tuple[float, float]:
         """The least and the most by which filling the gap could change any map's score."""

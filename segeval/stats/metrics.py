@@ -17,7 +17,7 @@ from segeval.geo.voxels import millilitres
 from segeval.model.counts import Counts, data_of
 from segeval.model.data import CountData
 from segeval.model.layout import Units
-from segeval.model.legend import code_for_name
+from segeval.model.legend import class_position
 from segeval.model.table import Table, sum_by
 from segeval.options.analysis import Weight
 from segeval.stats.curves import score_values
@@ -96,7 +96,10 @@ class ScoredRows:
         rows = data.rows(map, grain)
         rows = rows.where(rows.keys["reference"] >= 0)
         if weight == "area" and "area" not in rows.amounts:
-            raise InputError("--weight area needs a reference with a CRS, and this one has none.")
+            raise InputError(
+                "--weight area needs a reference with a CRS, and this one has none. Drop --weight "
+                "area."
+            )
         column = "area" if weight == "area" else "count"
         amount, spatial = rows[column].astype(np.float64), SpatialRows.of(data, map, column)
         unit = np.zeros(len(rows), np.int64)
@@ -238,7 +241,9 @@ class ScoredRows:
         if self.data.is_averaged:
             raise InputError("--prevalence rescales pooled pixels, so it needs --average pixels.")
         if self.data.is_multilabel or self.data.legend.unions:
-            raise InputError("--prevalence has no meaning for unions, or for classes that overlap.")
+            raise InputError(
+                "--prevalence has no meaning for unions, or for classes that overlap. Drop it."
+            )
         totals = self.by_class(self.rows["reference"], self.amount)
         if isinstance(prevalence, str):
             check_choice("prevalence", prevalence, "equal")
@@ -259,19 +264,21 @@ class ScoredRows:
             wanted = dict.fromkeys(self.data.classes, 0.0) | given
         if not isinstance(wanted, Mapping):
             raise InputError("prevalence must be 'equal', a dict of shares by code, or Counts.")
-        names = dict(zip(self.data.classes, self.data.names, strict=True))
-        by_code = {_code_of(label, names): share for label, share in wanted.items()}
+        by_code = {_code_of(label, self.data): share for label, share in wanted.items()}
         if len(by_code) < len(wanted):
-            raise InputError("--prevalence gives a class two shares.")
+            raise InputError("--prevalence gives a class two shares. Give each class once.")
         wanted = by_code
         present = {code for code, total in zip(self.data.classes, totals, strict=True) if total}
         if lacking := sorted({code for code, share in wanted.items() if share} - present):
             raise InputError(
-                f"The reference has no pixel of class {listing(lacking)}, so its rates at another "
-                "prevalence are unknown. Give it a share of 0."
+                f"The reference has no pixel of class {listing(lacking)}, so nothing shows how "
+                "well it is mapped. Give it a share of 0 in --prevalence."
             )
         if unstated := sorted(present - wanted.keys()):
-            raise InputError(f"--prevalence gives no share for class {listing(unstated)}.")
+            raise InputError(
+                f"--prevalence gives no share for class {listing(unstated)}. Give one for every "
+                "class of the reference."
+            )
         shares = np.array([wanted.get(code, 0) for code in self.data.classes], float)
         if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.any()):
             raise InputError("The shares of --prevalence must not be negative, nor all 0.")
@@ -285,11 +292,10 @@ def _sums_in(numbers: Column, unit: Column, amounts: Column) -> Floats:
     return sums
 
 
-def _code_of(label: int | str, names: Mapping[int, str]) -> int:
-    code = code_for_name(names, label) if isinstance(label, str) else label
-    if code is None:
-        raise InputError(f"No one class is '{label}'. The classes are {listing(names.values())}.")
-    return code
+def _code_of(label: int | str, data: CountData) -> int:
+    if isinstance(label, str):
+        return data.classes[class_position(data.classes, data.legend, label)]
+    return label
 
 
 def metric_values(

@@ -16,7 +16,18 @@ Average = Literal["macro"] | None
 def mice_score(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    """Map-level ICE, (accuracy − Σπ²) / (1 − Σπ²). NaN if `y_true` has one class."""
+    """The map's image classification efficacy (MICE), which is (accuracy − Σπ²) / (1 − Σπ²).
+
+    π is each class's share of `y_true`. Chance scores 0, and a perfect map 1.
+
+    Args:
+        y_true: The true labels, as numbers or strings.
+        y_pred: The predicted labels.
+        sample_weight: A weight for each sample.
+
+    Returns:
+        The score, which is NaN if `y_true` has only one class.
+    """
     return float(_formulas(y_true, y_pred, sample_weight)[0].mice)
 
 
@@ -28,15 +39,18 @@ def precision_ice_score(
     labels: Sequence[Hashable] | None = None,
     average: Average = "macro",
 ) -> float | Floats:
-    """(precision − π) / (1 − π) of each class, which is NaN for one that is never predicted.
+    """Each class's precision, rescaled so that chance is 0: (precision − π) / (1 − π).
+
+    π is the class's share of `y_true`. The score is NaN for a class that is never predicted.
 
     Args:
         y_true: The true labels, as numbers or strings.
         y_pred: The predicted labels.
         sample_weight: A weight for each sample.
-        labels: The classes to report, in this order. By default all, sorted. Pass one label to
-            score one class.
-        average: ``"macro"`` for the mean over the classes where it is defined, or None for each.
+        labels: The classes to report, in this order. By default they are all, sorted. Pass one
+            label to score one class.
+        average: `"macro"` for the mean over the classes that have a score, or None for the score of
+            each.
     """
     return _class_score("precision_ice", y_true, y_pred, sample_weight, labels, average)
 
@@ -49,7 +63,10 @@ def recall_ice_score(
     labels: Sequence[Hashable] | None = None,
     average: Average = "macro",
 ) -> float | Floats:
-    """(recall − π) / (1 − π) of each class. The arguments are those of `precision_ice_score`."""
+    """Each class's recall, rescaled so that chance is 0: (recall − π) / (1 − π).
+
+    π is the class's share of `y_true`. The arguments are those of `precision_ice_score`.
+    """
     return _class_score("recall_ice", y_true, y_pred, sample_weight, labels, average)
 
 
@@ -104,7 +121,12 @@ def _encoded(labels: ArrayLike, name: str) -> tuple[list[Any], Any]:
     try:
         classes, index = np.unique(array.ravel(), return_inverse=True)
     except TypeError:
-        raise InputError(f"{name} mixes kinds of label, or has missing ones.") from None
+        raise InputError(
+            f"{name} mixes numbers and strings, or has missing labels. Give labels of one kind."
+        ) from None
     if any(isinstance(label, float) and not label.is_integer() for label in classes.tolist()):
-        raise InputError(f"{name} holds fractions or NaN, which are no class labels.")
+        raise InputError(
+            f"{name} holds fractions or NaN, which cannot be class labels. Give the classes, and "
+            "not their scores."
+        )
     return classes.tolist(), index

@@ -358,6 +358,9 @@ def background_notes(data: CountData) -> list[Note]:
     if found != [0] or folded(data.legend.name(0)) in BACKGROUND_NAMES:
         return []
     lacking = " or ".join(lacks)
-    text = f"Class {data.legend.name(0)} is taken for the background, which has no {lacking}."
+    text = (
+        f"Class {data.legend.name(0)} is taken to be the background, so no {lacking} are measured "
+        "for it."
+    )
     remedy = "If it is a class like the others, name it in a --legend."
     return [Note("background", text, remedy if len(data.classes) > 2 else "")]
