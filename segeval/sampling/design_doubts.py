@@ -62,8 +62,8 @@ def unused_columns_doubt(reading: SampleReading, passed_over: Collection[str]) -
     is_readable = all(column.cells for column in columns.values())
     return doubt_between(
         "unused design",
-        f"{reading.points.name} seems to have {seen}, but no option says to use that.",
-        (Reading("that played no part in drawing the points", unrelated), reading),
+        f"In {reading.points.name} there seem to be {seen}, but no option says to use them.",
+        (Reading("they played no part in drawing the points", unrelated), reading),
         (Reading("the points were drawn that way", " ".join(flags)), used if is_readable else None),
     )
 

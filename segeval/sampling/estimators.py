@@ -261,9 +261,9 @@ def _notes(by_map: Sequence[PointIntervals], names: Sequence[str]) -> Iterator[N
         if (unmissed := (intervals.whole.recall == 1) & (intervals.whole.prevalence < 1)).any():
             classes = (survey.legend.name(survey.classes[k]) for k in np.flatnonzero(unmissed))
             text = (
-                f"No point shows the map missing {listing(classes)}, so its recall (producer's "
-                "accuracy) is 1 with a standard error of 0. A few misses in a large stratum would "
-                "change that and its area a lot, so quote the intervals."
+                f"No point shows a missed pixel of {listing(classes)}, so recall (producer's "
+                "accuracy) comes out as 1. A few misses in a large stratum would change that and "
+                "the area a lot, so quote the intervals."
             )
             yield Note("no missed sample", text, scope=scope)
 

@@ -160,7 +160,7 @@ def repeats_doubt(reading: SampleReading) -> Doubt | None:
     )
     meaning = "each location counts once"
     if disputed := [min(rows) for rows in ranked if len(rows) > 1]:
-        evidence += f" The rows disagree at {points.named(disputed)}."
+        evidence += f" The rows disagree at point {points.named(disputed)}."
         meaning += ", with its commonest label"
         agreed = f"{_ONE_ROW}, with the label that you decide on"
         doubt = doubt_between(

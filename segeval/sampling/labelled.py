@@ -105,21 +105,7 @@ def point_codes(
 ) -> list[int | None]:
     """A column of typed labels, after the same steps as pixels: recode, ignore, binary."""
     labels = samples.fields[option]
-
-    def is_unknown(label: object) -> bool:
-        try:
-            typed_codes([label], source, legend.names, samples.name)
-        except InputError:
-            return True
-        return False
-
-    try:
-        codes = typed_codes(labels, source, legend.names, samples.name)
-    except InputError as error:
-        unknown = set(filter(is_unknown, set(labels)))
-        if points := [at for at, label in enumerate(labels) if label in unknown]:
-            raise InputError(f"{error} Check point {samples.named(points)}.") from None
-        raise
+    codes = typed_codes(labels, source, legend.names, samples.name, samples.row_name)
     unchanged = {None, *legend.ignore}
     return [
         int(code != 0) if rules.options["binary"] and code not in unchanged else code
@@ -293,7 +279,8 @@ def plan_for_points(samples: Samples, request: Request) -> ScanPlan:
     grid, map_name = plan.scenes[0].image.grid, plan.scenes[0].name
     if grid.crs and not samples.crs:
         raise InputError(
-            f"{samples.name} has no CRS. Pass --crs: the map's is {crs_name(grid.crs)}."
+            f"{samples.name} has no CRS. Give the CRS of its x and y as --crs. The map's is "
+            f"{crs_name(grid.crs)}."
         )
     if samples.crs and not grid.transform and not samples.may_be_pixels:
         raise InputError(
@@ -378,16 +365,15 @@ def with_transitions(samples: Samples, legend: Legend) -> Samples:
     """The points with their labels at two dates made into one, if they have two."""
     covers = covers_of(legend)
     if _BEFORE not in samples.fields:
-        given = {folded(str(own)) for own in samples.fields["--field"] if as_number(own) is None}
-        if plain := [cover for cover in covers if folded(cover) in given]:
-            cells = enumerate(samples.fields["--field"])
-            single = [at for at, own in cells if folded(str(own)) in map(folded, plain)]
-            raise InputError(
-                "On a change map a label names two classes, such as "
-                f"'{transition_name(plain[0], covers[-1])}', but point {samples.named(single)} has "
-                f"only one, such as '{plain[0]}'. If another column has the labels at the earlier "
-                f"date, give it as {_BEFORE}."
-            )
+        one_class = {folded(cover) for cover in covers if as_number(cover) is None}
+        for at, label in enumerate(samples.fields["--field"]):
+            if folded(str(label)) in one_class:
+                raise InputError(
+                    "On a change map a label names two classes, such as "
+                    f"'{transition_name(covers[0], covers[-1])}', but point {samples.named([at])} "
+                    f"has '{label}' alone. Name the column of labels at the earlier date "
+                    f"with {_BEFORE}."
+                )
         return samples
     if not covers:
         raise InputError(

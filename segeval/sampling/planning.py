@@ -371,9 +371,9 @@ def _hidden_class_notes(
     share = f"{most:.0%} of" if most < 2 else f"{most:,.0f} times"
     where = "the sample" if is_simple else f"the stratum {names[largest]}"
     text = (
-        f"The area of {listing(names[k] for k in rare)} will be uncertain, as the points are too "
-        f"sparse to find what the map misses. One point of {where} stands for {share} the mapped "
-        f"area of {names[rare[0]]}."
+        f"The estimated area of {listing(names[k] for k in rare)} will be uncertain, as the points "
+        f"are too sparse to find what the map misses. One point of {where} stands for {share} the "
+        f"mapped area of {names[rare[0]]}."
     )
     remedy = "If that area matters, plan for it with --target-area."
     yield Note("rare class", text, remedy)

@@ -329,8 +329,8 @@ def test_255_is_a_class_if_it_is_predicted_or_in_the_legend_or_one_of_even_greys
 
 @pytest.mark.parametrize("white", [1, 255])
 def test_ignoring_the_foreground_stops(white):
-    assert "give no --ignore" in refusal(*line(MASK * 255, FOUND * white, "--ignore", 255))
-    with pytest.raises(InputError, match="give no --ignore"):
+    assert "drop --ignore" in refusal(*line(MASK * 255, FOUND * white, "--ignore", 255))
+    with pytest.raises(InputError, match="drop --ignore"):
         metrics(count(reference=MASK * 255, predicted=FOUND * white, ignore=255))
 
 

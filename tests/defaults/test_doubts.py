@@ -16,7 +16,9 @@ def doubt(other, as_it_is=0.5, **facts):
 def test_the_only_sensible_reading_is_chosen_with_a_note():
     options, (note,) = settle([doubt(0.5), doubt(0.5, is_certain=True), doubt(0.9)], as_is=False)
     assert options == {"ignore": 255}
-    assert str(note) == "a.png holds 255. So 255 is void, as with --ignore 255."
+    assert str(note) == (
+        "a.png holds 255. So segeval assumes that 255 is void, as if you had given --ignore 255."
+    )
 
 
 @pytest.mark.parametrize(

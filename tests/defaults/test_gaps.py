@@ -241,7 +241,7 @@ def test_a_gate_stops_at_a_lost_tile_until_it_is_told_what_that_means(here):
     run(*gate, "--missing", "drop")
     run(*gate, "--mask", tif("top.tif", (ROWS < 40).astype("u1")))
     refusal(*gate, "--mask", tif("all.tif", np.ones_like(TRUTH)))
-    assert "could decide --fail-if" in run(*gate, "--as-is").stderr
+    assert "could decide whether --fail-if passes" in run(*gate, "--as-is").stderr
 
 
 def test_the_gates_of_a_comparison_and_of_scores_stop_at_a_gap():

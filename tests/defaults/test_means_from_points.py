@@ -27,7 +27,10 @@ def test_the_ends_allow_for_mapped_and_for_listed_classes():
     found, result = ends(legend={1: "a", 2: "b", 3: "c", 4: "d"})
     assert found == pytest.approx([2 * low / 4, (2 * high + 1) / 3])
     assert has_note(
-        result, "over 2 classes", "1 mapped, with no score (c)", "only in the legend (d)"
+        result,
+        "over 2 classes",
+        "1 that the map has but the points give no score for (c)",
+        "that only the legend has (d)",
     )
     assert result["balanced_accuracy_unscored_classes"] == 1
     assert result["mean_iou_unscored_classes"] == 0

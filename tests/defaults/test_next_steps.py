@@ -31,11 +31,13 @@ def legend():
     return ["--legend", text("legend.csv", "code,name,kind\n1,Forest,a\n2,Crop,a\n3,Water,b\n")]
 
 
-@pytest.mark.parametrize("label", ["Frest", 9])
-def test_a_label_that_the_legend_lacks_is_named_with_its_points(label):
+@pytest.mark.parametrize(
+    ("label", "rows"), [("Frest", "line 6, line 33"), (9, "point id 104, 131 in points.csv")]
+)
+def test_a_label_that_the_legend_lacks_is_named_with_its_rows(label, rows):
     message = refusal(*estimate_line({104: label, 131: label}), *legend())
     assert str(label) in message
-    assert "point id 104, 131 in points.csv" in message
+    assert rows in message
 
 
 def test_a_label_that_the_map_lacks_is_noted_with_its_point():

@@ -33,7 +33,7 @@ def test_three_rows_for_each_point_give_the_estimate_of_one():
     (entry,) = document["maps"]
     assert [entry["overall"]["accuracy"], entry["overall_se"]["accuracy"]] == pytest.approx(ONCE)
     assert [entry["pixels"][key] for key in ("total", "scored", "repeated")] == [600, 200, 400]
-    assert any("each place counts once" in note for note in document["notes"])
+    assert any("each location counts once" in note for note in document["notes"])
     assert run_json(*command, "--as-is")["maps"][0]["pixels"]["scored"] == 600
 
 
@@ -65,8 +65,8 @@ def test_rows_that_disagree_stop_if_the_choice_matters():
     samples = repeated()
     samples["truth"][0:60:3] = 3 - samples["truth"][0:60:3]
     message = " ".join(refusal(*command_for(samples)).split())
-    assert "The rows disagree at number 1, 4," in message
-    assert f"the label that they settle on (accuracy {ONCE[0]:.3f})" in message
+    assert "The rows disagree at point number 1, 4," in message
+    assert f"the label that you decide on (accuracy {ONCE[0]:.3f})" in message
 
 
 def test_the_commonest_label_counts_where_the_choice_does_not_matter():

@@ -45,7 +45,7 @@ def test_unused_strata_and_weights_stop_and_each_flag_gives_its_headline():
     ("heading", "cells", "flags"),
     [
         ("strata_id", BUFFERED[WITH_BUFFER], "--strata-field strata_id --strata-sizes SIZES"),
-        ("Sampling weight", weights_of(BUFFERED, WITH_BUFFER), '--weight-field "Sampling weight"'),
+        ("Sampling weight", weights_of(BUFFERED, WITH_BUFFER), "--weight-field 'Sampling weight'"),
         ("incl_prob", 1 / weights_of(BUFFERED, WITH_BUFFER), "a column of 1 / incl_prob"),
         ("wt", [None, *weights_of(BUFFERED, WITH_BUFFER)[1:]], "--weight-field wt"),
     ],

@@ -301,7 +301,7 @@ def test_an_unnamed_0_is_the_background_of_masks_but_not_of_land_cover():
         "evaluate", png("p.png", guess), "--reference", png("r.png", truth), "--objects"
     )
     assert masks["maps"][0]["overall"]["mean_panoptic_quality"] == pytest.approx((0.4 + 1) / 2)
-    assert any("Class 0 is taken for the background" in note for note in masks["notes"])
+    assert any("Class 0 is taken to be the background" in note for note in masks["notes"])
     named = scores(truth, guess, objects=True, legend=dict(enumerate(["Road", "Car", "Bus"])))
     with_a_crs = scores(tif("r.tif", truth), tif("p.tif", guess), objects=True)
     assert named["objects_found"].values.tolist() == with_a_crs["objects_found"].values.tolist()

@@ -62,7 +62,9 @@ def test_a_small_stratum_is_taken_whole_and_a_full_one_passes_its_points_on():
 
 
 def test_a_rare_class_beside_a_large_stratum_gets_a_warning():
-    assert has_note(sample(MAP, **GUESSES), "misses of 2", "stratum 4 stands for 13%")
+    assert has_note(
+        sample(MAP, **GUESSES), "area of 2 will be uncertain", "stratum 4 stands for 13%"
+    )
     assert not sample(MAP, size=4000).attrs["notes"]
 
 
@@ -86,7 +88,7 @@ def test_the_command_only_plans_without_an_output(here):
         ({"expected_accuracy": {0: 0.8}}, "no value for 1"),
         ({"target_area": {7: 0.1}}, "no pixel"),
         ({"target_area": {0: 0.1, 1: 0.1}}, "one class"),
-        ({"expected_share": {0: 0.1}}, "goes with --target-area"),
+        ({"expected_share": {0: 0.1}}, "only with --target-area"),
         ({"design": "simple", "allocation": "equal"}, "no strata"),
         ({"seed": -1}, "seed"),
     ],

@@ -140,7 +140,7 @@ def test_zones_and_strata_with_no_point_are_named():
     ) = 1, 2
     result = estimated(zones=tif("z.tif", zones))
     assert has_note(result, "No point lies in 2")
-    assert has_note(result, "lie in a zone but have no point there", "1 (1)")
+    assert has_note(result, "no point in some strata that lie in them", "1 (1)")
     assert np.isnan(result["area_ha"].sel(zone=2)).all()
 
 
@@ -296,13 +296,13 @@ def test_ground_that_one_map_lacks_is_left_out_of_both():
     for name in ("accuracy", "area"):
         assert result[name].values[:2] == pytest.approx(region[name].values[:2])
     assert "mapped_area_ha" not in result
-    assert has_note(result, "differ in their extent")
+    assert has_note(result, "cover different ground")
 
 
 def test_mapped_and_estimated_areas_share_the_unit_that_is_given():
     result = estimated(hectares_per_unit=0.09)
     assert result["mapped_area_ha"].values == pytest.approx(SIZES * 0.09)
-    assert has_note(result, "432 ha in all, and the map covers 48")
+    assert has_note(result, "432 ha in all, but the map covers 48")
 
 
 def test_a_typed_zone_may_vary_in_case_and_a_total_is_no_point():
@@ -355,7 +355,11 @@ def test_the_json_has_differences_and_units():
     ("more", "options", "message"),
     [
         ({"w": WEIGHTS * (np.arange(160) != 4)}, {"weight_field": "w"}, "above 0.*number 5"),
-        ({"w": WEIGHTS}, {"weight_field": "w", "strata_sizes": [1, 2, 3]}, "go together"),
+        (
+            {"w": WEIGHTS},
+            {"weight_field": "w", "strata_sizes": [1, 2, 3]},
+            "both --strata-sizes and --fpc, or neither",
+        ),
         ({"p": [None, *range(159)]}, {"cluster_field": "p"}, "number 1 in the samples has no plot"),
         ({"p": np.arange(160) % 9}, {"cluster_field": "p", "strata_field": "truth"}, "one stratum"),
         ({}, {"by": "zone"}, "needs --zones"),

@@ -203,7 +203,7 @@ def test_another_map_is_weighted_by_the_strata_that_were_drawn_from():
     assert has_note(result, "only a part of the map")
     assert "mapped_area_ha" not in result
     assert has_note(
-        estimate(**other, design="simple"), "other strata or sizes than they were drawn"
+        estimate(**other, design="simple"), "other strata or sizes than the points record"
     )
 
 
@@ -312,7 +312,7 @@ def test_an_edited_x_gets_a_note():
     columns, write = read(labelled("p.csv"))
     columns["x"][4] = float(columns["x"][4]) + 30
     result = estimate(samples=write("q.csv", columns), predicted="map.tif", field="reference")
-    assert has_note(result, f"x and y disagree for id {columns['id'][4]} ")
+    assert has_note(result, f"disagree with lon and lat for point id {columns['id'][4]} ")
 
 
 def test_ignoring_a_stratum_gives_what_it_does_for_points_that_record_no_design():
@@ -353,4 +353,6 @@ def test_a_zone_whose_estimated_size_is_far_from_its_true_one_gets_a_note():
     result = estimate(
         samples=labelled, predicted="map.tif", field="truth", zones=tif("z.tif", zones)
     )
-    assert has_note(result, "true size", f"3 ({points['weight'][:10].mean().item():.0%})")
+    assert has_note(
+        result, "add up to their size", f"3 ({points['weight'][:10].mean().item():.0%})"
+    )

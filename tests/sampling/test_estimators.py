@@ -145,20 +145,20 @@ def test_a_stratum_with_one_sample_has_no_variance():
     assert result["precision"].sel(statistic="se").values == pytest.approx(
         [0.25, np.nan], nan_ok=True
     )
-    assert has_note(result, "Stratum 2 has one sample")
+    assert has_note(result, "Stratum 2 has only one point")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"points": POINTS[:4]}, "Stratum 2 has no sample"),
-        ({"crs": None}, "--crs: the map's is EPSG:32633"),
+        ({"crs": None}, "--crs. The map's is EPSG:32633"),
         ({"crs": "EPSG:32632"}, "No point of s.csv lies on the map"),
         ({"crs": "nonsense"}, "is not a CRS"),
         ({"field": "cover"}, "columns 'cover'"),
         ({"points": [(0, 0, "tree")]}, "neither codes nor class names: 'tree'"),
         ({"strata_sizes": [1, 2, 3]}, "3 strata sizes"),
-        ({"strata_sizes": [0.7, 0.3], "fpc": True}, "more samples than its size"),
+        ({"strata_sizes": [0.7, 0.3], "fpc": True}, "more points than its size"),
         ({"strata_sizes": [1, -2]}, "must not be negative"),
     ],
 )

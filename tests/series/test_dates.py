@@ -85,7 +85,9 @@ def test_a_year_that_lacks_a_tile_is_told_of(here):
     (here / "years" / "2003" / "01.tif").unlink()
     assert run_json("change", "years")["series"]["left_out_pixels"] == 32 * 28
     (here / "years" / "2001" / "01.tif").unlink()
-    assert has_note(segeval.change("years"), "Some ground of 2002, 2004 lies beyond 2001")
+    assert has_note(
+        segeval.change("years"), "Some ground of 2002, 2004 lies beyond the first map, 2001"
+    )
 
 
 def test_a_file_with_no_date_is_named(here):

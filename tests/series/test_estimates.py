@@ -105,7 +105,7 @@ def test_each_year_keeps_the_first_maps_strata(truths):
     flags = "--legend", "legend.csv", "--legend-level", "level1", "--tolerance", 1
     document = check_each_year(*flags, alone=("--strata", "years/2001.tif"))
     assert [own["pixels"]["reference_nodata"] for own in document["maps"]] == [15, 15, 14]
-    assert any("stratified by the classes of 2001" in note for note in document["notes"])
+    assert any("taken to be the classes of 2001" in note for note in document["notes"])
 
 
 @pytest.mark.parametrize("flags", [("--design", "simple"), ("--strata", "years/2001.tif")])
@@ -187,7 +187,7 @@ def test_points_drawn_from_a_later_map_stop(truths):
         ),
         (
             ("--field", "ref_2001,ref_2003,ref_2002"),
-            "2002 would be judged by the labels in 'ref_2003'",
+            "2002 would be scored against the labels in the column 'ref_2003'",
         ),
         (("--field", "ref_2001,ref_2002,other"), "At 2003: "),
         ((*FIELDS, "--baseline", "2001"), "--baseline does not go"),

@@ -213,7 +213,7 @@ def test_a_trajectory_that_is_large_in_one_place_is_counted_again():
     with tuned(window_shape=(20, 50), least_task_pixels=1, most_trajectories=50):
         result = segeval.change(by_date(stack), as_is=True)
     assert listed(result) == {(0, 1, 0, 1): 1001}
-    assert has_note(result, "surely the largest")
+    assert has_note(result, "fewer of the largest are listed")
 
 
 def test_a_level_equals_a_run_on_recoded_maps(here, small_windows):

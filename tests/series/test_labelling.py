@@ -99,7 +99,7 @@ def test_a_sample_by_zone_is_weighted_as_it_was_drawn(map):
         own, theirs = (each[name].sel(statistic=["value", "se"]) for each in (ours, stated))
         np.testing.assert_allclose(own, theirs, rtol=1e-5, atol=1e-5)
     np.testing.assert_allclose(ours["area"].sel(statistic="value").sum("label"), [3000, 1800])
-    assert not has_note(ours, "no point there")
+    assert not has_note(ours, "no point in some strata")
 
 
 def test_points_that_were_drawn_by_zone_with_the_second_layout_still_read(map):
@@ -218,7 +218,7 @@ def test_the_majority_counts_and_a_decision_settles_a_tie(votes):
         (2, False),
         (8, False),
     ]
-    assert any("majority stands against it at 1 point (id 8" in own for own in document["notes"])
+    assert any("interpreters' majority at 1 point (id 8" in own for own in document["notes"])
     assert pd.read_csv("t/disputed-points.csv")["label"].tolist() == [
         "Pine",
         "Wheat",
