@@ -96,6 +96,13 @@ def test_every_class_is_named_and_no_name_overlaps_another(draw, classes, tmp_pa
     assert (boxes[1:, 1] <= boxes[:-1, 0] + 0.5).all()
 
 
+def test_long_names_that_differ_only_in_the_middle_are_told_apart_in_a_key(ax):
+    reference = np.tile([0, 1], (8, 4))
+    maps = {f"experiments/a-long-name-of-a-run-{k}/predicted": reference for k in "abc"}
+    plot.differences(segeval.count(reference=reference, predicted=maps), ax=ax)
+    assert texts(ax.get_legend().get_texts())[:2] == [f"…f-a-run-{k}/predicted" for k in "bc"]
+
+
 def test_class_ice_follows_its_definition(counts, ax):
     plot.class_ice(counts, ax=ax)
     cells = confusion_matrix(*pair("smooth"))

@@ -53,6 +53,15 @@ def test_each_confusion_is_marked_exactly_where_it_lies():
         assert all((mark == wanted[int(name)]).all() for name, *_, mark in found)
 
 
+def test_pixels_with_no_class_are_marked_and_those_that_are_not_scored_are_not():
+    truth, guess = np.ones((8, 8), np.uint8), np.ones((8, 6), np.uint8)
+    truth[0], truth[7], guess[[0, 3, 7]] = 9, 2, [[9], [9], [2]]
+    scene = tif("p.tif", guess), "--reference", tif("r.tif", truth), "--ignore", 9, "--tile", 8
+    report(*scene, "--missing", "drop")
+    ((_, pixels, _, mark),) = confusion(0, 2)
+    assert (pixels, np.argwhere(mark).tolist()) == (6, [[3, col] for col in range(6)])
+
+
 def test_one_wrong_pixel_is_marked_in_a_picture_that_is_shrunk(tune):
     tune(window_shape=(100, 1000))
     truth = np.zeros((1000, 1100), np.uint8)

@@ -14,6 +14,8 @@ _MARKERS = "os^Dv"
 
 
 def matching_chart(entries: Sequence[Entry]) -> Chart:
+    names = style.literals([entry.name for entry in entries])
+
     def draw(ax: Axes) -> None:
         lines: list[tuple[Artist, str]] = []
         for number, entry in enumerate(entries):
@@ -26,7 +28,7 @@ def matching_chart(entries: Sequence[Entry]) -> Chart:
                     marker=marker,
                     markersize=4,
                 )
-                lines.append((line, style.literal(entry.name)))
+                lines.append((line, names[number]))
                 ax.set_xticks(matching.thresholds)
         ax.set(ylim=(-0.02, 1.02), xlabel="IoU that a match must be over")
         ax.set_ylabel("Found / (found + missed + false)")

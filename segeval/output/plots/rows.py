@@ -244,19 +244,20 @@ def differences_chart(result: Result, metric: str | None = None) -> Chart:
     if not len(shown):
         raise InputError(f"{metric} is undefined for these maps, and so is its difference.")
     rows, labels = np.arange(len(shown)), [names[k] for k in shown.tolist()]
+    baseline, *of_maps = style.literals([entry.name for entry in (result.base, *maps)])
     said = f"{interval_title(method)}s over {method.describe_blocks()}"
     said = f"{said}, and the runs" if result.models else said
     said = said if method.blocks >= FEWEST_BLOCKS else "Too few blocks for intervals"
 
     def draw(ax: Axes) -> None:
         entries: list[tuple[Artist, str]] = []
-        for index, entry in enumerate(maps):
+        for index, name in enumerate(of_maps):
             value, low, high, thin = table[index, shown].T
             y = rows + (index - (len(maps) - 1) / 2) * 0.7 / len(maps)
             colour, marker = series_colour(index), "osD^v"[index % 5]
             style.interval_lines(ax, y, low, high, thin, color=colour, linewidth=1.3)
             (points,) = ax.plot(value, y, marker, color=colour, ms=5 if len(rows) <= 20 else 3.5)
-            entries.append((points, style.literal(entry.name)))
+            entries.append((points, name))
         ax.axvline(0, color=style.INK, linewidth=0.8)
         if by_class:
             style.class_rows(ax, labels, [colours[k] for k in shown.tolist()])
@@ -266,7 +267,7 @@ def differences_chart(result: Result, metric: str | None = None) -> Chart:
         ax.locator_params("x", nbins=6)
         ax.tick_params("x", labeltop=len(rows) > 40)
         what = f" in {phrase(metric)}" if metric else ""
-        ax.set_xlabel(f"Difference{what} from {style.literal(result.base.name)}")
+        ax.set_xlabel(f"Difference{what} from {baseline}")
         style.frame(ax, said, "x")
         style.key(ax, entries + style.thin_key(table[:, shown, 3]), 2)
 

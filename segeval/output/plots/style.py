@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -84,6 +85,14 @@ def literal(name: object, most: int = 32) -> str:
     if len(text) > most:
         text = f"{text[: most - 9]}…{text[-8:]}"
     return text.replace("$", r"\$")
+
+
+def literals(names: Sequence[str]) -> list[str]:
+    """As `literal`. If that would make some alike, the start that they all share is cut."""
+    if len(set(labels := list(map(literal, names)))) == len(labels):
+        return labels
+    shared = len(commonprefix(list(names)))  # noqa: RUF071  # these are names, not paths
+    return [literal(f"…{name[max(shared - 8, 0) :]}") for name in names]
 
 
 def labels_of(classes: Classes, positions: Iterable[int]) -> tuple[list[str], list[str]]:

@@ -87,7 +87,8 @@ def confusion_blocks(
     is_kept.flat[np.argsort(-cells, axis=None, kind="stable")[: _MOST_CELLS // len(data.maps)]] = 1
 
     own = data.rows(view.map)
-    own = own.where((own["reference"] >= 0) & is_kept[own["reference"].clip(0), own["predicted"]])
+    own = own.where(own["reference"] >= 0)
+    own = own.where(is_kept[own["reference"], own["predicted"]])
     top = largest_of_each("cell", own, units, size, _UNITS_OF_A_CELL)
     marks, shown = _Marks(), list[Picture]()
     missing = "Only the best map has pictures here. A report of this one alone would have them."

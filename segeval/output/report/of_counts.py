@@ -170,7 +170,7 @@ def counts_report(analysis: Analysis) -> Report:
             _on_intervals(analysis, evaluation.first),
             *map(aside, describe_widths_of(evaluation)),
         ],
-        "Objects": list(_objects(entries)),
+        "Objects": list(_objects(entries, best[0])),
         "Classes": [explain_class_metrics(), *each_of(entries, classes, best[0])],
         "Confusion matrix": [] if data.is_multilabel else each_map(matrix),
     }
@@ -204,9 +204,11 @@ def counts_report(analysis: Analysis) -> Report:
             account_table(data.pixels, "Pixels" if data.grains[0] == 1 else "Blocks")
         ]
     if len(best) < len(entries):
-        whose = "Only it has charts" if charted else "A report of so many maps has no charts"
         sections["Leaderboard"].append(
-            aside(f"Below, the best map is shown in full, and the others are folded. {whose}.")
+            aside(
+                "Below, the best map comes first, and the others are folded. For all the charts "
+                "and pictures of one map, make a report of it alone."
+            )
         )
     sections["Reproduce"] = list(reproduce_counts(data, settings))
     crs = describe_crs("The reference is", (image.grid.crs for image in data.layout.images))
@@ -243,13 +245,15 @@ def _level_blocks(level: Result) -> list[Block]:
     return [*blocks, *each_of(level.entries, of_map)]
 
 
-def _objects(entries: Sequence[Entry]) -> Iterator[Block]:
-    if shown := [entry for entry in entries if entry.matching]:
+def _objects(entries: Sequence[Entry], best: str) -> Iterator[Block]:
+    if not (shown := [entry for entry in entries if entry.matching]):
+        return
+    if len(shown) <= _MOST_MAPS_WITH_CHARTS:
         from segeval.output.plots.matching import matching_chart
 
         yield figure("Object accuracy against the threshold", matching_chart, shown)
-        yield aside("The objects of all classes are counted together.")
-        yield from each_of(entries, matching_table)
+    yield aside("The objects of all classes are counted together.")
+    yield from each_of(entries, matching_table, best)
 
 
 def _verdicts(
