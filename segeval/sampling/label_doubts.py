@@ -260,9 +260,7 @@ def gap_doubts(reading: SampleReading) -> Iterator[Doubt]:
             "ground would score too well."
         )
         as_class = (
-            "--predicted-nodata none"
-            if map.sizes.pixels
-            else "those points a class of their own in --predicted-field"
+            "--predicted-nodata none" if map.sizes.pixels else "those points a class of their own"
         )
         readings = (
             Reading("that ground is no part of the study", "--missing drop", reading.headline),

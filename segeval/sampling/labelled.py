@@ -55,8 +55,8 @@ _MOST_GAPS_LOOKED_AT = 100
 _NOT_SCANNED = Note(
     "only the points' blocks",
     "The sizes of the strata are known, so the map on the server is read only at the points.",
-    "The estimates cover the ground that those sizes describe, and only the classes that occur at "
-    "the points.",
+    "The estimates cover the ground that those sizes describe, which may be only a part of the "
+    "map. They may lack a class that lies at no point.",
 )
 # In order of precedence.
 _LEFT_OUT = {

@@ -156,8 +156,8 @@ def choose_frame(
         frame = drawn_frame(samples, map, notes)
     elif weights and not _follow(weights, frame.strata):
         text = (
-            "The weights are not one for each of the map's classes, so the sample is taken as one "
-            "stratum."
+            "The weights do not show the map's classes to be the strata, so the sample is taken as "
+            "one stratum."
         )
         notes.append(Note("one stratum", text, f"If it has several, name them with {STRATUM}."))
         frame = frame.whole()
@@ -301,8 +301,8 @@ def _pixel_areas(
         "and with --hectares-per-unit all points of a stratum stand for the same area."
     )
     remedy = (
-        "Drop --strata-sizes to take the sizes from the map, or give --drawn area if every hectare "
-        "had the same chance."
+        "Drop --hectares-per-unit and --strata-sizes to take the areas from the map, or give "
+        "--drawn area if every hectare had the same chance."
     )
     notes.append(Note("unequal pixels", text, remedy))
     return None

@@ -127,7 +127,7 @@ def _class_notes(data: CountData, whole: Formulas) -> Iterator[Note]:
         yield Note(
             "never predicted",
             f"Never predicted, and so without a precision: {listing(names[never])}. The mean "
-            "precision ICE leaves such classes out, so it is too high.",
+            "precision ICE leaves such classes out, so it may look too good.",
         )
     absent = (reference + predicted == 0) & whole.in_mean
     if data.legend.absent_as_zero and absent.any():
