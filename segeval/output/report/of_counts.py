@@ -190,7 +190,7 @@ def counts_report(analysis: Analysis) -> Report:
             sections[f"By {units.by}"] = each_map(listed)
         if units.by == "zone":
             sections["By zone"][:0] = _zone_map(first_view, units, evaluation)
-    sections["Comparison"] = list(_comparison(comparison, analysis)) if comparison else []
+    sections["Comparison"] = list(_comparison(comparison)) if comparison else []
     sections["Precision-recall"] = each_of(entries, curves, best[0])
     sections["From place to place"] = [prose("A matrix alone cannot say where its errors lie.")]
     if data.runs:
@@ -308,7 +308,7 @@ def _on_intervals(analysis: Analysis, entry: Entry) -> Block:
     )
 
 
-def _comparison(result: Result, analysis: Analysis) -> Iterator[Block]:
+def _comparison(result: Result) -> Iterator[Block]:
     if has_many(result):
         yield _all_against_baseline(result)
     if len(result.contenders) <= _MOST_MAPS_WITH_CHARTS:
