@@ -3,7 +3,9 @@
 Codes may be of another coding or release, the indices of unlike palettes, or the ids of objects.
 """
 
+import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -11,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from segeval.arrays import Column
-from segeval.checks.pair import Member, Pair, evenly, look_at
+from segeval.checks.pair import Member, Pair, evenly, look_at, look_window
 from segeval.doubts import Doubt, Headline, Reading
 from segeval.formats.base import Raster
 from segeval.formats.legends.codes import is_unclassified
 from segeval.formats.legends.load import load_recoding, retired_codes
-from segeval.inputs.decoder import GREY
+from segeval.inputs.decoder import GREY, stored_bands
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
 from segeval.model.legend import code_for_name
@@ -33,6 +35,8 @@ _BY_INDEX = "the indices are the classes", "--palette index"
 _ONE_BIT = b"\0\0\0\xff\xff\xff"  # GDAL gives a plain 1-bit TIFF this palette
 
 _LOOKS = 4
+_MOST_LABELS_UNDER_A_THRESHOLD = 32  # more values than this are taken for scores
+_TOPS_OF_SCORES = 100, 255, 1000, 10_000, 65_535
 # A picture of a few things may well have a class for each, so few ids need more evidence.
 _FEW_IDS, _MANY_IDS = 3, 8
 _BY_ID = Reading("they are ids", "--instances")
@@ -49,6 +53,31 @@ def lossy_doubts(pair: Pair) -> Iterator[Doubt]:
             )
             readings = as_amounts(pair.crosstab, member.side)[:1]
             yield Doubt("lossy", evidence, readings, pair.crosstab.headline)
+
+
+def threshold_doubts(pair: Pair) -> Iterator[Doubt]:
+    """A threshold for probabilities, on scores that are stored as whole numbers."""
+    for member in pair.members:
+        layers, side = pair.layers(member), member.side
+        cut, raster = layers[0].decoder.threshold, layers[0].raster
+        if cut is None or not 0 < cut < 1 or raster.scales or raster.dtype.kind not in "iu":
+            continue
+        looks = (_middle_of(layers[number].raster) for number in evenly(len(layers), _LOOKS))
+        values = np.unique(np.concatenate([own.ravel() for own in looks]))
+        if len(values := values[values != raster.nodata]) > _MOST_LABELS_UNDER_A_THRESHOLD:
+            full = next((top for top in _TOPS_OF_SCORES if values[-1] <= top), int(values[-1]))
+            evidence = (
+                f"{side.file} holds whole numbers from {values[0]:,} to {values[-1]:,}, so the "
+                f"threshold {cut:g} takes every value above 0 as the class."
+            )
+            flags = side.flag("threshold", math.ceil(cut * full))
+            yield Doubt("threshold", evidence, (Reading(f"they are scores out of {full}", flags),))
+
+
+def _middle_of(raster: Raster) -> Column:
+    """Its stored values, of which a threshold leaves no trace in the counts."""
+    with closing(raster.open()) as reader:
+        return stored_bands(reader.read(look_window(raster.grid.shape)), raster)
 
 
 def idle_ignore_doubts(pair: Pair) -> Iterator[Doubt]:

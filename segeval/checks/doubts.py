@@ -127,6 +127,7 @@ def _doubts(pair: Pair) -> Iterator[Doubt | None]:
         )
     yield palettes
     yield from codings.idle_ignore_doubts(pair)
+    yield from codings.threshold_doubts(pair)
     if not crosstab.is_of_dates and crosstab.under(crosstab.reference, NODATA):
         yield background_doubt(plan, crosstab.codes(crosstab.reference), crosstab)
     tags = list(tag_doubts(pair))

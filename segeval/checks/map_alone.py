@@ -75,7 +75,9 @@ def plan_one_map(request: Request, purpose: str) -> ScanPlan:
     plan.refuse_volumes("a sample of points")
     if len(request.maps) > 1 or (plan.many and not plan.has_mosaic):
         raise InputError(
-            f"{purpose} takes one map: a raster, or a folder of its georeferenced tiles."
+            f"{purpose} takes one map: a raster, or a folder of its georeferenced tiles. If the "
+            "folder holds years, draw the sample on one year's file, and give estimate's --field "
+            "a column for each year."
         )
     layer = plan.scenes[0].predicted[0]
     is_renamed = plan.declared and not (layer.decoder.recoding.pairs or covers_of(plan.legend))

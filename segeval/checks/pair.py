@@ -139,13 +139,16 @@ def evenly(count: int, most: int) -> list[int]:
     return sorted({(2 * step + 1) * count // (2 * most) for step in range(most if count else 0)})
 
 
-@contextmanager
-def look_at(scene: Scene, centre: tuple[int, ...] | None = None) -> Iterator[SceneWindow]:
-    """The pixels around a row and column of a scene, or around its middle."""
-    shape = scene.image.grid.shape
+def look_window(shape: tuple[int, int], centre: tuple[int, ...] | None = None) -> Window:
+    """The pixels around a row and column, or around the middle."""
     row, col = (
         max(min(at - _SIDE_OF_A_LOOK // 2, side - _SIDE_OF_A_LOOK), 0)
         for at, side in zip(centre or (shape[0] // 2, shape[1] // 2), shape, strict=True)
     )
+    return Window(row, col, _SIDE_OF_A_LOOK, _SIDE_OF_A_LOOK).within(shape)
+
+
+@contextmanager
+def look_at(scene: Scene, centre: tuple[int, ...] | None = None) -> Iterator[SceneWindow]:
     with closing(SceneReader(scene, Findings(), current_tuning())) as reader:
-        yield SceneWindow(reader, Window(row, col, _SIDE_OF_A_LOOK, _SIDE_OF_A_LOOK).within(shape))
+        yield SceneWindow(reader, look_window(scene.image.grid.shape, centre))

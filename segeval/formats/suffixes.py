@@ -43,7 +43,13 @@ def explain_not_a(path: StrPath, wanted: str) -> str | None:
     suffix = os.path.splitext(path)[1].lower()
     for suffixes, (kind, advice) in _KINDS.items():
         if suffix in suffixes.split() and kind != f"a {wanted}":
-            advice = advice if wanted == "raster" else f"Save the {wanted} as CSV or .xlsx."
+            advice = (
+                advice
+                if wanted == "raster"
+                else (
+                    f"Check that two files were not swapped, or save the {wanted} as CSV or .xlsx."
+                )
+            )
             return f"it is {kind}, and not a {wanted}. {advice}".strip()
     return None
 

@@ -235,7 +235,7 @@ def argmax_doubts(rasters: Sequence[Raster], role: Role) -> Iterator[Doubt]:
             f"scores. --{role}-band argmax would turn each band into a class."
         )
         readings = (
-            Reading("they are the slices of a volume", f"no --{role}-band"),
+            Reading("they are the slices of a volume", f"--{role}-band", verb="drop"),
             Reading("one of them is the map", f"--{role}-band N"),
         )
         yield Doubt("arg-max of labels", evidence, readings)

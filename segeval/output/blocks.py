@@ -68,11 +68,13 @@ class Folded(NamedTuple):
 
     Attributes:
         if_room: Whether they are printed anyway, unless a terminal's screen would overflow.
+        instead: What is printed if they are not.
     """
 
     summary: str
     blocks: Sequence[Block]
     if_room: bool = False
+    instead: Sequence[Block] = ()
 
 
 class Widget(NamedTuple):

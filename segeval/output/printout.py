@@ -33,7 +33,9 @@ class Printout(NamedTuple):
             yield from unfolded(self.blocks)
             return
         for at, block in enumerate(self.blocks):
-            inside = block.blocks if isinstance(block, Folded) and at in opened else [block]
+            inside: Sequence[Block] = [block]
+            if isinstance(block, Folded):
+                inside = block.blocks if at in opened else block.instead
             yield from (own for own in inside if not isinstance(own, Folded))
 
     def describe_the_rest(self, opened: Collection[int]) -> list[str]:

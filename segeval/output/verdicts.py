@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from segeval.output.words import (
+    class_name,
     in_a_sentence,
     named,
     p_in_a_sentence,
@@ -81,10 +82,9 @@ def explain_difference(entry: Entry, result: Result) -> list[str]:
             f"Of {result.method.describe_blocks()}, it is more accurate in {entry.wins.wins:,} "
             f"and less in {entry.wins.losses:,}."
         )
-    names = enumerate(result.classes.names)
     classes = [
-        (name, entry.less(base, ChosenMetric(result.overlap, k)))
-        for k, name in names
+        (class_name(result.classes, k), entry.less(base, ChosenMetric(result.overlap, k)))
+        for k in range(len(result.classes.codes))
         if result.classes.codes[k] or not (result.of_volumes or result.of_instances)
     ]
     overlap = phrase_in(result, result.overlap)

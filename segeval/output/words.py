@@ -18,7 +18,7 @@ from segeval.stats.scores import ChosenMetric, Score
 from segeval.text import and_listing, percent, plural
 
 if TYPE_CHECKING:
-    from segeval.results import Result
+    from segeval.results import Classes, Result
     from segeval.stats.reproducibility import AtLevel, LevelSpread
 
 ROUGH_MARK, TIE_MARK = "≈", "†"
@@ -82,12 +82,23 @@ def named(result: Result, metric: ChosenMetric) -> str:
     """As `phrase`, with any class, such as 'IoU of Car'."""
     if metric.position is None:
         return phrase_in(result, metric.name)
-    code, name = result.classes.codes[metric.position], result.classes.names[metric.position]
-    return f"{phrase_in(result, metric.name)} of {f'class {code}' if name == str(code) else name}"
+    return f"{phrase_in(result, metric.name)} of {class_name(result.classes, metric.position)}"
+
+
+def class_name(classes: Classes, position: int) -> str:
+    """Such as 'Car', or 'class 3' if it has no name."""
+    name = classes.names[position]
+    return f"class {name}" if name == str(classes.codes[position]) else name
 
 
 def titled(result: Result, metric: ChosenMetric) -> str:
-    return capitalised(named(result, metric))
+    return with_unit(capitalised(named(result, metric)), metric.name, result.distance_unit)
+
+
+def with_unit(header: str, metric: str, unit: str | None) -> str:
+    """A table may be pasted alone, so a distance's header has its unit."""
+    is_length = metric in METRICS and METRICS[metric].unit == "length"
+    return f"{header} ({unit})" if unit and is_length else header
 
 
 def capitalised(text: str) -> str:

@@ -439,8 +439,9 @@ class Result:
         if metric.name in self.first.scores:
             return
         needs = METRICS[metric.name].needs
-        alike = ", set alike in every run, and no --prevalence" if needs in MEASURES else ""
-        remedy = "" if needs == "confusion" else f" It needs {as_flag(needs)}{alike}."
+        remedy = "" if needs == "confusion" else f" Add {as_flag(needs)}."
+        if needs in MEASURES:
+            remedy += " If you did, leave out --prevalence, and give all saved runs the same flags."
         raise InputError(f"This result has no {metric.name}.{remedy}")
 
     @property

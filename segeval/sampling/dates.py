@@ -13,7 +13,7 @@ from segeval.doubts import Doubt, Reading
 from segeval.model.data import stack_along
 from segeval.model.markers import PREDICTED_NODATA
 from segeval.notes import Note
-from segeval.sampling.frames import Frame
+from segeval.sampling.frames import OTHER_STRATA, Frame
 from segeval.sampling.labelled import SampledMap
 from segeval.sampling.stratified_sample import PointColumns
 from segeval.text import distinct, listing, plural
@@ -100,6 +100,9 @@ def notes_by_date(by_date: Mapping[str, Sequence[Note]]) -> Iterator[Note]:
     for date, notes in by_date.items():
         for note in distinct(notes):
             dates_of.setdefault(note.kind, {}).setdefault(note, []).append(date)
+    # Points that were drawn on one date are bound to have other strata than the rest.
+    if sum(map(len, dates_of.get(OTHER_STRATA, {}).values())) < len(by_date):
+        dates_of.pop(OTHER_STRATA, None)
     for alike in dates_of.values():
         are_many = len(distinct(map(tuple, alike.values()))) > _MOST_DATES_NOTED_APART
         for note, dates in alike.items():

@@ -25,6 +25,7 @@ from segeval.notes import Note
 from segeval.sampling.labelled import SampledMap, as_groups
 from segeval.text import plural
 
+OTHER_STRATA = "recorded strata"  # the kind of a note
 WHOLE_MAP = "all"  # the one stratum of a simple random sample
 _MOST_PIXELS = 4_000_000
 
@@ -142,7 +143,7 @@ def drawn_frame(samples: Samples, map: SampledMap, notes: list[Note]) -> Frame:
         remedy = "If you drew them with a --predicted-recode, give that here too."
         if map.merges_classes or covers_of(map.legend):
             remedy = ""
-        notes.append(Note("recorded strata", text, remedy, scope=samples.name))
+        notes.append(Note(OTHER_STRATA, text, remedy, scope=samples.name))
     areas = np.array([point.pixel_hectares for point in samples.drawn]) if hectares else None
     are_classes = not (is_simple or is_elsewhere)
     return Frame(

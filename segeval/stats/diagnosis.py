@@ -15,7 +15,7 @@ from segeval.options.analysis import Weight
 from segeval.stats.code_doubts import code_doubt
 from segeval.stats.crosstab import Crosstab, are_few_scans
 from segeval.stats.curves import notes_by_unit
-from segeval.stats.formulas import Formulas
+from segeval.stats.formulas import Formulas, in_mean
 from segeval.stats.metrics import Prevalence, ScoredRows
 from segeval.stats.spatial import MEASURE, background_notes
 from segeval.text import and_listing, as_flag, listing, plural
@@ -126,9 +126,13 @@ def _class_notes(data: CountData, whole: Formulas) -> Iterator[Note]:
     if (never := (reference > 0) & (predicted == 0)).any():
         yield Note(
             "never predicted",
-            f"Never predicted, and so without a precision: {listing(names[never])}. The mean "
-            "precision ICE leaves such classes out, so it may look too good.",
+            f"Never predicted, and so without a precision: {listing(names[never])}. A mean "
+            "of the classes' precisions leaves them out, so it may look too good.",
         )
+    wanted = in_mean(data.classes, data.legend)
+    if (extra := wanted & ~np.asarray(whole.in_mean) & (predicted > 0)).any():
+        text = f"Means over classes leave out {listing(names[extra])}, which the reference lacks."
+        yield Note("only predicted", text, "To count such a class as 0, list it in a --legend.")
     absent = (reference + predicted == 0) & whole.in_mean
     if data.legend.absent_as_zero and absent.any():
         present = Formulas(whole.tally, whole.in_mean)

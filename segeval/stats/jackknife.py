@@ -158,6 +158,14 @@ class Blocks:
                 "For the intervals, ground that lies in several zones counts in the smallest only."
             )
             return [Note("overlapping blocks", text)]
+        images = len(self.units.layout.images)
+        is_cut = self.units.extent and 1 < images < FEWEST_BLOCKS and not self.are_independent
+        if self.enough and is_cut:
+            text = (
+                f"The intervals and tests rest on {blocks}, cut from only {images:,} images. So "
+                "they hold for these images, and say little about others."
+            )
+            return [Note("few images", text)]
         if self.enough:
             return []
         remedy = "A smaller --tile or --block" if self.units.layout.tile else "--tile N"

@@ -17,6 +17,7 @@ from tests.helpers import (
     patches,
     png,
     refusal,
+    run,
     run_json,
     spoiled,
     text,
@@ -489,3 +490,22 @@ def test_a_zone_keeps_the_classes_of_the_whole_reference():
     assert metrics(counts, by="zone")["mean_iou"][0] == pytest.approx(expected)
     in_zone = segeval.intervals(counts, by="zone")["mean_iou"].sel(statistic="value")
     assert in_zone[0] == pytest.approx(expected)
+
+
+def test_a_threshold_for_probabilities_on_scores_out_of_255_stops():
+    truth = patches(0, (64, 64), 2, 8)
+    scores = truth * 150 + np.random.default_rng(0).integers(0, 106, truth.shape)
+    line = "evaluate", png("s.png", scores), "--reference", png("t.png", truth)
+    assert "--predicted-threshold 128" in refusal(*line, "--predicted-threshold", 0.5)
+    assert run_json(*line, "--predicted-threshold", 128)["maps"][0]["overall"]["accuracy"] == 1
+    mask = "evaluate", png("m.png", truth * 255), "--reference", "t.png"
+    assert run_json(*mask, "--predicted-threshold", 0.5)["maps"][0]["overall"]["accuracy"] == 1
+
+
+def test_a_class_that_the_means_leave_out_is_named():
+    truth = patches(0, (64, 64), 3, 8)
+    guess = np.where(np.arange(64) < 2, 3, truth)
+    line = "evaluate", png("p.png", guess), "--reference", png("t.png", truth)
+    assert "Means over classes leave out 3, which the reference lacks" in run(*line).stderr
+    legend = text("l.csv", "code,name\n0,a\n1,b\n2,c\n3,d\n")
+    assert "Means over" not in run(*line, "--legend", legend).stderr

@@ -10,7 +10,7 @@ from benchmarks.simulations import blocks, sequences
 from segeval.model.counts import data_of
 from segeval.stats.comparison import holm
 from segeval.stats.jackknife import tiles_by_place
-from tests.helpers import at, has_note, png, run, run_json, tif
+from tests.helpers import at, has_note, patches, png, run, run_json, spoiled, tif
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -339,3 +339,10 @@ def test_touching_blocks_are_covered_where_independent_ones_are_not():
     )
     assert plain.coverage["mice"] < 0.9
     assert min(ours.coverage.values()) >= 1 - most(1 - blocks.LEAST_COVERAGE, 100)
+
+
+def test_squares_cut_from_a_few_images_are_said_to_hold_for_those_alone():
+    truth = [patches(seed, (64, 64)) for seed in range(6)]
+    guess = [spoiled(own, 0) for own in truth]
+    counts = segeval.count(reference=truth, predicted=guess, tile=16)
+    assert has_note(segeval.intervals(counts), "only 6 images")

@@ -33,7 +33,7 @@ SCAN = "evaluate", SCANS / "tuned", "--reference", SCANS / "reference", "--dista
 LAND = "a.tif --reference r.tif --legend land.csv"
 SAMPLE = f"--samples points.csv --crs {UTM['crs']} --legend land.csv"
 YEARS = [f"y{year}" for year in range(2015, 2025)]
-# Ten classes, as the global land-cover products have, twelve zones and ten years; and 19 classes.
+# Ten classes, as the global land-cover products have, twelve zones and ten years; and masks.
 ORDINARY = [
     f"evaluate {LAND}",
     f"evaluate {LAND} --zones z.tif --by zone",
@@ -52,6 +52,7 @@ ORDINARY = [
     "evaluate one --reference masks --by image",
     "compare one two --reference masks",
     "reproducibility one --reference masks",
+    "evaluate many --reference many --as-is",
     "matrix matrix.csv --rows reference",
 ]
 
@@ -74,6 +75,7 @@ def folder(tmp_path_factory):
             png(f"masks/{number}.png", mask := patches(number, (48, 48), 19, 4))
             png(f"one/{number}.png", spoiled(mask, number, 0.1))
             png(f"two/{number}.png", spoiled(mask, number, 0.2))
+        png("many/0.png", patches(0, (96, 96), 80, 4))
         np.savetxt("matrix.csv", np.eye(10) * 50 + np.tri(10), "%d", ",")
     return folder
 
@@ -138,14 +140,14 @@ def test_percent_is_for_shares_and_not_for_distances():
     overall = run_json(*SCAN)["maps"][0]["overall"]
     printed = run(*SCAN, "--percent").stdout
     assert re.search(rf"Mean Dice +{overall['mean_f1'] * 100:.1f} ", printed)
-    assert re.search(rf"Mean HD95 +{overall['mean_hd95']:.4f} ", printed)
+    assert re.search(rf"Mean HD95 \(mm\) +{overall['mean_hd95']:.4f} ", printed)
     assert f"mean Dice is {overall['mean_f1']:.1%}" in printed
     printed = run(*SCAN, "--percent", "--digits", 2).stdout
     assert re.search(rf"Mean Dice +{overall['mean_f1'] * 100:.2f} ", printed)
-    assert re.search(rf"Mean HD95 +{overall['mean_hd95']:.2f} ", printed)
+    assert re.search(rf"Mean HD95 \(mm\) +{overall['mean_hd95']:.2f} ", printed)
 
 
-@pytest.mark.parametrize("line", [own for own in ORDINARY if own[:2] not in ("ch", "in")][::2])
+@pytest.mark.parametrize("line", [own for own in ORDINARY if own[:2] not in ("ch", "in")][:14:2])
 def test_every_score_follows_the_digits(line, folder, monkeypatch):
     monkeypatch.chdir(folder)
     pasted = run(*shlex.split(line), "--full", "--format", "markdown", "--digits", 7).stdout

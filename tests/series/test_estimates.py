@@ -269,3 +269,13 @@ def test_dates_and_levels_read_back_from_netcdf(truths, here):
         "Wood",
         "Field",
     ]
+
+
+def test_points_drawn_on_one_date_need_no_note_on_the_strata_of_the_others(truths):
+    run("sample", "years/2001.tif", "--size", 200, "--output", "drawn.csv")
+    points = pd.read_csv("drawn.csv")
+    labels = {f"ref_{year}": points["stratum"] for year in (2001, 2002, 2003)}
+    points.assign(**labels).to_csv("drawn.csv", index=False)
+    assert "other strata" not in run("estimate", "years", "--samples", "drawn.csv", *FIELDS).stderr
+    alone = "years/2003.tif", "--samples", "drawn.csv", "--field", "ref_2003"
+    assert "other strata" in run("estimate", *alone).stderr

@@ -9,7 +9,7 @@ from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, Heading, Row, aside, folded, prose, table
 from segeval.output.views import series
 from segeval.output.views.parts import area_cell, class_cells, matrix_blocks
-from segeval.output.words import area_text
+from segeval.output.words import area_text, class_name
 from segeval.results import Entry, Result
 from segeval.results.series import Series
 from segeval.text import percent, plural
@@ -85,13 +85,16 @@ def describe_change(step: Entry) -> str:
     said = f"Of {whole} {unit}, {part} changed class ({percent(changed / total)})."
     if not changed:
         return said
-    cells, names = amounts(step)[0], step.classes.names
+    cells, _ = amounts(step)
     moved = cells - np.diag(cells.diagonal())
-    before, after = np.unravel_index(moved.argmax(), moved.shape)
+    before, after = (class_name(step.classes, k) for k in divmod(int(moved.argmax()), len(moved)))
     largest = _cell(moved.max(), total, unit).text
-    said += f" The largest change is from {names[before]} to {names[after]} ({largest} {unit})."
+    said += f" The largest change is from {before} to {after} ({largest} {unit})."
     return " ".join(
-        [said, *series.describe_net(names, cells.sum(axis=0) - cells.sum(axis=1), total, unit)]
+        [
+            said,
+            *series.describe_net(step.classes, cells.sum(axis=0) - cells.sum(axis=1), total, unit),
+        ]
     )
 
 

@@ -38,6 +38,7 @@ from segeval.output.words import (
     phrase_in,
     titled,
     with_position,
+    with_unit,
 )
 from segeval.results import Entry, Result
 from segeval.stats.registry import METRICS, WITH_INTERVALS, metric_names
@@ -138,7 +139,7 @@ def _cells(entry: Entry, result: Result, metric: ChosenMetric) -> Row:
 
 def _by_class(entry: Entry, result: Result, name: str) -> Block:
     labels = enumerate(zip(class_cells(result.classes), result.classes.codes, strict=True))
-    header = capitalised(phrase_in(result, name))
+    header = with_unit(capitalised(phrase_in(result, name)), name, result.distance_unit)
     is_of_instances = result.of_instances and name in MEASURE["objects"].metrics
     rows = (
         {header: label, **_cells(entry, result, ChosenMetric(name, k))}

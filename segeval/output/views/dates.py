@@ -17,7 +17,7 @@ from segeval.output.blocks import (
     prose,
     table,
 )
-from segeval.output.views.parts import amount_cell, class_cells, on_two_lines
+from segeval.output.views.parts import amount_cell, area_cell, class_cells, on_two_lines
 from segeval.output.views.samples import (
     Rounding,
     area_metric,
@@ -44,7 +44,10 @@ def layout(result: Result) -> Iterator[Block]:
 
 
 def level_layout(result: Result) -> Iterator[Block]:
-    yield from main_table(result, result.entries)
+    heading, accuracies, areas = main_table(result, result.entries)
+    yield from (heading, accuracies)
+    alone = _areas(result, result.entries, with_intervals=False)
+    yield Folded("The areas' intervals", [areas], if_room=True, instead=[alone])
     yield from by_zone(result)
     by_class = class_tables(result)
     yield from (
@@ -65,27 +68,42 @@ def describe_dates(result: Result) -> str:
 
 
 def main_table(result: Result, entries: Sequence[Entry]) -> Iterator[Block]:
-    """A row for each date, over all the ground or in one zone."""
-    area, labels = area_metric(result.first), class_cells(result.classes)
+    """Each date's accuracy and then its areas, over all the ground or in one zone."""
     metrics = result.shown_metrics(["accuracy", "mice", "tolerant_accuracy"])
-    total = np.nanmax([0, *(entry.scores.per_class[area].sum() for entry in entries)])
-    in_units = partial(rounded_area, total=total)
 
     def row(entry: Entry) -> list[Cell]:
         points = entry.account["scored"] if entry.scored is None else entry.scored
         scores = (_cell(entry, metric, score_rounding(metric.name, 3)) for metric in metrics)
-        areas = (_cell(entry, ChosenMetric(area, k), in_units) for k in _present(result))
-        return [Cell(entry.name), amount_cell(points), *scores, *areas]
+        return [Cell(entry.name), amount_cell(points), *scores]
 
     headers = ["Date", "Points", *(on_two_lines(titled(result, metric)) for metric in metrics)]
-    unit = "ha" if area == "area_ha" else "the strata's units"
-    about = f"Accuracy, and estimated area in {unit}, each with its {interval_title(result.method)}"
-    where = f", in {entries[0].unit_name}" if entries[0].place else ""
-    yield Heading(about)
-    yield DisplayTable(
-        [*headers, *(labels[k].text for k in _present(result))],
-        list(map(row, entries)),
-        caption=f"{about}{where}, from {describe_sample(result)}.",
+    yield Heading(f"Accuracy and estimated area, with {interval_title(result.method)}s")
+    caption = _caption("Accuracy", result, entries)
+    yield DisplayTable(headers, list(map(row, entries)), caption=caption)
+    yield _areas(result, entries)
+
+
+def _areas(result: Result, entries: Sequence[Entry], *, with_intervals: bool = True) -> Block:
+    area, labels, shown = area_metric(result.first), class_cells(result.classes), _present(result)
+    total = np.nanmax([0, *(entry.scores.per_class[area].sum() for entry in entries)])
+
+    def cell(entry: Entry, metric: ChosenMetric) -> Cell:
+        if with_intervals:
+            return _cell(entry, metric, partial(rounded_area, total=total))
+        return area_cell(entry.value(metric), total)
+
+    cells = [[cell(entry, ChosenMetric(area, k)) for k in shown] for entry in entries]
+    corner = "Area, ha" if area == "area_ha" else "Area, in the strata's units"
+    caption = _caption("Estimated area", result, entries)
+    areas = by_date(corner, result.dates, [labels[k] for k in shown], cells, caption)
+    return areas._replace(has_scores=False)
+
+
+def _caption(subject: str, result: Result, entries: Sequence[Entry]) -> str:
+    where = f" in {entries[0].unit_name}" if entries[0].place else ""
+    return (
+        f"{subject} by date{where}, with its {interval_title(result.method)}, from "
+        f"{describe_sample(result)}."
     )
 
 

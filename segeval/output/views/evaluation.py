@@ -181,8 +181,12 @@ def _class_tables(entry: Entry, result: Result) -> Iterator[tuple[str, Iterable[
     per_class = entry.scores.per_class
     measured = [] if result.metrics is not None else list(_measure_tables(entry, result))
     if metrics := result.shown_class_metrics(metric_names(per_class=True, group="main")):
+        # Scans are mostly background, which enters no mean and has no distances.
+        has_background = result.of_volumes and entry.classes.kind != "union"
+        shown = np.flatnonzero(entry.classes.codes) if has_background else None
+        of_pixels = class_table(entry, metrics, shown, result.distance_unit)
         is_second = measured and result.of_instances
-        yield "The pixels of each class" if is_second else "", [class_table(entry, metrics)]
+        yield "The pixels of each class" if is_second else "", [of_pixels]
     if result.metrics is not None:
         return
     if len(with_scores := np.flatnonzero(np.isfinite(per_class.get("baseline", np.nan)))):
@@ -204,7 +208,7 @@ def _measure_tables(entry: Entry, result: Result) -> Iterator[tuple[str, Iterabl
         elif measure.of_whole_images:
             shown = np.flatnonzero(np.isfinite([per_class[own] for own in names[:-1]]).any(axis=0))
         over_images = filter(per_class.__contains__, (f"{own}_over_images" for own in names))
-        yield "", [class_table(entry, [*names, *over_images], shown)]
+        yield "", [class_table(entry, [*names, *over_images], shown, result.distance_unit)]
         if measure.apart:
             yield "Split and merged objects", [class_table(entry, measure.apart, shown)]
 

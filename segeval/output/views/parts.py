@@ -22,8 +22,10 @@ from segeval.output.words import (
     rounded_area,
     rounded_score,
     title,
+    with_unit,
 )
 from segeval.results import Classes, Entry, Result
+from segeval.results.of_counts import MOST_CLASSES_UNASKED
 from segeval.stats.jackknife import Method
 from segeval.stats.registry import METRICS
 from segeval.stats.scores import Score
@@ -128,8 +130,14 @@ def class_cells(classes: Classes) -> list[Cell]:
     ]
 
 
-def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = None) -> Block:
-    """The classes at the positions `shown`, or by default those that are present."""
+def class_table(
+    entry: Entry, metrics: Sequence[str], shown: Column | None = None, unit: str | None = None
+) -> Block:
+    """The classes at the positions `shown`, or by default those that are present.
+
+    Args:
+        unit: That of distances.
+    """
 
     def cells(metric: str) -> list[Cell]:
         scores = entry.scores.of_classes(metric)
@@ -145,12 +153,17 @@ def class_table(entry: Entry, metrics: Sequence[str], shown: Column | None = Non
 
     columns = {title(entry.classes.kind): class_cells(entry.classes)}
     for metric in metrics:
-        header = "F1 (Dice)" if metric == "f1" else title(metric)
+        header = "F1 (Dice)" if metric == "f1" else with_unit(title(metric), metric, unit)
         columns[on_two_lines(header)] = cells(metric)
     positions = entry.classes.shown if shown is None else shown
     rows = ({header: own[k] for header, own in columns.items()} for k in positions)
     caption = f"{capitalised(and_listing(map(phrase, metrics)))} of {entry.name}"
-    return table(rows, sortable=True, caption=f"{caption}, by {entry.classes.kind}.")
+    return table(
+        rows,
+        sortable=True,
+        caption=f"{caption}, by {entry.classes.kind}.",
+        may_be_cut=len(positions) > MOST_CLASSES_UNASKED,
+    )
 
 
 def area_table(entry: Entry) -> Iterator[Block]:

@@ -7,7 +7,8 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, DisplayTable, Folded, Heading, Row, prose, table
 from segeval.output.views.parts import area_cell, class_cells
-from segeval.results import Result
+from segeval.output.words import class_name
+from segeval.results import Classes, Result
 from segeval.results.series import Series
 from segeval.text import percent, plural
 
@@ -29,7 +30,7 @@ def describe_series(result: Result, series: Series) -> Iterator[str]:
         share = percent(changed / total)
         yield f"Of {whole} {series.unit}, {part} changed class at some date ({share})."
         net = series.amounts[-1] - series.amounts[0]
-        yield from describe_net(result.classes.names, net, total, series.unit)
+        yield from describe_net(result.classes, net, total, series.unit)
     else:
         yield f"No pixel has a class at all {len(result.dates)} dates."
     if left_out := series.totals["left_out_pixels"]:
@@ -37,15 +38,18 @@ def describe_series(result: Result, series: Series) -> Iterator[str]:
         yield f"Left out, as some date gives them no class: {plural(left_out, 'pixel')} ({share})."
 
 
-def describe_net(names: Sequence[str], net: Column, total: float, unit: str) -> Iterator[str]:
+def describe_net(classes: Classes, net: Column, total: float, unit: str) -> Iterator[str]:
     """The classes that grew and shrank most, if any did."""
     if net.max() > total * 1e-12:
         grew, shrank = (
             area_cell(own, total if unit == "ha" else np.inf, "+").text
             for own in (net.max(), net.min())
         )
-        winner, loser = names[int(net.argmax())], names[int(net.argmin())]
-        yield f"{winner} grew most ({grew} {unit}), and {loser} shrank most ({shrank} {unit})."
+        winner, loser = (class_name(classes, int(k)) for k in (net.argmax(), net.argmin()))
+        yield (
+            f"In all, {winner} grew most ({grew} {unit}), and {loser} shrank most "
+            f"({shrank} {unit})."
+        )
 
 
 def by_date(
@@ -54,7 +58,7 @@ def by_date(
     labels: Sequence[Cell],
     cells: Sequence[Sequence[Cell]],
     caption: str,
-) -> Block:
+) -> DisplayTable:
     """`cells` are by date and label. The dates run across, unless they are many."""
     if len(dates) <= max(_MOST_DATES_ACROSS, len(labels)):
         rows = [[label, *own] for label, *own in zip(labels, *cells, strict=True)]

@@ -1,6 +1,7 @@
 """Tables with captions, to paste: GitHub-flavoured Markdown, or LaTeX that needs no package."""
 
 import html
+import math
 import re
 import textwrap
 from collections import Counter
@@ -18,6 +19,7 @@ from segeval.text import printable
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
 _LIST_ITEM = re.compile(r"^(\d*)([-+.)])(?= |$)")
 _MOST_ROWS, _MOST_COLUMNS = 40, 25  # a tabular cannot break across pages
+_WIDEST_PLAIN_NUMBER, _MOST_WIDE_COLUMNS = 15, 6  # wider cells hold an interval too
 _MOST_LEVEL_HEADERS = 12  # more stand upright, as in a paper's table of classes
 _LINE_WIDTH = 70  # characters
 _MOST_FLOATS = 12  # LaTeX stops if too many wait for a page
@@ -144,11 +146,16 @@ def _as_comment(*lines: str) -> str:
 
 
 def _tabulars(block: DisplayTable) -> Iterator[str]:
-    columns = range(len(block.headers))
+    """Parts that fit a page, and that need not shrink until they cannot be read."""
+    columns = range(1, len(block.headers))
+    numbers = (row[n].text for row in block.rows for n in columns if n not in block.words)
+    is_wide = max(map(len, numbers), default=0) > _WIDEST_PLAIN_NUMBER
+    parts = math.ceil(len(columns) / (_MOST_WIDE_COLUMNS if is_wide else _MOST_COLUMNS))
+    each = math.ceil(len(columns) / parts) if columns else 1
     for top in range(0, len(block.rows), _MOST_ROWS):
         page = block._replace(rows=block.rows[top : top + _MOST_ROWS])
-        for left in range(1, max(len(columns), 2), _MOST_COLUMNS):
-            yield _tabular(page, [0, *columns[left:][:_MOST_COLUMNS]])
+        for left in range(0, len(columns) or 1, each):
+            yield _tabular(page, [0, *columns[left : left + each]])
 
 
 def _tabular(block: DisplayTable, columns: Sequence[int]) -> str:
