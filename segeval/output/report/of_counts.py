@@ -48,7 +48,7 @@ from segeval.output.report.places import (
 from segeval.output.report.provenance import reproduce_counts
 from segeval.output.report.worst_units import Photos, Pictures
 from segeval.output.verdicts import explain_accuracy, explain_difference, explain_scores
-from segeval.output.views.comparison import _all_against_baseline, against_baseline, describe_tests
+from segeval.output.views.comparison import against_baseline, all_against_baseline, describe_tests
 from segeval.output.views.evaluation import (
     class_tables,
     headlines,
@@ -310,7 +310,7 @@ def _on_intervals(analysis: Analysis, entry: Entry) -> Block:
 
 def _comparison(result: Result) -> Iterator[Block]:
     if has_many(result):
-        yield _all_against_baseline(result)
+        yield all_against_baseline(result)
     if len(result.contenders) <= _MOST_MAPS_WITH_CHARTS:
         from segeval.output.plots.rows import differences_chart
 

@@ -50,7 +50,7 @@ from segeval.text import distinct, plural
 def layout(result: Result) -> Iterator[Block]:
     yield from leaderboard(result)
     if is_brief := has_many(result):
-        yield _all_against_baseline(result)
+        yield all_against_baseline(result)
     for entry in result.challengers:
         heading = Heading(f"{entry.name} against the baseline, {result.base.name}")
         if not is_brief:
@@ -157,7 +157,7 @@ def _score_cell(entry: Entry, metric: ChosenMetric) -> Cell:
     return value_cell(metric.name, entry.value(metric))
 
 
-def _all_against_baseline(result: Result) -> Block:
+def all_against_baseline(result: Result) -> Block:
     base, lead = result.base, result.lead_metric
     header = f"{titled(result, lead)}\nagainst {base.name}"
     return table(
