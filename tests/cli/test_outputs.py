@@ -373,5 +373,5 @@ def test_inspect_shows_each_file_and_how_two_would_meet():
     shown = run(
         "inspect", tif("r.tif", [[1, 0]], nodata=0), tif("p.tif", [[0.5, 1, 1]], "f4")
     ).stdout
-    assert all(words in shown for words in ("EPSG:32633", "Nodata", "fractions", "share a lattice"))
+    assert all(words in shown for words in ("EPSG:32633", "Nodata", "fractions", "pixels line up"))
     assert "no such file" in refusal("inspect", "gone.tif")

@@ -81,7 +81,7 @@ def test_every_output_says_that_it_rests_on_few_groups(here):
             assert "on the same 120 images in 4 groups" in words(verb, "run.nc", *more)
     assert run_json("evaluate", "run.nc")["maps"][0]["intervals"]["groups"] == 4
     assert run_json("compare", "run.nc")["groups"] == 4
-    assert "Without --block" in run_json("evaluate", "run.nc", "--block", "group")["notes"][0]
+    assert "Leave out --block" in run_json("evaluate", "run.nc", "--block", "group")["notes"][0]
 
 
 def test_serial_images_get_the_variance_of_the_manual():

@@ -72,7 +72,7 @@ def test_a_gate_passes_only_if_the_whole_range_does():
     (low, _), result = ends()
     command = *command_for(SAMPLES, "third.tif"), "--fail-if"
     inside = (low + result["balanced_accuracy"][0].item()) / 2
-    assert "known only as" in refusal(*command, f"balanced_accuracy<{inside}")
+    assert "known only to lie from" in refusal(*command, f"balanced_accuracy<{inside}")
     run(*command, f"balanced_accuracy<{low - 0.01}")
 
 

@@ -195,7 +195,7 @@ def test_zones_as_blocks_give_shared_ground_to_the_smallest():
     plain = count(**zones(provinces), objects=True)
     found = segeval.intervals(nested, block="zone")
     assert found.attrs["blocks"] == 12
-    assert has_note(found, "Blocks cannot overlap")
+    assert has_note(found, "counts in the smallest only")
     xr.testing.assert_allclose(found, segeval.intervals(plain, block="zone"))
 
 

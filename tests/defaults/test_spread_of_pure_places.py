@@ -72,7 +72,7 @@ def test_it_is_named_as_the_worst_place_in_tables_and_the_report(here):
     assert (level["metrics"]["accuracy"]["min"], level["worst"][0]["accuracy"]) == (0, 0)
     assert level["worst"][0]["expected_accuracy"] == pytest.approx((guess[truth == 1] == 1).mean())
     printed = words(*line, "--report", "r.html")
-    assert "mix of classes is row 1, col 2, with accuracy 0.000" in printed
+    assert "is row 1, col 2 (45.14916° N, 15.01018° E), with accuracy 0.000" in printed
     assert "MICE uses 63 of 64" in printed
     assert "accuracy, mean IoU and mean F1 use 64." in printed
     assert "row 1, col 2: accuracy 0.000" in (here / "r.html").read_text("utf-8")

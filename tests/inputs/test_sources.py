@@ -65,7 +65,7 @@ def test_each_map_may_have_its_own_threshold():
 @pytest.mark.parametrize(
     ("own", "words"),
     [
-        (["nothing", "band=1"], "names no one map"),
+        (["nothing", "band=1"], "exactly one map"),
         (["esa", "colour=1"], "KEY=VALUE"),
         (["esri", "band=1"], "twice"),
     ],

@@ -206,9 +206,11 @@ def test_a_tile_that_is_named_has_its_latitude_and_longitude():
     latitude, longitude = to_degrees.transform(worst["x"], worst["y"])
     assert (worst["lat"], worst["lon"]) == pytest.approx((latitude, longitude))
     said = f"{worst['unit']} ({latitude:.5f}° N, {longitude:.5f}° E)"
+    assert said in run("reproducibility", *line, "--format", "markdown").stdout
     for verb, *more in (
         ["reproducibility"],
         ["evaluate", "--by", "tile"],
         ["compare", PAIR[0], "--baseline", "smooth", "--by", "tile"],
     ):
-        assert said in run(verb, *line, *more, "--format", "markdown").stdout
+        rows = " ".join(run(verb, *line, *more).stdout.split())
+        assert f"{worst['unit']} {latitude:.5f} {longitude:.5f}" in rows

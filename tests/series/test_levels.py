@@ -84,7 +84,7 @@ def test_other_measures_stay_with_the_classes(scored):
         "evaluate", *scored, *LEVELS, "--objects", "--metrics", "iou:Oak,mean_object_f1"
     )
     assert "objects_found" not in document["maps"][0]["legend_levels"][0]["per_class"]
-    assert any("metrics of the matrix alone" in note for note in document["notes"])
+    assert any("there are no boundary, object" in note for note in document["notes"])
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_a_zone_of_few_blocks_has_values_only(inputs):
     value, *others = result["accuracy"].sel(map="a", zone=2).values
     assert value == (spoiled(TRUTH, 0) == TRUTH)[ZONES == 2].mean()
     assert np.isnan(others).all()
-    assert has_note(result, "these zones have fewer: 2")
+    assert has_note(result, "which need 10 blocks each: 2")
 
 
 def test_the_json_of_zones_has_matrices_intervals_and_differences(inputs):

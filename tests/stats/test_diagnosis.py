@@ -40,7 +40,7 @@ def test_a_correct_but_poor_map_sets_off_no_diagnosis(seed, classes, rate, lopsi
     if lopsided:
         truth = np.where(patches(seed + 1, truth.shape, 10, 2) > 0, 0, truth)
     notes = scored(truth, spoiled(truth, seed + 2, rate, classes)).attrs["notes"]
-    assert [note for note in notes if "--" in note] == []
+    assert [note for note in notes if "--" in note and "Means over" not in note] == []
 
 
 def test_always_predicting_the_rare_class_is_no_recoding():

@@ -180,7 +180,7 @@ def test_json_has_the_keys_of_a_flag_only_when_it_is_given():
         ("mice:3", "of all classes together"),
         ("iou:Car", "No one class is 'Car'"),
         ("prevalence:3", "does not say that a map is better"),
-        ("mean_auprc", "needs --scores"),
+        ("mean_auprc", "Add --scores"),
     ],
 )
 @pytest.mark.parametrize("verb", ["evaluate", "reproducibility"])

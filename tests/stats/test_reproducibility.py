@@ -120,7 +120,7 @@ def test_too_few_units_or_one_class_give_undefined_values_with_a_reason():
     assert few["level"].values.tolist() == ["image"]
     assert few["mice"].sel(statistic="sd").notnull().all()
     assert few["mice"].sel(statistic="prevalence_share").isnull().all()
-    assert has_note(few, "below 30", "image (4)")
+    assert has_note(few, "needs 30 places", "4 images")
     plain = np.ones((200, 200), np.uint8)
     pure = reproducibility(count(reference=plain, predicted=plain))
     assert pure["mice"].drop_sel(statistic="used").isnull().all()

@@ -112,7 +112,7 @@ def test_the_leaderboard_the_gate_and_models_take_them():
     assert "--boundary-width 2, --boundary-tolerance 1, --min-object 1." in printed
     run(*line, "--fail-if", "objects_false:1>5", code=3)
     run(*line, "--fail-if", "tolerant_accuracy<-0.05")
-    assert "It needs --boundary" in refusal("compare", *FOLDERS, "--fail-if", "mean_boundary_iou<0")
+    assert "Add --boundary" in refusal("compare", *FOLDERS, "--fail-if", "mean_boundary_iou<0")
     (model,) = run_json("evaluate", *FOLDERS, *FLAGS, "--model", "all=[ms]*")["models"]
     expected = segeval.metrics(count())["mean_boundary_iou"].mean().item()
     assert model["overall"]["mean_boundary_iou"]["value"] == pytest.approx(expected)

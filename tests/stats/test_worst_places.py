@@ -39,6 +39,8 @@ def test_false_objects_on_empty_ground_are_not_hidden_by_the_spread():
     line = "reproducibility", *scene(truth=truth, guess=guess), "--extents", 16
     share = (100 + 16) / (truth != guess).sum()
     assert run_json(*line)["maps"][0]["levels"][0]["left_out_errors"] == {
+        "lat": pytest.approx(45.15, abs=0.02),  # where the scene lies
+        "lon": pytest.approx(15.01, abs=0.02),
         "share": pytest.approx(share),
         "unit": "row 8, col 1",
         "accuracy": pytest.approx(1 - 100 / 256),

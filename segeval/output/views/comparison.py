@@ -25,7 +25,7 @@ from segeval.output.views.parts import (
 from segeval.output.views.units import (
     MOST_LISTED,
     WHERE_THE_REST_IS,
-    place_names,
+    tile_positions,
     unit_metrics,
     units_of,
 )
@@ -199,12 +199,12 @@ def _largest_losses(entry: Entry, result: Result) -> Iterator[Block]:
     columns = {m: m.values(gaps) for m in unit_metrics(result, HEADLINES)}
     shown = order[:MOST_LISTED]
     rows = (
-        {"Difference in": name}
+        {"Difference in": units.name(number), **position}
         | {
             on_two_lines(titled(result, metric)): value_cell(metric.name, own[number], "+")
             for metric, own in columns.items()
         }
-        for number, name in zip(shown, place_names(units, shown), strict=True)
+        for number, position in zip(shown, tile_positions(units, shown), strict=True)
     )
     caption = f"Where {entry.name} loses most to {result.base.name}."
     yield table(rows, sortable=True, caption=caption, may_be_cut=True)

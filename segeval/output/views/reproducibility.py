@@ -14,6 +14,7 @@ from segeval.output.views.parts import (
     score_cell,
     value_cell,
 )
+from segeval.output.views.units import position_cells
 from segeval.output.words import (
     capitalised,
     describe_left_out,
@@ -237,7 +238,7 @@ def _worst(level: LevelSpread, result: Result) -> Iterator[Block]:
 
 def _centre(unit: WorstUnit, level: LevelSpread) -> dict[str, str]:
     if all(math.isfinite(own.lat) for own in level.worst):
-        return {"Latitude": f"{unit.lat:.5f}", "Longitude": f"{unit.lon:.5f}"}
+        return position_cells(unit.lat, unit.lon)
     return {"x": f"{unit.x:.9g}", "y": f"{unit.y:.9g}"} if level.extent else {}
 
 

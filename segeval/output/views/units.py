@@ -1,5 +1,6 @@
 """The scores of each tile, image, zone or group."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ from segeval.output.views.parts import (
     on_two_lines,
     value_cell,
 )
-from segeval.output.words import interval_title, named, rounded_score, title, titled, with_position
+from segeval.output.words import interval_title, named, rounded_score, title, titled
 from segeval.results import Entry, Result, UnitEntries
 from segeval.stats.scores import HEADLINES, ChosenMetric
 from segeval.text import distinct, plural
@@ -31,11 +32,12 @@ def unit_table(
     metrics: Mapping[str, Column],
     hectares: Column | None = None,
     names_of: Mapping[str, str] | None = None,
+    positions: Sequence[Row] = (),
 ) -> Block:
     """`metrics` go by their titles. Those that `names_of` lacks are taken to be shares."""
     metric_of = (names_of or {}).get
     rows = (
-        {title(by): name, "Scored": amount_cell(scored[at])}
+        {title(by): name, **(positions[at] if positions else {}), "Scored": amount_cell(scored[at])}
         | ({} if hectares is None else {"Area,\nha": area_cell(hectares[at], hectares.max())})
         | {
             on_two_lines(header): value_cell(metric_of(header, "accuracy"), values[at])
@@ -46,12 +48,16 @@ def unit_table(
     return table(rows, sortable=True, caption=f"Scores by {by}.", may_be_cut=True)
 
 
-def place_names(units: Units, numbers: Column) -> list[str]:
-    """A tile's row and column cannot be looked up on a map, so its position goes with them."""
-    names = map(units.name, numbers)
-    if units.by != "tile":
-        return list(names)
-    return list(map(with_position, names, *units.positions(numbers).tolist()))
+def position_cells(latitude: float, longitude: float) -> dict[str, str]:
+    cells = {"Latitude": latitude, "Longitude": longitude}
+    return {header: "-" if math.isnan(own) else f"{own:.5f}" for header, own in cells.items()}
+
+
+def tile_positions(units: Units, numbers: Column) -> list[dict[str, str]]:
+    """A tile's row and column cannot be looked up on a map, so its position goes beside them."""
+    if units.by == "tile" and np.isfinite(found := units.positions(numbers)).any():
+        return list(map(position_cells, *found.tolist()))
+    return [{}] * len(numbers)
 
 
 def unit_metrics(result: Result, usual: Iterable[str]) -> Sequence[ChosenMetric]:
@@ -78,11 +84,12 @@ def all_units(entry: Entry, result: Result) -> Iterator[Block]:
     metrics = {titled(result, own): own for own in unit_metrics(result, HEADLINES)}
     yield unit_table(
         units.by,
-        map(Cell, place_names(units, shown)),
+        (Cell(units.name(number)) for number in shown),
         pixels[shown],
         {header: metric.values(values)[shown] for header, metric in metrics.items()},
         values["reference_area_ha"][shown].sum(axis=1) if "reference_area_ha" in values else None,
         {header: metric.name for header, metric in metrics.items()},
+        tile_positions(units, shown),
     )
     lines = [f"The worst by {named(result, lead)} come first."] if is_sorted else []
     if len(shown) < len(order):
