@@ -214,3 +214,10 @@ def test_a_tile_that_is_named_has_its_latitude_and_longitude():
     ):
         rows = " ".join(run(verb, *line, *more).stdout.split())
         assert f"{worst['unit']} {latitude:.5f} {longitude:.5f}" in rows
+
+
+def test_an_estimate_judges_the_first_map_too_when_another_is_the_baseline():
+    line = "estimate", PAIR[0], SCENE / "speckled.tif", *POINTS, "--baseline", "speckled"
+    printed = run(*line, "--metrics", "accuracy,recall").stdout
+    assert "smooth against the baseline, speckled" in printed
+    assert re.search(r"^Recall +Baseline", printed, re.M)

@@ -28,9 +28,8 @@ _MOST_CELLS = 12_000
 _MOST_BYTES_OF_PICTURES, _MOST_PIXELS_READ = 4_000_000, 2**28
 _MOST_UNITS_READ, _MOST_UNITS_FETCHED = 400, 10
 
-_Marks = dict[
-    tuple[int, int], tuple[int, str]
-]  # by cell and unit: a picture's number, and the mark
+# By cell and unit: a picture's number, and the mark.
+_Marks = dict[tuple[int, int], tuple[int, str]]
 
 
 def shaded_matrix(

@@ -278,9 +278,8 @@ def _best_maps(result: Result) -> list[str]:
     """Those that get pictures and charts, with the best first. Of many, that is one."""
     lead = result.lead_metric
     scores = [entry.value(lead) * METRICS[lead.name].better for entry in result.entries]
-    best = np.argsort(np.negative(scores), kind="stable")[
-        : 1 if len(scores) > MOST_SHOWN_IN_FULL else None
-    ]
+    order = np.argsort(np.negative(scores), kind="stable")
+    best = order[:1] if len(order) > MOST_SHOWN_IN_FULL else order
     return [result.entries[number].name for number in best]
 
 

@@ -55,7 +55,7 @@ def layout(result: Result) -> Iterator[Block]:
         heading = Heading(f"{entry.name} against the baseline, {result.base.name}")
         if not is_brief:
             yield heading._replace(lines=[" ".join(explain_difference(entry, result))])
-            yield from _differences(entry, result, fold=True)
+            yield from differences(entry, result, fold=True, if_room=len(result.challengers) > 1)
         elif entry.units:
             yield from (heading, *_by_unit(entry, result))
     if result.models and not is_brief:
@@ -80,18 +80,25 @@ def describe_tests(result: Result) -> Iterator[str]:
 
 def against_baseline(entry: Entry, result: Result) -> Iterator[Block]:
     yield Heading(f"{entry.name} against the baseline, {result.base.name}")
-    yield from _differences(entry, result, fold=False)
+    yield from differences(entry, result)
 
 
-def _differences(entry: Entry, result: Result, *, fold: bool) -> Iterator[Block]:
-    """With `fold`, the classes stand in the open only if the user chose metrics for them."""
-    overall = overall_differences(entry, result)
-    is_one_of_several = fold and len(result.challengers) > 1 and result.metrics is None
-    yield from folded("The differences", overall, if_room=True) if is_one_of_several else overall
+def differences(
+    entry: Entry, result: Result, *, fold: bool = False, if_room: bool = False
+) -> Iterator[Block]:
+    """The tables of one map against the baseline. Those of metrics that the user chose never fold.
+
+    Args:
+        fold: Whether to fold all but the overall differences.
+        if_room: Whether even those give way to other tables.
+    """
+    overall = _overall_differences(entry, result)
+    is_spared = if_room and result.metrics is None
+    yield from folded("The differences", overall, if_room=True) if is_spared else overall
     compared = distinct(result.overlap if name == "iou" else name for name in COMPARED_PER_CLASS)
     by_class = [_by_class(entry, result, name) for name in result.shown_class_metrics(compared)]
     if fold and result.metrics is None:
-        yield from folded("The differences by class", by_class, if_room=not is_one_of_several)
+        yield from folded("The differences by class", by_class, if_room=not is_spared)
     else:
         yield from by_class
     if unions := result.unions:
@@ -121,7 +128,7 @@ def _differences(entry: Entry, result: Result, *, fold: bool) -> Iterator[Block]
         yield from folded("The largest wins and losses", [wins]) if fold else [wins]
 
 
-def overall_differences(entry: Entry, result: Result) -> Iterator[Block]:
+def _overall_differences(entry: Entry, result: Result) -> Iterator[Block]:
     if main := result.shown_metrics(metric_names(MAIN_OVERALL, WITH_INTERVALS)):
         rows = ({"": titled(result, metric), **_cells(entry, result, metric)} for metric in main)
         yield table(rows, caption=f"{entry.name} against the baseline, {result.base.name}.")

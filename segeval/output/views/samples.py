@@ -10,7 +10,7 @@ import numpy as np
 from segeval.arrays import Column
 from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Row, folded, prose, table
 from segeval.output.verdicts import explain_accuracy, explain_difference
-from segeval.output.views.comparison import against_baseline, overall_differences
+from segeval.output.views.comparison import against_baseline, differences
 from segeval.output.views.parts import (
     amount_cell,
     area_cell,
@@ -52,12 +52,11 @@ def layout(result: Result) -> Iterator[Block]:
     """Of several maps, the first is the one that the sample was drawn for."""
     first, *others = result.entries
     yield from _of_map(first, result)
-    for entry in others:
-        verdict = " ".join(explain_difference(entry, result)) if entry.differences else ""
-        yield Heading(f"{entry.name} against {result.base.name}", [verdict])
-        yield from folded("The differences", overall_differences(entry, result), if_room=True)
-        details = [*_of_map(entry, result), *against_baseline(entry, result)]
-        yield from folded("Each map's own tables", details)
+    for entry in result.challengers:
+        verdict = " ".join(explain_difference(entry, result))
+        yield Heading(f"{entry.name} against the baseline, {result.base.name}", [verdict])
+        yield from differences(entry, result, fold=True, if_room=True)
+    yield from folded("Each map's own tables", (b for own in others for b in _of_map(own, result)))
     agreement = list(interpreters(result))
     yield from agreement[:1]
     yield from folded("The disputed points", agreement[1:], if_room=True)
