@@ -177,7 +177,7 @@ def test_python_prints_as_the_command_does(here):
 
 
 def test_a_score_is_marked_only_where_its_interval_would_mislead():
-    rows = ["1,1"] * 824 + ["2,2"] * 90 + ["2,1"] * 10
+    rows = ["1,1"] * 824 + ["2,2"] * 3 + ["2,1"] * 3
     table = text("s.csv", "\n".join(["map,truth", *rows]))
     line = "estimate", "--samples", table, "--field", "truth", "--predicted-field", "map"
     line += "--strata-sizes", "9000,1000"

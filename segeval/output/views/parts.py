@@ -43,6 +43,7 @@ def is_rough(metric: str, score: Score, method: Method) -> bool:
     a multiple of the standard error, which a few blocks or points do not show.
     """
     is_symmetric = math.isclose(score.value - score.low, score.high - score.value, abs_tol=1e-12)
+    is_symmetric &= not math.isclose(score.value, 0.5)  # where every interval of a share is
     is_length = metric in METRICS and METRICS[metric].unit == "length"
     return score.thin and (
         method.interval == "wald" or is_symmetric or is_length or math.isnan(score.low)
@@ -99,7 +100,8 @@ def value_and_interval(
     on_page, in_text = (rounded_score(metric, score, places, sign) for places in (3, 4))
     value = Cell(in_text.value, float(score.value), (on_page.value, ""))
     return (
-        marked(value, is_rough(metric, score, method)),
+        # A difference, which has a sign, always has a symmetric interval.
+        marked(value, score.thin if sign else is_rough(metric, score, method)),
         Cell(in_text.span(), score.low, (on_page.span(), "")),
     )
 

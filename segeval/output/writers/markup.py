@@ -135,7 +135,7 @@ def _latex_parts(printout: Printout) -> Iterator[str]:
                     caption = _as_latex(block.caption) + " Continued." * (number > 0)
                     yield (
                         f"\\begin{{table}}[htbp]\n\\centering\n\\caption{{{caption}}}\n"
-                        f"\\label{{tab:{label}}}\n{tabular}\n\\end{{table}}"
+                        f"\\label{{tab:{label}}}\n\\smallskip\n{tabular}\n\\end{{table}}"
                     )
     yield from map(_as_comment, printout.describe_the_rest(printout.optional))
 
