@@ -112,6 +112,16 @@ def unfolded(blocks: Iterable[Block]) -> Iterator[Block]:
         yield from unfolded(block.blocks) if isinstance(block, Folded) else [block]
 
 
+def without_repeated_captions(blocks: Iterable[Block]) -> Iterator[Block]:
+    """For a format that shows captions: a remark on a table goes if its caption says the same."""
+    caption = ""
+    for block in blocks:
+        if isinstance(block, DisplayTable):
+            caption = block.caption
+        if not (isinstance(block, Paragraph) and " ".join(block.lines) in caption):
+            yield block
+
+
 def cells_in(blocks: Iterable[Block]) -> Iterator[Cell]:
     tables = (block for block in unfolded(blocks) if isinstance(block, DisplayTable))
     return (cell for each in tables for row in each.rows for cell in row)

@@ -221,3 +221,10 @@ def test_an_estimate_judges_the_first_map_too_when_another_is_the_baseline():
     printed = run(*line, "--metrics", "accuracy,recall").stdout
     assert "smooth against the baseline, speckled" in printed
     assert re.search(r"^Recall +Baseline", printed, re.M)
+
+
+def test_a_remark_that_a_caption_makes_is_not_repeated_beside_it(here):
+    line = "compare", MASKS / "fine", *FOLDERS
+    pasted = run(*line, "--format", "markdown", "--report", "r.html").stdout
+    for shown in (run(*line).stdout, pasted, (here / "r.html").read_text("utf-8")):
+        assert " ".join(shown.split()).count("column has its IoU") == 1

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from segeval.output.blocks import Block, DisplayTable, Sections
+from segeval.output.blocks import Block, DisplayTable, Sections, without_repeated_captions
 from segeval.output.views.parts import with_footnotes
 from segeval.output.words import TIE_MARK
 from segeval.paths import without_secrets
@@ -17,7 +17,11 @@ from segeval.text import printable
 
 def render(title: str, subtitle: str, sections: Sections, colours: Mapping[int, str]) -> str:
     """The page, without the sections that are empty."""
-    filled = {name: [*with_footnotes(blocks)] for name, blocks in sections.items() if blocks}
+    filled = {
+        name: [*with_footnotes(without_repeated_captions(blocks))]
+        for name, blocks in sections.items()
+        if blocks
+    }
     stored: dict[Markup, int] = {}
 
     def store(value: object) -> int:
@@ -36,7 +40,7 @@ def fragment(blocks: Iterable[Block], colours: Mapping[int, str]) -> str:
     """Blocks for a notebook's cell, which has no script to sort a table."""
     plain = [
         block._replace(sortable=False) if isinstance(block, DisplayTable) else block
-        for block in with_footnotes(blocks)
+        for block in with_footnotes(without_repeated_captions(blocks))
     ]
     return _template("notebook.html").render(blocks=plain, colours=colours)
 

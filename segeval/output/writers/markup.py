@@ -10,7 +10,15 @@ from typing import TextIO
 
 from tabulate import tabulate
 
-from segeval.output.blocks import Block, Cell, DisplayTable, Heading, Paragraph, cells_in
+from segeval.output.blocks import (
+    Block,
+    Cell,
+    DisplayTable,
+    Heading,
+    Paragraph,
+    cells_in,
+    without_repeated_captions,
+)
 from segeval.output.printout import IN_PERCENT, Printout
 from segeval.output.views.parts import marks_in
 from segeval.output.words import ROUGH_MEANING, TIE_MARK
@@ -60,12 +68,8 @@ _ESCAPES = str.maketrans(
 
 def _with_captions(printout: Printout) -> Iterator[Block]:
     """Each caption also explains its table's marks, so that the table can be pasted alone."""
-    caption = ""
-    for block in printout.shown(printout.optional):
-        if isinstance(block, Paragraph) and " ".join(block.lines) in caption:
-            continue  # the caption has just said it
+    for block in without_repeated_captions(printout.shown(printout.optional)):
         if isinstance(block, DisplayTable):
-            caption = block.caption
             is_rough = any(cell.is_rough for cell in cells_in([block]))
             said = [block.caption, *[IN_PERCENT] * (printout.is_in_percent and block.has_scores)]
             block = block._replace(
