@@ -97,8 +97,7 @@ def titled(result: Result, metric: ChosenMetric) -> str:
 
 def with_unit(header: str, metric: str, unit: str | None) -> str:
     """A table may be pasted alone, so a distance's header has its unit."""
-    is_length = metric in METRICS and METRICS[metric].unit == "length"
-    return f"{header} ({unit})" if unit and is_length else header
+    return f"{header} ({unit})" if unit and is_length(metric) else header
 
 
 def capitalised(text: str) -> str:
@@ -228,6 +227,10 @@ def _rounded_ends(
 
 def is_count(metric: str) -> bool:
     return metric in METRICS and METRICS[metric].unit == "count"
+
+
+def is_length(metric: str) -> bool:
+    return metric in METRICS and METRICS[metric].unit == "length"
 
 
 def metric_text(metric: str, value: Any, places: int = 4, sign: str = "") -> str:

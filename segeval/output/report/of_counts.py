@@ -62,7 +62,8 @@ from segeval.output.views.leaderboard import (
     leaderboard_table,
 )
 from segeval.output.views.parts import describe_widths_of
-from segeval.output.views.reproducibility import explain_places, explain_runs, side_by_side
+from segeval.output.views.reproducibility import side_by_side
+from segeval.output.views.spread_verdicts import explain_places, explain_runs
 from segeval.output.views.units import all_units, unit_metrics
 from segeval.output.words import interval_title, titled
 from segeval.results import Entry, Result

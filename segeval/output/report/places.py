@@ -11,11 +11,13 @@ from segeval.output.report import exact_matrix, figure
 from segeval.output.views.leaderboard import describe_method, model_tables
 from segeval.output.views.reproducibility import (
     deviation_tables,
+    other_levels,
+    spread_tables,
+)
+from segeval.output.views.spread_verdicts import (
     explain_prevalence,
     explain_steadiness,
     leading_level,
-    other_levels,
-    spread_tables,
 )
 from segeval.output.views.units import unit_intervals, unit_metrics, unit_table, units_of
 from segeval.output.words import named, titled
@@ -57,8 +59,8 @@ def worst_first(view: MapView, units: Units, result: Result) -> Iterator[Block]:
         Cell(name, lines=(name, "; ".join(own)))
         for name, own in zip(map(units.name, numbers[listed]), remarks, strict=True)
     )
-    metrics = {titled(result, m): m.values(level.in_occupied(m))[listed] for m in shown}
-    yield unit_table(units.by, names, pixels[listed], metrics)
+    metrics = {m: m.values(level.in_occupied(m))[listed] for m in shown}
+    yield unit_table(result, units.by, names, pixels[listed], metrics)
     if not np.isin(numbers[listed], mixed).all():
         yield aside(
             "A place has no fair MICE if it holds nearly one class only, or has few scored pixels. "

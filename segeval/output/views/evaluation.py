@@ -61,18 +61,20 @@ def _of_several(result: Result) -> Iterator[Block]:
     if is_by_subset:
         yield maps_by_subset(result)
     for entry in result.entries:
-        own = [*all_units(entry, result)]
+        heading = Heading(_title(entry, result))
+        if entry.units and not is_by_subset:
+            yield from (heading, *all_units(entry, result))
         is_summed_up = entry.name in in_models or (is_brief and not in_models)
-        if own and not is_by_subset:
-            yield from (Heading(_title(entry, result)), *own)
-            own = []
         if not is_summed_up:
-            tables = *headlines([entry], result), *class_tables(entry, result)
-            tables += *_matching(entry, result), *own
-            footer = prose(*_footer(entry, result))
-            yield from folded(
-                "Each map's own tables", [Heading(_title(entry, result)), *tables, footer]
-            )
+            own = [
+                heading,
+                *headlines([entry], result),
+                *class_tables(entry, result),
+                *_matching(entry, result),
+                *(all_units(entry, result) if is_by_subset else ()),
+                prose(*_footer(entry, result)),
+            ]
+            yield from folded("Each map's own tables", own)
     if in_models and not is_brief:
         runs = model_tables(result)
         yield from folded("Each model's runs", runs, if_room=True) if result.ranks else runs

@@ -18,6 +18,7 @@ from segeval.output.words import (
     area_text,
     capitalised,
     is_count,
+    is_length,
     phrase,
     rounded_area,
     rounded_score,
@@ -27,7 +28,6 @@ from segeval.output.words import (
 from segeval.results import Classes, Entry, Result
 from segeval.results.of_counts import MOST_CLASSES_UNASKED
 from segeval.stats.jackknife import Method
-from segeval.stats.registry import METRICS
 from segeval.stats.scores import Score
 from segeval.text import and_listing
 
@@ -42,12 +42,11 @@ def is_rough(metric: str, score: Score, method: Method) -> bool:
     The default intervals of shares allow for scarce evidence, and hold in simulations. Others are
     a multiple of the standard error, which a few blocks or points do not show.
     """
+    if not score.thin:
+        return False
     is_symmetric = math.isclose(score.value - score.low, score.high - score.value, abs_tol=1e-12)
     is_symmetric &= not math.isclose(score.value, 0.5)  # where every interval of a share is
-    is_length = metric in METRICS and METRICS[metric].unit == "length"
-    return score.thin and (
-        method.interval == "wald" or is_symmetric or is_length or math.isnan(score.low)
-    )
+    return method.interval == "wald" or is_symmetric or is_length(metric) or math.isnan(score.low)
 
 
 def score_cell(metric: str, score: Score, method: Method, sign: str = "") -> Cell:

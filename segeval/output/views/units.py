@@ -26,22 +26,21 @@ WHERE_THE_REST_IS = "--format csv or --tables gives them all."
 
 
 def unit_table(
+    result: Result,
     by: str,
     names: Iterable[Cell],
     scored: Column,
-    metrics: Mapping[str, Column],
+    metrics: Mapping[ChosenMetric, Column],
     hectares: Column | None = None,
-    names_of: Mapping[str, str] | None = None,
     positions: Sequence[Row] = (),
 ) -> Block:
-    """`metrics` go by their titles. Those that `names_of` lacks are taken to be shares."""
-    metric_of = (names_of or {}).get
+    headers = {metric: on_two_lines(titled(result, metric)) for metric in metrics}
     rows = (
         {title(by): name, **(positions[at] if positions else {}), "Scored": amount_cell(scored[at])}
         | ({} if hectares is None else {"Area,\nha": area_cell(hectares[at], hectares.max())})
         | {
-            on_two_lines(header): value_cell(metric_of(header, "accuracy"), values[at])
-            for header, values in metrics.items()
+            headers[metric]: value_cell(metric.name, values[at])
+            for metric, values in metrics.items()
         }
         for at, name in enumerate(names)
     )
@@ -81,14 +80,13 @@ def all_units(entry: Entry, result: Result) -> Iterator[Block]:
     if units.by == "tile":
         order = order[pixels[order] > 0]
     shown = order if is_subset else order[:MOST_LISTED]
-    metrics = {titled(result, own): own for own in unit_metrics(result, HEADLINES)}
     yield unit_table(
+        result,
         units.by,
         (Cell(units.name(number)) for number in shown),
         pixels[shown],
-        {header: metric.values(values)[shown] for header, metric in metrics.items()},
+        {metric: metric.values(values)[shown] for metric in unit_metrics(result, HEADLINES)},
         values["reference_area_ha"][shown].sum(axis=1) if "reference_area_ha" in values else None,
-        {header: metric.name for header, metric in metrics.items()},
         tile_positions(units, shown),
     )
     lines = [f"The worst by {named(result, lead)} come first."] if is_sorted else []
