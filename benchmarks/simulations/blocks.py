@@ -14,7 +14,8 @@ import segeval
 from benchmarks.patches import class_edges, classify, smooth_field
 from benchmarks.simulations.truth import true_metrics
 from segeval.model.counts import data_of
-from segeval.stats.block_intervals import DIFFERENCE_STATISTICS, Jackknife, Model
+from segeval.stats.jackknife.intervals import Jackknife
+from segeval.stats.jackknife.models import DIFFERENCE_STATISTICS, Model
 
 METRICS = ("mice", "accuracy", "balanced_accuracy", "mean_iou")
 GOOD, WORSE = 0.95, 0.93  # the correlation of a map's field with the reference's

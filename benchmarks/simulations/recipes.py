@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from benchmarks.simulations.populations import counts_of
 from segeval.model.counts import data_of
-from segeval.stats.block_intervals import DIFFERENCE_STATISTICS, Jackknife, Model
+from segeval.stats.jackknife.intervals import Jackknife
+from segeval.stats.jackknife.models import DIFFERENCE_STATISTICS, Model
 
 MOST_FALSE_ALARMS = 0.06
 BETWEEN_RUNS, BETWEEN_TILES = 0.15, 0.5  # standard deviations of the share's logit

@@ -17,7 +17,8 @@ from benchmarks.simulations.populations import counts_of
 from benchmarks.simulations.recipes import rerun
 from benchmarks.simulations.truth import true_metrics
 from segeval.model.counts import data_of
-from segeval.stats.block_intervals import DIFFERENCE_STATISTICS, Jackknife, Model
+from segeval.stats.jackknife.intervals import Jackknife
+from segeval.stats.jackknife.models import DIFFERENCE_STATISTICS, Model
 
 MOST_FALSE_ALARMS, MOST_ON_A_LEADERBOARD, MOST_WIDENING = 0.08, 0.06, 1.10
 LENGTHS = 12, 15, 20, 25, 30, 100  # of the sequences that are tried

@@ -16,14 +16,6 @@ from segeval.model.unions import of_unions
 from segeval.notes import without_notes
 from segeval.options import takes
 from segeval.options.analysis import By, IntervalOptions, MetricsOptions, SpreadOptions
-from segeval.stats.block_intervals import (
-    DIFFERENCE_STATISTICS,
-    MODEL_STATISTICS,
-    Jackknife,
-    Model,
-    find_runs,
-    model_notes,
-)
 from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets
 from segeval.stats.curves import Curve, Ranking, check_scored, curve_notes, pooled_curves
 from segeval.stats.datasets import (
@@ -41,6 +33,14 @@ from segeval.stats.diagnosis import (
     rescaling_notes,
     unit_notes,
     unweighted_notes,
+)
+from segeval.stats.jackknife.intervals import Jackknife
+from segeval.stats.jackknife.models import (
+    DIFFERENCE_STATISTICS,
+    MODEL_STATISTICS,
+    Model,
+    find_runs,
+    model_notes,
 )
 from segeval.stats.metrics import metric_values, over_images, weight_for
 from segeval.stats.proportions import STATISTICS

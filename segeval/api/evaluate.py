@@ -33,7 +33,6 @@ from segeval.output.writers.sheets import write_tables
 from segeval.paths import StrPath
 from segeval.results import Entry, Ranks, Result, UnitEntries
 from segeval.results.of_counts import Analysis
-from segeval.stats.block_intervals import MODEL_STATISTICS
 from segeval.stats.comparison import Standing
 from segeval.stats.datasets import (
     class_coords,
@@ -44,6 +43,7 @@ from segeval.stats.datasets import (
     with_unions,
     with_whole,
 )
+from segeval.stats.jackknife.models import MODEL_STATISTICS
 from segeval.stats.proportions import STATISTICS
 from segeval.stats.registry import METRICS, MetricValues
 from segeval.stats.scores import Score, Scores

@@ -22,19 +22,19 @@ from segeval.notes import Note, as_texts
 from segeval.options import changed, filled
 from segeval.options.analysis import AnalysisOptions, By, IntervalKind, Weight
 from segeval.results import NO_MATRIX, Classes, Entry, Matching, Matrix, Ranks, Result, UnitEntries
-from segeval.stats.block_intervals import (
+from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets, rare_classes, standings
+from segeval.stats.curves import Ranking, curve_notes, pooled_curves, scores_by_unit
+from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
+from segeval.stats.jackknife import Blocks, Method
+from segeval.stats.jackknife.intervals import Jackknife
+from segeval.stats.jackknife.models import (
     DIFFERENCE_STATISTICS,
     MODEL_STATISTICS,
-    Jackknife,
     Model,
     RunsByModel,
     find_runs,
     model_notes,
 )
-from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets, rare_classes, standings
-from segeval.stats.curves import Ranking, curve_notes, pooled_curves, scores_by_unit
-from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
-from segeval.stats.jackknife import Blocks, Method
 from segeval.stats.metrics import metric_values, over_images, weight_for
 from segeval.stats.proportions import MEANS, STATISTICS
 from segeval.stats.registry import METRICS, MetricValues

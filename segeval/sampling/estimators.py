@@ -24,7 +24,6 @@ from segeval.sampling.intervals import PointIntervals, intervals_of, without_noi
 from segeval.sampling.regions import Regions
 from segeval.sampling.stratified_sample import StratifiedSample
 from segeval.sampling.survey import Survey, Weights
-from segeval.stats.block_intervals import DIFFERENCE_STATISTICS
 from segeval.stats.comparison import adjust_p_values
 from segeval.stats.datasets import (
     class_coords,
@@ -33,6 +32,7 @@ from segeval.stats.datasets import (
 )
 from segeval.stats.diagnosis import paradox
 from segeval.stats.formulas import ratio, ratio_or_zero
+from segeval.stats.jackknife.models import DIFFERENCE_STATISTICS
 from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS, around
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.student import t_p_value

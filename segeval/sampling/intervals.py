@@ -18,8 +18,8 @@ from segeval.arrays import Column, Floats
 from segeval.options.analysis import Interval
 from segeval.sampling.linearisation import IN_REFERENCE, ClassCases, Influences, cases_by_class
 from segeval.sampling.survey import Survey, Weights
-from segeval.stats.block_intervals import BlockIntervals, wilson_ends
 from segeval.stats.formulas import Formulas, Tally, in_mean, ratio, ratio_or_zero
+from segeval.stats.jackknife.intervals import BlockIntervals, wilson_ends
 from segeval.stats.proportions import (
     CLASS_PROPORTIONS,
     COMMISSION,

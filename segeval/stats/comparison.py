@@ -15,14 +15,9 @@ from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.notes import Note
 from segeval.options.analysis import By, Weight
-from segeval.stats.block_intervals import (
-    DIFFERENCE_STATISTICS,
-    SERIAL_IMAGES,
-    Jackknife,
-    Model,
-    RunsByModel,
-)
 from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks
+from segeval.stats.jackknife.intervals import SERIAL_IMAGES, Jackknife
+from segeval.stats.jackknife.models import DIFFERENCE_STATISTICS, Model, RunsByModel
 from segeval.stats.metrics import ScoredRows, metric_values
 from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS
 from segeval.stats.registry import METRICS, WITH_INTERVALS, MetricValues, metric_names

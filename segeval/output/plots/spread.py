@@ -30,7 +30,7 @@ from segeval.output.plots.colours import SERIES
 from segeval.output.plots.style import WIDTH, Chart
 from segeval.output.words import number, title
 from segeval.paths import StrPath
-from segeval.stats.block_intervals import find_runs
+from segeval.stats.jackknife.models import find_runs
 from segeval.stats.registry import metric_names
 from segeval.stats.reproducibility import RunScores, choose_levels
 from segeval.stats.reproducibility.levels import Level, MapView

@@ -22,7 +22,7 @@ from segeval.output.views.spread_verdicts import (
 from segeval.output.views.units import unit_intervals, unit_metrics, unit_table, units_of
 from segeval.output.words import named, titled
 from segeval.results import Result
-from segeval.stats.block_intervals import RunsByModel
+from segeval.stats.jackknife.models import RunsByModel
 from segeval.stats.registry import WITH_INTERVALS, metric_names
 from segeval.stats.reproducibility.levels import Level, MapView
 from segeval.stats.scores import MAIN_OVERALL, ChosenMetric

@@ -17,7 +17,7 @@ from segeval.output.blocks import Block, Widget, aside, prose, table
 from segeval.output.views.parts import amount_cell
 from segeval.paths import shown, without_home
 from segeval.results import Result
-from segeval.stats.block_intervals import find_runs
+from segeval.stats.jackknife.models import find_runs
 from segeval.text import as_flag
 
 _WITHOUT_FLAGS = (

@@ -15,10 +15,10 @@ from segeval.model.layout import Units
 from segeval.model.markers import NO_CLASS
 from segeval.notes import Note
 from segeval.options.analysis import By, SpreadOptions, Weight
-from segeval.stats.block_intervals import find_runs, model_notes
 from segeval.stats.curves import notes_by_unit
 from segeval.stats.datasets import class_coords, noted, to_dataset
 from segeval.stats.diagnosis import diagnose, no_zone_notes
+from segeval.stats.jackknife.models import find_runs, model_notes
 from segeval.stats.metrics import ScoredRows
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.reproducibility.levels import (

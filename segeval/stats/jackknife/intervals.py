@@ -1,28 +1,22 @@
-"""Intervals from the jackknife over blocks, for one map and for a model's training runs.
+"""Intervals from the jackknife over blocks.
 
-A model's scores vary with the run as well as with the place. A map that stands alone is a model of
-one run. `docs/intervals.md` has the method, and `docs/evidence.md` its coverage.
+`docs/intervals.md` has the method, and `docs/evidence.md` its coverage.
 """
 
 from __future__ import annotations
 
-import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePath
 from statistics import NormalDist
 
 import numpy as np
 
 from segeval.arrays import Column, Floats
-from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.notes import Note
 from segeval.options import filled
-from segeval.options.analysis import Models, Testing, Weight
+from segeval.options.analysis import Testing, Weight
 from segeval.stats.formulas import Formulas, ratio
 from segeval.stats.jackknife import (
     FEWEST_BLOCKS,
@@ -40,7 +34,6 @@ from segeval.stats.proportions import (
     MEANS,
     NO_SPREAD,
     OMISSION,
-    STATISTICS,
     Estimate,
     Intervals,
     are_too_few,
@@ -49,9 +42,8 @@ from segeval.stats.proportions import (
 )
 from segeval.stats.registry import METRICS, MetricValues, metric_names
 from segeval.stats.spatial import SHARES
-from segeval.stats.student import t_p_value, t_quantile
+from segeval.stats.student import t_quantile
 from segeval.stats.sums import SpatialFormulas
-from segeval.text import distinct, listing
 
 SERIAL_IMAGES = Note(
     "serial images",
@@ -61,10 +53,6 @@ SERIAL_IMAGES = Note(
     "--group names the clips, patients or sites that they come from, and --block image takes them "
     "as independent.",
 )
-RunsByModel = dict[str, list[int]]  # the position of each run among the maps
-MODEL_STATISTICS = ("value", "sd", *STATISTICS[1:])
-DIFFERENCE_STATISTICS = ("value", "se", "low", "high", "p", "thin")
-_FEWEST_RUNS, _WANTED_RUNS = 3, 5
 _MOST_SIDE_BY_SIDE = 2**20  # values
 
 
@@ -173,11 +161,11 @@ class BlockIntervals(Intervals):
 
     def _spread(self, metric: str) -> BlockVariance:
         if metric not in self._spreads:
-            self._spreads.update(_spreads_of([metric], [self]))
+            self._spreads.update(spreads_of([metric], [self]))
         return self._spreads[metric]
 
     def values(self) -> MetricValues:
-        self._spreads.update(_spreads_of(metric_names(needs=self.whole.needs), [self]))
+        self._spreads.update(spreads_of(metric_names(needs=self.whole.needs), [self]))
         return super().values()
 
     def quantile(self, metric: str) -> Floats:
@@ -276,7 +264,7 @@ class BlockIntervals(Intervals):
         return around(mean, np.sqrt(distances**2 + unseen))
 
 
-def _spreads_of(
+def spreads_of(
     metrics: Sequence[str], runs: Sequence[BlockIntervals], less: Sequence[BlockIntervals] = ()
 ) -> dict[str, BlockVariance]:
     """The variance of each metric's mean over these runs, less its mean over any others.
@@ -285,7 +273,7 @@ def _spreads_of(
     """
     first, every = runs[0], [*runs, *less]
     if len(metrics) > 1 and len(metrics) * first.replicates.tally.hits.size > _MOST_SIDE_BY_SIDE:
-        return {name: _spreads_of([name], runs, less)[name] for name in metrics}
+        return {name: spreads_of([name], runs, less)[name] for name in metrics}
 
     def combined(replicates: Sequence[Formulas]) -> Floats:
         values = [np.column_stack([own[metric] for metric in metrics]) for own in replicates]
@@ -324,189 +312,3 @@ def wilson_ends(share: Floats, trials: Floats, confidence: float) -> Floats:
     added = NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / trials
     reach = np.sqrt(added * share * (1 - share) + added**2 / 4)
     return around(share + added / 2, reach) / (1 + added)
-
-
-def find_runs(data: CountData, models: Models) -> RunsByModel:
-    """Each model's runs, which go by their maps' names or paths, or by a pattern of either."""
-    if not isinstance(models, Mapping) or not models:
-        raise InputError("models takes each model's runs by its name, as in {'unet': ['a', 'b']}.")
-    found: RunsByModel = {}
-    for name, runs in models.items():
-        patterns = [runs] if isinstance(runs, str | os.PathLike) else runs
-        found[str(name)] = list(
-            distinct(map for each in patterns for map in _matching(data, str(each)))
-        )
-        if not found[str(name)]:
-            raise InputError(f"The model {name} has no run.")
-    uses = Counter(map for runs in found.values() for map in runs)
-    if shared := [data.maps[map] for map, times in uses.items() if times > 1]:
-        raise InputError(f"A run belongs to one model, and several models have {listing(shared)}.")
-    return found
-
-
-def _matching(data: CountData, pattern: str) -> list[int]:
-    names, recorded = data.maps, data.map_paths
-    paths = [PurePath(recorded.get(name, name)).as_posix() for name in names]
-    as_path = PurePath(pattern).as_posix()
-    for matches in (
-        [name == pattern for name in names],
-        [path == as_path for path in paths],
-        [fnmatchcase(name, pattern) for name in names],
-        [fnmatchcase(path, as_path) for path in paths],
-        # A name such as 'all/unet/preds' also goes by any of its parts.
-        [fnmatchcase(f"/{name}/", f"*/{pattern}/*") for name in names],
-    ):
-        if any(matches):
-            return [map for map, is_match in enumerate(matches) if is_match]
-    raise InputError(f"No map matches '{pattern}'. The maps are {listing(data.maps, 12)}.")
-
-
-def model_notes(data: CountData, runs: RunsByModel) -> Iterator[Note]:
-    def having(*sizes: int) -> str:
-        return listing(name for name, own in runs.items() if len(own) in sizes)
-
-    advice = f"It takes {_FEWEST_RUNS} runs to allow for that, and {_WANTED_RUNS} are better."
-    if names := having(1):
-        text = (
-            f"With one run each ({names}), the results hold for those trained models only. "
-            "Another run of the same method would score differently."
-        )
-        yield Note("one run", text, advice)
-    if names := having(*range(2, _FEWEST_RUNS)):
-        text = (
-            f"Two runs ({names}) say too little of how runs vary, so they get no interval or test."
-        )
-        yield Note("two runs", text, advice)
-    used = {map for own in runs.values() for map in own}
-    if others := [name for map, name in enumerate(data.maps) if map not in used]:
-        text = f"No model has {listing(others)} among its runs, so it is not ranked."
-        yield Note("in no model", text, "To rank a single map too, give it as --model NAME=MAP.")
-
-
-@dataclass(frozen=True)
-class Model:
-    """The runs of one model, scored on the same blocks."""
-
-    runs: Sequence[BlockIntervals]
-
-    @classmethod
-    def of(cls, jackknife: Jackknife, maps: Sequence[int], grain: int = 0) -> Model:
-        return cls([jackknife.intervals(map, grain) for map in maps])
-
-    @property
-    def needs(self) -> tuple[str, ...]:
-        return self.runs[0].whole.needs
-
-    def differences(self, base: Model) -> MetricValues:
-        """Each metric along a first axis of `DIFFERENCE_STATISTICS`."""
-        spreads = _spreads_of(metric_names(needs=self.needs), self.runs, less=base.runs)
-        return MetricValues.of(lambda name: self._less(base, name, spreads[name]), self.needs)
-
-    def over(self, classes: Column) -> Model:
-        """The same model, whose means leave out the classes that are false here."""
-
-        def narrowed(own: Formulas) -> Formulas:
-            return replace(own, in_mean=own.in_mean & classes)
-
-        def of_run(run: BlockIntervals) -> BlockIntervals:
-            return replace(
-                run,
-                whole=narrowed(run.whole),
-                replicates=narrowed(run.replicates),
-                of_halves=run.of_halves and narrowed(run.of_halves),
-                _known={},
-            )
-
-        return Model([of_run(run) for run in self.runs])
-
-    def values(self) -> MetricValues:
-        """Each metric along a first axis of `MODEL_STATISTICS`."""
-        return MetricValues.of(self._statistics, self.needs)
-
-    def _statistics(self, metric: str) -> Floats:
-        if len(self.runs) == 1:
-            value, *others = self.runs[0].estimate(metric)
-            return np.array([value, value * np.nan, *others], float)
-        scores, first = self.scores(metric), self.runs[0]
-        spread = _spreads_of([metric], self.runs)[metric]
-        se, freedom = _with_runs(spread, spread.freedom, [self], metric)
-        low, high = around(scores.mean(axis=0), t_quantile(first.confidence, freedom) * se)
-        thin = self.is_thin(metric)
-        if first.interval == "adjusted":  # every run lacks the same evidence of a thin class
-            least, most = np.mean([run.estimate(metric).ends for run in self.runs], axis=0)
-            widen = thin & (len(self.runs) >= _FEWEST_RUNS)
-            low, high = np.where(widen, [np.fmin(low, least), np.fmax(high, most)], [low, high])
-        ends = np.clip([low, high], *METRICS[metric].bounds)
-        se, *ends = np.where(spread.too_alike, np.nan, [se, *ends])
-        thin = thin | spread.too_alike
-        return np.array([scores.mean(axis=0), scores.std(axis=0, ddof=1), se, *ends, thin], float)
-
-    def less(self, base: Model, metric: str, *, even_if_thin: bool = False) -> Floats:
-        """The `DIFFERENCE_STATISTICS` of this model's mean less the baseline's."""
-        spread = _spreads_of([metric], self.runs, less=base.runs)[metric]
-        return self._less(base, metric, spread, even_if_thin=even_if_thin)
-
-    def _less(
-        self, base: Model, metric: str, spread: BlockVariance, *, even_if_thin: bool = False
-    ) -> Floats:
-        first, both = self.runs[0], (self, base)
-        value = np.subtract(*(model.scores(metric).mean(axis=0) for model in both))
-        freedom = (
-            spread.freedom if max(len(self.runs), len(base.runs)) > 1 else spread.cautious_freedom
-        )
-        se, freedom = _with_runs(spread, freedom, both, metric)
-        se = np.where(spread.too_alike, np.nan, se)
-        is_flat, is_none = se < NO_SPREAD, np.abs(value) < NO_SPREAD
-        # The few degrees of freedom make up for a thin score of the whole map, but not of a class.
-        by_class = (METRICS[metric].per_class or metric in MEANS) and not even_if_thin
-        thin = (self.is_thin(metric) | base.is_thin(metric)) & by_class | (is_flat & ~is_none)
-        t = np.where(is_flat, np.where(is_none, 0, np.inf), ratio(np.abs(value), se))
-        p, reach = t_p_value(t, freedom), t_quantile(first.confidence, freedom) * se
-        if first.interval == "adjusted":
-            p, reach = np.where(thin, np.nan, p), np.where(thin & is_flat, np.nan, reach)
-        thin |= spread.too_alike
-        return np.array([value, se, *around(value, reach), p, thin & np.isfinite(value)], float)
-
-    def variance_of_runs(self, metric: str) -> Floats:
-        """What the choice of runs adds to the variance of their mean.
-
-        Runs also differ by luck on these very blocks. That part is in the jackknife already.
-        """
-        runs, replicates = len(self.runs), self.replicates(metric)
-        if runs < _FEWEST_RUNS:
-            return np.array(0.0 if runs == 1 else np.nan)
-        on_blocks = sum(
-            BlockVariance.of(own).variance for own in replicates - replicates.mean(axis=0)
-        )
-        between = self.scores(metric).var(axis=0, ddof=1) - on_blocks / (runs - 1)
-        return np.asarray(np.maximum(between, 0) / runs)
-
-    def scores(self, metric: str) -> Floats:
-        return np.array([run.whole[metric] for run in self.runs])
-
-    def replicates(self, metric: str) -> Floats:
-        return np.array([run.replicates[metric] for run in self.runs])
-
-    def is_thin(self, metric: str) -> Column:
-        return np.asarray(np.any([run.is_thin(metric) for run in self.runs], axis=0))
-
-
-def _with_runs(
-    spread: BlockVariance, freedom: Floats, models: Sequence[Model], metric: str
-) -> tuple[Floats, Floats]:
-    """The standard error from blocks and runs together, and Satterthwaite's degrees of freedom."""
-    if models[0].runs[0].interval == "wald":
-        freedom = spread.wald_freedom
-    parts = [
-        (model.variance_of_runs(metric), len(model.runs) - 1)
-        for model in models
-        if len(model.runs) > 1
-    ]
-    if not parts:
-        return spread.se, freedom
-    variance = spread.variance + sum(part for part, _ in parts)
-    squares = spread.variance**2 / freedom + sum(part**2 / own for part, own in parts)
-    freedom = np.where(squares > 0, ratio(variance**2, squares), freedom)
-    if len(models) > 1:  # a few runs may agree by luck, and then the blocks would lend theirs
-        freedom = np.minimum(freedom, sum(own for _, own in parts))
-    return np.sqrt(variance), freedom
