@@ -26,7 +26,7 @@ from segeval.stats.comparison import SCOPE_OF_MAPS, Comparison, Subsets, rare_cl
 from segeval.stats.curves import Ranking, curve_notes, pooled_curves, scores_by_unit
 from segeval.stats.diagnosis import diagnose, rescaling_notes, unit_notes
 from segeval.stats.jackknife import Blocks, Method
-from segeval.stats.jackknife.intervals import Jackknife
+from segeval.stats.jackknife.intervals import Jackknife, stacked_values
 from segeval.stats.jackknife.models import (
     DIFFERENCE_STATISTICS,
     MODEL_STATISTICS,
@@ -287,10 +287,10 @@ class Analysis:
             return replace(result, why_no_intervals="There are no intervals at other class shares.")
         if not self._can_test:
             return replace(result, why_no_intervals="".join(as_texts(jackknife.blocks.notes())))
-        entries = []
+        values = stacked_values([jackknife.intervals(map) for map in range(len(result.entries))])
+        found, entries = Scores.along(Score, STATISTICS, values, axis=1), []
         for map, entry in enumerate(result.entries):
-            found = Scores.along(Score, STATISTICS, jackknife.intervals(map).values())
-            scores = found.with_values(entry.scores.values)
+            scores = found.at(map).with_values(entry.scores.values)
             entries.append(replace(entry, scores=scores, method=jackknife.method))
         return replace(result, entries=entries)
 

@@ -16,8 +16,14 @@ from segeval.model.layout import Units
 from segeval.notes import Note
 from segeval.options.analysis import By, Weight
 from segeval.stats.jackknife import FEWEST_BLOCKS, Blocks
-from segeval.stats.jackknife.intervals import SERIAL_IMAGES, Jackknife
-from segeval.stats.jackknife.models import DIFFERENCE_STATISTICS, Model, RunsByModel
+from segeval.stats.jackknife.intervals import SERIAL_IMAGES, Jackknife, stacked_values
+from segeval.stats.jackknife.models import (
+    DIFFERENCE_STATISTICS,
+    Model,
+    RunsByModel,
+    differences_of,
+    stacked_pairs,
+)
 from segeval.stats.metrics import ScoredRows, metric_values
 from segeval.stats.proportions import MEANS, NO_SPREAD, STATISTICS
 from segeval.stats.registry import METRICS, WITH_INTERVALS, MetricValues, metric_names
@@ -55,18 +61,19 @@ class Subsets(NamedTuple):
     def intervals(self, map: int, grain: int) -> MetricValues:
         """Along the units and `STATISTICS`."""
         values = _unit_values(self.whole.data, map, grain, self.units, self.whole.weight)
-        return self._filled(
-            values,
-            len(STATISTICS),
-            lambda own: own.intervals(map, grain).values(),
-        )
+
+        def found(jackknives: Sequence[Jackknife]) -> MetricValues:
+            return stacked_values([own.intervals(map, grain) for own in jackknives])
+
+        return self._filled(values, len(STATISTICS), found)
 
     def differences(self, map: int, base: int, grain: int) -> MetricValues:
         """Along the units and `DIFFERENCE_STATISTICS`."""
 
-        def tested(own: Jackknife) -> MetricValues:
-            ours, theirs = (Model.of(own, [each], grain) for each in (map, base))
-            return ours.differences(theirs)
+        def tested(jackknives: Sequence[Jackknife]) -> MetricValues:
+            return differences_of(
+                (Model.of(own, [map], grain), Model.of(own, [base], grain)) for own in jackknives
+            )
 
         values = _unit_differences(self.whole.data, map, base, grain, self.units, self.whole.weight)
         return self._filled(values, len(DIFFERENCE_STATISTICS), tested)
@@ -92,16 +99,17 @@ class Subsets(NamedTuple):
         return notes
 
     def _filled(
-        self, values: MetricValues, statistics: int, analyse: Callable[[Jackknife], MetricValues]
+        self,
+        values: MetricValues,
+        statistics: int,
+        analyse: Callable[[Sequence[Jackknife]], MetricValues],
     ) -> MetricValues:
         """Every unit has its values, and those with enough blocks have the other statistics too."""
         result = values.mapped(lambda own: np.stack([own, *[own * np.nan] * (statistics - 1)], 1))
-        for number, jackknife in enumerate(self.jackknives):
-            if jackknife is None:
-                continue
-            for group, found in zip(result, analyse(jackknife), strict=True):
+        if tested := {number: own for number, own in enumerate(self.jackknives) if own}:
+            for group, found in zip(result, analyse([*tested.values()]), strict=True):
                 for metric, array in found.items():
-                    group[metric][number] = array
+                    group[metric][[*tested]] = array
         return result
 
 
@@ -167,7 +175,7 @@ class Comparison:
         base, *others = (
             Model.of(self.jackknife, self.runs[name], grain) for name in (self.base, *self.others)
         )
-        values = MetricValues.stacked([each.differences(base) for each in others])
+        values = differences_of((each, base) for each in others)
         adjust_p_values(values)
         return values
 
@@ -275,10 +283,11 @@ def standings(
     """
 
     @cache
-    def gap(model: int, best: int, name: str) -> Floats:
-        return _gap(models[model], models[best], name)
+    def gaps(best: int, name: str) -> Floats:
+        pairs = stacked_pairs((model, models[best]) for model in models)
+        return np.concatenate([_gap(*pair, name) for pair in pairs], axis=1)
 
-    return [_ranked(*column, models, gap) for column in zip(metrics, values, strict=True)]
+    return [_ranked(*column, models, gaps) for column in zip(metrics, values, strict=True)]
 
 
 def rare_classes(model: Model) -> Column:
@@ -290,7 +299,7 @@ def _ranked(
     metric: ChosenMetric,
     values: Floats,
     models: Sequence[Model],
-    gap: Callable[[int, int, str], Floats],
+    gaps: Callable[[int, str], Floats],
 ) -> list[Standing]:
     facts = METRICS[metric.name]
     p, thin = np.full(len(values), np.nan), np.zeros(len(values))
@@ -298,11 +307,9 @@ def _ranked(
     differences = values - values[best]
     is_best = (np.abs(differences) < NO_SPREAD) & bool(facts.better)
     if models and facts.better and facts.follows_from(models[0].needs):
-        for number, model in enumerate(models):
-            thin[number] = metric.values({metric.name: model.is_thin(metric.name)})
-            if not is_best[number]:
-                *_, p[number], either = metric.values({metric.name: gap(number, best, metric.name)})
-                thin[number] = max(thin[number], either)
+        *_, tested, either = metric.values({metric.name: gaps(best, metric.name)})
+        own = metric.values({metric.name: np.array([m.is_thin(metric.name) for m in models])})
+        p, thin = np.where(is_best, np.nan, tested), own + either * ~is_best
     p = holm(p, every_pair=True)
     alpha = 1 - models[0].runs[0].confidence if models else np.nan
     words = np.select([is_best, p >= alpha, p < alpha], ["best", "tied", "behind"], "untested")
@@ -316,9 +323,9 @@ def _gap(model: Model, best: Model, metric: str) -> Floats:
     A class is not left out just because it is thin in one map, which may have missed it all over.
     """
     gap = model.less(best, metric)
-    if metric in MEANS and np.isnan(gap[_P]):
+    if metric in MEANS and (is_untested := np.isnan(gap[_P])).any():
         common = ~best.is_thin("prevalence")
         rest = model.over(common).less(best.over(common), metric, even_if_thin=True)
         is_ahead = rest[_VALUE] * METRICS[metric].better > 0
-        gap[_P] = 1 if is_ahead and np.isfinite(rest[_P]) else rest[_P]
+        gap[_P, is_untested] = np.where(is_ahead & np.isfinite(rest[_P]), 1, rest[_P])[is_untested]
     return gap

@@ -93,5 +93,16 @@ class MetricValues(NamedTuple):
             *({name: np.array([g[name] for g in same]) for name in same[0]} for same in groups)
         )
 
+    @classmethod
+    def joined(cls, parts: Iterable[Self], axis: int = 0) -> Self:
+        """These results one after another, along an axis that they have."""
+        groups = zip(*parts, strict=True)
+        return cls(
+            *(
+                {name: np.concatenate([g[name] for g in same], axis) for name in same[0]}
+                for same in groups
+            )
+        )
+
     def mapped(self, change: Callable[[Column], Any]) -> Self:
         return type(self)(*({name: change(v) for name, v in group.items()} for group in self))

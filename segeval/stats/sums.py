@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from segeval.arrays import Column, Floats
 from segeval.model.data import CountData
 from segeval.model.layout import Units
 from segeval.model.table import Table, sum_by
-from segeval.stats.formulas import Formulas, ratio
+from segeval.stats.formulas import Formulas, Tally, ratio
 from segeval.stats.registry import METRICS
 from segeval.stats.spatial import (
     MEASURE,
@@ -41,6 +41,16 @@ class SpatialFormulas(Formulas):
     measures: tuple[str, ...] = ()
     sums: AllSums = field(default_factory=dict)
     _known: dict[str, Floats] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[SpatialFormulas]) -> SpatialFormulas:
+        """These pooled ones of the same classes and measures, along a new first axis."""
+        return replace(
+            parts[0],
+            tally=Tally(*map(np.array, zip(*(part.tally for part in parts), strict=True))),
+            in_mean=np.array([part.in_mean for part in parts]),
+            sums={name: np.array([part.sums[name] for part in parts]) for name in parts[0].sums},
+        )
 
     def __getitem__(self, metric: str) -> Floats:
         if metric in SPATIAL_MEANS:

@@ -8,6 +8,7 @@ raised where neighbours agree. `docs/intervals.md` has the method.
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -234,8 +235,19 @@ class BlockVariance(NamedTuple):
         effective = ratio(squares**2, fourths)
         return cls(variance, np.where(np.isnan(effective), blocks, effective), blocks)
 
+    @classmethod
+    def stacked(cls, parts: Sequence[BlockVariance]) -> BlockVariance:
+        """These variances of the same columns, along a new first axis."""
+        shape = parts[0].variance.shape
+        fields: list[Any] = [
+            np.array([np.full(shape, own) for own in same]) for same in zip(*parts, strict=True)
+        ]
+        return cls(*fields)
+
     def of_columns(self, columns: slice | int) -> BlockVariance:
-        parts: list[Any] = [own[columns] if isinstance(own, np.ndarray) else own for own in self]
+        parts: list[Any] = [
+            own[..., columns] if isinstance(own, np.ndarray) else own for own in self
+        ]
         return BlockVariance(*parts)
 
     @property
@@ -432,7 +444,8 @@ def _with_numbers(name: str) -> tuple[str | int, ...]:
 def tiles_by_place(units: Units, tiles: Column) -> Column:
     """The order of these tiles: raster by raster, and in each along a Hilbert curve."""
     raster, row, col = units.tiles(tiles)
-    return np.lexsort((_along_hilbert_curve(col + 0.5, row + 0.5, 0.5), raster))
+    bits = int(max(np.ptp(row), np.ptp(col)) + 1).bit_length()  # enough to tell the tiles apart
+    return np.lexsort((_along_hilbert_curve(col + 0.5, row + 0.5, 0.5, bits), raster))
 
 
 def _images_by_place(layout: Layout, images: Column) -> Column | None:
@@ -444,18 +457,21 @@ def _images_by_place(layout: Layout, images: Column) -> Column | None:
     centres, sizes = (bounds[:, 2:] + bounds[:, :2]) / 2, bounds[:, 2:] - bounds[:, :2]
     _, crs = np.unique([str(grid.crs) for grid in grids], return_inverse=True)
     x, y = centres.T
-    order = np.lexsort((_along_hilbert_curve(x, -y, sizes.min() / 2), crs))
+    order = np.lexsort((_along_hilbert_curve(x, -y, sizes.min() / 2, _CURVE_BITS), crs))
     centres, sizes = centres[order], sizes[order]
     touch = np.abs(np.diff(centres, axis=0)) <= 1.01 * (sizes[1:] + sizes[:-1]) / 2
     return order if touch.all(axis=1).mean() > 0.5 else None
 
 
-def _along_hilbert_curve(x: Floats, y: Floats, margin: float) -> Column:
-    """How far along a curve each point lies, which fills the square around them without a jump."""
+def _along_hilbert_curve(x: Floats, y: Floats, margin: float, bits: int) -> Column:
+    """How far along a curve each point lies, which fills the square around them without a jump.
+
+    The curve has 2 to the power of `bits` steps across that square.
+    """
     side = max(np.ptp(x), np.ptp(y)) + 2 * margin
-    col, row = (((own - own.min() + margin) / side * 2**_CURVE_BITS).astype(int) for own in (x, y))
+    col, row = (((own - own.min() + margin) / side * 2**bits).astype(int) for own in (x, y))
     distance: Column = np.zeros_like(col)
-    for bit in reversed(range(_CURVE_BITS)):
+    for bit in reversed(range(bits)):
         right, lower = (col >> bit) & 1, (row >> bit) & 1
         distance = 4 * distance + ((3 * right) ^ lower)
         # In the two upper quarters the curve is mirrored, along one diagonal or the other.

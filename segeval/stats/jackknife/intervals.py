@@ -5,10 +5,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -45,6 +47,8 @@ from segeval.stats.spatial import SHARES
 from segeval.stats.student import t_quantile
 from segeval.stats.sums import SpatialFormulas
 
+Item = TypeVar("Item")
+
 SERIAL_IMAGES = Note(
     "serial images",
     "Images that follow each other by name score alike, as frames of a video do. So the intervals "
@@ -54,6 +58,7 @@ SERIAL_IMAGES = Note(
     "as independent.",
 )
 _MOST_SIDE_BY_SIDE = 2**20  # values
+_MOST_STACKED = 2**13  # maps or zones, times their classes
 
 
 @dataclass(frozen=True)
@@ -137,24 +142,32 @@ class Jackknife:
         return np.asarray(np.bincount(by_block.unit, shares * (is_wrong - shares @ is_wrong)))
 
 
-@dataclass(frozen=True)
-class BlockIntervals(Intervals):
-    """The intervals of one map, from the metrics of each block and those without it.
+class JackknifeIntervals(Intervals):
+    """Intervals from each metric's variance, and from the effective number of blocks behind it."""
 
-    Attributes:
-        dependence: Which blocks may be alike, unless they are taken as independent.
-        of_halves: The replicates of its parts, if those are smaller than the blocks.
-    """
+    @abstractmethod
+    def effective_blocks(self, proportion: str) -> Floats:
+        """Those of its successes, of its failures, and of both, along a first axis."""
 
-    by_block: SpatialFormulas
-    replicates: Formulas
-    dependence: Dependence | None = None
-    of_halves: Formulas | None = None
-    _spreads: dict[str, BlockVariance] = field(default_factory=dict, init=False)
+    @abstractmethod
+    def effective_images(self, metric: str) -> Floats | None:
+        """Those behind each class's score, unless it is a pooled one."""
+
+    @abstractmethod
+    def over(self, classes: Column) -> JackknifeIntervals:
+        """The same, with means that leave out the classes that are false here."""
+
+    @abstractmethod
+    def without_each_block(self, metric: str) -> Floats:
+        """The metric's replicates, along a first axis."""
 
     @property
-    def blocks(self) -> int:
-        return len(self.by_block.tally.hits)
+    def classes(self) -> int:
+        return int(self.whole.tally.hits.shape[-1])
+
+    @cached_property
+    def _spreads(self) -> dict[str, BlockVariance]:
+        return {}
 
     def standard_error(self, metric: str) -> Floats:
         return self._spread(metric).se
@@ -185,20 +198,18 @@ class BlockIntervals(Intervals):
         thin = found.thin | self._spread(metric).too_alike
         if metric in MEANS:
             classes = MEANS[metric]
-            thin = thin | (self._spread(classes).too_alike & self.whole.averaged(classes)).any()
+            thin = thin | (self._spread(classes).too_alike & self.whole.averaged(classes)).any(-1)
         return found._replace(thin=thin)
 
     def _is_thin(self, metric: str) -> Column:
-        if self.by_block.images_behind(metric) is None:
+        if (images := self.effective_images(metric)) is None:
             return super()._is_thin(metric)
-        effective = self.effective_units(metric)  # which is 0 if the blocks cut images apart
-        return np.asarray(are_too_few(effective) & (effective > 0))
+        return np.asarray(are_too_few(images) & (images > 0))  # 0 if the blocks cut images apart
 
     def _ends(self, metric: str, value: Floats, se: Floats) -> Floats:
         """A mean over images gets a t interval, on a scale where its bounds are infinitely far."""
-        if self.interval == "wald" or self.by_block.images_behind(metric) is None:
+        if self.interval == "wald" or (images := self.effective_images(metric)) is None:
             return super()._ends(metric, value, se)
-        images = self.effective_units(metric)
         freedom = np.minimum(self._spread(metric).freedom, images - 1)
         ends = _bounded_ends(metric, value, t_quantile(self.confidence, freedom) * se)
         # Images that all agree, as when each misses the class, do not make the next one certain.
@@ -207,21 +218,64 @@ class BlockIntervals(Intervals):
         return np.where(se < NO_SPREAD, agreed, ends)
 
     def effective_units(self, proportion: str) -> Floats:
-        if (images := self.by_block.images_behind(proportion)) is not None:
-            return effective_number(images.sum(axis=0), (images**2).sum(axis=0))
-        return np.asarray(np.minimum(*self._effective[proportion][:2]))
+        if (images := self.effective_images(proportion)) is not None:
+            return images
+        return np.asarray(self.effective_blocks(proportion)[:2].min(axis=0))
 
     def effective_trials(self, proportion: str) -> Floats:
         """The effective number of blocks with its successes or its failures."""
-        return self._effective[proportion][2]
+        return np.asarray(self.effective_blocks(proportion)[2])
+
+    def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
+        """A logit interval. Wilson's widens that of a thin class, and stands in if it fails."""
+        share, spread = np.clip(self.whole[proportion], 0, 1), self._spread(metric)
+        freedom = np.minimum(spread.freedom, self.effective_units(proportion))
+        ends = _logit_ends(share, t_quantile(self.confidence, freedom) * headroom * spread.se)
+        low, high = wilson = wilson_ends(share, self.effective_trials(proportion), self.confidence)
+        if METRICS[metric].per_class:
+            widened = [np.minimum(ends[0], low), np.maximum(ends[1], high)]
+            ends = np.where(self.is_thin(metric), widened, ends)
+        has_spread = (spread.se >= NO_SPREAD) & (share > 0) & (share < 1)
+        ends = np.where(spread.blocks < FEWEST_BLOCKS, np.nan, np.where(has_spread, ends, wilson))
+        return 1 - ratio(1 - ends, headroom)
+
+    def mean_ends(self, metric: str, classes: Estimate, weights: Floats) -> Floats:
+        """The jackknife cannot see how little a thin class shows, so its own doubt is added."""
+        mean, reach = self.whole[metric], self.quantile(metric) * self.standard_error(metric)
+        if np.any(self._spread(MEANS[metric]).too_alike):  # such a class still widens the mean's
+            classes = self._rough_estimate(MEANS[metric])
+        is_share = (METRICS[metric].bounds == (0, 1)) & (mean > 0) & (mean < 1)
+        is_length = (METRICS[metric].unit == "length") & (mean > 0)
+        ends = np.where(
+            is_share | is_length, _bounded_ends(metric, mean, reach), around(mean, reach)
+        )
+        distances = np.abs(ends - mean)
+        unseen = np.nansum((classes.distances * weights * classes.thin) ** 2, axis=-1)
+        return around(mean, np.sqrt(distances**2 + unseen))
+
+
+@dataclass(frozen=True)
+class BlockIntervals(JackknifeIntervals):
+    """The intervals of one map, from the metrics of each block and those without it.
+
+    Attributes:
+        dependence: Which blocks may be alike, unless they are taken as independent.
+        of_halves: The replicates of its parts, if those are smaller than the blocks.
+    """
+
+    by_block: SpatialFormulas
+    replicates: Formulas
+    dependence: Dependence | None = None
+    of_halves: Formulas | None = None
+
+    def effective_blocks(self, proportion: str) -> Floats:
+        return self._effective[proportion]
 
     @cached_property
-    def _effective(self) -> dict[str, list[Floats]]:
-        """For each proportion, the effective blocks of its successes, its failures, and both."""
-
-        def of(successes: Floats, failures: Floats) -> list[Floats]:
-            amounts = successes, failures, successes + failures
-            return [effective_number(each.sum(axis=0), (each**2).sum(axis=0)) for each in amounts]
+    def _effective(self) -> dict[str, Floats]:
+        def of(successes: Floats, failures: Floats) -> Floats:
+            amounts = np.array([successes, failures, successes + failures])
+            return effective_number(amounts.sum(axis=1), (amounts**2).sum(axis=1))
 
         hits, reference, predicted, _ = self.by_block.tally
         total = self.by_block.total[:, None]
@@ -237,43 +291,103 @@ class BlockIntervals(Intervals):
             for name, (successes, failures) in CLASS_PROPORTIONS.items()
         }
 
-    def proportion_ends(self, metric: str, proportion: str, headroom: Floats) -> Floats:
-        """A logit interval. Wilson's widens that of a thin class, and stands in if it fails."""
-        share, spread = np.clip(self.whole[proportion], 0, 1), self._spread(metric)
-        if self.blocks < FEWEST_BLOCKS:
-            return around(share, np.array(np.nan))
-        freedom = np.minimum(spread.freedom, self.effective_units(proportion))
-        ends = _logit_ends(share, t_quantile(self.confidence, freedom) * headroom * spread.se)
-        low, high = wilson = wilson_ends(share, self.effective_trials(proportion), self.confidence)
-        if METRICS[metric].per_class:
-            widened = [np.minimum(ends[0], low), np.maximum(ends[1], high)]
-            ends = np.where(self.is_thin(metric), widened, ends)
-        has_spread = (spread.se >= NO_SPREAD) & (share > 0) & (share < 1)
-        return 1 - ratio(1 - np.where(has_spread, ends, wilson), headroom)
+    def effective_images(self, metric: str) -> Floats | None:
+        if (images := self.by_block.images_behind(metric)) is None:
+            return None
+        return effective_number(images.sum(axis=0), (images**2).sum(axis=0))
 
-    def mean_ends(self, metric: str, classes: Estimate, weights: Floats) -> Floats:
-        """The jackknife cannot see how little a thin class shows, so its own doubt is added."""
-        mean, reach = self.whole[metric], self.quantile(metric) * self.standard_error(metric)
-        if self.dependence:  # a class that is too alike for an interval still widens the mean's
-            classes = self._rough_estimate(MEANS[metric])
-        is_share = METRICS[metric].bounds == (0, 1) and 0 < mean < 1
-        is_length = METRICS[metric].unit == "length" and mean > 0
-        ends = _bounded_ends(metric, mean, reach) if is_share or is_length else around(mean, reach)
-        distances = np.abs(ends - mean)
-        unseen = np.nansum((classes.distances * weights * classes.thin) ** 2, axis=1)
-        return around(mean, np.sqrt(distances**2 + unseen))
+    def without_each_block(self, metric: str) -> Floats:
+        return self.replicates[metric]
+
+    def over(self, classes: Column) -> BlockIntervals:
+        def narrowed(own: Formulas) -> Formulas:
+            return replace(own, in_mean=own.in_mean & classes)
+
+        return replace(
+            self,
+            whole=narrowed(self.whole),
+            replicates=narrowed(self.replicates),
+            of_halves=self.of_halves and narrowed(self.of_halves),
+            _known={},
+        )
+
+
+@dataclass(frozen=True)
+class StackedIntervals(JackknifeIntervals):
+    """Those of several maps or zones along an axis, since NumPy takes as long for one as for many.
+
+    The axis follows that of the statistics or the ends, and comes before that of the classes.
+    """
+
+    parts: Sequence[BlockIntervals]
+
+    @classmethod
+    def of(cls, parts: Sequence[BlockIntervals]) -> StackedIntervals:
+        whole = SpatialFormulas.stacked([cast(SpatialFormulas, part.whole) for part in parts])
+        return cls(whole, parts[0].confidence, parts[0].interval, parts)
+
+    def effective_blocks(self, proportion: str) -> Floats:
+        return np.array([part.effective_blocks(proportion) for part in self.parts]).swapaxes(0, 1)
+
+    def effective_images(self, metric: str) -> Floats | None:
+        if self.parts[0].effective_images(metric) is None:
+            return None
+        return np.array([part.effective_images(metric) for part in self.parts])
+
+    def without_each_block(self, metric: str) -> Floats:
+        """Only maps have this, since zones differ in their blocks."""
+        return np.stack([part.without_each_block(metric) for part in self.parts], axis=1)
+
+    def over(self, classes: Column) -> StackedIntervals:
+        each = np.broadcast_to(classes, self.whole.tally.hits.shape)
+        return self.of([part.over(own) for part, own in zip(self.parts, each, strict=True)])
+
+
+def in_batches(items: Sequence[Item], classes: int) -> Iterator[Sequence[Item]]:
+    """As many at a time as may be stacked."""
+    step = max(_MOST_STACKED // classes, 1)
+    return (items[at : at + step] for at in range(0, len(items), step))
+
+
+def stacked_values(parts: Sequence[BlockIntervals]) -> MetricValues:
+    """Each metric, along these maps or zones and `STATISTICS`."""
+    batches = in_batches(parts, parts[0].classes)
+    found = MetricValues.joined((StackedIntervals.of(own).values() for own in batches), axis=1)
+    return found.mapped(lambda array: array.swapaxes(0, 1))
 
 
 def spreads_of(
-    metrics: Sequence[str], runs: Sequence[BlockIntervals], less: Sequence[BlockIntervals] = ()
+    metrics: Sequence[str],
+    runs: Sequence[JackknifeIntervals],
+    less: Sequence[JackknifeIntervals] = (),
 ) -> dict[str, BlockVariance]:
     """The variance of each metric's mean over these runs, less its mean over any others.
 
     The metrics go side by side as columns, since NumPy takes as long for one as for a hundred.
     """
-    first, every = runs[0], [*runs, *less]
-    if len(metrics) > 1 and len(metrics) * first.replicates.tally.hits.size > _MOST_SIDE_BY_SIDE:
+    is_stacked = isinstance(runs[0], StackedIntervals)
+    every = (
+        list(zip(*(cast(StackedIntervals, run).parts for run in (*runs, *less)), strict=True))
+        if is_stacked
+        else [cast(tuple[BlockIntervals, ...], (*runs, *less))]
+    )
+    values = max(first.replicates.tally.hits.size for first, *_ in every)
+    if len(metrics) > 1 and len(metrics) * values > _MOST_SIDE_BY_SIDE:
         return {name: spreads_of([name], runs, less)[name] for name in metrics}
+    each = [_variance(metrics, own[: len(runs)], own[len(runs) :]) for own in every]
+    spread = BlockVariance.stacked(each) if is_stacked else each[0]
+    found, start = {}, 0
+    for metric in metrics:
+        size = runs[0].classes if METRICS[metric].per_class else 1
+        columns = slice(start, start + size) if METRICS[metric].per_class else start
+        found[metric], start = spread.of_columns(columns), start + size
+    return found
+
+
+def _variance(
+    metrics: Sequence[str], runs: Sequence[BlockIntervals], less: Sequence[BlockIntervals]
+) -> BlockVariance:
+    first, every = runs[0], [*runs, *less]
 
     def combined(replicates: Sequence[Formulas]) -> Floats:
         values = [np.column_stack([own[metric] for metric in metrics]) for own in replicates]
@@ -285,12 +399,7 @@ def spreads_of(
     if first.dependence and spread.blocks >= FEWEST_BLOCKS:  # a coarse grain may have fewer
         of_halves = [run.of_halves for run in every if run.of_halves]
         spread = first.dependence.widened(spread, combined(of_halves) if of_halves else of_blocks)
-    found, start = {}, 0
-    for metric in metrics:
-        size = first.replicates[metric][0].size
-        columns = slice(start, start + size) if METRICS[metric].per_class else start
-        found[metric], start = spread.of_columns(columns), start + size
-    return found
+    return spread
 
 
 def _bounded_ends(metric: str, value: Floats, reach: Floats) -> Floats:

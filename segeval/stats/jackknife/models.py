@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import groupby
 from pathlib import PurePath
 
 import numpy as np
@@ -19,11 +20,17 @@ from segeval.errors import InputError
 from segeval.model.data import CountData
 from segeval.notes import Note
 from segeval.options.analysis import Models
-from segeval.stats.formulas import Formulas, ratio
+from segeval.stats.formulas import ratio
 from segeval.stats.jackknife import (
     BlockVariance,
 )
-from segeval.stats.jackknife.intervals import BlockIntervals, Jackknife, spreads_of
+from segeval.stats.jackknife.intervals import (
+    Jackknife,
+    JackknifeIntervals,
+    StackedIntervals,
+    in_batches,
+    spreads_of,
+)
 from segeval.stats.proportions import (
     MEANS,
     NO_SPREAD,
@@ -101,7 +108,7 @@ def model_notes(data: CountData, runs: RunsByModel) -> Iterator[Note]:
 class Model:
     """The runs of one model, scored on the same blocks."""
 
-    runs: Sequence[BlockIntervals]
+    runs: Sequence[JackknifeIntervals]
 
     @classmethod
     def of(cls, jackknife: Jackknife, maps: Sequence[int], grain: int = 0) -> Model:
@@ -118,20 +125,7 @@ class Model:
 
     def over(self, classes: Column) -> Model:
         """The same model, whose means leave out the classes that are false here."""
-
-        def narrowed(own: Formulas) -> Formulas:
-            return replace(own, in_mean=own.in_mean & classes)
-
-        def of_run(run: BlockIntervals) -> BlockIntervals:
-            return replace(
-                run,
-                whole=narrowed(run.whole),
-                replicates=narrowed(run.replicates),
-                of_halves=run.of_halves and narrowed(run.of_halves),
-                _known={},
-            )
-
-        return Model([of_run(run) for run in self.runs])
+        return Model([run.over(classes) for run in self.runs])
 
     def values(self) -> MetricValues:
         """Each metric along a first axis of `MODEL_STATISTICS`."""
@@ -199,10 +193,32 @@ class Model:
         return np.array([run.whole[metric] for run in self.runs])
 
     def replicates(self, metric: str) -> Floats:
-        return np.array([run.replicates[metric] for run in self.runs])
+        return np.array([run.without_each_block(metric) for run in self.runs])
 
     def is_thin(self, metric: str) -> Column:
         return np.asarray(np.any([run.is_thin(metric) for run in self.runs], axis=0))
+
+
+Pair = tuple[Model, Model]  # a model and its baseline
+
+
+def stacked_pairs(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """Pairs that follow each other and have as many runs, as one pair of `StackedIntervals`."""
+
+    def stacked(models: Iterable[Model]) -> Model:
+        runs = zip(*(model.runs for model in models), strict=True)
+        return Model([StackedIntervals.of(own) for own in runs])
+
+    for _, found in groupby(pairs, lambda pair: [len(model.runs) for model in pair]):
+        alike = list(found)
+        for batch in in_batches(alike, alike[0][0].runs[0].classes):
+            yield stacked(own for own, _ in batch), stacked(base for _, base in batch)
+
+
+def differences_of(pairs: Iterable[Pair]) -> MetricValues:
+    """Each metric, along the pairs and `DIFFERENCE_STATISTICS`."""
+    found = (model.differences(base) for model, base in stacked_pairs(pairs))
+    return MetricValues.joined(found, axis=1).mapped(lambda array: array.swapaxes(0, 1))
 
 
 def _with_runs(
