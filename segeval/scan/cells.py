@@ -172,9 +172,14 @@ def count_jointly(axes: Sequence[Axis], edges: tuple[Column, Column]) -> JointCo
     if not rest and first_size * second_size <= _MOST_TABLE_CELLS:
         pairs = count_pairs(first, second, (first_size, second_size), *edges)
         return JointCounts(pairs.cell, [pairs.first, pairs.second], pairs.pixels)
+    # Most rasters use few of the indices that they might, and narrow keys are quick to count.
+    (first, first_size), (second, second_size), *rest = (
+        (indices, int(indices.max(initial=0)) + 1) for indices, _ in axes
+    )
     size = first_size * second_size
     dtype = np.promote_types(np.uint16, np.min_scalar_type(size))
-    folded = first.astype(dtype) * second_size + second
+    folded = np.multiply(first, second_size, dtype=dtype, casting="unsafe")
+    np.add(folded, second, out=folded, casting="unsafe")
     combinations = None
     if size * (rest[0][1] if rest else 1) > _MOST_TABLE_CELLS:  # keep only those that occur
         found = to_indices(folded, size)
