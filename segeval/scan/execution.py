@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 Work = Callable[[Task, Callable[[], None]], Result]  # calls its second argument at each window
 Finished = Callable[[int, Result], None]  # takes a task's number and its result
 
+_FEW_CORES = 16
+
 
 @dataclass(frozen=True)
 class WorkerTask(Generic[Result]):
@@ -86,7 +88,7 @@ class Execution:
             else:
                 pixels = sum(windows.pixels for task in tasks for windows in task)
                 is_small = pixels <= self.tuning.most_pixels_without_dask
-                cores = (os.cpu_count() if is_small else _cores()) or 1
+                cores = _cores(is_small=is_small)
                 # While one task waits for its first bytes from a server, another has the core.
                 waits = any(windows.scene.is_remote for task in tasks for windows in task)
                 threads = self.workers or cores * (2 if waits else 1)
@@ -173,8 +175,11 @@ def run_on_threads(
             stop.set()  # after an error or Ctrl-C, the other tasks end at their next window
 
 
-def _cores() -> int:
+def _cores(*, is_small: bool) -> int:
     """Those that this process may use, within any quota of its container."""
+    # Importing Dask would cost a short job more than a few threads too many do.
+    if is_small and (cores := os.cpu_count() or 1) <= _FEW_CORES:
+        return cores
     from dask.system import CPU_COUNT
 
     return CPU_COUNT

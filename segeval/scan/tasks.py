@@ -40,7 +40,7 @@ class Tuning:
     least_task_pixels: int = 2**21
     cost_of_opening: int = 2**18
     fewest_tasks: int = 2 * (os.cpu_count() or 1)
-    most_pixels_without_dask: int = 2**29
+    most_pixels_without_dask: int = 2**31
     most_source_pixels: int = 2**24  # read at once to resample a window
     rows_between_merges: int = 2**17
     most_trajectories: int = 2**18
