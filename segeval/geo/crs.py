@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -42,8 +42,13 @@ def latitude_longitude(x: ArrayLike, y: ArrayLike, crs: str | None) -> Points:
     if crs is None or not is_on_earth(crs):
         unknown = np.full(np.broadcast(x, y).shape, np.nan)
         return unknown, unknown
-    longitude, latitude = reproject(x, y, crs, parse_crs("EPSG:4326"))
+    longitude, latitude = reproject(x, y, crs, _wgs84())
     return latitude, (longitude + 180) % 360 - 180
+
+
+@cache
+def _wgs84() -> str:
+    return parse_crs("EPSG:4326")
 
 
 def describe_position(latitude: float, longitude: float) -> str:

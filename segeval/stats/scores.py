@@ -133,7 +133,7 @@ class Scores(Generic[Record]):
         name, position = (metric, None) if isinstance(metric, str) else metric
         index = () if position is None else position
         found = self.statistics(name).items()
-        return self.record(**{key: np.asarray(array)[index].item() for key, array in found})
+        return self.record(**{key: np.asarray(array).item(index) for key, array in found})
 
     def of_classes(self, name: str) -> list[Record]:
         return [self[ChosenMetric(name, k)] for k in range(len(self.per_class[name]))]

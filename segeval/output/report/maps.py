@@ -61,7 +61,7 @@ class Layer(NamedTuple):
         return {
             "title": printable(self.title),
             "values": _rounded(values),
-            "used": "".join(map(str, used.astype(int))),
+            "used": "".join(np.where(used, "1", "0").tolist()),
             "ends": _rounded(np.array([darkest, palest])),
             "isChange": self.is_change,
             "worst": order[values[order] != palest][:WORST].tolist(),
@@ -71,7 +71,7 @@ class Layer(NamedTuple):
 def _rounded(values: Floats) -> list[float | None]:
     """To three places, but with a fourth for what would else pass for 0 or 1."""
     rounded = values.round(3)
-    is_near_bound = np.isin(rounded, (0, 1)) & (np.abs(values - rounded) > 1e-14)
+    is_near_bound = ((rounded == 0) | (rounded == 1)) & (np.abs(values - rounded) > 1e-14)
     rounded = np.where(is_near_bound, rounded + np.sign(values - rounded) * 1e-4, rounded)
     return list(np.where(np.isfinite(values), rounded, np.array(None)).tolist())
 

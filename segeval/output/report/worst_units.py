@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -202,7 +202,7 @@ def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
 
 def _png(index: Column, palette: Sequence[str], zoom: int = 1) -> str:
     """Pixels whose index lies just past the palette are clear."""
-    table = np.pad(np.insert(as_bytes(palette), 3, 255, axis=1), ((0, 1), (0, 0)))
+    table = _colour_table(tuple(palette))
     if len(table) > _MOST_IN_A_PALETTE:
         image = Image.fromarray(table[index])
     else:  # which is several times as quick to compress
@@ -210,6 +210,11 @@ def _png(index: Column, palette: Sequence[str], zoom: int = 1) -> str:
         image.putpalette(table.tobytes(), "RGBA")
     size = image.width * zoom, image.height * zoom
     return _address(image.resize(size, Image.Resampling.NEAREST), "png")
+
+
+@lru_cache(maxsize=8)
+def _colour_table(palette: tuple[str, ...]) -> Column:
+    return np.pad(np.insert(as_bytes(palette), 3, 255, axis=1), ((0, 1), (0, 0)))
 
 
 def _outlined(picture: Thumbnail, colours: Mapping[str, str], zoom: int) -> str:
