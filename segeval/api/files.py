@@ -41,7 +41,6 @@ from segeval.output.writers.sheets import write_tables
 from segeval.paths import StrPath, shown
 from segeval.results import Result
 from segeval.results.of_counts import Analysis, curves_result
-from segeval.results.of_datasets import dataset_result, kind_of
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.stats.metrics import metric_values, weight_for
@@ -84,6 +83,8 @@ def tables(
         result: From `count`, `count_scores`, `estimate`, `sample`, `change` or `load`.
         path: An ``.xlsx`` workbook, or a new folder for a CSV file of each table.
     """
+    from segeval.results.of_datasets import dataset_result
+
     if isinstance(result, Counts):
         found = Analysis.of(data_of(result), options).everything(options["by"])
     elif isinstance(result, ScoreCounts):
@@ -116,6 +117,8 @@ def layer(
         zones: For a dataset, the zones' URL if that has a token or a password, which no dataset
             keeps.
     """
+    from segeval.results.of_datasets import dataset_result, kind_of
+
     if isinstance(result, Counts):
         if zones is not None:
             raise InputError("Counts know their own zones. zones= is for a dataset.")
@@ -165,6 +168,8 @@ def report(
         result: From `count`, `count_scores`, `estimate`, `change`, `load` or `Counts.from_matrix`.
         path: The file to write.
     """
+    from segeval.results.of_datasets import dataset_result, kind_of
+
     if isinstance(result, Counts):
         write_report(Analysis.of(data_of(result), options), path)
         return

@@ -7,6 +7,7 @@ Its row is repeated for each of those zones only when results are wanted by zone
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -270,6 +271,10 @@ class Units:
         row, col = np.divmod(numbers - self._firsts[image], self.shapes[image, 1])
         return image, row, col
 
+    def _tile(self, number: int) -> tuple[int, int, int]:
+        image = bisect_right(self._firsts, number) - 1
+        return image, *divmod(int(number - self._firsts[image]), int(self.shapes[image, 1]))
+
     def centres(self, numbers: Column) -> Points:
         """The x and y of these tiles' centres. A tile that overhangs the edge is taken as whole."""
         image, row, col = self.tiles(numbers)
@@ -284,6 +289,17 @@ class Units:
 
     def positions(self, numbers: Column) -> Floats:
         """The latitudes and the longitudes of these tiles' or images' centres, or else NaN."""
+        known, wanted = self._known_positions, numbers.tolist()
+        if new := [number for number in wanted if number not in known]:
+            known.update(zip(new, self._positions(np.array(new)).T.tolist(), strict=True))
+        return np.array([known[number] for number in wanted]).reshape(-1, 2).T
+
+    @cached_property
+    def _known_positions(self) -> dict[int, list[float]]:
+        """Many maps ask for the same places, and each call of PROJ is slow."""
+        return {}
+
+    def _positions(self, numbers: Column) -> Floats:
         images, found = self.layout.images, np.full((2, len(numbers)), np.nan)
         if self.by in SUBSETS or not any(image.grid.crs for image in images):
             return found
@@ -306,7 +322,7 @@ class Units:
         """What identifies a unit in JSON and CSV."""
         if self.by != "tile":
             return {self.by: self.labels[number]}
-        image, row, col = map(int, self.tiles(np.asarray(number)))
+        image, row, col = self._tile(number)
         place: dict[str, Zone] = {"row": row, "col": col}
         if len(self.layout.images) == 1:
             return place
@@ -323,7 +339,7 @@ class Units:
             _, grid, files, *_ = self.layout.images[image]
             file = number - int(np.searchsorted(self.layout.raster_of, image))
             return image, files[file][1] if files else Window(0, 0, *grid.shape)
-        image, row, col = map(int, self.tiles(np.asarray(number)))
+        image, row, col = self._tile(number)
         whole = Window(row * self.side, col * self.side, self.side, self.side)
         return image, whole.within(self.layout.images[image].grid.shape)
 

@@ -107,7 +107,7 @@ class Scores(Generic[Record]):
         """From arrays of floats that have these statistics along an axis."""
 
         def of(position: int, statistic: str) -> MetricValues:
-            own = values.mapped(lambda array: np.take(array, position, axis))
+            own = values.mapped(lambda array: array.take(position, axis))
             if statistic == "thin":
                 return own.mapped(lambda marks: marks > 0)
             return own.mapped(lambda used: used.astype(int)) if statistic == "used" else own

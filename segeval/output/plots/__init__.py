@@ -3,6 +3,8 @@
 This module and `colours` do without matplotlib, which is slow to import.
 """
 
+from typing import Self
+
 import numpy as np
 
 from segeval.arrays import Column, Floats
@@ -51,19 +53,25 @@ def in_use(cells: Column) -> tuple[Column, Column]:
 class Tiles:
     """Every tile of one scene that has a scored pixel, whether it is used or not."""
 
-    def __init__(self, view: MapView, extent: int | None) -> None:
+    def __init__(self, level: Level) -> None:
+        self.level = level
+        self.numbers, self.pixels, self.formulas = self.level.occupied
+        self.grid = level.view.data.layout.images[0].grid
+        self.places = self.level.units.tiles(self.numbers)[1:]  # each one's row and column
+
+    @classmethod
+    def of(cls, view: MapView, extent: int | None) -> Self:
         if (images := len(view.data.layout.images)) > 1:
             raise InputError(f"A tile map covers one scene, and these counts have {images:,}.")
-        self.level = Level(view, view.data.layout.units("tile", extent))
-        self.numbers, self.pixels, self.formulas = self.level.occupied
-        self.grid = view.data.layout.images[0].grid
-        self.places = self.level.units.tiles(self.numbers)[1:]  # each one's row and column
+        return cls(Level(view, view.data.layout.units("tile", extent)))
 
     def used(self, metric: ChosenMetric) -> Column:
         # These hold in any tile, however few pixels it has.
         if is_count(metric.name) or metric.name in ("accuracy", "error_rate"):
             return np.ones(len(self.numbers), bool)
-        return np.isin(self.numbers, self.level.numbers[self.level.judged(metric)])
+        used = np.zeros(len(self.numbers), bool)
+        used[np.searchsorted(self.numbers, self.level.numbers)] = self.level.judged(metric)
+        return used
 
     def corners(self) -> tuple[Floats, Floats]:
         """The x and y of the tiles' corners, within the box that holds them all."""

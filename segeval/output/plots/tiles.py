@@ -38,7 +38,7 @@ def tile_map(
     pixel are blank, and the map is cropped to the rest.
     """
     view = view_of(counts, map)
-    chart = _chart(Tiles(view, extent), ChosenMetric.of(view.data, metric, label), view.name)
+    chart = _chart(Tiles.of(view, extent), ChosenMetric.of(view.data, metric, label), view.name)
     return chart.show(ax, path, input_paths(view.data.all_runs))
 
 

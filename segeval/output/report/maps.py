@@ -22,7 +22,7 @@ from segeval.output.report import largest_of_each
 from segeval.output.words import is_count
 from segeval.stats.registry import METRICS, metric_names
 from segeval.stats.reproducibility import WORST
-from segeval.stats.reproducibility.levels import MapView
+from segeval.stats.reproducibility.levels import Level
 from segeval.stats.scores import MAIN_OVERALL, ChosenMetric
 from segeval.text import distinct, printable
 
@@ -76,15 +76,14 @@ def _rounded(values: Floats) -> list[float | None]:
     return list(np.where(np.isfinite(values), rounded, np.array(None)).tolist())
 
 
-def tile_map(view: MapView, extent: int | None, lead: ChosenMetric | None) -> list[Block]:
+def tile_map(level: Level, lead: ChosenMetric | None) -> list[Block]:
     """The map and what it shows, or only why there is none."""
-    data = view.data
-    try:
-        tiles = Tiles(view, extent)
-    except InputError as error:
-        return [aside(f"There is no tile map. {error}")]
+    view, data = level.view, level.view.data
+    if level.units.by != "tile":
+        return [aside("There is no tile map, as these counts have no tiles. Count with --tile N.")]
+    tiles = Tiles(level)
     while len(tiles.numbers) > min(_MOST_TILES, _MOST_TILES_OF_A_PAGE // len(data.maps)):
-        tiles = Tiles(view, 2 * tiles.level.units.side)
+        tiles = Tiles.of(view, 2 * tiles.level.units.side)
     if not len(tiles.level.numbers):
         return [aside("There is no tile map. No tile has enough scored pixels.")]
     metrics = main_metrics(data)

@@ -107,10 +107,12 @@ def counts_report(analysis: Analysis) -> Report:
     charted = best if len(entries) <= _MOST_MAPS_WITH_CHARTS else []
     is_scene = bool(data.runs) and len(data.layout.images) == 1
     is_mapped = is_scene and not (data.layout.has_volumes or data.is_multilabel)
-    tile_maps = [
-        tile_map(replace(first_view, map=map), levels[0].extent, evaluation.given_metric)
-        for map in range(len(data.maps) if is_mapped else 0)
-    ]
+    tile_maps, worst = list[list[Block]](), list[list[Block]]()
+    for number in range(len(data.maps) if data.runs else 0):
+        level = Level(replace(first_view, map=number), levels[0])
+        worst.append(list(pictures.worst(level, evaluation)))
+        if is_mapped:
+            tile_maps.append(tile_map(level, evaluation.given_metric))
 
     def each_map(blocks_of: Callable[[MapView], Iterable[Block]]) -> list[Block]:
         views = {name: replace(first_view, map=map) for map, name in enumerate(data.maps)}
@@ -179,9 +181,7 @@ def counts_report(analysis: Analysis) -> Report:
         sections["Tile map"] = each_map(lambda view: tile_maps[view.map])
     if data.runs:
         kind = "case" if data.layout.has_volumes else levels[0].by
-        sections[f"Worst {kind}s"] = each_map(
-            lambda view: pictures.worst(Level(view, levels[0]), evaluation)
-        )
+        sections[f"Worst {kind}s"] = each_map(lambda view: worst[view.map])
     sections |= level_sections(evaluation, _level_blocks)
     for units in levels:
         if units.by in by_unit:

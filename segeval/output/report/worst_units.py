@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -85,6 +86,15 @@ class Pictures:
         colours = told_from([*self.colours, *self._marks[:2]], list(_FAULTS.values()))
         return dict(zip(_FAULTS, colours, strict=True))
 
+    @property
+    def _has_many_maps(self) -> bool:
+        return len(self.thumbnails.data.maps) > MOST_SHOWN_IN_FULL
+
+    def _png(self, index: Column, palette: Sequence[str], zoom: int = 1) -> str:
+        # Many maps have many small pictures. Looking only for runs packs them twice as fast.
+        strategy = zlib.Z_RLE if self._has_many_maps else zlib.Z_DEFAULT_STRATEGY
+        return _png(index, palette, zoom, strategy)
+
     def marked(
         self, map: int, units: Units, wanted: Mapping[int, Sequence[Confusion]]
     ) -> Iterator[tuple[int, list[tuple[Picture, str]]]]:
@@ -93,7 +103,7 @@ class Pictures:
         for unit, own in zip(wanted, found, strict=True):
             slices = {small.slice: small for small in own}
             drawn = {at: self._picture(small, units, unit, 1) for at, small in slices.items()}
-            marks = [_png(~np.asarray(small.marked), self._marks[:1]) for small in own]
+            marks = [self._png(~np.asarray(small.marked), self._marks[:1]) for small in own]
             yield unit, [(drawn[s.slice], mark) for s, mark in zip(own, marks, strict=True)]
 
     def worst(self, level: Level, result: Result) -> Iterator[Block]:
@@ -102,7 +112,7 @@ class Pictures:
         yield opening
         if not captions:
             return
-        side = _SIDE if len(view.data.maps) <= MOST_SHOWN_IN_FULL else _SIDE_AMONG_MANY_MAPS
+        side = _SIDE_AMONG_MANY_MAPS if self._has_many_maps else _SIDE
         try:
             read = self.thumbnails.read(view.map, units, dict.fromkeys(captions, ()), side)
             thumbnails = [small for (small,) in read]
@@ -116,7 +126,7 @@ class Pictures:
             picture = self._picture(small, units, unit, zoom)
             errors = np.where(small.reference < 0, 2, small.reference != small.predicted)
             panels = {"Reference": picture.reference, "Prediction": picture.predicted}
-            panels["Errors"] = _png(errors, [right, wrong], zoom)
+            panels["Errors"] = self._png(errors, [right, wrong], zoom)
             if small.faults:
                 panels["Objects"] = _outlined(small, self._faults, zoom)
             if picture.slice:
@@ -162,8 +172,8 @@ class Pictures:
             self.photos.read(image, window, (height * zoom, width * zoom)) if self.photos else None
         )
         return Picture(
-            _png(reference, palette, zoom),
-            _png(predicted, palette, zoom),
+            self._png(reference, palette, zoom),
+            self._png(predicted, palette, zoom),
             "" if photo is None else _address(Image.fromarray(photo), "jpeg"),
             round(width / height / stretch, 4),
             tuple((printable(names[k]), palette[k]) for k in sorted(largest) if sizes[k]),
@@ -200,16 +210,19 @@ def _worst(level: Level, result: Result) -> tuple[Block, dict[int, str]]:
     return prose(said) if scores else aside(none), captions
 
 
-def _png(index: Column, palette: Sequence[str], zoom: int = 1) -> str:
-    """Pixels whose index lies just past the palette are clear."""
+def _png(
+    index: Column, palette: Sequence[str], zoom: int = 1, strategy: int = zlib.Z_DEFAULT_STRATEGY
+) -> str:
+    """Pixels whose index lies just past the palette are clear. The `strategy` is zlib's."""
     table = _colour_table(tuple(palette))
     if len(table) > _MOST_IN_A_PALETTE:
         image = Image.fromarray(table[index])
     else:  # which is several times as quick to compress
         image = Image.fromarray(index.astype(np.uint8))
         image.putpalette(table.tobytes(), "RGBA")
-    size = image.width * zoom, image.height * zoom
-    return _address(image.resize(size, Image.Resampling.NEAREST), "png")
+    if zoom > 1:
+        image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
+    return _address(image, "png", compress_type=strategy)
 
 
 @lru_cache(maxsize=8)
@@ -238,8 +251,8 @@ def _outlined(picture: Thumbnail, colours: Mapping[str, str], zoom: int) -> str:
     return _png(np.where(index, index - 1, len(palette)), palette)
 
 
-def _address(image: Image.Image, form: str) -> str:
-    image.save(file := io.BytesIO(), form)
+def _address(image: Image.Image, form: str, **settings: int) -> str:
+    image.save(file := io.BytesIO(), form, **settings)
     return data_address(form, file.getvalue())
 
 

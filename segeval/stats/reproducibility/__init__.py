@@ -150,17 +150,15 @@ def _largest_confusions(level: Level, numbers: Column) -> list[str]:
     """For each of these units, words such as 'Forest predicted as Cropland', or none."""
     if level.view.data.is_multilabel:
         return [""] * len(numbers)
-    names, found = [*level.view.data.names, NO_CLASS], []
-    scored, unit = level.assigned
-    is_wanted = np.isin(unit, numbers)
-    rows, unit = scored.rows.where(is_wanted), unit[is_wanted]
-    for number in numbers:
-        own = rows.where((unit == number) & (rows["reference"] != rows["predicted"]))
-        own = own.summed("reference", "predicted")
-        largest = own.where(np.argsort(-own["count"], kind="stable")[:1])
-        pairs = zip(largest["reference"], largest["predicted"], strict=True)
-        found.append("".join(f"{names[r]} predicted as {names[p]}" for r, p in pairs))
-    return found
+    names, (scored, unit) = [*level.view.data.names, NO_CLASS], level.assigned
+    is_wanted = np.isin(unit, numbers) & (scored.rows["reference"] != scored.rows["predicted"])
+    rows = scored.rows.where(is_wanted).with_keys(unit=unit[is_wanted])
+    rows = rows.summed("unit", "reference", "predicted")
+    rows = rows.where(np.argsort(-rows["count"], kind="stable"))
+    units, firsts = np.unique(rows["unit"], return_index=True)
+    pairs = zip(units, rows["reference"][firsts], rows["predicted"][firsts], strict=True)
+    found = {number: f"{names[r]} predicted as {names[p]}" for number, r, p in pairs}
+    return [found.get(number, "") for number in numbers]
 
 
 class Deviations(NamedTuple):
