@@ -24,6 +24,7 @@ Members = Iterator[tuple[str, object]]  # those of a JSON object
 
 SCHEMA = 1
 _LONG_LISTS, _FEW_NUMBERS = {"maps", "units", "legend_levels"}, 100
+_WITHOUT_NAMES = {"matrix", "overall", "per_class", "intervals", "difference", "class_difference"}
 _OF_UNIONS = ("overall", "per_class", "intervals", "class_difference")
 
 
@@ -254,26 +255,35 @@ def _by_metric(
     yield per_class, {name: of_classes(name) for name in scores.per_class}
 
 
-def _pieces(value: object) -> Iterator[str]:
+def _pieces(value: object, *, is_unit: bool = False) -> Iterator[str]:
     """JSON in pieces, so that a long list of units is never in memory at once."""
-    if _has_many_numbers(value) and isinstance(value, np.ndarray):
-        import orjson  # It is ten times as fast, but refuses some names that files can have.
-
-        numbers = np.ascontiguousarray(value, float if value.dtype.kind == "f" else None)
-        yield orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    elif isinstance(value, dict) and (value.keys() & _LONG_LISTS or _has_many_numbers(value)):
+    if isinstance(value, np.ndarray) and _has_many_numbers(value):
+        yield _numbers(value)
+    elif isinstance(value, dict) and (
+        is_unit or value.keys() & _LONG_LISTS or _has_many_numbers(value)
+    ):
         for index, (key, item) in enumerate(value.items()):
             yield f"{', ' if index else '{'}{json.dumps(str(key))}: "
-            yield from _pieces(item)
+            yield from [_numbers(item)] if is_unit and key in _WITHOUT_NAMES else _pieces(item)
         yield "}"
     elif isinstance(value, list | Iterator):
         yield "["
         for index, item in enumerate(value):
             yield ",\n" if index else ""
-            yield from _pieces(item)
+            yield from _pieces(item, is_unit=isinstance(value, Iterator))
         yield "]"
     else:
         yield json.dumps(to_builtin(value), allow_nan=False)
+
+
+def _numbers(value: object) -> str:
+    import orjson  # It is ten times as fast, but refuses some names that files can have.
+
+    def plain(own: object) -> object:
+        is_a_view = isinstance(own, np.ndarray) and not own.flags.c_contiguous
+        return np.ascontiguousarray(own) if is_a_view else to_builtin(own)
+
+    return orjson.dumps(value, plain, orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _has_many_numbers(value: object) -> bool:
