@@ -34,7 +34,9 @@ def t_p_value(t: ArrayLike, freedom: ArrayLike) -> Floats:
 def t_quantile(confidence: float, freedom: ArrayLike) -> Floats:
     """How many standard errors a two-sided interval reaches. It takes at least one degree."""
     angles = np.arccos(2 / np.maximum(freedom, 1.0) - 1)
-    return np.asarray(np.exp(np.cos(np.multiply.outer(angles, _TERMS)) @ _series(confidence)))
+    terms = np.cos(np.multiply.outer(angles, _TERMS)) * _series(confidence)
+    # The last digit of a matrix product would depend on how many quantiles are asked for.
+    return np.asarray(np.exp(terms.sum(axis=-1)))
 
 
 @lru_cache(maxsize=64)

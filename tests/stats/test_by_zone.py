@@ -67,3 +67,12 @@ def test_tiles_get_their_plain_differences(inputs):
     assert (
         f"{other['difference']['mice']['value']:+.4f}" in run(*line).stdout.split("row 1, col 1")[1]
     )
+
+
+@pytest.mark.parametrize("verb", ["evaluate", "compare"])
+def test_no_digit_depends_on_how_many_maps_or_zones_are_taken_at_once(inputs, monkeypatch, verb):
+    zones = "--zones", tif("z.tif", ZONES), "--by", "zone"
+    line = verb, *inputs["predicted"], "--reference", "r.tif", "--tile", 16, *zones
+    together = run_json(*line)
+    monkeypatch.setattr("segeval.stats.jackknife.intervals._MOST_STACKED", 1)
+    assert run_json(*line) == together
