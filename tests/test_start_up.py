@@ -53,7 +53,7 @@ def test_several_first_runs_at_once_compile_only_what_they_need(here):
     (output,) = outputs
     assert "MICE" in output
     modules = {file.name.partition(".")[0] for file in here.rglob("*.nbi")}
-    assert modules == {"checksum", "counting"}
+    assert modules == {"counting"}
 
 
 def test_an_install_with_no_writable_folder(here):

@@ -32,6 +32,7 @@ from segeval.options.reading import CountOptions
 from segeval.scan.execution import Execution
 from segeval.scan.run import run_scan
 from segeval.scan.scene_window import Measurement
+from segeval.scan.tasks import current_tuning
 from segeval.text import distinct
 
 if TYPE_CHECKING:
@@ -152,7 +153,8 @@ def _measurements(
     """Those of the confusion go by their grain, and the spatial ones by their measure."""
     spatial, found = plan.request.rules.spatial, dict[str | int, Measurement[Any]]()
     # A large scene's tiles tell where its classes lie, and a checksum would slow its scan.
-    if plan.many or sum(map(math.prod, plan.shapes)) <= _MOST_CHECKSUM_PIXELS:
+    is_large_scene = not plan.many and sum(map(math.prod, plan.shapes)) > _MOST_CHECKSUM_PIXELS
+    if current_tuning().keeps_checksums and not is_large_scene:
         found["checksums"] = ReferenceChecksums(Confusion(tile))
     found[1] = Confusion(tile)  # native pixels are always counted, since that checks every value
     # Plain arrays hide no class, unless `binary` does.

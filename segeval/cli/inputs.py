@@ -26,9 +26,12 @@ def get_counts(sources: Sequence[str], options: ScoringOptions, flags: Flags) ->
     from segeval.api.counts_of import as_if_scanned, scanned, with_scores
 
     if has_rasters(options):
+        from segeval.scan.tasks import tuned
+
         maps = map_arguments(sources, flags)
         check_outputs([] if options["pairs"] else sources, flags, list(maps))
-        counts = scanned(with_own_options(list(maps.values()), flags), options)
+        with tuned(keeps_checksums=bool(flags["save"])):  # other counts end with this command
+            counts = scanned(with_own_options(list(maps.values()), flags), options)
     else:
         runs = []
         for source, run in zip(sources, _open_saved(sources, flags), strict=True):

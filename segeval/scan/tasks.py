@@ -46,6 +46,7 @@ class Tuning:
     most_trajectories: int = 2**18
     connect_seconds: float = 5
     workerless_seconds: float = 10
+    keeps_checksums: bool = True  # of the reference, by which runs are later set side by side
 
 
 _TUNING = ContextVar("tuning", default=Tuning())  # noqa: B039
