@@ -369,7 +369,8 @@ class Analysis:
         jackknife = subsets.jackknives[number] if subsets else None
         matrix = NO_MATRIX
         if units.by in SUBSETS:
-            matrix = _matrix_of(self.data.within(units.by, number), map)
+            within = jackknife.data if jackknife else self.data.within(units.by, number)
+            matrix = _matrix_of(within, map)
         return replace(
             _unit_entry(whole, units, scores if jackknife else Scores.of(scores.values), number),
             matrix=matrix,

@@ -69,7 +69,6 @@ def open_listed(
     if not _may_list(path):
         return None
     from segeval.formats.stac import is_stac, read_items
-    from segeval.inputs.catalogues.items import Catalogue
 
     name = without_query(path).lower()
     is_named_so = name.endswith(_OF_LISTS)
@@ -87,6 +86,8 @@ def open_listed(
         stored = start if is_whole else with_retries(path, partial(whole_of, path), MANY_PAUSES)
         if is_list:
             return _read_list(path, stored, notes)
+        from segeval.inputs.catalogues.items import Catalogue
+
         return Catalogue.of(path, read_items(path, stored))
 
 
