@@ -56,7 +56,7 @@ class Member(NamedTuple):
         name = (
             shown(source.data) if is_path(source.data) else f"the {'prediction' if map else role}"
         )
-        if map and sum(is_path(own.data) and shown(own.data) == name for own in maps.values()) > 1:
+        if map and plan.request.maps_in_each_file[name] > 1:
             name = f"{map} in {name}"  # a date of a stack or a catalogue
         side = Side(
             name,

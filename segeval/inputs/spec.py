@@ -1,8 +1,10 @@
 """What the user asked to have compared: each source, and the rules that all of them share."""
 
 import os
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from segeval.arrays import Floats
@@ -14,7 +16,7 @@ from segeval.model.spatial import Spatial
 from segeval.notes import Note
 from segeval.options import filled
 from segeval.options.reading import Band, Nodata, RequestOptions, Values
-from segeval.paths import is_path
+from segeval.paths import is_path, shown
 
 Role = Literal["reference", "predicted", "zones", "mask"]
 SCORED_ROLES: tuple[Role, ...] = ("reference", "predicted")
@@ -159,6 +161,11 @@ class Request:
         maps: list[tuple[Role, Source | None]] = [("predicted", own) for own in self.maps.values()]
         every = [("reference", self.reference), *maps, ("zones", self.zones), ("mask", self.mask)]
         return [(role, source) for role, source in every if source]
+
+    @cached_property
+    def maps_in_each_file(self) -> Counter[str]:
+        """By the name under which the file is shown."""
+        return Counter(shown(own.data) for own in self.maps.values() if is_path(own.data))
 
     def without(self, positions: Container[int]) -> "Request":
         """Without the `sources` at these positions."""

@@ -112,7 +112,7 @@ def number(value: Any, places: int = 4, sign: str = "") -> str:
         return "-"
     if abs(value) >= 1000 or not places:
         return f"{value:{sign},.0f}"
-    if value < 1 - _NOISE and round(value, places) == 1:
+    if 0.9 < value < 1 - _NOISE and round(value, places) == 1:
         return f">{1 - 10**-places:{sign}.{places}f}"
     return amount_text(value, places, sign)
 
@@ -121,7 +121,7 @@ def amount_text(value: float, places: int, sign: str = "") -> str:
     """Rounded to the nearest, but never to 0."""
     if abs(value) < _NOISE:
         return f"{0:.{places}f}"
-    if round(value, places) == 0:
+    if abs(value) < 10**-places and round(value, places) == 0:
         return f"{'<' + sign if value > 0 else '>-'}{10**-places:.{places}f}"
     return f"{value:{sign},.{places}f}"
 

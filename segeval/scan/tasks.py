@@ -128,7 +128,7 @@ def _whole_shape(scene: Scene) -> tuple[int, int]:
 def _weight_of_a_pixel(scenes: Sequence[Scene]) -> int:
     """How many usual pixels one of many bands, or of many dates, stands for."""
     bands = max([len(layer.raster.bands) for scene in scenes for layer in scene.layers])
-    return max(bands // 4, len(scenes[0].layers) // 16, 1)
+    return max(bands // 4, round(len(scenes[0].layers) / 16), 1)
 
 
 def _window_shape(scene: Scene, tuning: Tuning, multiple: int, weight: int) -> tuple[int, int]:

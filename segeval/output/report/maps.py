@@ -61,19 +61,18 @@ class Layer(NamedTuple):
         return {
             "title": printable(self.title),
             "values": _rounded(values),
-            "used": "".join(np.where(used, "1", "0").tolist()),
+            "used": np.where(used, b"1", b"0").tobytes().decode(),
             "ends": _rounded(np.array([darkest, palest])),
             "isChange": self.is_change,
             "worst": order[values[order] != palest][:WORST].tolist(),
         }
 
 
-def _rounded(values: Floats) -> list[float | None]:
+def _rounded(values: Floats) -> Floats:
     """To three places, but with a fourth for what would else pass for 0 or 1."""
     rounded = values.round(3)
     is_near_bound = ((rounded == 0) | (rounded == 1)) & (np.abs(values - rounded) > 1e-14)
-    rounded = np.where(is_near_bound, rounded + np.sign(values - rounded) * 1e-4, rounded)
-    return list(np.where(np.isfinite(values), rounded, np.array(None)).tolist())
+    return np.where(is_near_bound, rounded + np.sign(values - rounded) * 1e-4, rounded)
 
 
 def tile_map(level: Level, lead: ChosenMetric | None) -> list[Block]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 
+import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup, escape
@@ -28,9 +29,7 @@ def render(title: str, subtitle: str, sections: Sections, colours: Mapping[int, 
     def store(value: object) -> int:
         """Data for the script is written once, however many parts of the page use it."""
         if id(value) not in numbers:
-            text = htmlsafe_json_dumps(
-                value, separators=(",", ":"), allow_nan=False, ensure_ascii=False
-            )
+            text = htmlsafe_json_dumps(value, _as_json)
             numbers[id(value)] = stored.setdefault(text, len(stored))
         return numbers[id(value)]
 
@@ -46,6 +45,11 @@ def fragment(blocks: Iterable[Block], colours: Mapping[int, str]) -> str:
         for block in with_footnotes(without_repeated_captions(blocks))
     ]
     return _template("notebook.html").render(blocks=plain, colours=colours)
+
+
+def _as_json(value: object) -> str:
+    """Numbers that are not finite become null."""
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS).decode()
 
 
 @cache
