@@ -103,14 +103,14 @@ def test_a_case_without_its_data_is_skipped_and_named(benchmark):
 
 
 def test_a_kernel_that_miscounts_one_pixel_fails_the_run(benchmark, monkeypatch):
-    count_pairs = kernel.count_pairs
+    count_combinations = kernel.count_combinations
 
     def one_too_many(*arguments):
-        pairs = count_pairs(*arguments)
+        pairs = count_combinations(*arguments)
         pairs.pixels[0] += 1
         return pairs
 
-    monkeypatch.setattr(kernel, "count_pairs", one_too_many)
+    monkeypatch.setattr(kernel, "count_combinations", one_too_many)
     result = benchmark("kernel")
     assert result.exit_code == 1
     assert "disagree, by 1 in all" in result.output

@@ -11,7 +11,7 @@ from benchmarks.peers.tally import Tally
 from benchmarks.race import Contender, Race
 from benchmarks.setting import Skipped
 from benchmarks.targets import faster_than
-from segeval.kernels.counting import count_pairs
+from segeval.kernels.counting import count_combinations
 
 _BINCOUNT = "np.bincount in chunks"
 _CHUNK = 2**17  # pixels, whose keys fit in the processor's cache
@@ -34,7 +34,7 @@ def _race(landscape, cell, *targets, times):
     """np.bincount gives one matrix in all, so only a single cell is the same work."""
     first, second = landscape.draw()
     edges = [np.append(np.arange(0, side, cell or side), side) for side in first.shape]
-    ours = partial(count_pairs, first, second, (258, 258), *edges)
+    ours = partial(count_combinations, (first, second), (258, 258), *edges)
     theirs = partial(_bincount, first.ravel(), second.ravel(), int(np.max([first, second])) + 1)
     return Race(
         f"Kernel, {landscape.name}, {f'{cell}-pixel tiles' if cell else 'one cell'}",
@@ -55,7 +55,7 @@ def _bincount(first, second, size):
 
 def _pooled(pairs):
     cells = Counter()
-    columns = (column.tolist() for column in (pairs.first, pairs.second, pairs.pixels))
+    columns = (column.tolist() for column in (*pairs.indices, pairs.pixels))
     for first, second, pixels in zip(*columns, strict=True):
         cells[first, second] += pixels
     return cells

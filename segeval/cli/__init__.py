@@ -60,6 +60,12 @@ def run() -> None:
         _leave_memory_to_the_system()
 
 
+# Python keeps frames in blocks of 16 KB, and maps a new block for every call that crosses the end
+# of one. A busy loop at that depth can add a fifth to a short run. One large frame gets a block
+# with room for all that it calls.
+run.__code__ = run.__code__.replace(co_stacksize=2**15)
+
+
 def _leave_memory_to_the_system() -> None:
     """As it ends, Python would free the libraries' objects one by one. A frozen cycle is kept."""
     modules = [own for own in sys.modules.values() if type(own) is ModuleType]

@@ -1,5 +1,7 @@
-"""Turning values into small indices, and counting the pairs of those in each cell of a lattice."""
+"""Turning values into small indices, and counting their combinations in each cell of a lattice."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,44 +28,49 @@ _USUAL_ROWS = 2**15
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # Fibonacci hashing
 
 
-class Pairs(NamedTuple):
-    """One row for each pair that occurs in each cell. Cells are numbered row by row."""
+class JointCounts(NamedTuple):
+    """One row for each combination that occurs in each cell. Cells are numbered row by row."""
 
     cell: Column
-    first: Column
-    second: Column
+    indices: list[Column]
     pixels: Column
 
 
-def count_pairs(
-    first: Column, second: Column, sizes: tuple[int, int], row_edges: Column, col_edges: Column
-) -> Pairs:
-    """Count the pairs of two unsigned 2-D arrays, whose values must be below `sizes`."""
-    assert first.shape == second.shape == (row_edges[-1], col_edges[-1])
-    assert max(first.size, sizes[0] * sizes[1]) < 2**32
-    dtype = np.promote_types(first.dtype, second.dtype)
-    arrays = flat(first, dtype), flat(second, dtype)
+def count_combinations(
+    layers: Sequence[Column], sizes: Sequence[int], row_edges: Column, col_edges: Column
+) -> JointCounts:
+    """Count unsigned 2-D arrays against one another. Their values must be below `sizes`."""
+    assert all(layer.shape == (row_edges[-1], col_edges[-1]) for layer in layers)
+    assert max(layers[0].size, math.prod(sizes)) < 2**32
+    dtype = np.result_type(*layers)
+    arrays = tuple([flat(layer, dtype) for layer in layers]), tuple(map(u64, sizes))
     edges = row_edges.astype(np.uint64, copy=False), col_edges.astype(np.uint64, copy=False)
-    table = np.zeros(sizes[0] * sizes[1], np.uint32)
+    table = np.zeros(math.prod(sizes), np.uint32)
     cells = (len(row_edges) - 1) * (len(col_edges) - 1)
     rows_in_cell = np.empty(cells, np.int64)
     # Only noise needs a row for every pixel, and room for that is slow to come by.
-    for room in (min(table.size + _USUAL_ROWS, first.size), first.size):
+    for room in (min(table.size + _USUAL_ROWS, layers[0].size), layers[0].size):
         keys, pixels = np.empty((2, room), np.uint32)
-        found = _count_pairs(*arrays, u64(sizes[1]), *edges, table, keys, pixels, rows_in_cell)
+        found = _count_combinations(*arrays, *edges, table, keys, pixels, rows_in_cell)
         if found:
             break
-    firsts = keys[:found] // sizes[1]
-    seconds = keys[:found] - firsts * sizes[1]  # far quicker than a remainder
     cell = np.repeat(np.arange(cells), rows_in_cell)
-    return Pairs(cell, *(column.astype(np.int64) for column in (firsts, seconds, pixels[:found])))
+    return JointCounts(cell, _indices_in(keys[:found], sizes), pixels[:found].astype(np.int64))
+
+
+def _indices_in(keys: Column, sizes: Sequence[int]) -> list[Column]:
+    """The reverse of `_key`."""
+    if len(sizes) == 1:
+        return [keys.astype(np.int64)]
+    others = keys // sizes[-1]
+    last = keys - others * sizes[-1]  # far quicker than a remainder
+    return [*_indices_in(others, sizes[:-1]), last.astype(np.int64)]
 
 
 @kernel
-def _count_pairs(
-    first: Column,
-    second: Column,
-    stride: np.uint64,
+def _count_combinations(
+    layers: tuple[Column, ...],
+    sizes: tuple[np.uint64, ...],
     row_edges: Column,
     col_edges: Column,
     table: Column,
@@ -83,7 +90,7 @@ def _count_pairs(
                 return u64(0)
             for row in range(row_edges[cell_row], row_edges[cell_row + 1]):
                 start, stop = row * width + left, row * width + right
-                found = _count_span(first, second, stride, start, stop, ahead, table, keys, found)
+                found = _count_span(layers, sizes, start, stop, ahead, table, keys, found)
             for index in range(found_before, found):
                 pixels[index] = table[keys[index]]
                 table[keys[index]] = 0
@@ -94,9 +101,8 @@ def _count_pairs(
 
 @kernel
 def _count_span(
-    first: Column,
-    second: Column,
-    stride: np.uint64,
+    layers: tuple[Column, ...],
+    sizes: tuple[np.uint64, ...],
     start: np.uint64,
     stop: np.uint64,
     ahead: np.uint64,
@@ -106,31 +112,39 @@ def _count_span(
 ) -> np.uint64:
     # Label rasters are long runs, on which `table[key] += 1` would wait on its own last store.
     # So find where runs end, 64 pixels at a time, and add each run's length.
-    one, lanes, size = u64(1), u64(LANES), u64(first.size)
+    one, lanes, size = u64(1), u64(LANES), u64(layers[0].size)
     run_start = start
     while start < stop:
-        prefetch(first, start + ahead)
-        prefetch(second, start + ahead)
-        ends = ~u64(0)
-        if start + lanes < size:
-            ends = run_ends(first, start) | run_ends(second, start)
+        ends = u64(0)
+        for layer in layers:
+            prefetch(layer, start + ahead)
+            ends |= run_ends(layer, start) if start + lanes < size else ~u64(0)
         if stop - start <= lanes:
             last = one << (stop - start - one)
             ends = ends & (last - one) | last
         if set_bits(ends) > _MOST_RUNS:
             start = min(start + u64(_NOISY_STRETCH), stop)
             for pixel in range(run_start, start):
-                found = _add(first[pixel] * stride + second[pixel], one, table, keys, found)
+                found = _add(_key(layers, sizes, pixel), one, table, keys, found)
             run_start = start
             continue
         while ends:
             pixel = start + lowest_bit(ends)
             length = pixel + one - run_start
-            found = _add(first[pixel] * stride + second[pixel], length, table, keys, found)
+            found = _add(_key(layers, sizes, pixel), length, table, keys, found)
             run_start = pixel + one
             ends &= ends - one
         start += lanes
     return found
+
+
+@kernel
+def _key(layers: tuple[Column, ...], sizes: tuple[np.uint64, ...], pixel: np.uint64) -> np.uint64:
+    """Where the pixel's combination lies in the table."""
+    key = u64(0)
+    for at in range(len(layers)):
+        key = key * sizes[at] + layers[at][pixel]
+    return key
 
 
 @kernel

@@ -10,10 +10,10 @@ import numpy as np
 
 from segeval.arrays import Column
 from segeval.inputs.decoder import Codebook
+from segeval.kernels.counting import JointCounts
 from segeval.measures.confusion import Confusion
 from segeval.measures.rows import WindowCodebooks
 from segeval.model.markers import NO_UNION, UNCLASSIFIED, first_reason, missing_index
-from segeval.scan.cells import JointCounts
 from segeval.scan.scene_window import SceneWindow
 
 Unions = tuple[tuple[int, ...], ...]

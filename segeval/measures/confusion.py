@@ -12,6 +12,7 @@ from segeval.arrays import Column
 from segeval.geo.area import SQUARE_METRES_PER_HECTARE
 from segeval.inputs.decoder import MOST_CODES, Codebook, too_many_codes
 from segeval.kernels.checksum import MODULUS, checksums, moved
+from segeval.kernels.counting import JointCounts
 from segeval.measures.rows import (
     PlacedCounts,
     Rows,
@@ -23,7 +24,7 @@ from segeval.measures.rows import (
 )
 from segeval.model.markers import MISSING, NEAR_EDGE, PREDICTED_NODATA, missing_index
 from segeval.model.table import Table, used
-from segeval.scan.cells import Axis, Edges, JointCounts, count_jointly
+from segeval.scan.cells import Axis, Edges, count_jointly
 from segeval.scan.labels import LabelWindow
 from segeval.scan.scene_window import Measurement, SceneWindow, missing_predictions
 

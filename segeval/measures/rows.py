@@ -20,6 +20,7 @@ from segeval.geo.grid import Window
 from segeval.inputs.decoder import Codebook
 from segeval.inputs.plan import ScanPlan
 from segeval.inputs.scene import Layer
+from segeval.kernels.counting import JointCounts
 from segeval.model.layout import MOST_UNITS, ZoneKey
 from segeval.model.markers import (
     COUNTED_ELSEWHERE,
@@ -32,7 +33,7 @@ from segeval.model.markers import (
 )
 from segeval.model.table import Table, concat, sum_by, translation, used
 from segeval.notes import Note
-from segeval.scan.cells import Cells, JointCounts
+from segeval.scan.cells import Cells
 from segeval.scan.findings import Findings
 from segeval.scan.scene_window import SceneWindow
 from segeval.text import listing

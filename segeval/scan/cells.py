@@ -5,26 +5,24 @@ A scene is cut into cells at windows, tiles, files and steps of area.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from segeval.arrays import Column
 from segeval.geo.area import GroundArea, ground_area
 from segeval.geo.grid import Grid, Window, WindowIndex
-from segeval.kernels.counting import count_pairs, to_indices
+from segeval.kernels.counting import JointCounts, count_combinations, to_indices
 
 Edges = tuple[Column, Column]
-
-_MOST_PROBES = 16
-
 Axis = tuple[Column, int]  # indices, and the bound below which they lie
 
-
+_MOST_PROBES = 16
 _MOST_TABLE_CELLS = 2**25
+_MOST_LAYERS = 3  # the kernel is compiled again for each number of them
 
 
 @dataclass(frozen=True)
@@ -158,36 +156,27 @@ def one_cell(shape: tuple[int, ...]) -> Edges:
     return np.array([0, shape[0]], np.uint64), np.array([0, shape[1]], np.uint64)
 
 
-class JointCounts(NamedTuple):
-    """One row for each combination in each cell."""
-
-    cell: Column
-    indices: list[Column]
-    pixels: Column
-
-
-def count_jointly(axes: Sequence[Axis], edges: tuple[Column, Column]) -> JointCounts:
-    """Count arrays against one another. The kernel takes two, so more are combined first."""
-    (first, first_size), (second, second_size), *rest = axes
-    if not rest and first_size * second_size <= _MOST_TABLE_CELLS:
-        pairs = count_pairs(first, second, (first_size, second_size), *edges)
-        return JointCounts(pairs.cell, [pairs.first, pairs.second], pairs.pixels)
-    # Most rasters use few of the indices that they might, and narrow keys are quick to count.
-    (first, first_size), (second, second_size), *rest = (
-        (indices, int(indices.max(initial=0)) + 1) for indices, _ in axes
-    )
-    size = first_size * second_size
+def count_jointly(axes: Sequence[Axis], edges: Edges) -> JointCounts:
+    """Count arrays against one another. If the kernel cannot take them all, two become one."""
+    layers, sizes = [layer for layer, _ in axes], [size for _, size in axes]
+    if len(axes) > 2 or math.prod(sizes) > _MOST_TABLE_CELLS:
+        # Most rasters use few of the indices that they might, and a small table is quick.
+        sizes = [int(layer.max(initial=0)) + 1 for layer in layers]
+    if len(axes) <= _MOST_LAYERS and math.prod(sizes) <= _MOST_TABLE_CELLS:
+        return count_combinations(layers, sizes, *edges)
+    size = sizes[0] * sizes[1]
     dtype = np.promote_types(np.uint16, np.min_scalar_type(size))
-    folded = np.multiply(first, second_size, dtype=dtype, casting="unsafe")
-    np.add(folded, second, out=folded, casting="unsafe")
+    folded = np.multiply(layers[0], sizes[1], dtype=dtype, casting="unsafe")
+    np.add(folded, layers[1], out=folded, casting="unsafe")
     combinations = None
-    if size * (rest[0][1] if rest else 1) > _MOST_TABLE_CELLS:  # keep only those that occur
+    if math.prod(sizes[:3]) > _MOST_TABLE_CELLS:  # keep only those that occur
         found = to_indices(folded, size)
         assert found is not None
         combinations, folded = found
         size = len(combinations)
+    rest = list(zip(layers[2:], sizes[2:], strict=True))
     cell, (index, *others), pixels = count_jointly(
         [(folded, size), *(rest or [(np.zeros_like(folded), 1)])], edges
     )
     index = index if combinations is None else combinations[index].astype(np.int64)
-    return JointCounts(cell, [*np.divmod(index, second_size), *others[: len(rest)]], pixels)
+    return JointCounts(cell, [*np.divmod(index, sizes[1]), *others[: len(rest)]], pixels)

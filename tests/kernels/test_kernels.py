@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from segeval.formats import open_rasters
 from segeval.formats.gdal.raster import GdalRaster
 from segeval.geo.grid import Window
-from segeval.kernels.counting import bin_floats, count_pairs, look_up, to_indices
+from segeval.kernels.counting import bin_floats, count_combinations, look_up, to_indices
 from segeval.kernels.resampling import Ballots, vote_in_blocks, vote_in_groups
 from segeval.model.markers import MARKERS
 from segeval.model.scores import lower_edges
@@ -49,8 +49,8 @@ def test_pairs_equal_a_naive_count(seed, shape, mean_run, kind):
     random, (classes, dtype) = np.random.default_rng(seed), kind
     first, second = (runs(random, shape, classes, mean_run).astype(dtype) for _ in range(2))
     lattice = edges(random, shape[0]), edges(random, shape[1])
-    *keys, pixels = count_pairs(first, second, (classes, classes), *lattice)
-    found = list(zip(zip(*keys, strict=True), pixels, strict=True))
+    cell, indices, pixels = count_combinations((first, second), (classes, classes), *lattice)
+    found = list(zip(zip(cell, *indices, strict=True), pixels, strict=True))
     assert sorted(found) == sorted(naive_cells((first, second), *lattice).items())
 
 
