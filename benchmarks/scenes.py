@@ -102,8 +102,8 @@ def tiles(setting, path, rows, cols):
     return setting.cached(f"{path.parent.name}-{path.stem}-{rows}x{cols}", build)
 
 
-def zone_polygons(setting, side, across, down):
-    """A lattice of crooked quadrilaterals over a generated scene."""
+def zone_polygons(setting, side, across, down, pieces=1):
+    """A lattice of crooked quadrilaterals over a generated scene. Each side is in `pieces`."""
 
     def build(folder):
         lattice = np.indices((across + 1, down + 1), float)
@@ -111,15 +111,23 @@ def zone_polygons(setting, side, across, down):
         corners = np.stack(_TRANSFORM * tuple(lattice * side / [[[across]], [[down]]]), axis=-1)
         features = []
         for i, j in np.ndindex(across, down):
-            ring = corners[[i, i + 1, i + 1, i, i], [j, j, j + 1, j + 1, j]].tolist()
-            geometry = {"type": "Polygon", "coordinates": [ring]}
+            ring = corners[[i, i + 1, i + 1, i, i], [j, j, j + 1, j + 1, j]]
+            ring = _winding(ring, pieces) if pieces > 1 else ring
+            geometry = {"type": "Polygon", "coordinates": [ring.tolist()]}
             properties = {"name": f"zone {i} {j}"}
             features.append({"type": "Feature", "properties": properties, "geometry": geometry})
         crs = {"type": "name", "properties": {"name": f"EPSG:{_EPSG}"}}
         collection = {"type": "FeatureCollection", "crs": crs, "features": features}
         (folder / "zones.geojson").write_text(json.dumps(collection))
 
-    return setting.cached(f"zones-{side}-{across}x{down}", build) / "zones.geojson"
+    return setting.cached(f"zones-{side}-{across}x{down}-{pieces}", build) / "zones.geojson"
+
+
+def _winding(ring, pieces):
+    """Each point moves by its place alone, so neighbours keep their common border."""
+    along = np.linspace(0, len(ring) - 1, (len(ring) - 1) * pieces + 1)
+    points = np.column_stack([np.interp(along, np.arange(len(ring)), own) for own in ring.T])
+    return (points + 30 * np.sin(points[:, ::-1] / 80)).round(2)
 
 
 def write_raster(path, pixels, driver="GTiff", **options):

@@ -61,11 +61,16 @@ def three_maps(setting):
 
 
 def zones(setting):
+    yield _zones_race(setting, _ZONES_ACROSS, 1)
+    yield _zones_race(setting, 3, setting.size(2500, 20))
+
+
+def _zones_race(setting, across, pieces):
     name, *pair = _scene(setting)
-    polygons = scenes.zone_polygons(setting, setting.size(*_SIDES), _ZONES_ACROSS, _ZONES_ACROSS)
+    polygons = scenes.zone_polygons(setting, setting.size(*_SIDES), across, across, pieces)
     options = ("--zones", polygons, "--zone-field", "name", "--by", "zone")
-    yield Race(
-        f"{_ZONES_ACROSS**2} zones, {name}",
+    return Race(
+        f"{across**2} zones{f' of {4 * pieces:,} corners' * (pieces > 1)}, {name}",
         [
             evaluate(*pair, *options, parse=_parse_zones),
             python_peer(SCRIPT, "script", "zones", *pair, polygons),

@@ -1,7 +1,4 @@
-"""Polygons as the spans of the pixels whose centres they hold.
-
-GDAL burns polygons into one array, where the later hides the earlier. An object must stay whole.
-"""
+"""Polygons as the spans of the pixels whose centres they hold, so that each object stays whole."""
 
 from __future__ import annotations
 
@@ -11,10 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from segeval.arrays import Column, Floats, ranges
+from segeval.arrays import Column, Floats
 from segeval.formats.drawn import NO_SPANS, Shapes, Traced
 from segeval.geo.grid import Window
 from segeval.kernels.overlays import Spans
+from segeval.kernels.tracing import trace
 
 _SMALL = 8  # A polygon that is this many pixels across is also traced beyond the window.
 
@@ -86,7 +84,7 @@ class Outlines(Shapes):
         def in_rows(first: int, last: int) -> Column:
             return np.flatnonzero((top <= last) & (bottom >= first))
 
-        def trace(window: Window) -> Traced:
+        def traced(window: Window) -> Traced:
             rows, cols = window.slices
             near = in_rows(rows.start, rows.stop)
             near = near[(left[near] <= cols.stop) & (right[near] >= cols.start)]
@@ -103,7 +101,7 @@ class Outlines(Shapes):
                 Spans(starts, stops, local), shapes, np.setdiff1d(owners[is_whole], shapes)
             )
 
-        return trace
+        return traced
 
     def _is_only_part(self, polygons: Column) -> Column:
         """The parts of one shape follow each other."""
@@ -112,22 +110,7 @@ class Outlines(Shapes):
         return np.asarray(~(is_same & (beside >= 0) & (beside < len(self.owners))).any(axis=0))
 
     def _spans(self, polygons: Column, window: Window, length: int) -> Spans:
-        """Each edge crosses the middles of some rows. A row is inside from one to the next."""
-        (top, left, height, width), starts = window, self.starts[polygons]
-        polygon, point = ranges(starts, self.stops[polygons] - starts)
-        polygon, point = (own[~self.is_last[point]] for own in (polygon, point))
-        goes_up = self.points[point + 1, 1] < self.points[point, 1]
-        (x1, y1), (x2, y2) = self.points[point + goes_up].T, self.points[point + ~goes_up].T
-        first, last = (
-            np.clip(np.ceil(y - 0.5), top, top + height).astype(np.int64) for y in (y1, y2)
-        )
-        edge, row = ranges(first, last - first)
-        x = (row + 0.5 - y1[edge]) * (x2 - x1)[edge] / (y2 - y1)[edge] + x1[edge]
-        col = np.clip(np.floor(x + 0.5), left, left + width).astype(np.int64)
-        lines, cols = np.divmod(
-            np.sort((polygon[edge] * height + row - top) * (width + 1) + col - left), width + 1
-        )
-        has_pixels = cols[::2] < cols[1::2]
-        polygon, row = np.divmod(lines[::2][has_pixels], height)
-        starts, stops = ((row + top) * length + left + cols[end::2][has_pixels] for end in (0, 1))
-        return Spans(starts, stops, self.owners[polygons[polygon]])
+        own = self.starts[polygons], self.stops[polygons]
+        starts, stops, polygon = trace(self.points, self.is_last, *own, window, length)
+        corner = window.row * length + window.col
+        return Spans(corner + starts, corner + stops, self.owners[polygons[polygon]])

@@ -11,9 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import rasterio.features
 from numpy.typing import NDArray
-from rasterio.transform import Affine
 
 from segeval.arrays import Column, Floats
 from segeval.errors import InputError
@@ -24,12 +22,14 @@ from segeval.geo.grid import Grid, Window, no_overlap
 from segeval.geo.shapes import (
     Overlaps,
     Shapes,
+    corners_of,
     geographic_footprint,
     holds,
     places_of,
     shapely,
     touching,
 )
+from segeval.kernels.tracing import paint, trace
 from segeval.model.layout import joint_code
 from segeval.notes import Note
 from segeval.text import plural
@@ -62,12 +62,11 @@ class PolygonRaster(Raster, Reader):
 
     def read(self, window: Window) -> Pixels:
         near = self._near(window)
-        if self.dtype != np.int64 and not len(self.unprojected.owners):
+        if not len(self.unprojected.owners):
             values = self.codes[self.owners[near]].astype(self.dtype)
             return Pixels(_burn(self.shapes[near], values, self.fill, window)[None])
-        # GDAL burns floats, which cannot hold every code, so these go by their owners.
         owners = _burn(self.shapes[near], self.owners[near].astype(np.int32), -1, window)
-        if self.crs and len(self.unprojected.owners):
+        if self.crs:
             rows, cols = np.mgrid[window.slices] + 0.5
             x, y = places_of(self.grid, cols, rows, self.crs)
             for polygon, owner in zip(*self.unprojected, strict=True):
@@ -85,11 +84,11 @@ class PolygonRaster(Raster, Reader):
 
 
 def _burn(shapes: NDArray[Any], values: NDArray[Any], fill: int, window: Window) -> NDArray[Any]:
+    points, ring, polygon = corners_of(shapes)
+    ends = np.searchsorted(ring, np.searchsorted(polygon, np.arange(len(shapes) + 1)))
+    is_last = np.diff(ring, append=-1) != 0
     burnt = np.full(window.shape, fill, values.dtype)
-    if len(shapes):
-        pairs = list(zip(map(_geojson, shapes), values.tolist(), strict=True))
-        corner = Affine.translation(window.col, window.row)
-        rasterio.features.rasterize(pairs, out=burnt, transform=corner)
+    paint(trace(points, is_last, ends[:-1], ends[1:], window, window.width), values, burnt)
     return burnt
 
 
@@ -261,16 +260,9 @@ class Polygons:
         return box.describe_extent()
 
 
-def _geojson(polygon: Any) -> dict[str, Any]:
-    """The polygon as GeoJSON. Shapely's own is slower, as it builds a tuple for each vertex."""
-    geos = shapely()
-    rings = [geos.get_coordinates(ring).tolist() for ring in geos.get_rings(polygon)]
-    return {"type": "Polygon", "coordinates": rings}
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OverlappingZones(PolygonRaster):
-    """Zones that merely touch share no pixel: a centre on their border goes to the later one.
+    """Zones that merely touch share no pixel. One that rounding puts in both is the later one's.
 
     Attributes:
         overlapped: For a zone's code, the codes of the zones that it overlaps.

@@ -36,6 +36,14 @@ def shapely() -> ModuleType:
     return require("shapely", extra="vector", purpose="Reading polygons and points")
 
 
+def corners_of(polygons: NDArray[Any]) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
+    """The points of all their rings, the ring of each point, and the polygon of each ring."""
+    geos = shapely()
+    rings, polygon = geos.get_rings(polygons, return_index=True)
+    points, ring = geos.get_coordinates(rings, return_index=True)
+    return points, ring, polygon
+
+
 class Shapes(NamedTuple):
     """Single polygons, and the position of the feature that each came from."""
 
@@ -83,9 +91,7 @@ class Shapes(NamedTuple):
 
     def edges(self) -> tuple[Floats, Floats, NDArray[np.intp]]:
         """The start and the end of each edge, and the polygon that it belongs to."""
-        geos = shapely()
-        rings, polygon = geos.get_rings(self.polygons, return_index=True)
-        points, ring = geos.get_coordinates(rings, return_index=True)
+        points, ring, polygon = corners_of(self.polygons)
         is_edge = ring[1:] == ring[:-1]
         return points[:-1][is_edge], points[1:][is_edge], polygon[ring[1:][is_edge]]
 

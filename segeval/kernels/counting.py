@@ -139,7 +139,7 @@ def _count_span(
 
 
 @kernel
-def _key(layers: tuple[Column, ...], sizes: tuple[np.uint64, ...], pixel: np.uint64) -> np.uint64:
+def _key(layers: tuple[Column, ...], sizes: tuple[np.uint64, ...], pixel: int) -> np.uint64:
     """Where the pixel's combination lies in the table."""
     key = u64(0)
     for at in range(len(layers)):

@@ -18,7 +18,7 @@ from segeval.formats.outlines import Outlines
 from segeval.formats.polygons import PolygonRaster, Polygons
 from segeval.geo.crs import crs_name, is_geographic, parse_crs, reproject
 from segeval.geo.grid import Grid
-from segeval.geo.shapes import Shapes, shapely
+from segeval.geo.shapes import Shapes, corners_of, shapely
 from segeval.inputs.annotations import threshold_note
 from segeval.inputs.annotations.codes import ClassCodes
 from segeval.inputs.annotations.sizes import as_asked, checked_frame
@@ -191,10 +191,7 @@ def _outlines(placed: PolygonRaster) -> Outlines:
             f"Some polygons of {placed.name} cross an edge of the raster's projection, which tears "
             "them apart. Reproject them to the raster's CRS first."
         )
-    geos = shapely()
-    rings, polygon = geos.get_rings(placed.shapes, return_index=True)
-    points, ring = geos.get_coordinates(rings, return_index=True)
-    return Outlines.of(points, ring, polygon, placed.codes[placed.owners])
+    return Outlines.of(*corners_of(placed.shapes), placed.codes[placed.owners])
 
 
 def blank_frame(vectors: Sequence[Vector], rules: Rules, notes: list[Note]) -> Source:
