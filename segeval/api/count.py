@@ -84,10 +84,12 @@ def count_maps(
     with gdal_settings() if request.needs_gdal else nullcontext():
         (data, plan), notes = until_settled(request, scan)
     check_scored(data.pixels, plan)
-    return _with_notes(data, notes) if notes else data
+    return _with_notes(data, notes)
 
 
 def _with_notes(data: CountData, notes: Sequence[Note]) -> CountData:
+    if not notes:
+        return data
     return data.rekeyed(lambda table: table, notes=distinct([*data.notes, *notes]))
 
 

@@ -289,6 +289,7 @@ def joined_below(parts: Sequence[Pixels]) -> Pixels:
     return Pixels(np.concatenate(bands, axis=1), *map(joined, masks))
 
 
+@cache
 def readable_type(stored: np.dtype[Any]) -> np.dtype[Any]:
     """The type that an array's values are read as. The kernels take neither bools nor halves."""
     wider = {"bool": "uint8", "float16": "float32"}
