@@ -123,9 +123,10 @@ def _scan(
         if overlapped
         else rows
     )
-    checksums = found.get("checksums", {})
-    checked = (image._replace(checksum=checksums.get(n)) for n, image in enumerate(layout.images))
-    layout = replace(layout.with_zones(zones), images=tuple(checked))
+    layout = layout.with_zones(zones)
+    if checksums := found.get("checksums"):
+        checked = (own._replace(checksum=checksums.get(n)) for n, own in enumerate(layout.images))
+        layout = replace(layout, images=tuple(checked))
     further = {name: _scored_rows(own, like=rows) for name, own in measured.items()}
     part = Part(rows.table, rows.classes, maps, layout, further)
     crosstabs = found.get("crosstabs")
