@@ -7,6 +7,7 @@ import io
 import re
 import shlex
 import shutil
+import socket
 from dataclasses import replace
 from pathlib import Path
 
@@ -139,11 +140,21 @@ def test_the_command_in_the_report_writes_the_same_report():
     assert Path("report.html").read_text(encoding="utf-8") == page
 
 
-def test_names_stay_text_and_urls_lose_their_secrets():
+@pytest.fixture
+def refusing_address(monkeypatch):
+    """A port of this machine that is held, but takes no connection. No retry waits."""
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield "{}:{}".format(*held.getsockname())
+
+
+def test_names_stay_text_and_urls_lose_their_secrets(refusing_address):
     attack = '</script><img src=x onerror="alert(1)">'
     pixels = np.tile([0, 1], (16, 8))
     counts = segeval.count(reference=pixels, predicted={attack: pixels}, legend={0: attack, 1: "b"})
-    url = "https://me:hunter2@example.org/a.tif?token=hunter2"
+    # The report tries to read it again for its pictures, and says why it could not.
+    url = f"http://me:hunter2@{refusing_address}/a.tif?token=hunter2"
     run = replace(data_of(counts).runs[0], inputs={"reference": url, "predicted": {attack: url}})
     page = report(
         segeval.Counts(
@@ -154,7 +165,8 @@ def test_names_stay_text_and_urls_lose_their_secrets():
     assert attack in html.unescape(section(page, "classes"))
     assert page.count("</script>") == page.count("<script")
     assert "hunter2" not in page
-    assert "--reference https://example.org/a.tif" in words(page)
+    assert f"--reference http://{refusing_address}/a.tif" in words(page)
+    assert "The pictures are left out" in words(page)
 
 
 def test_the_title_names_the_reference_and_the_crs_is_given_once():
