@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,8 +119,10 @@ class Grid:
     @property
     def bounds(self) -> tuple[float, float, float, float]:
         """Least x, least y, greatest x and greatest y."""
-        x, y = self.to_world(*self.lattice(2))
-        return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+        (a, b, c, d, e, f), (height, width) = self.transform or IDENTITY, self.shape
+        corners = list(product((0.0, width), (0.0, height)))
+        x, y = [a * i + b * j + c for i, j in corners], [d * i + e * j + f for i, j in corners]
+        return float(min(x)), float(min(y)), float(max(x)), float(max(y))
 
     def lattice(self, points: int) -> Points:
         """Columns and rows of points spread evenly from corner to corner."""
@@ -230,7 +233,8 @@ class Tiling:
         self._sizes = np.array([grid.shape[::-1] for grid in grids])[:, :, None]
         self._transforms = np.array([grid.transform for grid in grids]).reshape(-1, 2, 3)
         self._corners = self._points(_CORNERS)
-        self._bounds = np.concatenate([self._corners.min(axis=2).T, self._corners.max(axis=2).T])
+        least, greatest = self._corners.min(axis=2), self._corners.max(axis=2)
+        self._bounds = np.ascontiguousarray(np.hstack([least, greatest]).T)
 
     def lattices(self, tiles: Sequence[int]) -> Iterator[Lattice]:
         """Sort these tiles into groups that each lie on one lattice."""
@@ -251,10 +255,10 @@ class Tiling:
         found = np.zeros(len(same), bool)
         margin, turn = ROUNDING * min(grid.resolution), full_turn(grid.crs)
         left, bottom, right, top = grid.bounds + margin * np.array([1, 1, -1, -1])
-        lefts, bottoms, rights, tops = self._bounds
-        beside = same & (bottoms < top) & (tops > bottom)
-        for shift in {-turn, 0, turn}:
-            found |= beside & (lefts < right + shift) & (rights > left + shift)
+        _, bottoms, _, tops = self._bounds
+        beside = np.flatnonzero(same & (bottoms < top) & (tops > bottom))
+        (lefts, rights), shifts = self._bounds[::2, beside], np.array([[-turn], [0], [turn]])
+        found[beside] = ((lefts < right + shifts) & (rights > left + shifts)).any(axis=0)
         if not same.all():
             x, y = np.reshape(grid.to_world(*grid.lattice(5)), (2, 1, -1))
             (centre,), (radius,) = _circles(x, y, grid.crs)
