@@ -4,6 +4,7 @@ Listing a folder once is quicker than asking after each side-car of each of its 
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -84,17 +85,20 @@ def listing_folders() -> Iterator[None]:
 def may_lie_beside(path: str, suffixes: Set[str]) -> bool:
     """False only if a listing shows that no name that starts alike has such a suffix."""
     suffixes_in, start = _SUFFIXES_IN.get(), path.rfind(os.sep) + 1
-    if (by_start := suffixes_in(path[:start]) if suffixes_in else None) is None:
+    if (by_suffix := suffixes_in(path[:start]) if suffixes_in else None) is None:
         return True
-    return not suffixes.isdisjoint(by_start.get(path[start:].lower().partition(".")[0], ()))
+    if suffixes.isdisjoint(by_suffix):
+        return False
+    first = path[start:].lower().partition(".")[0]
+    return any(first in by_suffix.get(suffix, ()) for suffix in suffixes)
 
 
 def _list_suffixes(folder: str) -> Mapping[str, Set[str]] | None:
-    """By what comes before a name's first dot. All are in lower case."""
-    found: dict[str, set[str]] = {}
+    """By suffix, what comes before the first dot of each name. All are in lower case."""
+    found = defaultdict[str, set[str]](set)
     try:
         for name in map(str.lower, os.listdir(folder)):
-            found.setdefault(name.partition(".")[0], set()).add(name[name.rfind(".") :])
+            found[name[name.rfind(".") :]].add(name.partition(".")[0])
     except OSError:
         return None
     return found

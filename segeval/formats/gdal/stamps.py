@@ -56,11 +56,14 @@ def ask_server(path: str, before: Facts = ()) -> Facts:
 
 def check_unchanged(stamps: Iterable[Stamp]) -> None:
     """Raise if any of these files was replaced or altered since it was stamped."""
-    distinct = set(stamps)
-    remote = {own for own in distinct if is_remote(own.path)}
-    changed = [path for path, before in distinct - remote if stamp(path).facts != before]
+    remote, changed = dict[Stamp, Facts](), list[str]()
+    for own in dict.fromkeys(stamps):
+        if is_remote(own.path):
+            remote[own] = own.facts
+        elif stamp(own.path) != own:
+            changed.append(own.path)
     if remote:
-        changed += _surely_changed(_asked_anew({own: own.facts for own in remote}))
+        changed += _surely_changed(_asked_anew(remote))
     if changed:
         raise changed_while_read(shown(changed[0].removeprefix("/vsicurl/")))
 
