@@ -162,6 +162,8 @@ def test_back_brings_the_selectors_and_what_they_chose(browser, path):
     view.locator("svg").click(**spot(view, 0.6, 0.4))
     page.locator('button[value="1 1"]').click()
     page.locator("nav").get_by_text("Classes").click()
+    # The link starts an empty history entry, which the page fills on the event that follows.
+    page.wait_for_function("() => location.hash && history.state")
     page.goto("about:blank")
     page.go_back()
     assert view.locator("option:checked").inner_text() == "Accuracy"
